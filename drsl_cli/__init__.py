@@ -1,0 +1,1 @@
+"""Distributionally robust learning of probabilistic models."""

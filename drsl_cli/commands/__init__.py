@@ -1,0 +1,1 @@
+"""The subcommands: the only code that knows Hydra, argv or the terminal."""

@@ -1,0 +1,1 @@
+"""Robust density estimation. Takes tensors and settings; knows nothing of files."""

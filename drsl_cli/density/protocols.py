@@ -1,0 +1,81 @@
+"""What the game loop asks of a model, and what a fitted model offers.
+
+Shapes: n rows, d columns, M members. Rows are float64 and, for the built-in models, standardised.
+"""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Protocol, TypeVar
+
+import torch
+from torch import Tensor
+
+ModelT_co = TypeVar("ModelT_co", covariant=True)
+
+
+@dataclass(frozen=True)
+class Sample:
+    """Rows (n, d), and how many times each counts (n,): a positive weight, or None for once."""
+
+    rows: Tensor
+    counts: Tensor | None = None
+
+
+@dataclass(frozen=True)
+class Member:
+    """One of the models that a learner trains side by side. Only a robust one faces the adversary."""
+
+    candidate: str
+    robust: bool = True
+
+    @property
+    def method(self) -> str:
+        return "DRSL" if self.robust else "MLE"
+
+
+class Learner(Protocol[ModelT_co]):
+    """M models bound to their training rows. A member that has diverged gives NaN log-likelihoods."""
+
+    @property
+    def members(self) -> Sequence[Member]: ...
+
+    def train_log_likelihood(self) -> Tensor:
+        """Each member's log-likelihood of each training row, (M, n)."""
+
+    def log_likelihood(self, rows: Tensor) -> Tensor:
+        """Each member's log-likelihood of other rows, (M, n)."""
+
+    def learn(self, weights: Tensor, round_number: int, rounds: int) -> None:
+        """Raise the weighted training log-likelihood, in round `round_number` of 1..`rounds`.
+
+        `weights` (M, n) are the adversary's, with mean 1. The learner applies the rows' counts itself.
+        """
+
+    def state(self) -> Mapping[str, Tensor]:
+        """Everything that `learn` changes. The game copies what it keeps."""
+
+    def restore(self, state: Mapping[str, Tensor]) -> None:
+        """Go back to a `state`, without keeping a reference to tensors that `learn` will overwrite."""
+
+    def export(self, member: int) -> ModelT_co:
+        """One member as a fitted model that later learning leaves alone."""
+
+
+class Density(Protocol):
+    """A fitted, normalised density. Its methods work in blocks, so memory does not grow with n.
+
+    Generators live on the CPU, so that a seed gives the same draws on every device.
+    """
+
+    def log_prob(self, rows: Tensor) -> Tensor:
+        """The log-density (n,) of complete rows."""
+
+    def condition(self, rows: Tensor, generator: torch.Generator) -> tuple[Tensor, Tensor]:
+        """For rows with NaN in missing cells: the log-density (n,) of the observed cells, and the rows
+        (n, d) with each missing cell set to its conditional mean."""
+
+    def sample(self, count: int, generator: torch.Generator) -> Tensor:
+        """Independent draws (count, d)."""
+
+    def tensors(self) -> dict[str, Tensor]:
+        """All that defines the model; the class's `from_tensors` rebuilds it on their device."""

@@ -1,0 +1,30 @@
+"""What a model's job is given to work with."""
+
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from drsl_cli.datasets.store import DataStore
+from drsl_cli.monitor import Monitor
+
+if TYPE_CHECKING:
+    import torch
+
+
+@dataclass(frozen=True)
+class JobContext:
+    folder: Path
+    store: DataStore
+    device: "torch.device"
+    threads: int
+    monitor: Monitor
+    seconds: dict[str, float] = field(default_factory=dict)
+
+    @contextmanager
+    def timed(self, stage: str) -> Iterator[None]:
+        start = time.perf_counter()
+        yield
+        self.seconds[stage] = self.seconds.get(stage, 0.0) + time.perf_counter() - start

@@ -1,0 +1,1 @@
+"""Results in, tables and figures out. Never imports torch."""

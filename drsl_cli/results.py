@@ -1,0 +1,42 @@
+"""The tidy results table, `results.csv`: one row a cell, followed by the settings of its run."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import astuple, dataclass, fields
+from pathlib import Path
+
+from drsl_cli.files import write_csv
+
+FORMAT_VERSION = 1
+
+OK = "ok"
+NOT_APPLICABLE = "not applicable"
+NOT_INSTALLED = "not installed"
+FAILED = "failed"
+UNAVAILABLE = "unavailable"
+"""The dataset could not be had."""
+
+
+@dataclass(frozen=True)
+class Cell:
+    """One figure. `std` and `count` are over test rows for a density, and over repeats for a skeleton."""
+
+    method: str
+    metric: str
+    mean: float | None = None
+    std: float | None = None
+    status: str = OK
+    count: int | None = None
+    stderr: float | None = None
+    p_value: float | None = None
+    note: str = ""
+
+
+CELL_COLUMNS = ("dataset", "model", *(field.name for field in fields(Cell)), "format")
+"""Every other column of results.csv is a setting, under the dotted name that a user would type."""
+
+
+def write_results(
+    path: Path, dataset: str, model: str, cells: Iterable[Cell], settings: Mapping[str, object]
+) -> None:
+    rows = ((dataset, model, *astuple(cell), FORMAT_VERSION, *settings.values()) for cell in cells)
+    write_csv(path, (*CELL_COLUMNS, *settings), rows)

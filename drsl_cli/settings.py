@@ -1,0 +1,60 @@
+"""Settings are frozen dataclasses that check their values when they are built."""
+
+from collections.abc import Mapping
+from typing import Annotated, Any, TypeVar, dataclass_transform
+
+import pydantic
+from pydantic import BeforeValidator, Field
+
+from drsl_cli.errors import UserError
+
+T = TypeVar("T")
+
+
+def _not_boolean(value: object) -> object:
+    if isinstance(value, bool):
+        raise ValueError("should be a number")
+    return value
+
+
+Integer = Annotated[int, BeforeValidator(_not_boolean)]
+Number = Annotated[float, BeforeValidator(_not_boolean)]
+Count = Annotated[Integer, Field(ge=1)]
+Natural = Annotated[Integer, Field(ge=0)]
+Positive = Annotated[Number, Field(gt=0)]
+NonNegative = Annotated[Number, Field(ge=0)]
+Fraction = Annotated[Number, Field(ge=0, le=1)]
+
+
+@dataclass_transform(frozen_default=True, kw_only_default=True)
+def settings(cls: type[T]) -> type[T]:
+    """Make `cls` a frozen, keyword-only dataclass that refuses unknown keys, NaN and infinities."""
+    config = pydantic.ConfigDict(
+        extra="forbid", allow_inf_nan=False, coerce_numbers_to_str=True, defer_build=True
+    )
+    return pydantic.dataclasses.dataclass(cls, frozen=True, kw_only=True, config=config)  # type: ignore[return-value]
+
+
+def parse(cls: type[T], values: Mapping[str, Any]) -> T:
+    """Build settings from nested plain values. The first bad one raises a UserError that names its key."""
+    try:
+        return cls(**values)
+    except pydantic.ValidationError as error:
+        problem = error.errors()[0]
+        key = _key_of(problem["loc"], values)
+        if problem["type"] == "unexpected_keyword_argument":
+            raise UserError(f"There is no setting '{key}'", "Remove it, or check its spelling") from None
+        reason = problem["msg"].removeprefix("Value error, ").removeprefix("Input ")
+        if isinstance(problem["input"], Mapping) or not key:
+            raise UserError(f"Bad settings: {key} {reason}".replace(":  ", ": "), "Change them") from None
+        raise UserError(f"Bad setting {key}={problem['input']}: {reason}", "Give another value") from None
+
+
+def _key_of(location: tuple[int | str, ...], values: Any) -> str:
+    """The dotted key as a user types it, without the names that pydantic adds for a union's branches."""
+    parts = []
+    for position, part in enumerate(location, start=1):
+        if isinstance(values, Mapping) and (part in values or position == len(location)):
+            parts.append(str(part))
+            values = values.get(part)
+    return ".".join(parts)

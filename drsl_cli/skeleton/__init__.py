@@ -1,0 +1,1 @@
+"""Robust skeleton learning. Takes arrays and settings; knows nothing of files."""

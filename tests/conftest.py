@@ -1,0 +1,36 @@
+import os
+from pathlib import Path
+
+import pytest
+from hypothesis import settings
+
+settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=40, database=None)
+settings.load_profile("seeded")
+
+REAL_DATA = os.environ.get("DRSL_DATA")
+
+
+def pytest_runtest_setup(item):
+    if item.get_closest_marker("cuda"):
+        import torch
+
+        if not torch.cuda.is_available():
+            pytest.skip("needs a CUDA GPU")
+
+
+@pytest.fixture(scope="session")
+def real_data():
+    """The folder of the papers' data files."""
+    if not REAL_DATA or not Path(REAL_DATA).is_dir():
+        pytest.skip("needs the papers' data: set DRSL_DATA to a folder that holds it")
+    return Path(REAL_DATA).resolve()
+
+
+@pytest.fixture(autouse=True)
+def isolated_environment(monkeypatch, tmp_path_factory):
+    """No test shares a cache, finds the real data by accident, or reaches beyond loopback."""
+    monkeypatch.delenv("DRSL_DATA", raising=False)
+    monkeypatch.setenv("DRSL_CACHE", str(tmp_path_factory.mktemp("cache")))
+    for name in ("http_proxy", "https_proxy"):
+        monkeypatch.setenv(name, "http://127.0.0.1:9")
+    monkeypatch.setenv("no_proxy", "127.0.0.1,localhost")
