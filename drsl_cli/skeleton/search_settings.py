@@ -1,0 +1,25 @@
+"""Settings of the methods that count: MMPC and Auto."""
+
+from typing import Annotated
+
+from pydantic import Field
+
+from drsl_cli.settings import Natural, Number, settings
+
+Level = Annotated[Number, Field(gt=0, lt=1)]
+
+
+@settings
+class MMPCSettings:
+    alpha: Level = 0.01
+    """The level of each test of independence."""
+    max_conditioning: Natural = 3
+    """The most variables that a test conditions on."""
+
+
+@settings
+class AutoSettings(MMPCSettings):
+    screen: bool = True
+    """Whether to look for outlying rows, and leave them out."""
+    bootstrap: Natural = 0
+    """The number of resamples behind each edge's confidence; 0 for none."""
