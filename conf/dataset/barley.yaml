@@ -1,0 +1,11 @@
+# From the bnlearn repository (CC BY-SA 3.0).
+name: barley
+kind: network
+noise_states: new
+source:
+  folder: networks
+  urls:
+    - https://www.bnlearn.com/bnrepository/barley/barley.bif.gz
+  files:
+    - member: barley.bif
+      sha256: 1250e958b3d8ca87ccf8af9584de8baa18da667fbccbf4e0efa2a33e112fe346

@@ -1,0 +1,11 @@
+# From the bnlearn repository (CC BY-SA 3.0).
+name: earthquake
+kind: network
+noise_states: own
+source:
+  folder: networks
+  urls:
+    - https://www.bnlearn.com/bnrepository/earthquake/earthquake.bif.gz
+  files:
+    - member: earthquake.bif
+      sha256: 74dd131e2c6437a39de17f2963d2d16fadd91e70450d1fc20501df05e8dc4f2e

@@ -1,0 +1,61 @@
+"""Downloading one URL, with progress."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+from drsl_cli.files import atomic_path
+from drsl_cli.monitor import Progress
+
+TIMEOUT_SECONDS = 30
+CHUNK_BYTES = 2**18
+
+
+class DownloadFailed(Exception):
+    """Its text says why, in a few words."""
+
+
+def download(url: str, target: Path, progress: Progress) -> None:
+    # Late, because most runs download nothing.
+    import pooch
+    import requests
+
+    bar = _Bar(progress, f"Downloading {target.name} (kB)")
+    downloader = pooch.HTTPDownloader(progressbar=bar, chunk_size=CHUNK_BYTES, timeout=TIMEOUT_SECONDS)
+    try:
+        with atomic_path(target) as scratch:
+            downloader(url, scratch, None)
+    except requests.HTTPError as error:
+        raise DownloadFailed(f"HTTP {error.response.status_code}") from error
+    except requests.Timeout as error:
+        raise DownloadFailed(f"no answer in {TIMEOUT_SECONDS} s") from error
+    except requests.exceptions.ChunkedEncodingError as error:
+        raise DownloadFailed("cut off") from error
+    except requests.exceptions.SSLError as error:
+        raise DownloadFailed("no secure connection") from error
+    except requests.ConnectionError as error:
+        raise DownloadFailed("no connection") from error
+    except requests.RequestException as error:
+        raise DownloadFailed(type(error).__name__) from error
+
+
+@dataclass
+class _Bar:
+    """The part of tqdm's interface that pooch drives. pooch sets `total`, to 0 if it is unknown."""
+
+    progress: Progress
+    stage: str
+    total: int = 0
+    done: int = 0
+
+    def update(self, size: int) -> None:
+        self.done += size
+        shown = min(self.done, self.total) if self.total else self.done
+        self.progress(self.stage, -(-shown // 1000), -(-self.total // 1000))
+
+    def reset(self) -> None:
+        """pooch resets and then fills the bar at the end; counting on fills it as well."""
+
+    def close(self) -> None:
+        if not self.total:
+            self.total = self.done
+            self.update(0)

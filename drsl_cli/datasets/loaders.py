@@ -1,0 +1,150 @@
+"""From a dataset's settings to its data. The files' hashes are pinned, so their layout is known."""
+
+import dataclasses
+import hashlib
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from drsl_cli.datasets.hepmass import prepare_hepmass
+from drsl_cli.datasets.settings import (
+    ArrayDataset,
+    DatasetSettings,
+    FileDataset,
+    HepmassDataset,
+    LabelsDataset,
+    NetworkDataset,
+    RowsDataset,
+    TableDataset,
+    TextSource,
+    WdbcDataset,
+)
+from drsl_cli.datasets.store import DataStore
+from drsl_cli.datasets.unpacking import open_plain_or_gzip
+from drsl_cli.errors import UserError
+from drsl_cli.files import sha256
+
+
+@dataclass(frozen=True)
+class Rows:
+    values: np.ndarray  # float64 (rows, columns), in the file's order
+    columns: tuple[str, ...]
+
+
+def load_rows(dataset: RowsDataset, store: DataStore) -> Rows:
+    """A continuous dataset with the paper's columns, not yet split or standardised."""
+    match dataset:
+        case WdbcDataset():
+            table = _wdbc()
+        case TableDataset():
+            table = _numbers(_read_text(dataset.source, store), dataset.columns, dataset.name)
+        case ArrayDataset():
+            table = pd.concat(map(_read_array, store.fetch(dataset.source)))
+        case HepmassDataset():
+            train_path, test_path = store.fetch(dataset.source)
+            table = prepare_hepmass(train_path, test_path, dataset.rows)
+    return Rows(np.array(table, dtype=np.float64, order="C"), tuple(table.columns))
+
+
+def load_labels(dataset: LabelsDataset, store: DataStore) -> pd.DataFrame:
+    """A discrete table, each cell the name of a state."""
+    table = _read_text(dataset.source, store, as_text=True)
+    _require_columns(table, dataset.drop, dataset.name)
+    numbers = _numbers(table, dataset.cut_at_median, dataset.name)
+    for column in numbers:
+        table[column] = np.where(numbers[column] > numbers[column].median(), "high", "low")
+    return table.drop(columns=list(dataset.drop))
+
+
+def network_path(dataset: NetworkDataset | FileDataset, store: DataStore) -> Path:
+    """The network's BIF file, plain or gzipped."""
+    if isinstance(dataset, FileDataset):
+        return _user_file(dataset)
+    return store.fetch(dataset.source)[0] if dataset.source else _embedded_network(dataset)
+
+
+def data_digest(dataset: DatasetSettings) -> str:
+    """Changes when the data does. Nothing is downloaded: pinned hashes stand for their files."""
+    if isinstance(dataset, FileDataset):
+        try:
+            return sha256(_user_file(dataset))
+        except OSError as error:
+            raise UserError(
+                f"Cannot read {dataset.path}: {error.strerror}", "Check its permissions"
+            ) from error
+    if isinstance(dataset, WdbcDataset):
+        return hashlib.sha256(_wdbc().to_numpy().tobytes()).hexdigest()
+    if dataset.source is None:
+        return sha256(_embedded_network(dataset))
+    content = dataclasses.replace(dataset.source, folder="", urls=(), keep_archive=False)
+    return hashlib.sha256(repr(content).encode()).hexdigest()
+
+
+def _wdbc() -> pd.DataFrame:
+    from sklearn.datasets import load_breast_cancer  # Late, because it takes a second.
+
+    return load_breast_cancer(as_frame=True).data
+
+
+def _read_array(path: Path) -> pd.DataFrame:
+    with open_plain_or_gzip(path) as stream:
+        return _numbered(pd.DataFrame(np.load(stream, allow_pickle=False)))
+
+
+def _read_text(source: TextSource, store: DataStore, *, as_text: bool = False) -> pd.DataFrame:
+    parts = [
+        pd.read_csv(
+            path,
+            sep=source.separator,
+            decimal=source.decimal,
+            header=0 if source.header else None,
+            names=source.names,
+            skipinitialspace=True,
+            dtype=str if as_text else None,
+            na_filter=not as_text,
+        )
+        for path in store.fetch(source)
+    ]
+    table = pd.concat(parts, ignore_index=True).dropna(how="all")
+    return table if source.header or source.names else _numbered(table)
+
+
+def _numbered(table: pd.DataFrame) -> pd.DataFrame:
+    return table.rename(columns=lambda position: f"column_{position + 1}")
+
+
+def _numbers(table: pd.DataFrame, columns: Sequence[str], dataset_name: str) -> pd.DataFrame:
+    _require_columns(table, columns, dataset_name)
+    numbers = table[list(dict.fromkeys(columns))].apply(pd.to_numeric, errors="coerce")
+    for column in numbers:
+        if not np.isfinite(numbers[column]).all():
+            raise UserError(
+                f"Column '{column}' of {dataset_name} has cells that are not numbers", "Leave that column out"
+            )
+    return numbers
+
+
+def _require_columns(table: pd.DataFrame, columns: Sequence[str], dataset_name: str) -> None:
+    for column in columns:
+        if column not in table:
+            raise UserError(
+                f"{dataset_name} has no column '{column}'", f"Choose from {', '.join(table.columns)}"
+            )
+
+
+def _user_file(dataset: FileDataset) -> Path:
+    if not dataset.path.is_file():
+        raise UserError(f"There is no file {dataset.path}", "Check the path")
+    return dataset.path
+
+
+def _embedded_network(dataset: DatasetSettings) -> Path:
+    path = Path(__file__).parent / f"{dataset.name}.bif"
+    if not path.is_file():
+        raise UserError(
+            f"No network '{dataset.name}' ships with drsl", "Give it a source, or use dataset=file"
+        )
+    return path

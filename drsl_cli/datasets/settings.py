@@ -1,0 +1,163 @@
+"""What a file in conf/dataset may say. `kind` picks the class, and with it the loader."""
+
+from pathlib import Path, PurePosixPath
+from typing import Annotated, Literal
+
+from pydantic import BeforeValidator, Field
+
+from drsl_cli.datasets.tables.options import ReadOptions
+from drsl_cli.errors import UserError
+from drsl_cli.settings import Count, Natural, NonNegative, Number, Positive, settings
+
+NoiseStates = Literal["own", "new"]
+
+
+@settings
+class PinnedFile:
+    """A file's path inside the download, and the hash of its unpacked bytes."""
+
+    member: str
+    sha256: Annotated[str, Field(pattern="^[0-9a-f]{64}$")]
+
+    @property
+    def name(self) -> str:
+        return PurePosixPath(self.member).name
+
+
+@settings
+class Source:
+    """Where a dataset comes from. `urls` are mirrors, in which `{file}` stands for each file's name."""
+
+    folder: str
+    files: Annotated[tuple[PinnedFile, ...], Field(min_length=1)]
+    urls: tuple[str, ...] = ()
+    keep_archive: bool = False
+    published_shape: tuple[Count, Count] | None = None
+
+
+@settings
+class TextSource(Source):
+    """Delimited text. With no header and no `names`, the columns are column_1, column_2 and so on."""
+
+    separator: Annotated[str, Field(min_length=1, max_length=1)] = ","
+    decimal: Literal[".", ","] = "."
+    header: bool = True
+    names: tuple[str, ...] | None = None
+
+
+@settings
+class WdbcDataset:
+    name: str
+    kind: Literal["wdbc"] = "wdbc"
+
+
+@settings
+class TableDataset:
+    name: str
+    kind: Literal["table"] = "table"
+    columns: Annotated[tuple[str, ...], Field(min_length=1)]
+    source: TextSource
+
+
+@settings
+class ArrayDataset:
+    name: str
+    kind: Literal["array"] = "array"
+    source: Source
+
+
+@settings
+class HepmassDataset:
+    name: str
+    kind: Literal["hepmass"] = "hepmass"
+    rows: Count = 150_000
+    source: Source
+
+
+@settings
+class VaeSettings:
+    epochs: Count = 250
+    latent_dimensions: Annotated[Count, Field(le=256)] = 20
+    batch_size: Count = 1024
+    learning_rate: Positive = 2e-3
+    warm_up: Annotated[Number, Field(gt=0, lt=1)] = 0.25
+    kl_weight: NonNegative = 5e-4
+    seed: Annotated[Natural, Field(lt=2**32)] = 7
+
+
+@settings
+class MnistDataset:
+    name: str
+    kind: Literal["mnist"] = "mnist"
+    vae: VaeSettings = Field(default_factory=VaeSettings)
+    source: Source
+
+
+@settings
+class NetworkDataset:
+    """A network in BIF. One with no source ships with the package, as NAME.bif."""
+
+    name: str
+    kind: Literal["network"] = "network"
+    noise_states: NoiseStates = "new"
+    source: Source | None = None
+
+
+@settings
+class LabelsDataset:
+    """A table of discrete variables, with no true graph."""
+
+    name: str
+    kind: Literal["labels"] = "labels"
+    noise_states: NoiseStates = "new"
+    drop: tuple[str, ...] = ()
+    cut_at_median: tuple[str, ...] = ()
+    source: TextSource
+
+
+def _user_path(value: object) -> Path:
+    if value is None or value == "":
+        raise ValueError("dataset=file needs the path of a table or of a BIF network")
+    return Path(str(value)).expanduser()
+
+
+@settings
+class FileDataset(ReadOptions):
+    """A user's own table, or network in BIF."""
+
+    name: str = "file"
+    kind: Literal["file"] = "file"
+    path: Annotated[Path, BeforeValidator(_user_path)]
+    noise_states: NoiseStates = "new"
+
+    @property
+    def is_network(self) -> bool:
+        return self.path.name.lower().endswith((".bif", ".bif.gz"))
+
+
+RowsDataset = WdbcDataset | TableDataset | ArrayDataset | HepmassDataset
+
+DatasetSettings = Annotated[
+    RowsDataset | MnistDataset | NetworkDataset | LabelsDataset | FileDataset, Field(discriminator="kind")
+]
+
+
+def source_of(dataset: DatasetSettings) -> Source | None:
+    """None for data that is never downloaded."""
+    return None if isinstance(dataset, WdbcDataset | FileDataset) else dataset.source
+
+
+def require_continuous(dataset: DatasetSettings) -> None:
+    remedy = "Use model=skeleton, or a continuous dataset from `drsl data list`"
+    if isinstance(dataset, NetworkDataset | LabelsDataset):
+        raise UserError(f"dataset={dataset.name} is discrete, and this model needs continuous data", remedy)
+    if isinstance(dataset, FileDataset) and dataset.is_network:
+        raise UserError(f"{dataset.path} is a discrete network, and this model needs continuous data", remedy)
+
+
+def require_discrete(dataset: DatasetSettings) -> None:
+    if isinstance(dataset, RowsDataset | MnistDataset):
+        raise UserError(
+            f"dataset={dataset.name} is continuous, and this model needs discrete data",
+            "Use a discrete dataset from `drsl data list`, such as dataset=asia, or model=mixmg",
+        )
