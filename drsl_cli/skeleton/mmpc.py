@@ -1,0 +1,107 @@
+"""Max-Min Parents and Children (Tsamardinos, Brown and Aliferis, 2006)."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from itertools import combinations
+
+import numpy as np
+
+from drsl_cli.monitor import Progress, no_progress
+from drsl_cli.skeleton.counting import Tally
+from drsl_cli.skeleton.data import DiscreteData
+from drsl_cli.skeleton.independence import log_p_values
+from drsl_cli.skeleton.search_settings import MMPCSettings
+
+_DEFAULTS = MMPCSettings()
+
+
+@dataclass(frozen=True, eq=False)
+class ScoredSkeleton:
+    scores: np.ndarray
+    """Symmetric (n, n): -log10 of the largest p-value among an edge's tests, and 0 where there is no edge."""
+
+    @property
+    def edges(self) -> np.ndarray:
+        return self.scores > 0
+
+
+def mmpc(
+    data: DiscreteData,
+    settings: MMPCSettings = _DEFAULTS,
+    *,
+    weights: np.ndarray | None = None,
+    progress: Progress = no_progress,
+) -> ScoredSkeleton:
+    """Join two variables if either one's search keeps the other. Integer weights act as repeated rows."""
+    scores = neighbour_scores(Tally.of(data, weights), settings, exact=False, progress=progress)
+    return ScoredSkeleton(np.maximum(scores, scores.T))
+
+
+def neighbour_scores(
+    tally: Tally, settings: MMPCSettings, *, exact: bool, progress: Progress = no_progress
+) -> np.ndarray:
+    """Row i holds the scores of the neighbours that variable i's own search keeps. For `exact`, see Tally."""
+    n = len(tally.sizes)
+    search = _Search(tally, np.log(settings.alpha), settings.max_conditioning, exact)
+    # A column with a state for each row seems, to the chi-squared tail, to explain every other.
+    testable = np.flatnonzero((tally.sizes > 1) & (tally.sizes < tally.total))
+    marginal = np.zeros((n, n))
+    for position, target in enumerate(testable):
+        later = testable[position + 1 :]
+        marginal[target, later] = marginal[later, target] = search.test(target, later, ())
+    scores = np.zeros((n, n))
+    for target in range(n):
+        log_p = marginal[target].copy()
+        kept = search.prune(target, search.grow(target, log_p), log_p)
+        scores[target, kept] = -log_p[kept] / np.log(10)
+        progress("Testing independence", target + 1, n)
+    return scores
+
+
+@dataclass(frozen=True)
+class _Search:
+    """Both phases keep in `log_p` each variable's largest log p-value against the target so far."""
+
+    tally: Tally
+    log_alpha: float
+    max_conditioning: int
+    exact: bool
+
+    def test(self, target: int, others: Sequence[int] | np.ndarray, given: Sequence[int]) -> np.ndarray:
+        return log_p_values(*self.tally.g_squared(target, others, given, self.exact))
+
+    def grow(self, target: int, log_p: np.ndarray) -> list[int]:
+        """Admit the candidate whose weakest association is strongest, until none is left."""
+        admitted: list[int] = []
+        candidates = np.flatnonzero(log_p < self.log_alpha)
+        while len(candidates):
+            # Rounded, so that ties fall to the first variable and not to the order of a sum.
+            best = int(candidates[log_p[candidates].round(6).argmin()])
+            candidates = candidates[candidates != best]
+            for subset in _subsets(admitted, self.max_conditioning - 1):
+                if not len(candidates):
+                    break
+                found = self.test(target, candidates, (*subset, best))
+                log_p[candidates] = np.maximum(log_p[candidates], found)
+                candidates = candidates[found < self.log_alpha]
+            admitted.append(best)
+        return admitted
+
+    def prune(self, target: int, admitted: list[int], log_p: np.ndarray) -> list[int]:
+        """Drop each member that some of the others separate from the target, the latest first."""
+        kept = list(admitted)
+        for position in reversed(range(len(admitted))):
+            member, earlier = admitted[position], set(admitted[:position])
+            for subset in _subsets([other for other in kept if other != member], self.max_conditioning):
+                if earlier.issuperset(subset):
+                    continue  # tested before it was admitted
+                log_p[member] = max(log_p[member], self.test(target, [member], subset)[0])
+                if log_p[member] >= self.log_alpha:
+                    kept.remove(member)
+                    break
+        return kept
+
+
+def _subsets(items: Sequence[int], largest: int) -> Iterator[tuple[int, ...]]:
+    for size in range(min(largest, len(items)) + 1):
+        yield from combinations(items, size)
