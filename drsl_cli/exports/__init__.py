@@ -1,0 +1,1 @@
+"""Learned graphs and networks, in the formats that other programs read."""

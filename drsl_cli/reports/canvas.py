@@ -1,0 +1,67 @@
+"""What every figure shares: its colours, its axes, and how it becomes a PNG."""
+
+import io
+import warnings
+from pathlib import Path
+
+import matplotlib
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+
+from drsl_cli.files import atomic_path
+
+BLUE, ORANGE, GREEN, PINK, YELLOW, SKY, GREY = COLOURS = (
+    "#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#7f7f7f",
+)  # fmt: skip
+"""Okabe and Ito's colours, which colour-blind readers can tell apart."""
+
+DOTS_PER_INCH = 110
+
+figure_style = matplotlib.rc_context(
+    {
+        # A dollar sign in a user's name is a dollar sign.
+        "text.parse_math": False,
+        "text.usetex": False,
+        "axes.formatter.useoffset": False,
+        "axes.spines.top": False,
+        "axes.spines.right": False,
+        "axes.grid": True,
+        "axes.axisbelow": True,
+        "axes.titlesize": 10,
+        "figure.titlesize": 11,
+        "font.size": 9,
+        "grid.color": "#ebebeb",
+        "legend.frameon": False,
+    }
+)
+"""Decorates each function that draws and renders a figure."""
+
+
+def panels(count: int, columns: int = 3) -> tuple[Figure, list[Axes]]:
+    columns = min(columns, count)
+    rows = -(-count // columns)
+    figure = Figure(figsize=(max(3.7 * columns, 7), 2.9 * rows + 0.9), layout="constrained")
+    return figure, [figure.add_subplot(rows, columns, index + 1) for index in range(count)]
+
+
+def add_legend(figure: Figure, columns: int = 4) -> None:
+    """One legend below the panels, with each label once."""
+    handles = {}
+    for axes in figure.axes:
+        handles |= {label: handle for handle, label in zip(*axes.get_legend_handles_labels(), strict=True)}
+    if handles:
+        figure.legend(handles.values(), handles.keys(), loc="outside lower center", ncols=columns)
+
+
+def to_png(figure: Figure) -> bytes:
+    buffer = io.BytesIO()
+    with warnings.catch_warnings():
+        # A name in a script that the font lacks is drawn as boxes; the tables and graph files hold it whole.
+        warnings.filterwarnings("ignore", "Glyph .* missing from")
+        figure.savefig(buffer, format="png", dpi=DOTS_PER_INCH)
+    return buffer.getvalue()
+
+
+def write_png(target: Path, png: bytes) -> None:
+    with atomic_path(target) as scratch:
+        scratch.write_bytes(png)
