@@ -1,0 +1,91 @@
+"""MixMG's protocol: maximum likelihood for each size, then the game from each of those fits."""
+
+from collections.abc import Sequence
+
+from torch import Tensor
+
+from drsl_cli.density.game import Outcome, play
+from drsl_cli.density.mixture.em import MixtureEM
+from drsl_cli.density.mixture.model import Mixture
+from drsl_cli.density.mixture.start import kmeans_starts
+from drsl_cli.density.protocols import Member, Sample
+from drsl_cli.density.settings import EMSettings, GameSettings, MixMGRecipe, MixMGSettings
+from drsl_cli.monitor import UNMONITORED, Monitor
+
+
+class MixtureLearner(MixtureEM):
+    """A `Learner` whose learning step is a number of EM iterations."""
+
+    def __init__(
+        self,
+        train: Sample,
+        starts: Sequence[Mixture],
+        settings: EMSettings,
+        *,
+        robust: bool,
+        iterations: int,
+        last_iterations: int,
+    ) -> None:
+        super().__init__(train, starts, settings)
+        self.members = [Member(f"K={len(start.proportions)}", robust) for start in starts]
+        self._iterations, self._last_iterations = iterations, last_iterations
+
+    def learn(self, weights: Tensor, round_number: int, rounds: int) -> None:
+        self.iterate(weights, self._last_iterations if round_number == rounds else self._iterations)
+
+
+def fit_mixmg(
+    train: Sample,
+    validation: Sample,
+    model: MixMGSettings,
+    recipe: MixMGRecipe,
+    game: GameSettings,
+    seed: int,
+    monitor: Monitor = UNMONITORED,
+) -> Outcome[Mixture]:
+    """The DRSL and MLE mixtures that do best on the validation rows."""
+    fits, plain = _maximise_likelihood(train, validation, model, recipe.em, game, seed, monitor, "MLE")
+    learner = MixtureLearner(
+        train,
+        fits,
+        recipe.em,
+        robust=True,
+        iterations=recipe.iterations,
+        last_iterations=recipe.last_iterations,
+    )
+    robust = play(learner, train, validation, game, monitor, stage="DRSL", adversary_first=True)
+    return Outcome({**robust.choices, **plain.choices}, [*robust.history, *plain.history])
+
+
+def fit_mle(
+    train: Sample,
+    validation: Sample,
+    model: MixMGSettings,
+    em: EMSettings,
+    seed: int,
+    monitor: Monitor = UNMONITORED,
+    stage: str = "mixture",
+) -> Mixture:
+    """The maximum-likelihood mixture whose size does best on the validation rows."""
+    _, outcome = _maximise_likelihood(train, validation, model, em, GameSettings(), seed, monitor, stage)
+    return outcome.choices["MLE"].model
+
+
+def _maximise_likelihood(
+    train: Sample,
+    validation: Sample,
+    model: MixMGSettings,
+    em: EMSettings,
+    game: GameSettings,
+    seed: int,
+    monitor: Monitor,
+    stage: str,
+) -> tuple[list[Mixture], Outcome[Mixture]]:
+    """Every size's fit, and the choice among them: a game of one round with no adversary."""
+    monitor.progress(stage, 0, 1)
+    starts = kmeans_starts(train, model.components, seed)
+    steps = model.mle_iterations
+    learner = MixtureLearner(train, starts, em, robust=False, iterations=steps, last_iterations=steps)
+    one_round = GameSettings(delta=game.delta, epsilon=game.epsilon, rounds=1)
+    outcome = play(learner, train, validation, one_round, monitor, stage=stage)
+    return [learner.export(member) for member in range(len(starts))], outcome

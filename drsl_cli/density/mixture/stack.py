@@ -1,0 +1,59 @@
+"""Several mixtures side by side, and what a pass over the rows computes for them.
+
+Shapes: M mixtures with C components between them, n rows, d columns.
+"""
+
+import math
+from typing import NamedTuple, Protocol
+
+import torch
+from torch import Tensor
+
+
+class Stack(NamedTuple):
+    """Component c has log N(z) = log_scales[c] - |whiteners[c] z - centres[c]|^2 / 2."""
+
+    sizes: tuple[int, ...]
+    log_proportions: Tensor  # (C,)
+    log_scales: Tensor  # (C,), NaN where a covariance is not positive definite
+    whiteners: Tensor  # (C, d, d), lower triangular
+    centres: Tensor  # (C, d)
+
+    @classmethod
+    def of(cls, sizes: tuple[int, ...], proportions: Tensor, means: Tensor, covariances: Tensor) -> "Stack":
+        width = means.shape[1]
+        factors, failures = torch.linalg.cholesky_ex(covariances)
+        identity = torch.eye(width, dtype=means.dtype, device=means.device)
+        whiteners = torch.linalg.solve_triangular(factors, identity.expand_as(factors), upper=False)
+        log_scales = whiteners.diagonal(dim1=1, dim2=2).log().sum(1) - width / 2 * math.log(2 * math.pi)
+        log_scales.masked_fill_(failures != 0, math.nan)
+        return cls(sizes, proportions.log(), log_scales, whiteners, (whiteners * means[:, None]).sum(2))
+
+
+class Moments(NamedTuple):
+    """Sums over rows i, with responsibilities q, adversary's weights r and counts c."""
+
+    occupancy: Tensor  # (C,), of c q
+    mass: Tensor  # (C,), of c r q
+    first: Tensor  # (C, d), of c r q z
+    second: Tensor  # (C, d, d), of c r q z z'
+
+
+class Passes(Protocol):
+    """The two computations that touch every row, bound to their rows."""
+
+    def log_likelihood(self, stack: Stack) -> Tensor:
+        """Each mixture's log-density of each row, (M, n)."""
+
+    def moments(self, stack: Stack, weights: Tensor, powers: Tensor, counts: Tensor) -> Moments:
+        """With q proportional to proportion * N ** power. Weights and powers are (M, n), counts (n,)."""
+
+
+def passes_over(rows: Tensor) -> Passes:
+    if rows.device.type == "cpu":
+        from drsl_cli.density.mixture.compiled import CompiledPasses
+
+        return CompiledPasses(rows)
+    from drsl_cli.density.mixture.lifted import LiftedPasses
+
+    return LiftedPasses(rows)

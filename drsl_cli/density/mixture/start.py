@@ -1,0 +1,38 @@
+"""Where EM starts: k-means centres, identity covariances and equal proportions."""
+
+import logging
+from collections.abc import Sequence
+
+import numpy as np
+import torch
+from sklearn.cluster import KMeans
+from threadpoolctl import threadpool_limits
+
+from drsl_cli.density.mixture.model import Mixture
+from drsl_cli.density.protocols import Sample
+
+log = logging.getLogger(__name__)
+
+# More than any of the paper's datasets has. Further rows would cost much and move the centres little.
+_MAX_ROWS = 2**17
+
+
+def kmeans_starts(train: Sample, sizes: Sequence[int], seed: int) -> list[Mixture]:
+    """One start for each size, after cutting the sizes to the number of distinct rows."""
+    every = slice(None, None, -(-len(train.rows) // _MAX_ROWS))
+    rows = train.rows[every].cpu().numpy().astype(np.float32)
+    counts = None if train.counts is None else train.counts[every].cpu().numpy()
+    distinct = len(np.unique(rows, axis=0))
+    if distinct < max(sizes):
+        log.warning("With %d distinct training rows, no mixture gets more components than that.", distinct)
+    starts = []
+    # Several threads would add their float32 sums in an order that changes from run to run.
+    with threadpool_limits(1):
+        for size in dict.fromkeys(min(size, distinct) for size in sizes):
+            centres = (
+                KMeans(size, n_init=10, random_state=seed).fit(rows, sample_weight=counts).cluster_centers_
+            )
+            means = torch.from_numpy(centres).to(train.rows)
+            identities = torch.eye(means.shape[1]).to(means).repeat(size, 1, 1)
+            starts.append(Mixture(means.new_full((size,), 1 / size), means, identities))
+    return starts

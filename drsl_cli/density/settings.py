@@ -1,0 +1,62 @@
+"""Settings of the game, the mixtures and the tests. The defaults are those of `recipe=minimax`."""
+
+from typing import Annotated, Literal
+
+from pydantic import Field
+
+from drsl_cli.settings import Count, Fraction, NonNegative, Number, Positive, settings
+
+Tolerance = Annotated[Number, Field(ge=1e-15, lt=1)]
+Share = Annotated[Number, Field(ge=0, lt=1)]
+
+
+@settings
+class GameRules:
+    """How a recipe plays the game."""
+
+    max_weight: Annotated[Number, Field(gt=1)] | None = None
+    """The adversary's temperature also rises until no weight exceeds this."""
+    averaging: Annotated[Number, Field(gt=0, le=1)] | None = 0.05
+    """The late share of a new response in the averaged weights. None plays each response as it is."""
+    selection: Literal["mean", "worst_case"] = "worst_case"
+    """The validation log-likelihood that picks a robust model's candidate and round."""
+    tolerance: Positive | None = 1e-3
+    """Stop once the game's value has stayed within this many nats for ten rounds. None never stops early."""
+
+
+@settings
+class GameSettings:
+    delta: NonNegative = 0.5
+    rounds: Count = 150
+    epsilon: Tolerance = 1e-5
+    rules: GameRules = Field(default_factory=GameRules)
+
+
+@settings
+class EMSettings:
+    update: Literal["published", "exact"] = "exact"
+    """`exact` is EM for the weighted likelihood; `published` is the update behind the paper's tables."""
+    covariance_floor: Annotated[Number, Field(ge=1e-12)] = 1e-4
+
+
+@settings
+class MixMGSettings:
+    components: Annotated[tuple[Annotated[Count, Field(le=256)], ...], Field(min_length=1)] = (*range(1, 10),)
+    mle_iterations: Count = 100
+
+
+@settings
+class MixMGRecipe:
+    name: str = "minimax"
+    game: GameRules = Field(default_factory=GameRules)
+    em: EMSettings = Field(default_factory=EMSettings)
+    iterations: Count = 3
+    last_iterations: Count = 3
+
+
+@settings
+class CorruptionSettings:
+    jitter_fraction: Fraction = 0.25
+    neighbour_width: Positive = 0.2
+    """Half the side of the cube around each test row."""
+    neighbours: Count = 500
