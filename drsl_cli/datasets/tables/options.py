@@ -59,3 +59,5 @@ class ReadOptions:
     exclude: Texts | None = None
     sheet: str | None = None
     """A workbook's sheet, by name or by number from 1."""
+    keep_case: bool | None = None
+    """Whether labels that differ only in letter case are different states."""

@@ -1,0 +1,25 @@
+"""How large a user's table may be."""
+
+from drsl_cli.errors import UserError
+
+MIN_ROWS = 10
+MAX_ROWS = 10_000_000
+MAX_COLUMNS = 2_000
+MAX_CELLS = 200_000_000
+MAX_CONTINUOUS = 256
+MAX_VARIABLES = 1_000
+MAX_STATES = 100
+
+
+def check_size(file: str, rows: int, columns: int) -> None:
+    if columns > MAX_COLUMNS:
+        raise UserError(
+            f"{file} has {columns:,} columns, and the limit is {MAX_COLUMNS:,}",
+            "Save fewer columns, with one row for each observation",
+        )
+    if rows > MAX_ROWS:
+        raise UserError(f"{file} has more rows than the limit of {MAX_ROWS:,}", "Save a part of its rows")
+    if rows * columns > MAX_CELLS:
+        raise UserError(
+            f"{file} has more cells than the limit of {MAX_CELLS:,}", "Save a part of its rows or columns"
+        )

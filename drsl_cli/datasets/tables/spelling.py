@@ -1,0 +1,88 @@
+"""How people write numbers, names and missing values, and how messages quote them."""
+
+import math
+import re
+import unicodedata
+from collections.abc import Iterable, Sequence
+
+import numpy as np
+from pydantic_core import SchemaValidator, core_schema
+
+USUAL_MARKERS = frozenset(
+    {"", "na", "n/a", "n.a.", "#n/a", "<na>", "nan", "null", "none", "missing", "?", "-", "--", "."}
+)
+OTHER_MARK = {".": ",", ",": "."}
+
+_NUMBER = {
+    mark: re.compile(
+        rf"[-+]?(?:(?:\d+|[1-9]\d{{0,2}}(?:[{other} '\u2019]\d{{3}})+)(?:[{mark}]\d+)?|[{mark}]\d+)"
+        r"(?:[eE][-+]?\d+)?"
+    )
+    for mark, other in OTHER_MARK.items()
+}
+
+# Rounds as exactly as float() does, in a third of the time, and gives NaN where float() would raise.
+_floats = SchemaValidator(
+    core_schema.list_schema(
+        core_schema.with_default_schema(core_schema.float_schema(), default=math.nan, on_error="default")
+    )
+).validate_python
+
+
+def plain_numbers(cells: Sequence[str], decimal: str) -> np.ndarray:
+    """The cells that are plainly numbers, and NaN for the rest. `number` also reads the rarer spellings."""
+    text = "\0".join(cells)
+    if decimal == "," or "_" in text:  # Python's syntax would make a number of the label 1_2.
+        text = text.replace("_", "?").replace(OTHER_MARK[decimal], "?").replace(decimal, ".")
+        cells = text.split("\0", len(cells) - 1)
+    return np.fromiter(_floats(cells), np.float64, len(cells))
+
+
+def number(cell: str, decimal: str) -> float:
+    """The cell's value, with thousands grouped or not. NaN if it is not a number."""
+    text = unicodedata.normalize("NFKC", cell).strip().replace("\u2212", "-")
+    if not _NUMBER[decimal].fullmatch(text):
+        return math.nan
+    return float(re.sub(f"[{OTHER_MARK[decimal]} '\u2019]", "", text).replace(decimal, "."))
+
+
+def is_number(cell: str) -> bool:
+    """Whether the cell is a number under either decimal mark."""
+    return not (math.isnan(number(cell, ".")) and math.isnan(number(cell, ",")))
+
+
+def number_text(value: float) -> str:
+    """The shortest text that gives the value back: 1 and 1.0 are both '1', and NaN is an empty cell."""
+    return "" if math.isnan(value) else repr(float(value) + 0.0).removesuffix(".0")
+
+
+def tidy(cell: str) -> str:
+    """The text without its padding, or the apostrophe that keeps a spreadsheet from running it."""
+    text = unicodedata.normalize("NFC", cell).lstrip("\ufeff").strip()
+    return text[1:] if text.startswith(("'=", "'+", "'-", "'@")) else text
+
+
+def fold(text: str) -> str:
+    """What is left of a name or a label when letter case and spacing do not count."""
+    return " ".join(unicodedata.normalize("NFKC", tidy(text)).casefold().split())
+
+
+def quoted(text: str) -> str:
+    return repr(text if len(text) <= 60 else text[:57] + "...")
+
+
+def listing(items: Iterable[object], shown: int = 8) -> str:
+    texts = [quoted(item) if isinstance(item, str) else str(item) for item in items]
+    return ", ".join(texts[:shown]) + (f" and {len(texts) - shown:,} more" if len(texts) > shown else "")
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def list_setting(key: str, value: str) -> str:
+    """A list setting with one value, quoted so that it can be pasted into a shell."""
+    if re.fullmatch(r"-?[\w.]+", value, re.ASCII) and value.lower() not in ("true", "false", "null"):
+        return f"dataset.{key}={value}"
+    escaped = value.replace('"', '\\"').replace("'", "'\\''")
+    return f"'dataset.{key}=[\"{escaped}\"]'"
