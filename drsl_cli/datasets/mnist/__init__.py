@@ -1,0 +1,1 @@
+"""MNIST, and the VAE that turns its images into rows."""
