@@ -4,7 +4,6 @@ import logging
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
-from itertools import islice
 
 import numpy as np
 
@@ -14,7 +13,6 @@ from drsl_cli.datasets.tables.sources import Cells, Source
 from drsl_cli.datasets.tables.spelling import (
     OTHER_MARK,
     USUAL_MARKERS,
-    counted,
     fold,
     is_number,
     list_setting,
@@ -67,10 +65,10 @@ class Column:
         if not len(rows):
             return
         word = self.word(rows[0])
-        more = f" (nor are {counted(len(rows) - 1, 'more cell')} there)" if len(rows) > 2 else ""
+        more = f" (the first of {len(rows):,} such cells)" if len(rows) > 1 else ""
         remedy = f"Correct it, or treat it as missing with {list_setting('missing', word)}{otherwise}"
         if is_number(word):
-            remedy = "Use one decimal mark in the whole file, and name it: dataset.decimal=comma or point"
+            remedy = "Use one decimal mark in the column, and name it: dataset.decimal=comma or point"
         raise UserError(f"{quoted(word)} {self.place(rows[0])}, is not a number{more}", remedy)
 
 
@@ -117,7 +115,7 @@ def read_columns(
     source: Source, positions: Sequence[int], markers: Sequence[str]
 ) -> tuple[list[Column], Skipped]:
     """Every data row of the columns at `positions`, with the cells that equal a marker made missing."""
-    builders = [_Builder(source.decimal) for _ in positions]
+    builders = [_Builder(source.decimals[position]) for position in positions]
     skipped: Skipped = {}
     parts, rows = [], 0
     for block_lines, block in source.blocks(skipped):
@@ -143,13 +141,9 @@ def read_columns(
     return [builder.column(source.file, names[j], lines, markers) for builder, j in pairs], skipped
 
 
-def preview(source: Source, positions: Sequence[int]) -> list[np.ndarray]:
-    """The numbers in the first rows of each column, for refusing a table before all of it is read."""
-    return [
-        cells if isinstance(cells := block[position], np.ndarray) else plain_numbers(cells, source.decimal)
-        for _, block in islice(source.blocks({}), 1)
-        for position in positions
-    ]
+def first_cells(source: Source) -> Sequence[Cells]:
+    """The first rows of every column, for a decision that should not wait for all of them."""
+    return next(source.blocks({}), ((), [()] * len(source.header)))[1]
 
 
 def describe_lines(lines: Sequence[int]) -> str:

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import numpy as np
 
-from drsl_cli.datasets.tables.columns import LARGEST, Column, preview, read_columns
+from drsl_cli.datasets.tables.columns import LARGEST, Column, first_cells, read_columns
 from drsl_cli.datasets.tables.limits import MAX_CONTINUOUS
 from drsl_cli.datasets.tables.options import ReadOptions
 from drsl_cli.datasets.tables.selection import (
@@ -22,8 +22,15 @@ from drsl_cli.datasets.tables.selection import (
     is_whole,
     require_rows,
 )
-from drsl_cli.datasets.tables.sources import open_source
-from drsl_cli.datasets.tables.spelling import counted, list_setting, listing, number_text, quoted
+from drsl_cli.datasets.tables.sources import Cells, open_source
+from drsl_cli.datasets.tables.spelling import (
+    counted,
+    list_setting,
+    listing,
+    number_text,
+    plain_numbers,
+    quoted,
+)
 from drsl_cli.errors import UserError
 
 logger = logging.getLogger(__name__)
@@ -48,8 +55,8 @@ def read_continuous(path: Path, options: ReadOptions) -> ContinuousTable:
     source = open_source(path, options)
     positions = chosen_positions(source, options)
     if len(positions) > MAX_CONTINUOUS:
-        firsts = (np.unique(numbers[~np.isnan(numbers)]) for numbers in preview(source, positions))
-        _check_width(sum(len(distinct) > DISCRETE_VALUES for distinct in firsts), source.file)
+        firsts, decimals = first_cells(source), source.decimals
+        _check_width(sum(_has_many_numbers(firsts[j], decimals[j]) for j in positions), source.file)
     columns, skipped = read_columns(source, positions, options.missing or ())
     filled = filled_rows(columns, source.file)
     named, rows = bool(options.columns), int(filled.sum())
@@ -65,8 +72,13 @@ def read_continuous(path: Path, options: ReadOptions) -> ContinuousTable:
     dropped = {"empty": ~filled, "missing cells": missing, "infinite values": infinite}
     selection = conclude(source, options, columns, left_out, dropped, skipped)
     table = ContinuousTable(_stack(usable, selection.rows - 1), tuple(c.name for c in usable), selection)
-    _point_out_weaknesses(table)
+    _point_out_ties(table)
     return table
+
+
+def _has_many_numbers(cells: Cells, decimal: str) -> bool:
+    numbers = cells if isinstance(cells, np.ndarray) else plain_numbers(cells, decimal)
+    return len(np.unique(numbers[~np.isnan(numbers)])) > DISCRETE_VALUES
 
 
 def _check_width(width: int, file: str) -> None:
@@ -174,10 +186,8 @@ def _point_out_markers(columns: list[Column]) -> None:
         )
 
 
-def _point_out_weaknesses(table: ContinuousTable) -> None:
-    rows, width = table.values.shape
-    if rows <= 2 * width:
-        logger.warning("%d rows are few for %d columns: the model will be poorly determined", rows, width)
+def _point_out_ties(table: ContinuousTable) -> None:
+    rows = len(table.values)
     columns = zip(table.names, table.values.T, strict=True)
     if tied := [
         name for name, values in columns if np.unique(values, return_counts=True)[1].max() > rows / 3

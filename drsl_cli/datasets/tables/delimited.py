@@ -1,4 +1,4 @@
-"""Splitting a text file into records, and finding the separator and the decimal mark that it uses."""
+"""Splitting a text file into records, and finding the separator that it uses."""
 
 import csv
 import gzip
@@ -6,7 +6,7 @@ import math
 import re
 import zlib
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import contextmanager
 from itertools import chain, islice
 from pathlib import Path
@@ -15,7 +15,7 @@ from typing import TextIO
 from drsl_cli.datasets.tables.layout import HEAD_ROWS, Record
 from drsl_cli.datasets.tables.limits import MAX_COLUMNS, check_size
 from drsl_cli.datasets.tables.options import ReadOptions
-from drsl_cli.datasets.tables.spelling import OTHER_MARK, is_number, number, quoted
+from drsl_cli.datasets.tables.spelling import is_number, number, quoted
 from drsl_cli.errors import UserError
 
 SEPARATORS = {"\t": "tabs", ";": "semicolons", "|": "bars", ",": "commas", " ": "spaces"}
@@ -113,25 +113,3 @@ def _merit(lines: list[str], separator: str) -> float:
     cells = [cell.strip() for row in even[-10:] for cell in row[:MAX_COLUMNS]]
     clean = sum(not _BADLY_SPLIT.search(cell) or is_number(cell) for cell in cells)
     return len(even) / len(rows) * (1 + clean / len(cells))
-
-
-def find_decimal(rows: Sequence[Record], file: str, separator: str) -> str:
-    """The mark under which more of the cells are numbers. 1,234 is a number under both, so it has no vote."""
-    votes: Counter[str] = Counter()
-    doubtful = []
-    for line, cells in rows:
-        for cell in cells:
-            if "," not in cell and "." not in cell:
-                continue
-            marks = [mark for mark in OTHER_MARK if not math.isnan(number(cell, mark))]
-            if len(marks) == 1:
-                votes[marks[0]] += 1
-            elif marks and ("," in cell or separator == ";"):
-                doubtful.append((line, cell.strip()))
-    if doubtful and not votes:
-        line, cell = doubtful[0]
-        raise UserError(
-            f"{quoted(cell)} on line {line} of {file} may be a fraction or a number of thousands",
-            "Name the decimal mark: dataset.decimal=comma or dataset.decimal=point",
-        )
-    return "," if votes[","] > votes["."] else "."

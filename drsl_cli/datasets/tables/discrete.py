@@ -113,7 +113,15 @@ def _variable(column: Column, rows: int, options: ReadOptions) -> Variable | str
             f"and the limit is {MAX_STATES}",
             f"Group its states, or leave it out with {list_setting('exclude', column.name)}",
         )
-    return variable if len(variable.states) > 1 else "constant: it has one state"
+    if column.is_numeric() and len(strays := column.text_rows()):
+        word, place = column.word(strays[0]), column.place(strays[0])
+        logger.warning(
+            "%s %s, is a state among numbers. If it is a mistake, set %s",
+            quoted(word),
+            place,
+            list_setting("missing", word),
+        )
+    return variable if len(variable.states) > 1 else "constant, with one state"
 
 
 def _is_continuous(distinct: np.ndarray, count: int) -> bool:

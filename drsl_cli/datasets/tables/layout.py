@@ -64,7 +64,7 @@ def find_layout(head: list[Record], file: str, header_line: int | None, expected
     if header is None:
         first = next((record for record in head if not profile.is_title(record)), head[0])
         titles = tuple(record for record in head if record.line < first.line)
-        return Layout(("",) * profile.width, 0, titles[-1].line + 1 if titles else 1, titles)
+        return Layout(("",) * profile.width, 0, first.line if titles else 1, titles)
     position = head.index(header)
     units = [record for record in head[position + 1 : position + 2] if profile.is_units(record)]
     first_line = (units[0] if units else header).line + 1
@@ -126,7 +126,8 @@ class _Profile:
 
     def is_units(self, record: Record) -> bool:
         like, unlike = self.judge(record)
-        return not like and sum(self.kinds[position] == "number" for position in unlike) > 1
+        among_numbers = any(self.kinds[position] == "number" for position in unlike)
+        return not like and among_numbers and self.kinds.count("number") > 1
 
     def is_numbered(self, record: Record) -> bool:
         """Whether the row counts its columns, as 0, 1, 2 or as 2019, 2020, 2021."""

@@ -10,7 +10,7 @@ from typing import TextIO
 
 import numpy as np
 
-from drsl_cli.datasets.tables.columns import LARGEST, Column, locate, read_columns
+from drsl_cli.datasets.tables.columns import LARGEST, Column, first_cells, locate, read_columns
 from drsl_cli.datasets.tables.discrete import ABOVE, AT_MOST, as_written
 from drsl_cli.datasets.tables.options import ReadOptions
 from drsl_cli.datasets.tables.sources import Cells, Source, open_source
@@ -48,7 +48,7 @@ class Matched:
         writer.writerow(map(spreadsheet_text, header))
         start = 0
         for lines, block in self.source.blocks({}):
-            texts = [_texts(cells, self.source.decimal) for cells in block]
+            texts = list(map(_texts, block, self.source.decimals))
             for row, variable in zip(*np.nonzero(gaps[start : start + len(lines)]), strict=True):
                 value = filled[start + row, variable]
                 text = self.states[variable][value] if self.states else number_text(value)
@@ -119,7 +119,10 @@ def _read(
 def _named_by_position(source: Source, names: Sequence[str], file_columns: Sequence[str]) -> Source:
     """A file with no header has either all the columns of the file that was fitted, or just the model's."""
     width = len(source.header)
-    for header in (file_columns, names):
+    last = first_cells(source)[-1]
+    trailing_separator = not isinstance(last, np.ndarray) and not any(map(str.strip, last))
+    headers = [file_columns, names] + ([[*file_columns, ""], [*names, ""]] if trailing_separator else [])
+    for header in headers:
         if len(header) == width:
             logger.info("Taking the columns by position, as %s", listing(header))
             return replace(source, header=tuple(header))

@@ -12,7 +12,7 @@ from drsl_cli.datasets.tables.columns import Column, describe_lines, locate
 from drsl_cli.datasets.tables.limits import MIN_ROWS
 from drsl_cli.datasets.tables.options import ReadOptions
 from drsl_cli.datasets.tables.sources import Source
-from drsl_cli.datasets.tables.spelling import counted, list_setting, listing, quoted
+from drsl_cli.datasets.tables.spelling import counted, list_setting, listing, number_text, quoted
 from drsl_cli.errors import UserError
 
 logger = logging.getLogger(__name__)
@@ -76,10 +76,10 @@ def is_whole(values: np.ndarray) -> bool:
 
 def bookkeeping_reason(name: str, distinct: np.ndarray, count: int) -> str | None:
     """Why a column of `count` numbers, with these sorted distinct values, is no measurement."""
+    if _DATE_NAME.search(name) or all(_PACKED_DATE.fullmatch(number_text(value)) for value in distinct):
+        return "dates or times"
     if not is_whole(distinct):
         return None
-    if _DATE_NAME.search(name) or all(_PACKED_DATE.fullmatch(f"{value:.0f}") for value in distinct):
-        return "dates or times"
     steps = np.diff(distinct)
     counts_rows = len(distinct) == count >= MIN_ROWS and np.mean(steps == steps.min()) >= 0.8
     return "an identifier" if counts_rows or _IDENTIFIER_NAME.search(name) else None

@@ -5,15 +5,16 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing, contextmanager
 from dataclasses import dataclass
 from functools import partial
-from itertools import islice
+from itertools import chain, islice, repeat
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from drsl_cli.datasets.tables import delimited
+from drsl_cli.datasets.tables.decimals import find_decimals
 from drsl_cli.datasets.tables.layout import Layout, Record, Skipped, data_rows, find_layout, read_head
-from drsl_cli.datasets.tables.limits import check_size
+from drsl_cli.datasets.tables.limits import MIN_ROWS, check_size
 from drsl_cli.datasets.tables.options import ReadOptions
 from drsl_cli.datasets.tables.spelling import fold, listing, number_text, quoted, tidy
 from drsl_cli.errors import UserError
@@ -34,7 +35,8 @@ class Source:
     file: str
     header: tuple[str, ...]
     """A name for each column, empty where it has none."""
-    decimal: str
+    decimals: tuple[str, ...]
+    """Each column's decimal mark."""
     blocks: Callable[[Skipped], Iterator[Block]]
     """Starts a pass over the rows, which notes the lines that it skips."""
 
@@ -65,11 +67,20 @@ def _text(path: Path, options: ReadOptions, expected: Sequence[str]) -> Source:
     head = read_head(records(), path.name, options.header)
     layout = find_layout(head, path.name, options.header, expected)
     delimited.check_length(path, options.encoding, layout.first_line - 1, len(layout.header))
-    rows = [record for record in head if record.line >= layout.first_line]
-    decimal = options.decimal or delimited.find_decimal(rows, path.name, separator)
+    decimals = _decimals(head, layout, path.name, options, semicolons=separator == ";")
+    marks = " and ".join(sorted({"point" if mark == "." else "comma" for mark in decimals}))
     separators = delimited.SEPARATORS.get(separator, quoted(separator))
-    _describe(path, f"separated by {separators}, decimal {'point' if decimal == '.' else 'comma'}", layout)
-    return Source(path.name, layout.header, decimal, partial(_record_blocks, records, layout, path.name))
+    _describe(path, f"separated by {separators}, decimal {marks}", layout)
+    return Source(path.name, layout.header, decimals, partial(_record_blocks, records, layout, path.name))
+
+
+def _decimals(
+    head: list[Record], layout: Layout, file: str, options: ReadOptions, *, semicolons: bool
+) -> tuple[str, ...]:
+    if options.decimal:
+        return (options.decimal,) * len(layout.header)
+    rows = [record for record in head if record.line >= layout.first_line]
+    return find_decimals(rows, len(layout.header), file, semicolons)
 
 
 def _describe(path: Path, form: str, layout: Layout) -> None:
@@ -104,18 +115,18 @@ def _reading(path: Path, form: str) -> Iterator[None]:
 
 
 def _workbook(path: Path, options: ReadOptions, expected: Sequence[str]) -> Source:
-    decimal = options.decimal or "."
     with _open_workbook(path) as book:
         titles = [sheet.title for sheet in book.worksheets]
         title = _choose_sheet(book.worksheets, options.sheet, path.name)
-    head = read_head(_sheet_records(path, title, decimal, 0), path.name, options.header)
+    head = read_head(_sheet_records(path, title, ()), path.name, options.header)
     width = max(len(record.cells) for record in head)
     head = [Record(line, cells + [""] * (width - len(cells))) for line, cells in head]
     layout = find_layout(head, path.name, options.header, expected)
     others = f" of {listing(titles)} (dataset.sheet picks another)" if len(titles) > 1 else ""
     _describe(path, f"sheet {quoted(title)}{others}", layout)
-    records = partial(_sheet_records, path, title, decimal, width)
-    return Source(path.name, layout.header, decimal, partial(_record_blocks, records, layout, path.name))
+    decimals = _decimals(head, layout, path.name, options, semicolons=False)
+    records = partial(_sheet_records, path, title, decimals)
+    return Source(path.name, layout.header, decimals, partial(_record_blocks, records, layout, path.name))
 
 
 @contextmanager
@@ -130,8 +141,9 @@ def _open_workbook(path: Path) -> Iterator[Any]:
 def _choose_sheet(sheets: list[Any], wanted: str | None, file: str) -> str:
     titles = [sheet.title for sheet in sheets]
     if wanted is None:
-        shown = (sheet for sheet in sheets if sheet.sheet_state == "visible")
-        return next((sheet.title for sheet in shown if any(map(any, sheet.values))), titles[0])
+        # The first sheet may be a cover or a few notes.
+        shown = [sheet for sheet in sheets if sheet.sheet_state == "visible"]
+        return max(shown, key=lambda sheet: len(list(islice(filter(any, sheet.values), MIN_ROWS)))).title
     choices = {str(place): title for place, title in enumerate(titles, start=1)}
     choices |= {fold(title): title for title in titles}
     if fold(wanted) not in choices:
@@ -141,18 +153,19 @@ def _choose_sheet(sheets: list[Any], wanted: str | None, file: str) -> str:
     return choices[fold(wanted)]
 
 
-def _sheet_records(path: Path, title: str, decimal: str, width: int) -> Iterator[Record]:
+def _sheet_records(path: Path, title: str, decimals: Sequence[str]) -> Iterator[Record]:
+    """The sheet as text, in which a stored number has the mark of the typed numbers in its column."""
     with _open_workbook(path) as book:
         sheet = book[title]
         sheet.reset_dimensions()  # Some programs store a wrong size, which would cut the table short.
         for line, values in enumerate(sheet.values, start=1):
             cells = [
-                number_text(value).replace(".", decimal) if isinstance(value, float) else _as_text(value)
-                for value in values
+                number_text(value).replace(".", mark) if isinstance(value, float) else _as_text(value)
+                for value, mark in zip(values, chain(decimals, repeat(".")), strict=False)
             ]
-            while len(cells) > width and not cells[-1]:
+            while cells and not cells[-1]:
                 cells.pop()
-            yield Record(line, cells + [""] * (width - len(cells)))
+            yield Record(line, cells + [""] * (len(decimals) - len(cells)) if values else [])
 
 
 def _as_text(value: object) -> str:
@@ -181,7 +194,7 @@ def _parquet(path: Path) -> Source:
                 start += len(batch)
 
     logger.info("Reading %s: Parquet", path.name)
-    return Source(path.name, header, ".", blocks)
+    return Source(path.name, header, (".",) * len(header), blocks)
 
 
 def _array(path: Path) -> Source:
@@ -205,4 +218,4 @@ def _array(path: Path) -> Source:
             yield range(start + 1, stop + 1), [cells(column[start:stop]) for column in columns]
 
     logger.info("Reading %s: a NumPy array%s", path.name, "" if fields else ", no header")
-    return Source(path.name, tuple(map(tidy, fields)) or ("",) * len(columns), ".", blocks)
+    return Source(path.name, tuple(map(tidy, fields)) or ("",) * len(columns), (".",) * len(columns), blocks)
