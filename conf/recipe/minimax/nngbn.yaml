@@ -1,0 +1,11 @@
+game:
+  max_weight: null
+  averaging: 0.05
+  selection: worst_case
+  tolerance: 1.0e-3
+em:
+  update: exact
+  covariance_floor: 1.0e-4
+graph: intended
+loss: row
+precision_offset: 1

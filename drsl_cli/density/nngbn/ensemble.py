@@ -1,0 +1,120 @@
+"""Networks that train side by side, and the trainer that runs on any device."""
+
+from collections.abc import Callable, Iterator
+from typing import NamedTuple, Protocol
+
+import torch
+from torch import Tensor
+
+from drsl_cli.density.nngbn.batches import Batches
+from drsl_cli.density.nngbn.layout import Layout
+from drsl_cli.density.nngbn.network import Gaussians, Wiring, evaluation_outputs, training_outputs
+from drsl_cli.density.nngbn.schedule import ADAM_EPSILON, BETA2
+
+MAX_ACTIVATIONS = 2**26
+"""Members, or rows at evaluation, go in blocks that hold about this many activations."""
+
+
+class Ensemble(NamedTuple):
+    """One row a member, in float32. No member's numbers ever reach another's."""
+
+    parameters: Tensor
+    first_moments: Tensor
+    second_moments: Tensor
+    statistics: Tensor
+    peak_rates: Tensor
+    weight_decays: Tensor
+
+    def select(self, members: int | slice | Tensor) -> "Ensemble":
+        """As in indexing: views for an integer or a slice, copies for a tensor."""
+        return Ensemble(*(part[members] for part in self))
+
+
+class Trainer(Protocol):
+    """Bound to one ensemble, which it changes in place."""
+
+    ensemble: Ensemble
+
+    def train_epoch(self, coefficients: Tensor, steps: Tensor) -> None:
+        """One Adam step a batch. The arguments are `Batches.coefficients` and `adam_steps`."""
+
+    def log_likelihood(self, x: Tensor, y: Tensor) -> Tensor:
+        """Each member's log p(y | x) of each row, (M, n)."""
+
+
+class TorchTrainer:
+    """All members in batched products, with autograd. On CUDA an epoch is replayed as one graph."""
+
+    def __init__(self, ensemble: Ensemble, layout: Layout, batches: Batches) -> None:
+        self.ensemble = ensemble
+        self._layout = layout
+        self._batches = batches
+        self._wiring = Wiring.of(layout.structure, layout.head_stride, batches.x.device)
+        # A graph reads its inputs from fixed addresses.
+        self._coefficients = batches.x.new_empty(len(ensemble.parameters), len(batches.x))
+        self._steps = batches.x.new_empty(len(batches.slices), 3)
+        self._graph: torch.cuda.CUDAGraph | None = None
+
+    def train_epoch(self, coefficients: Tensor, steps: Tensor) -> None:
+        self._coefficients.copy_(coefficients)
+        self._steps.copy_(steps)
+        if self._graph is not None:
+            self._graph.replay()
+        elif self._steps.is_cuda:
+            self._graph = _run_and_capture(self._epoch)
+        else:
+            self._epoch()
+
+    def log_likelihood(self, x: Tensor, y: Tensor) -> Tensor:
+        folded = self._layout.folded(self.ensemble.parameters, self.ensemble.statistics)
+        parts = [
+            self._log_prob(evaluation_outputs(folded, x[rows]), y[rows])
+            for rows in self._blocks(len(x), len(self.ensemble.parameters))
+        ]
+        return torch.cat(parts, dim=1)
+
+    def _blocks(self, count: int, other_count: int) -> Iterator[slice]:
+        size = max(MAX_ACTIVATIONS // (other_count * sum(self._layout.normalised_widths)), 1)
+        return (slice(start, start + size) for start in range(0, count, size))
+
+    def _log_prob(self, outputs: Tensor, y: Tensor) -> Tensor:
+        return Gaussians.of(outputs, y.shape[1], self._wiring).log_prob(y)
+
+    def _epoch(self) -> None:
+        for members in self._blocks(len(self.ensemble.parameters), self._batches.largest):
+            block = self.ensemble.select(members)
+            for batch, step in enumerate(self._steps):
+                _adam(block, self._gradient(block, self._coefficients[members], batch), step)
+
+    @torch.enable_grad()
+    def _gradient(self, block: Ensemble, coefficients: Tensor, batch: int) -> Tensor:
+        data, rows = self._batches, self._batches.slices[batch]
+        parameters = block.parameters.detach().requires_grad_()
+        layers, norms = self._layout.layers(parameters), self._layout.norms(block.statistics)
+        outputs = training_outputs(layers, norms, data.x[rows], data.shares[rows], data.unbias[batch])
+        loss = -(coefficients[:, rows] * self._log_prob(outputs, data.y[rows])).sum()
+        return torch.autograd.grad(loss, parameters)[0]
+
+
+def _adam(block: Ensemble, gradient: Tensor, step: Tensor) -> None:
+    beta1, rate_factor, variance_factor = step
+    gradient.addcmul_(block.parameters, block.weight_decays[:, None])
+    block.first_moments.lerp_(gradient, 1 - beta1)
+    block.second_moments.mul_(BETA2).addcmul_(gradient, gradient, value=1 - BETA2)
+    spread = (block.second_moments * variance_factor).sqrt_().add_(ADAM_EPSILON)
+    block.parameters.addcdiv_(
+        block.first_moments * (block.peak_rates[:, None] * rate_factor), spread, value=-1
+    )
+
+
+def _run_and_capture(work: Callable[[], None]) -> torch.cuda.CUDAGraph:
+    """Do the work once, on a side stream as capture requires of a warm-up. Capturing does not run it again."""
+    stream = torch.cuda.Stream()
+    stream.wait_stream(torch.cuda.current_stream())
+    with torch.cuda.stream(stream):
+        work()
+    torch.cuda.current_stream().wait_stream(stream)
+    graph = torch.cuda.CUDAGraph()
+    with torch.cuda.graph(graph):
+        work()
+    return graph

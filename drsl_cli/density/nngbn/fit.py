@@ -1,0 +1,112 @@
+"""NN-GBN's protocol: a structure, a shared warm-up, then the game for the whole grid and both methods."""
+
+import logging
+from collections.abc import Mapping
+
+import torch
+from torch import Tensor
+
+from drsl_cli.density.game import Outcome, play
+from drsl_cli.density.mixture.em import MixtureEM
+from drsl_cli.density.mixture.start import kmeans_starts
+from drsl_cli.density.nngbn.batches import Batches, split_columns
+from drsl_cli.density.nngbn.ensemble import Ensemble
+from drsl_cli.density.nngbn.layout import Layout
+from drsl_cli.density.nngbn.model import NNGBN
+from drsl_cli.density.nngbn.settings import NNGBNRecipe, NNGBNSettings
+from drsl_cli.density.nngbn.structure import choose_structure, feature_count
+from drsl_cli.density.nngbn.warmup import Course, warm_up
+from drsl_cli.density.protocols import Member, Sample
+from drsl_cli.density.settings import GameSettings
+from drsl_cli.errors import UserError
+from drsl_cli.monitor import UNMONITORED, Monitor
+
+log = logging.getLogger(__name__)
+
+MIN_FEATURES = 8
+"""For two or three columns the paper's rule gives blocks of a unit or two, which ReLU soon silences."""
+MAX_PARAMETERS = 10**8
+"""Of all networks together. With Adam's moments and the game's copies, these take about 3 GB."""
+
+
+def fit_nngbn(
+    train: Sample,
+    validation: Sample,
+    model: NNGBNSettings,
+    recipe: NNGBNRecipe,
+    game: GameSettings,
+    seed: int,
+    monitor: Monitor = UNMONITORED,
+) -> Outcome[NNGBN]:
+    """The DRSL and MLE models that do best on the validation rows."""
+    course = plan_course(train, model, recipe, game.rounds)
+    learner = NNGBNLearner(course, warm_up(course, seed, monitor), seed)
+    return play(learner, train, validation, game, monitor, stage="DRSL and MLE")
+
+
+def plan_course(train: Sample, model: NNGBNSettings, recipe: NNGBNRecipe, rounds: int) -> Course:
+    rows, columns = train.rows.shape
+    if rows < 2 or columns < 2:
+        raise UserError(
+            f"NN-GBN needs at least 2 training rows and 2 columns, but has {rows} and {columns}",
+            "Use MixMG (model=mixmg), or give more data",
+        )
+    covariance = torch.cov(train.rows.T, correction=0, aweights=train.counts).cpu().numpy()
+    structure = choose_structure(covariance, recipe.graph)
+    features = max(feature_count(covariance), MIN_FEATURES)
+    if features > model.max_features:
+        log.info("The network's width f is capped at %d, from %d.", model.max_features, features)
+    layout = Layout(structure, min(features, model.max_features))
+    course = Course(train, layout, Batches(train, structure), model, recipe, rounds)
+    networks = len(course.grid) * max(model.starts, 2)
+    if networks * layout.size > MAX_PARAMETERS:
+        raise UserError(
+            f"For {columns} columns, NN-GBN's {networks} networks would have {networks * layout.size:,} "
+            f"parameters, over the limit of {MAX_PARAMETERS:,}",
+            "Use fewer columns, a lower model.starts or model.max_features, or MixMG (model=mixmg)",
+        )
+    return course
+
+
+class NNGBNLearner:
+    """A `Learner` with each grid point twice: as a DRSL member, and as an MLE member."""
+
+    def __init__(self, course: Course, warmed: Ensemble, seed: int) -> None:
+        self.members = [
+            Member(f"rate={rate:g} decay={decay:g}", robust)
+            for robust in (True, False)
+            for rate, decay in course.grid
+        ]
+        self._course = course
+        self._structure = course.layout.structure
+        self._trainer = course.trainer(Ensemble(*(torch.cat([part, part]) for part in warmed)))
+        x = Sample(course.train.rows[:, self._structure.x], course.train.counts)
+        starts = kmeans_starts(x, [course.model.components], seed)
+        self._mixtures = MixtureEM(x, starts * len(self.members), course.recipe.em)
+
+    def learn(self, weights: Tensor, round_number: int, rounds: int) -> None:
+        course = self._course
+        self._mixtures.iterate(weights, course.model.mixture_iterations if round_number in (1, rounds) else 1)
+        course.train_epoch(self._trainer, weights, course.shared_epochs + round_number - 1)
+
+    def train_log_likelihood(self) -> Tensor:
+        batches = self._course.batches
+        joint = self._mixtures.train_log_likelihood() + self._trainer.log_likelihood(batches.x, batches.y)
+        return joint.where(joint.isfinite().all(1, keepdim=True), torch.nan)
+
+    def log_likelihood(self, rows: Tensor) -> Tensor:
+        conditional = self._trainer.log_likelihood(*split_columns(rows, self._structure))
+        return self._mixtures.log_likelihood(rows[:, self._structure.x]) + conditional
+
+    def state(self) -> dict[str, Tensor]:
+        return self._trainer.ensemble._asdict() | self._mixtures.state()
+
+    def restore(self, state: Mapping[str, Tensor]) -> None:
+        for key, part in self._trainer.ensemble._asdict().items():
+            part.copy_(state[key])
+        self._mixtures.restore(state)
+
+    def export(self, member: int) -> NNGBN:
+        layout, network = self._course.layout, self._trainer.ensemble.select(member)
+        layers = layout.unpadded(layout.folded(network.parameters.double(), network.statistics.double()))
+        return NNGBN(self._structure, self._mixtures.export(member), layers)

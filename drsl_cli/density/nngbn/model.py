@@ -1,0 +1,125 @@
+"""A fitted NN-GBN: p(z) = p(x) · p(y | x)."""
+
+import math
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, fields
+from functools import cached_property
+
+import torch
+from torch import Tensor
+
+from drsl_cli.density.mixture import Mixture
+from drsl_cli.density.nngbn.network import Gaussians, Wiring, evaluation_outputs
+from drsl_cli.density.nngbn.proposals import DRAWS, complete, normal_points
+from drsl_cli.density.nngbn.structure import Structure
+
+_LAYERS = 6
+_BLOCK_CELLS = 2**19
+
+
+@dataclass(frozen=True, eq=False)
+class NNGBN:
+    """A `Density`. Each of `layers` is a float64 matrix of weights and then a row of biases."""
+
+    structure: Structure
+    mixture: Mixture
+    layers: Sequence[Tensor]
+
+    @classmethod
+    def from_tensors(cls, tensors: Mapping[str, Tensor]) -> "NNGBN":
+        structure = Structure(*(tensors[field.name].cpu().numpy() for field in fields(Structure)))
+        structure.check()
+        mixture = Mixture.from_tensors(
+            {key.removeprefix("mixture."): value for key, value in tensors.items()}
+        )
+        layers = [tensors[f"layer.{depth}"].double() for depth in range(_LAYERS)]
+        nodes, heads = len(structure.y), len(structure.head_widths)
+        trunk = [layer.shape[-1] if layer.ndim else 0 for layer in layers[:-2]]
+        inputs, outputs = [len(structure.x), *trunk, nodes], [*trunk, heads * nodes, heads * nodes]
+        shapes = [(rows + 1, columns) for rows, columns in zip(inputs, outputs, strict=True)]
+        if [layer.shape for layer in layers] != shapes or mixture.means.shape[1] != len(structure.x):
+            raise ValueError("the network's shapes do not agree")
+        if not all(layer.isfinite().all() for layer in layers):
+            raise ValueError("the network has a weight that is not finite")
+        return cls(structure, mixture, layers)
+
+    def tensors(self) -> dict[str, Tensor]:
+        device = self.layers[0].device
+        return {
+            **{
+                field.name: torch.tensor(getattr(self.structure, field.name), device=device)
+                for field in fields(Structure)
+            },
+            **{f"mixture.{key}": value for key, value in self.mixture.tensors().items()},
+            **{f"layer.{depth}": layer for depth, layer in enumerate(self.layers)},
+        }
+
+    @cached_property
+    def _wiring(self) -> Wiring:
+        return Wiring.of(self.structure, len(self.structure.y), self.layers[0].device)
+
+    def _gaussians(self, x: Tensor) -> Gaussians:
+        return Gaussians.of(evaluation_outputs(self.layers, x), len(self.structure.y), self._wiring)
+
+    def _block_rows(self, copies: int = 1) -> int:
+        widest = max(len(self.structure.y) ** 2, *(layer.shape[1] for layer in self.layers))
+        budget = _BLOCK_CELLS * (64 if self.layers[0].is_cuda else 1)
+        return max(budget // (widest * copies), 1)
+
+    def _joined(self, x: Tensor, y: Tensor) -> Tensor:
+        rows = x.new_empty(len(x), x.shape[1] + y.shape[1])
+        rows[:, self.structure.x], rows[:, self.structure.y] = x, y
+        return rows
+
+    def log_prob(self, rows: Tensor) -> Tensor:
+        x, y = rows[:, self.structure.x], rows[:, self.structure.y]
+        log_prob = self.mixture.log_prob(x)
+        size = self._block_rows()
+        for total, x_block, y_block in zip(log_prob.split(size), x.split(size), y.split(size), strict=True):
+            total += self._gaussians(x_block).log_prob(y_block)
+        return _overflow_as_impossible(log_prob)
+
+    def condition(self, rows: Tensor, generator: torch.Generator) -> tuple[Tensor, Tensor]:
+        """Exact for a row whose x is complete; for any other, an estimate from weighted draws of x."""
+        x, y = rows[:, self.structure.x], rows[:, self.structure.y]
+        # The posterior of x given x's own cells is exact, so draws only have to account for y.
+        log_prob, _ = self.mixture.condition(x, generator)
+        points = normal_points(x.shape[1], generator).to(rows)
+        x_missing, y_gaps = x.isnan().any(1), y.isnan().sum(1)
+        for gaps in y_gaps.unique().tolist():
+            for block in _indices((y_gaps == gaps) & ~x_missing, self._block_rows()):
+                conditional, y[block] = self._gaussians(x[block]).condition(y[block], gaps)
+                log_prob[block] += conditional
+            size = self._block_rows(DRAWS * len(self.mixture.proportions))
+            for block in _indices((y_gaps == gaps) & x_missing, size):
+                conditional, x[block], y[block] = self._condition_on_draws(x[block], y[block], gaps, points)
+                log_prob[block] += conditional
+        return _overflow_as_impossible(log_prob), torch.where(rows.isnan(), self._joined(x, y), rows)
+
+    def _condition_on_draws(
+        self, x: Tensor, y: Tensor, gaps: int, points: Tensor
+    ) -> tuple[Tensor, Tensor, Tensor]:
+        """log p(observed y | observed x), and the means of x and y, by importance sampling."""
+        draws, log_shares = complete(self.mixture, x, points)
+        copies = y.repeat_interleave(draws.shape[1], dim=0)
+        conditional, filled = self._gaussians(draws.flatten(0, 1)).condition(copies, gaps)
+        terms = _overflow_as_impossible(log_shares + conditional.view_as(log_shares))
+        posterior = terms.clamp(min=torch.finfo(terms.dtype).min).softmax(1)[:, None]
+        means = (posterior @ values for values in (draws, filled.view(*log_shares.shape, -1)))
+        return terms.logsumexp(1), *(mean[:, 0] for mean in means)
+
+    def sample(self, count: int, generator: torch.Generator) -> Tensor:
+        x = self.mixture.sample(count, generator)
+        y = torch.randn(count, len(self.structure.y), generator=generator, dtype=torch.float64).to(x)
+        size = self._block_rows()
+        for x_block, noise in zip(x.split(size), y.split(size), strict=True):
+            noise.copy_(self._gaussians(x_block).colour(noise))
+        return self._joined(x, y)
+
+
+def _indices(chosen: Tensor, size: int) -> Sequence[Tensor]:
+    return chosen.nonzero()[:, 0].split(size) if chosen.any() else ()
+
+
+def _overflow_as_impossible(log_prob: Tensor) -> Tensor:
+    return log_prob.masked_fill(log_prob.isnan(), -math.inf)

@@ -1,0 +1,111 @@
+"""The network in torch, and the Gaussian network over y that its outputs describe.
+
+Leading dimensions, written `...`, are members of an ensemble.
+"""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import torch
+from torch import Tensor
+
+from drsl_cli.density.nngbn.layout import NORM_EPSILON, NORM_MOMENTUM
+from drsl_cli.density.nngbn.structure import Structure
+
+MIN_PRECISION = 0.01
+MAX_PRECISION = 100.0
+LOG_2PI = math.log(2 * math.pi)
+
+
+class Wiring(NamedTuple):
+    """For each edge: its parent, its child, and the network's output that is its weight."""
+
+    parents: Tensor
+    children: Tensor
+    outputs: Tensor
+
+    @classmethod
+    def of(cls, structure: Structure, head_stride: int, device: torch.device) -> "Wiring":
+        indices = (structure.parents, structure.children, structure.edge_outputs(head_stride))
+        return cls(*(torch.as_tensor(index, device=device) for index in indices))
+
+
+@dataclass(frozen=True)
+class Gaussians:
+    """One linear Gaussian network a row: y_j ~ N(bias_j + Σ weight_e · y_parent(e), 1 / precision_j)."""
+
+    bias: Tensor
+    precision: Tensor
+    weights: Tensor
+    wiring: Wiring
+
+    @classmethod
+    def of(cls, outputs: Tensor, nodes: int, wiring: Wiring) -> "Gaussians":
+        """From the network's outputs (..., n, heads, head stride)."""
+        precision = outputs[..., 1, :nodes].clamp(MIN_PRECISION, MAX_PRECISION)
+        weights = outputs.flatten(-2).index_select(-1, wiring.outputs)
+        return cls(outputs[..., 0, :nodes], precision, weights, wiring)
+
+    def log_prob(self, y: Tensor) -> Tensor:
+        means = self.bias.index_add(-1, self.wiring.children, self.weights * y[:, self.wiring.parents])
+        return 0.5 * (self.precision.log() - self.precision * (y - means).square() - LOG_2PI).sum(-1)
+
+    def condition(self, y: Tensor, gaps: int) -> tuple[Tensor, Tensor]:
+        """For rows that each miss `gaps` cells: the log-density of the others, and y with its gaps filled.
+
+        The conditional mean minimises |A y - b|, and p(observed) is the joint density there over the
+        conditional density at its peak.
+        """
+        if gaps == 0:
+            return self.log_prob(y), y
+        matrix, target = self._whitening()
+        missing = y.isnan()
+        columns = missing.nonzero()[:, 1].view(-1, gaps)
+        basis, triangle = torch.linalg.qr(matrix.take_along_dim(columns[:, None], dim=2))
+        remainder = target[..., None] - matrix @ y.masked_fill(missing, 0.0)[..., None]
+        means = torch.linalg.solve_triangular(triangle, basis.mT @ remainder, upper=True)
+        filled = y.scatter(1, columns, means[..., 0])
+        log_peak = triangle.diagonal(dim1=1, dim2=2).abs().log().sum(1) - gaps / 2 * LOG_2PI
+        return self.log_prob(filled) - log_peak, filled
+
+    def colour(self, noise: Tensor) -> Tensor:
+        """Turn standard normal noise (n, y) into draws of y."""
+        matrix, target = self._whitening()
+        return torch.linalg.solve_triangular(matrix, (target + noise)[..., None], upper=False)[..., 0]
+
+    def _whitening(self) -> tuple[Tensor, Tensor]:
+        """Lower triangular A (n, y, y) and b (n, y) such that A y - b is standard normal."""
+        matrix = torch.diag_embed(torch.ones_like(self.bias))
+        matrix[:, self.wiring.children, self.wiring.parents] = -self.weights
+        scale = self.precision.sqrt()
+        return matrix.mul_(scale[..., None]), self.bias * scale
+
+
+def evaluation_outputs(folded: Sequence[Tensor], x: Tensor) -> Tensor:
+    """The outputs (..., n, heads, head stride) of layers that `Layout.folded` gave."""
+    for layer in folded[:-1]:
+        x = (x @ layer[..., :-1, :]).add_(layer[..., -1:, :]).relu_()
+    return _heads(folded[-1], x)
+
+
+def training_outputs(
+    layers: Sequence[Tensor], norms: Sequence[Tensor], x: Tensor, shares: Tensor, unbias: float
+) -> Tensor:
+    """The outputs for one batch, whose rows count by `shares` that sum to 1. Updates the running `norms`."""
+    for layer, norm in zip(layers[:-1], norms, strict=True):
+        weights, scale, shift = layer.split([layer.shape[-2] - 2, 1, 1], dim=-2)
+        linear = x @ weights
+        mean = (shares[:, None] * linear).sum(-2, keepdim=True)
+        centred = linear - mean
+        variance = (shares[:, None] * centred.square()).sum(-2, keepdim=True)
+        norm.lerp_(torch.cat([mean.detach(), variance.detach() * unbias], dim=-2), NORM_MOMENTUM)
+        x = torch.addcmul(shift, centred, scale * (variance + NORM_EPSILON).rsqrt()).relu()
+    return _heads(layers[-1], x)
+
+
+def _heads(layer: Tensor, hidden: Tensor) -> Tensor:
+    stride = layer.shape[-2] - 1
+    weights, bias = layer.unflatten(-1, (-1, stride)).split([stride, 1], dim=-3)
+    return torch.einsum("...nhi,...iho->...nho", hidden.unflatten(-1, (-1, stride)), weights) + bias
