@@ -44,7 +44,7 @@ def draw_graph(
     figure = Figure(figsize=(side, 0.85 * side), layout="constrained")
     axes = figure.add_subplot(title=title)
     axes.set_axis_off()
-    axes.margins(0.08)
+    axes.update_datalim([positions.min(axis=0) - 0.3, positions.max(axis=0) + 0.3])
     axes.scatter(*positions.T, s=8, color="#333333", zorder=2)
     labels = _draw_labels(axes, names, positions) if len(names) <= MOST_LABELS else []
     legend = []
@@ -104,6 +104,6 @@ def _draw_labels(axes: Axes, names: Sequence[str], positions: np.ndarray) -> lis
     boxes = []
     for name, (x, y) in zip(names, positions, strict=True):
         label = textwrap.fill(name, 16, max_lines=3, placeholder="…")
-        text = axes.text(x, y, label, ha="center", va="center", fontsize=8, bbox=box)
+        text = axes.text(x, y, label, ha="center", va="center", fontsize=8, bbox=box, in_layout=False)
         boxes.append(text.get_bbox_patch())
     return boxes

@@ -1,0 +1,77 @@
+"""A figure over the seeds of one setting, and sums of such figures."""
+
+import math
+import statistics
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+
+from scipy.special import stdtrit
+
+from drsl_cli.results import OK, Cell
+
+SIGNIFICANCE = 0.05
+
+
+@dataclass(frozen=True)
+class Estimate:
+    """`std` and `stderr` are within a run, averaged over the seeds; `interval` is between the seeds."""
+
+    by_seed: Mapping[str, float] = field(default_factory=dict)
+    std: float | None = None
+    stderr: float | None = None
+    significant: bool = False
+    status: str = OK
+    notes: tuple[str, ...] = ()
+
+    @property
+    def mean(self) -> float:
+        """Only for an estimate whose status is OK."""
+        return statistics.fmean(self.by_seed.values())
+
+    @property
+    def interval(self) -> float | None:
+        """Half the width of Student's 95% interval for the mean."""
+        count = len(self.by_seed)
+        if count < 2:
+            return None
+        quantile = float(stdtrit(count - 1, 1 - SIGNIFICANCE / 2))
+        return quantile * statistics.stdev(self.by_seed.values()) / math.sqrt(count)
+
+
+def over_seeds(cells: Mapping[str, Cell]) -> Estimate:
+    """Aggregate one cell of each seed. Seeds that have no value are left out, and a note says so."""
+    good = [cell for cell in cells.values() if cell.mean is not None]
+    bad = [cell for cell in cells.values() if cell.mean is None]
+    notes = tuple(dict.fromkeys(cell.note for cell in good or bad if cell.note))
+    if not good:
+        return Estimate(status=bad[0].status, notes=notes)
+    if bad:
+        notes += (f"Without {len(bad)} of {len(cells)} seeds ({bad[0].status}). {bad[0].note}".strip(),)
+    return Estimate(
+        {seed: cell.mean for seed, cell in cells.items() if cell.mean is not None},
+        std=_mean_of([cell.std for cell in good]),
+        stderr=_mean_of([cell.stderr for cell in good]),
+        significant=all(cell.p_value is not None and cell.p_value < SIGNIFICANCE for cell in good),
+        notes=notes,
+    )
+
+
+def average(estimates: Sequence[Estimate]) -> Estimate:
+    return _weighted_sum([(1 / len(estimates), estimate) for estimate in estimates])
+
+
+def difference(first: Estimate, second: Estimate) -> Estimate:
+    return _weighted_sum([(1, first), (-1, second)])
+
+
+def _weighted_sum(terms: Sequence[tuple[float, Estimate]]) -> Estimate:
+    """Paired seed by seed, and so with an interval, when all the terms have the same seeds."""
+    seeds = terms[0][1].by_seed.keys()
+    if any(estimate.by_seed.keys() != seeds for _, estimate in terms):
+        return Estimate({"": sum(weight * estimate.mean for weight, estimate in terms)})
+    return Estimate({seed: sum(weight * term.by_seed[seed] for weight, term in terms) for seed in seeds})
+
+
+def _mean_of(values: Sequence[float | None]) -> float | None:
+    known = [value for value in values if value is not None]
+    return statistics.fmean(known) if known else None

@@ -1,0 +1,31 @@
+"""The tables of a run, or of any number of runs."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+from drsl_cli.files import write_text
+from drsl_cli.reports import latex, markdown, terminal
+from drsl_cli.reports.density import density_tables
+from drsl_cli.reports.experiments import Experiment, group
+from drsl_cli.reports.runs import find_runs
+from drsl_cli.reports.skeleton import skeleton_tables
+from drsl_cli.reports.tables import Table
+
+
+def tables_of(experiments: Sequence[Experiment]) -> list[Table]:
+    return [
+        table
+        for experiment in experiments
+        for table in (skeleton_tables if experiment.model == "skeleton" else density_tables)(experiment)
+    ]
+
+
+def write_tables(results_csv: Path) -> None:
+    """Write table.md and table.tex beside a run's or a sweep's results."""
+    tables = tables_of(group(find_runs([results_csv])))
+    write_text(results_csv.with_name("table.md"), markdown.render(tables))
+    write_text(results_csv.with_name("table.tex"), latex.render(tables))
+
+
+def terminal_table(results_csv: Path, width: int = 80) -> str:
+    return terminal.render(tables_of(group(find_runs([results_csv]))), width)
