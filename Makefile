@@ -1,0 +1,72 @@
+# Every target installs what it needs into .venv first.
+
+PYTHON ?= python3
+OUT = outputs
+BIN := .venv/bin
+ONE_THREAD := OMP_NUM_THREADS=1 MKL_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 NUMBA_NUM_THREADS=1
+VAE := $(if $(VAE_EPOCHS),experiment.vae_epochs=$(VAE_EPOCHS))
+TABLES := table2 table3 skeleton-table
+
+.PHONY: help run quick $(TABLES) reproduce test test-cuda bench
+.NOTPARALLEL:
+
+help: ## List the targets
+	@awk -F ':.*## ' '/^[a-z0-9-]+:.*## / {printf "  make %-16s %s\n", $$1, $$2}' $(MAKEFILE_LIST)
+	@echo
+	@echo "  ARGS='seed=1 device=cpu'  passes settings to drsl run"
+	@echo "  VAE_EPOCHS=20             shortens the training of MNIST's encoder in table2 and table3"
+	@echo "  OUT=DIR                   puts the sweeps there instead of in outputs"
+	@echo "  DRSL_DATA=DIR             names a folder with copies of the datasets"
+	@echo "  PYTHON=python3.12         chooses the Python (3.11 to 3.13) that .venv is made with"
+
+run: .venv/installed-all ## Run the main job, MixMG on wdbc, with no download
+	$(BIN)/drsl run $(ARGS)
+
+# $(call sweep,EXPERIMENT,OVERRIDES): the same folder each time, so that it resumes.
+# A failed job (status 1) does not cost the report of the others.
+define sweep
+$(BIN)/drsl run -m experiment=$(1) $(2) $(ARGS) hydra.sweep.dir="$(OUT)/$(1)"; status=$$?; \
+	if [ $$status -le 1 ]; then $(BIN)/drsl report "$(OUT)/$(1)" || exit; fi; exit $$status
+endef
+
+quick: .venv/installed-all ## A reduced pass through all three models, with no download
+	$(call sweep,$@)
+
+table2: .venv/installed-all ## Table 2: MixMG on every dataset that can be had
+	$(call sweep,$@,$(VAE))
+
+table3: .venv/installed-all ## Table 3: NN-GBN on every dataset that can be had
+	$(call sweep,$@,$(VAE))
+
+skeleton-table: .venv/installed-all ## The 24 rows of the skeleton table
+	$(call sweep,$@)
+
+reproduce: .venv/installed-all ## All three tables, and one report in outputs/reproduce
+	status=0; $(MAKE) --keep-going $(TABLES) || status=$$?; mkdir -p "$(OUT)/reproduce"; \
+	$(BIN)/drsl report "$(OUT)/reproduce" $(foreach table,$(TABLES),"$(OUT)/$(table)") && exit $$status
+
+test: .venv/installed ## Lint, check types and run the tests
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(ONE_THREAD) $(BIN)/pytest --numprocesses 2 --dist worksteal
+
+test-cuda: .venv/installed ## Check that CPU and CUDA agree; needs a GPU
+	@$(BIN)/python -c "import sys, torch; torch.cuda.is_available() or sys.exit('torch finds no GPU. Run this on a machine with one, and a CUDA build of torch.')"
+	$(BIN)/pytest -m cuda
+
+bench: .venv/installed ## Measure speed against the peers
+	$(BIN)/python scripts/bench.py $(ARGS)
+
+$(BIN)/pip:
+	@$(PYTHON) -c "import sys; (3, 11) <= sys.version_info < (3, 14) or sys.exit('drsl needs Python 3.11 to 3.13. Name one with PYTHON=python3.12')"
+	$(PYTHON) -m venv .venv
+
+# Both marks are renewed when the dependencies change. The development install includes the other.
+.venv/installed-all: pyproject.toml constraints.txt | $(BIN)/pip
+	$(BIN)/pip install --quiet --constraint constraints.txt --editable '.[all]'
+	@touch $@
+
+.venv/installed: pyproject.toml constraints.txt | $(BIN)/pip
+	$(BIN)/pip install --quiet --constraint constraints.txt --editable '.[dev]'
+	@touch $@ .venv/installed-all

@@ -1,0 +1,7 @@
+# @package _global_
+# What `drsl fit` changes for this model. docs/choosing.md has the measurements behind it.
+defaults:
+  - override /recipe: minimax
+
+guard: 0.05
+test_fraction: 0 # no row is held back for the tests

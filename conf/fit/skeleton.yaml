@@ -1,0 +1,7 @@
+# @package _global_
+# What `drsl fit` changes for this model. docs/choosing.md has the measurements behind it.
+defaults:
+  - override /recipe: minimax
+
+methods: [Auto, Auto+HC]
+repeats: 0 # one fit to all the rows

@@ -1,0 +1,105 @@
+"""Composing the YAML files of conf/ with Hydra, whose errors become one-line messages."""
+
+import difflib
+import re
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from typing import Any, cast
+
+import hydra
+from hydra.core.config_loader import ConfigLoader
+from hydra.core.global_hydra import GlobalHydra
+from hydra.errors import HydraException, MissingConfigException
+from omegaconf import DictConfig, OmegaConf
+from omegaconf.errors import OmegaConfBaseException
+from yaml import YAMLError
+
+from drsl_cli.commands.overrides import key_of, protect
+from drsl_cli.errors import UserError
+from drsl_cli.jobs.columns import flatten
+
+_LAUNCHER_EXTRAS = {"joblib": "joblib", "submitit_local": "slurm", "submitit_slurm": "slurm"}
+_NOT_SETTINGS = ("hydra", "experiment")
+"""Blocks that steer the command, and that no job sees."""
+
+
+@contextmanager
+def hydra_session() -> Iterator[ConfigLoader]:
+    """The block within which `compose` and the launchers work."""
+    with hydra.initialize_config_module("drsl_cli.conf", job_name="drsl", version_base="1.3"):
+        yield GlobalHydra.instance().config_loader()
+
+
+def compose(overrides: Sequence[str]) -> DictConfig:
+    """The config, with its `hydra` block, for overrides that are already in Hydra's grammar."""
+    try:
+        return hydra.compose("config", list(overrides), return_hydra_config=True)
+    except MissingConfigException as error:
+        raise _unknown_option(error) from None
+    except (HydraException, OmegaConfBaseException, YAMLError, ValueError) as error:
+        unknown = re.match(r"Could not override '(.+?)'", str(error))
+        raise (_unknown_key(unknown[1], overrides) if unknown else _unreadable(error)) from None
+
+
+def select(config: DictConfig, key: str) -> Any:
+    """What stands under a dotted key, as plain values with every interpolation filled in."""
+    try:
+        value = OmegaConf.select(config, key, throw_on_missing=True)
+        if OmegaConf.is_config(value):
+            return OmegaConf.to_container(value, resolve=True, throw_on_missing=True)
+    except OmegaConfBaseException as error:
+        raise UserError(f"Bad setting {key}: {_first_line(error)}", "Give it a value") from None
+    return value
+
+
+def job_values(config: DictConfig) -> dict[str, Any]:
+    return {key: select(config, key) for key in map(str, config) if key not in _NOT_SETTINGS}
+
+
+def compose_values(overrides: Sequence[str]) -> dict[str, Any]:
+    """The settings of one job, for overrides as a user types them."""
+    with hydra_session():
+        return job_values(compose([protect(override) for override in overrides]))
+
+
+def options(group: str) -> list[str]:
+    """The names that a config group, such as `dataset`, offers."""
+    with hydra_session() as loader:
+        return loader.get_group_options(group)
+
+
+def _unknown_option(error: MissingConfigException) -> UserError:
+    group, _, name = (error.missing_cfg_file or "").partition("/")
+    if group == "hydra" and (extra := _LAUNCHER_EXTRAS.get(launcher := name.removeprefix("launcher/"))):
+        return UserError(
+            f"The launcher '{launcher}' is not installed",
+            f"Run pip install '.[{extra}]' in drsl's source folder, or use hydra/launcher=basic",
+        )
+    if group == "dataset" and re.search(r"[./]", name):
+        return UserError(f"There is no dataset '{name}'", "For a file, use dataset=file dataset.path=FILE")
+    if not error.options:
+        return _unreadable(error)
+    group, _, name = (error.missing_cfg_file or "").rpartition("/")
+    return UserError(f"There is no {group} '{name}'", f"Choose one of {', '.join(error.options)}")
+
+
+def _unknown_key(key: str, overrides: Sequence[str]) -> UserError:
+    groups = GlobalHydra.instance().config_loader().list_groups("")
+    config = compose([line for line in overrides if key_of(line) in (*groups, "hydra.searchpath")])
+    known = [*flatten(cast(dict[str, Any], OmegaConf.to_container(config))), *groups, "hydra/launcher"]
+    similar = [name for name in known if name.endswith(f".{key}") and not name.startswith("hydra.")]
+    similar += difflib.get_close_matches(key, known, n=1, cutoff=0.75)
+    choices = config.hydra.runtime.choices
+    return UserError(
+        f"There is no setting '{key}' for model={choices.model} dataset={choices.dataset}",
+        f"The nearest is '{similar[0]}'" if similar else "Remove it; '--cfg job' lists the settings",
+    )
+
+
+def _unreadable(error: BaseException) -> UserError:
+    causes = ": ".join(_first_line(part) for part in (error, error.__cause__) if part and str(part))
+    return UserError(f"Bad configuration: {causes}", "Correct it; '--cfg job' lists the settings")
+
+
+def _first_line(error: BaseException) -> str:
+    return str(error).strip().partition("\n")[0]

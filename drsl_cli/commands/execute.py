@@ -1,0 +1,129 @@
+"""From composed configs to finished folders: check every job, run those that are not done, show the table."""
+
+import logging
+import shlex
+import shutil
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+
+from omegaconf import DictConfig, OmegaConf
+
+from drsl_cli.commands.config import job_values, select
+from drsl_cli.commands.launch import Launch, launch_tasks, plan_launch
+from drsl_cli.commands.terminal import progress_bars
+from drsl_cli.devices import select_device
+from drsl_cli.errors import UserError
+from drsl_cli.jobs.folder import RunFolder
+from drsl_cli.jobs.job import Job, plan_job
+from drsl_cli.jobs.record import Record
+from drsl_cli.jobs.runner import log_error, record_failure, run_job
+from drsl_cli.jobs.sweep import Task, combine, is_error, lay_out
+from drsl_cli.jobs.threads import available_threads
+from drsl_cli.reports.report import summarise_run
+from drsl_cli.results import OK, UNAVAILABLE
+
+log = logging.getLogger(__name__)
+
+JOB_FAILED = 1
+
+
+def run_single(config: DictConfig) -> int:
+    job = plan_job(job_values(config))
+    select_device(job.settings.device)
+    if not config.hydra.launcher._target_.endswith(".BasicLauncher"):
+        raise UserError("A launcher only runs sweeps", "Use 'drsl run -m', or remove hydra/launcher")
+    folder = _output_folder(config, "run")
+    with _resumable(folder, config, "run"), folder.locked():
+        if record := folder.finished(job.fingerprint):
+            log.info("%s already holds these results. To compute them again, use a new folder.", folder.path)
+        else:
+            record = _run_here(job, folder)
+        if record.status != OK:
+            log.error("The job failed: %s (log: %s)", record.error, folder.log)
+        _print_table(folder)
+    return 0 if record.status == OK else JOB_FAILED
+
+
+def run_sweep(configs: Mapping[tuple[str, ...], DictConfig]) -> int:
+    planned = [(overrides, plan_job(job_values(config))) for overrides, config in configs.items()]
+    config = next(iter(configs.values()))
+    if OmegaConf.is_interpolation(config.hydra.sweep, "subdir") or config.hydra.sweep.subdir:
+        raise UserError("drsl names the folder of each job by its settings", "Remove hydra.sweep.subdir")
+    launch = plan_launch(config, len({job.key for _, job in planned}), planned[0][1].settings.threads)
+    if launch.kind != "slurm":  # A cluster's GPUs cannot be seen from its login node.
+        for _, job in planned:
+            select_device(job.settings.device)
+    root = _output_folder(config, "sweep")
+    with _resumable(root, config, "sweep"), root.locked():
+        tasks = lay_out(root.path, planned)
+        root.retract()
+        _run_unfinished(launch, tasks, root)
+        records = [record for task in tasks if (record := task.folder.record())]
+        combine(root, tasks, records)
+        _print_table(root)
+    _name_failures(tasks, records)
+    succeeded = any(record.status == OK for record in records)
+    return 0 if succeeded and not any(map(is_error, tasks, records)) else JOB_FAILED
+
+
+def _run_here(job: Job, folder: RunFolder) -> Record:
+    try:
+        with progress_bars() as progress:
+            return run_job(job, folder, job.settings.threads or available_threads(), progress)
+    except UserError as error:
+        # Bad input costs the user nothing that the folder held.
+        log_error(folder, error)
+        raise
+    except Exception as error:
+        return record_failure(job, folder, error)
+
+
+def _run_unfinished(launch: Launch, tasks: Sequence[Task], root: RunFolder) -> None:
+    pending = []
+    for task in tasks:
+        with task.folder.locked():
+            if not task.folder.finished(task.job.fingerprint):
+                task.folder.retract()
+                task.folder.discard_staging()
+                pending.append(task)
+    finished = len(tasks) - len(pending)
+    log.info("Sweep in %s. Jobs to run: %d. Skipped as finished: %d.", root.path, len(pending), finished)
+    if pending:
+        launch_tasks(launch, pending, root.path)
+
+
+def _name_failures(tasks: Sequence[Task], records: Sequence[Record]) -> None:
+    unavailable = {}
+    for task, record in zip(tasks, records, strict=True):
+        if record.status == UNAVAILABLE:
+            unavailable[task.job.dataset] = record.error
+        elif record.status != OK:
+            log.error("The job %s failed: %s (log: %s)", task.label, record.error, task.folder.log)
+    for dataset, error in unavailable.items():
+        log.warning("The dataset %s cannot be had. %s", dataset, error)
+
+
+def _output_folder(config: DictConfig, mode: str) -> RunFolder:
+    name = select(config, f"hydra.{mode}.dir")
+    if name is None or not name.strip():
+        raise UserError("The output folder has no name", f"Give one with hydra.{mode}.dir=DIR")
+    return RunFolder(Path(name))
+
+
+@contextmanager
+def _resumable(folder: RunFolder, config: DictConfig, mode: str) -> Iterator[None]:
+    try:
+        yield
+    except KeyboardInterrupt:
+        is_new_each_time = OmegaConf.is_interpolation(config.hydra.run, "dir") and OmegaConf.is_interpolation(
+            config.hydra[mode], "dir"
+        )
+        addition = f" with {shlex.quote(f'hydra.{mode}.dir={folder.path}')}" if is_new_each_time else ""
+        log.info("To continue, run the same command again%s.", addition)
+        raise
+
+
+def _print_table(folder: RunFolder) -> None:
+    print(summarise_run(folder.results, shutil.get_terminal_size((120, 24)).columns), flush=True)
+    log.info("The results are in %s", folder.path)

@@ -1,0 +1,89 @@
+"""`drsl fit`: `drsl run` on a user's table, with the preset in conf/fit that suits the model."""
+
+import argparse
+import logging
+import shlex
+from pathlib import Path
+
+from drsl_cli.commands.config import compose, hydra_session
+from drsl_cli.commands.overrides import key_of, quote
+from drsl_cli.commands.run import add_config_arguments, print_configs, typed_overrides
+from drsl_cli.errors import UserError
+
+log = logging.getLogger(__name__)
+
+EXAMPLES = """\
+examples:
+  drsl fit table.csv --out fitted                    a robust Gaussian mixture, in fitted/model
+  drsl fit table.xlsx --out fitted model=nngbn
+  drsl fit survey.csv --out graph model=skeleton     a network, in graph/edges.csv
+  drsl fit table.csv --out fitted dataset.missing=[-200] 'dataset.exclude=[id,date]'
+  drsl fit table.csv --out fitted --cfg job          every setting
+
+how the file is read (found from the file unless set):
+  dataset.separator  dataset.decimal  dataset.encoding  dataset.header  dataset.sheet
+  dataset.missing    dataset.columns  dataset.exclude
+"""
+
+_FIXED_KEYS = ("dataset", "dataset.path", "hydra.run.dir", "hydra.sweep.dir", "experiment")
+_MAIN_OUTPUTS = {
+    "model": "the fitted model",
+    "weights.csv": "the adversary's weight for each training row",
+    "edges.csv": "the edges of the learned graph",
+}
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("file", type=Path, metavar="FILE", help="a CSV, TSV, xlsx, Parquet or npy table")
+    parser.add_argument("--out", required=True, metavar="DIR", help="the folder to write into")
+    add_config_arguments(parser, EXAMPLES)
+
+
+def run(arguments: argparse.Namespace) -> int:
+    if not arguments.out.strip():
+        raise UserError("The output folder has no name", "Give one with --out DIR")
+    file, out = arguments.file.expanduser(), Path(arguments.out).expanduser()
+    with hydra_session() as loader:
+        overrides = ["dataset=file", f"dataset.path={quote(str(file))}", f"hydra.run.dir={quote(str(out))}"]
+        overrides += _own_overrides(arguments)
+        model = compose([line for line in overrides if key_of(line) in ("model", "hydra.searchpath")])
+        if (name := model.hydra.runtime.choices.model) in loader.get_group_options("fit"):
+            overrides.insert(0, f"fit={name}")
+        config = compose(overrides)
+        if arguments.cfg:
+            print_configs([config], arguments.cfg)
+            return 0
+
+        from drsl_cli.commands.execute import run_single  # Late, as in `drsl run`.
+
+        status = run_single(config)
+    if status == 0:
+        _say_what_is_next(file, out)
+    return status
+
+
+def _own_overrides(arguments: argparse.Namespace) -> tuple[str, ...]:
+    overrides, *others = typed_overrides(arguments, sweep=False)
+    if others:
+        raise UserError(
+            "A setting has several values",
+            "Write a list as [a,b], or sweep with 'drsl run -m dataset=file dataset.path=FILE'",
+        )
+    for key in map(key_of, overrides):
+        if key in _FIXED_KEYS:
+            raise UserError(f"drsl fit does not take {key}=", "Use FILE and --out DIR, or 'drsl run'")
+    return overrides
+
+
+def _say_what_is_next(file: Path, out: Path) -> None:
+    lines = [f"  {out / name}: {content}" for name, content in _MAIN_OUTPUTS.items() if (out / name).exists()]
+    if (out / "model").is_dir():
+        model, table = shlex.quote(str(out / "model")), shlex.quote(str(file))
+        lines += [
+            "Next:",
+            f"  drsl score {model} {table} --out scores.csv",
+            f"  drsl impute {model} {table} --out filled.csv",
+            f"  drsl sample {model} -n 100 --out samples.csv",
+        ]
+    if lines:
+        log.info("%s", "\n".join(lines))

@@ -1,0 +1,156 @@
+"""Handing a sweep's jobs to one of Hydra's launchers, so that no failure or kill takes the others with it."""
+
+import logging
+import shutil
+from collections.abc import Sequence
+from contextlib import nullcontext
+from dataclasses import dataclass
+from multiprocessing.pool import ThreadPool
+from pathlib import Path
+
+from hydra._internal.callbacks import Callbacks
+from hydra.core.global_hydra import GlobalHydra
+from hydra.core.hydra_config import HydraConfig
+from hydra.core.plugins import Plugins
+from hydra.types import HydraContext
+from omegaconf import DictConfig
+
+from drsl_cli.commands.config import select
+from drsl_cli.commands.overrides import key_of, quote
+from drsl_cli.commands.terminal import ProgressLines, notes_on_stderr, progress_bars
+from drsl_cli.errors import UserError
+from drsl_cli.jobs.runner import record_failure, run_job
+from drsl_cli.jobs.sweep import Task
+from drsl_cli.jobs.threads import available_threads
+from drsl_cli.results import OK
+
+log = logging.getLogger(__name__)
+
+MOST_LOCAL_WORKERS = 8
+"""A job can take 2 GB, so the default stops short of one worker for each core of a large machine."""
+
+_SUBMITIT_DEFAULTS = {"timeout_min": (60, 720), "max_num_timeout": (0, 3)}
+"""(The plugin's, ours). A job that runs out of time is queued again, and continues from its checkpoint."""
+
+
+@dataclass(frozen=True)
+class Launch:
+    """How a sweep's jobs share the machine."""
+
+    config: DictConfig
+    kind: str
+    workers: int
+    threads: int
+
+
+def plan_launch(config: DictConfig, job_count: int, threads: int | None) -> Launch:
+    """Replace those of the launcher's defaults that do not suit these jobs, and divide the threads."""
+    launcher = config.hydra.launcher
+    kind = launcher._target_.rpartition(".")[2].removesuffix("Launcher").lower()
+    typed = {key_of(line).removeprefix("hydra.launcher.") for line in config.hydra.overrides.hydra}
+    select(config, "hydra.launcher")  # A bad interpolation is refused now.
+    for key, (theirs, ours) in _SUBMITIT_DEFAULTS.items():
+        if launcher.get(key) == theirs and key not in typed:
+            launcher[key] = ours
+
+    if kind == "slurm":
+        if shutil.which("sbatch") is None:
+            raise UserError(
+                "Slurm's sbatch is not on this machine", "Use hydra/launcher=joblib, or a cluster"
+            )
+        return Launch(
+            config, kind, max(min(launcher.array_parallelism, job_count), 1), launcher.cpus_per_task or 1
+        )
+    cores = available_threads()
+    if kind not in ("joblib", "local"):
+        return Launch(config, kind, 1, cores)
+    threads = threads or launcher.get("cpus_per_task")
+    workers = min(cores // (threads or 1), MOST_LOCAL_WORKERS)
+    if kind == "joblib" and ("n_jobs" in typed or launcher.n_jobs != -1):
+        workers = launcher.n_jobs if launcher.n_jobs > 0 else cores + 1 + launcher.n_jobs
+    workers = max(min(workers, job_count), 1)
+    if kind == "joblib":
+        launcher.n_jobs, launcher.batch_size = workers, "1"
+    return Launch(config, kind, workers, threads or max(cores // workers, 1))
+
+
+def launch_tasks(launch: Launch, tasks: Sequence[Task], root: Path) -> None:
+    """Run tasks whose folders hold no record. Each folder has one afterwards."""
+    launcher = _Launcher(launch, tasks, root)
+    if launch.kind == "joblib":
+        launcher.run_in_pool()
+    elif launch.kind in ("local", "slurm"):
+        # One submission each: given several, the plugin stops waiting at the first that is killed.
+        with ThreadPool(launch.workers) as pool:
+            pool.map(launcher.run_alone, tasks, chunksize=1)
+    else:
+        for task in tasks:
+            launcher.run_alone(task)
+
+
+@dataclass(frozen=True)
+class _Worker:
+    """What a launcher calls, perhaps in another process. It runs the task of the folder that it is given."""
+
+    tasks: Sequence[Task]
+    threads: int
+    has_terminal: bool
+
+    def __call__(self, config: DictConfig) -> None:
+        name = HydraConfig.get().sweep.subdir
+        number, task = next(item for item in enumerate(self.tasks, 1) if item[1].folder.path.name == name)
+        job, folder = task.job, task.folder
+        prefix = f"[{number}/{len(self.tasks)} {task.label}] "
+        display = progress_bars(prefix) if self.has_terminal else nullcontext(ProgressLines(prefix))
+        with notes_on_stderr(prefix), folder.locked(), display as progress:
+            if folder.finished(job.fingerprint):  # By a worker that outlived an earlier command.
+                return
+            try:
+                record = run_job(job, folder, job.settings.threads or self.threads, progress)
+            except Exception as error:
+                record = record_failure(job, folder, error)
+            if record.status == OK:
+                log.info("Finished in %.1f s.", record.seconds["total"])
+            else:
+                log.info("%s.", record.status.capitalize())
+
+
+class _Launcher:
+    def __init__(self, launch: Launch, tasks: Sequence[Task], root: Path) -> None:
+        self._tasks = list(tasks)
+        self._pinned = (f"hydra.sweep.dir={quote(str(root))}", "hydra.job.chdir=false")
+        self._plugin = Plugins.instance().instantiate_launcher(
+            HydraContext(GlobalHydra.instance().config_loader(), Callbacks(launch.config)),
+            _Worker(tasks, launch.threads, has_terminal=launch.workers == 1),
+            launch.config,
+        )
+
+    def run_alone(self, task: Task) -> None:
+        error = self._attempt([task])
+        with task.folder.locked():
+            if task.folder.record() is None:
+                record_failure(task.job, task.folder, error or RuntimeError("The job left no result"))
+
+    def run_in_pool(self) -> None:
+        """When a worker is killed, joblib stops them all. The jobs cut short then run one by one."""
+        tasks = self._tasks
+        while tasks:
+            self._attempt(tasks)
+            tasks = [task for task in tasks if task.folder.record() is None]
+            suspects = [task for task in tasks if task.folder.staging.exists()] or tasks
+            for task in suspects:
+                log.warning("A worker died. The job %s continues on its own.", task.label)
+                self.run_alone(task)
+            tasks = [task for task in tasks if task not in suspects]
+
+    def _attempt(self, tasks: Sequence[Task]) -> Exception | None:
+        overrides = [
+            [*task.overrides, *self._pinned, f"hydra.sweep.subdir={quote(task.folder.path.name)}"]
+            for task in tasks
+        ]
+        try:
+            for outcome in self._plugin.launch(overrides, self._tasks.index(tasks[0])):
+                _ = outcome.return_value  # Raises the worker's error.
+        except Exception as error:
+            return error
+        return None

@@ -1,0 +1,33 @@
+"""Nested settings as the flat columns of results.csv, under the names that a user types."""
+
+from collections.abc import Mapping
+from typing import Any
+
+_NOT_COLUMNS = ("device", "model.name", "model.job", "dataset.name", "dataset.source")
+"""These have a column already, or do not tell results apart."""
+
+
+def flatten(values: Mapping[str, Any], prefix: str = "") -> dict[str, Any]:
+    flat = {}
+    for key, value in values.items():
+        if isinstance(value, Mapping):
+            flat.update(flatten(value, f"{prefix}{key}."))
+        else:
+            flat[f"{prefix}{key}"] = value
+    return flat
+
+
+def setting_columns(values: Mapping[str, Any]) -> dict[str, str]:
+    return {
+        "recipe" if key == "recipe.name" else key: _as_typed(value)
+        for key, value in flatten(values).items()
+        if not any(f"{key}.".startswith(f"{name}.") for name in _NOT_COLUMNS)
+    }
+
+
+def _as_typed(value: object) -> str:
+    if isinstance(value, list | tuple):
+        return f"[{','.join(map(_as_typed, value))}]"
+    if isinstance(value, bool):
+        return str(value).lower()
+    return "" if value is None else str(value)

@@ -1,0 +1,124 @@
+"""Running one job into its folder."""
+
+import logging
+import time
+import traceback
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import replace
+
+import torch
+import yaml
+
+from drsl_cli.checkpoints import FolderCheckpoints
+from drsl_cli.datasets.store import DataStore, DataUnavailable
+from drsl_cli.devices import select_device
+from drsl_cli.errors import UserError
+from drsl_cli.files import write_text
+from drsl_cli.jobs.columns import setting_columns
+from drsl_cli.jobs.context import JobContext
+from drsl_cli.jobs.folder import RESULTS, RunFolder
+from drsl_cli.jobs.job import RESULTS_VERSION, Job
+from drsl_cli.jobs.record import Record, package_versions, peak_memory_mb
+from drsl_cli.jobs.threads import limited_threads
+from drsl_cli.monitor import Monitor, Progress
+from drsl_cli.reports.report import summarise_run
+from drsl_cli.results import FAILED, NOT_INSTALLED, OK, UNAVAILABLE, Cell, write_results
+
+
+def run_job(job: Job, folder: RunFolder, threads: int, progress: Progress) -> Record:
+    """Compute the job and publish its files. An error is logged and raised, and changes no result."""
+    checkpoints = FolderCheckpoints(folder.checkpoints, job.fingerprint, job.settings.checkpoint_seconds)
+    with _logged(folder), limited_threads(threads):
+        try:
+            context = JobContext(
+                folder=folder.start_staging(),
+                store=DataStore(job.settings.data_dir, job.settings.cache_dir, progress),
+                device=select_device(job.settings.device),
+                threads=threads,
+                monitor=Monitor(progress, checkpoints),
+            )
+            with context.timed("total"):
+                cells = job.run(job.settings, context)
+            _stage_results(job, folder, cells)
+            record = folder.publish(_with_measurements(_record(job, cells), context))
+        finally:
+            folder.discard_staging()
+    if record.status == OK:
+        checkpoints.clear()
+    _append_to_log(folder, f"Finished with status: {record.status}")
+    return record
+
+
+def record_failure(job: Job, folder: RunFolder, error: Exception) -> Record:
+    """Log the error, and publish a result of one row that says why there are no figures."""
+    log_error(folder, error)
+    status = UNAVAILABLE if isinstance(error, DataUnavailable) else FAILED
+    cells = [Cell("", "", status=status, note=_one_line(error))]
+    folder.start_staging()
+    _stage_results(job, folder, cells)
+    return folder.publish(_record(job, cells))
+
+
+def log_error(folder: RunFolder, error: Exception) -> None:
+    text = str(error) if isinstance(error, UserError) else "".join(traceback.format_exception(error))
+    _append_to_log(folder, f"ERROR {text.rstrip()}")
+
+
+def _one_line(error: Exception) -> str:
+    if isinstance(error, UserError):
+        return str(error)
+    return f"{type(error).__name__}: {error}".strip().partition("\n")[0]
+
+
+def _stage_results(job: Job, folder: RunFolder, cells: list[Cell]) -> None:
+    results = folder.staging / RESULTS
+    write_results(results, job.dataset, job.model, cells, setting_columns(job.defining_values))
+    config = yaml.safe_dump(dict(job.values), allow_unicode=True, sort_keys=False)
+    write_text(folder.staging / "config.yaml", config)
+    summarise_run(results)
+
+
+def _record(job: Job, cells: list[Cell]) -> Record:
+    failures = [cell for cell in cells if cell.status in (FAILED, UNAVAILABLE)]
+    errors = dict.fromkeys(f"{cell.method}: {cell.note}" if cell.method else cell.note for cell in failures)
+    return Record(
+        status=failures[0].status if failures else OK,
+        error="; ".join(errors),
+        fingerprint=job.fingerprint,
+        results_version=RESULTS_VERSION,
+        data_digest=job.data_digest,
+        lacks_extra=any(cell.status == NOT_INSTALLED for cell in cells),
+        versions=package_versions(),
+    )
+
+
+def _with_measurements(record: Record, context: JobContext) -> Record:
+    device = context.device
+    return replace(
+        record,
+        device=f"cuda ({torch.cuda.get_device_name(device)})" if device.type == "cuda" else device.type,
+        threads=context.threads,
+        seconds={stage: round(seconds, 3) for stage, seconds in context.seconds.items()},
+        peak_memory_mb=peak_memory_mb(),
+    )
+
+
+@contextmanager
+def _logged(folder: RunFolder) -> Iterator[None]:
+    _append_to_log(folder, "Started")
+    handler = logging.FileHandler(folder.log, encoding="utf-8")
+    handler.setFormatter(logging.Formatter("%(asctime)s %(levelname)s %(message)s", "%Y-%m-%d %H:%M:%S"))
+    logger = logging.getLogger("drsl_cli")
+    logger.addHandler(handler)
+    try:
+        yield
+    finally:
+        logger.removeHandler(handler)
+        handler.close()
+
+
+def _append_to_log(folder: RunFolder, text: str) -> None:
+    """For what belongs in the log but not on the terminal."""
+    with folder.log.open("a", encoding="utf-8") as stream:
+        stream.write(f"{time.strftime('%Y-%m-%d %H:%M:%S')} {text}\n")

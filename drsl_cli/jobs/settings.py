@@ -1,0 +1,34 @@
+"""The settings that every job has. A model's job module extends them."""
+
+from pathlib import Path
+from typing import Annotated
+
+from pydantic import Field
+
+from drsl_cli.datasets.settings import DatasetSettings
+from drsl_cli.devices import DeviceName
+from drsl_cli.settings import Count, Natural, NonNegative, settings
+
+OPERATIONAL = ("data_dir", "cache_dir", "threads", "checkpoint_seconds", "skip_unavailable")
+"""These say how a job is run, not what it computes, so changing one repeats no finished work."""
+
+
+@settings
+class ModelSettings:
+    """`job` is the dotted name of the module that runs the model."""
+
+    name: str
+    job: str
+
+
+@settings
+class RunSettings:
+    dataset: DatasetSettings
+    seed: Annotated[Natural, Field(lt=2**32)] = 7
+    device: DeviceName = "auto"
+    reduced: bool = False
+    data_dir: Path | None = None
+    cache_dir: Path = Path("data")
+    threads: Annotated[Count, Field(le=1024)] | None = None
+    checkpoint_seconds: NonNegative = 30.0
+    skip_unavailable: bool = False

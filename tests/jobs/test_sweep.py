@@ -1,0 +1,137 @@
+import os
+import signal
+import threading
+
+import pytest
+from joblib.externals.loky import get_reusable_executor
+
+from drsl_cli.commands import launch
+from drsl_cli.jobs.folder import RunFolder
+from tests.jobs.driver import REPOSITORY, job_folder, record, rows, start_sweep, sweep_toy, wait_until
+
+
+@pytest.fixture
+def two_cores(monkeypatch):
+    monkeypatch.setattr(launch, "available_threads", lambda: 2)
+    monkeypatch.setenv("PYTHONPATH", str(REPOSITORY))
+    yield
+    get_reusable_executor().shutdown(kill_workers=True)
+
+
+def test_the_root_combines_the_rows_of_its_jobs_in_order_of_their_settings(tmp_path, capsys):
+    assert sweep_toy(tmp_path, "seed=10,9", "rate=1,0.5,1.0") == 0
+
+    combined = rows(tmp_path)
+    assert [(row["rate"], row["seed"]) for row in combined] == [
+        ("0.5", "9"),
+        ("0.5", "10"),
+        ("1.0", "9"),
+        ("1.0", "10"),
+    ]
+    assert rows(job_folder(tmp_path, "seed=9_rate=0.5")) == combined[:1]
+    assert list(record(tmp_path)["jobs"].values()) == ["ok"] * 4
+    assert "walk" in (tmp_path / "table.md").read_text()
+    assert "walk" in capsys.readouterr().out
+
+
+def test_a_reordered_extended_or_narrowed_sweep_resumes(tmp_path, journal):
+    sweep_toy(tmp_path, "steps=1", "seed=1,2")
+    first = (tmp_path / "results.csv").read_bytes()
+    journal.take()
+
+    sweep_toy(tmp_path, "seed=3,2,1", "steps=1", "rate=0.5")
+    assert journal.take() == ["3:0"]
+    sweep_toy(tmp_path, "rate=0.5,0.9", "seed=2", "steps=1")
+    assert journal.take() == ["2:0"]
+    sweep_toy(tmp_path, "seed=2,1", "steps=1")
+    assert journal.take() == []
+    assert (tmp_path / "results.csv").read_bytes() == first
+
+
+def test_an_unfinished_sweep_does_not_show_the_results_of_an_earlier_one(tmp_path, monkeypatch):
+    sweep_toy(tmp_path, "seed=1")
+    monkeypatch.setenv("TOY_STOP", "interrupt 2:0")
+
+    assert sweep_toy(tmp_path, "seed=2") == 130
+    assert not (tmp_path / "results.csv").exists()
+
+
+def test_each_failed_job_is_logged_and_shown_and_the_others_go_on(tmp_path, journal, capsys):
+    assert sweep_toy(tmp_path, "fault=crash,refusal,none") == 1
+
+    statuses = {row["fault"]: row["status"] for row in rows(tmp_path)}
+    assert statuses == {"crash": "failed", "refusal": "failed", "none": "ok"}
+    error = capsys.readouterr().err
+    assert "Traceback" not in error
+    for fault, message in (("crash", "the toy broke"), ("refusal", "The toy refuses")):
+        assert message in error
+        assert message in (job_folder(tmp_path, f"fault={fault}") / "run.log").read_text()
+
+    journal.take()
+    assert sweep_toy(tmp_path, "fault=crash,refusal,none") == 1
+    assert journal.take() == []
+    assert (job_folder(tmp_path, "fault=crash") / "run.log").read_text().count("Traceback") == 2
+
+
+@pytest.mark.parametrize(
+    ("words", "status"),
+    [
+        (["dataset=parkinson,wdbc"], 1),
+        (["dataset=parkinson,wdbc", "skip_unavailable=true"], 0),
+        (["dataset=parkinson", "skip_unavailable=true"], 1),
+    ],
+)
+def test_a_dataset_that_cannot_be_had_is_named(tmp_path, capsys, words, status):
+    assert sweep_toy(tmp_path, *words) == status
+
+    assert "The dataset parkinson cannot be had" in capsys.readouterr().err
+    assert (rows(tmp_path)[0]["dataset"], rows(tmp_path)[0]["status"]) == ("parkinson", "unavailable")
+
+
+def test_a_sweep_killed_mid_job_ends_as_an_undisturbed_one(tmp_path, journal):
+    words = ("seed=1,2,3", "checkpoint_seconds=0")
+    sweep_toy(tmp_path / "calm", *words)
+    journal.take()
+    with start_sweep(tmp_path / "cut", *words, TOY_STOP="hang 2:2") as process:
+        wait_until(lambda: "2:2" in journal.steps() or process.poll() is not None)
+        os.killpg(process.pid, signal.SIGKILL)
+    assert journal.take() == ["1:0", "1:1", "1:2", "2:0", "2:1", "2:2"]
+
+    assert sweep_toy(tmp_path / "cut", *words) == 0
+    assert journal.take() == ["2:2", "3:0", "3:1", "3:2"]
+    assert (tmp_path / "cut/results.csv").read_bytes() == (tmp_path / "calm/results.csv").read_bytes()
+
+
+def test_a_second_command_waits_for_the_folder(tmp_path, journal, caplog):
+    statuses = []
+    second = threading.Thread(target=lambda: statuses.append(sweep_toy(tmp_path, "seed=1")))
+    with RunFolder(tmp_path).locked():
+        second.start()
+        wait_until(lambda: "Waiting for another drsl process" in caplog.text or not second.is_alive())
+        assert journal.steps() == []
+    second.join()
+
+    assert statuses == [0]
+    assert len(journal.steps()) == 3
+
+
+def test_joblib_divides_the_threads_and_survives_a_killed_worker(tmp_path, two_cores):
+    assert sweep_toy(tmp_path / "pool", "fault=die,none,extra", "hydra/launcher=joblib") == 1
+    sweep_toy(tmp_path / "basic", "fault=none,extra")
+
+    dead, *others = rows(tmp_path / "pool")
+    assert others == rows(tmp_path / "basic")
+    assert (dead["fault"], dead["status"]) == ("die", "failed")
+    assert "SIGKILL" in (job_folder(tmp_path / "pool", "fault=die") / "run.log").read_text()
+    assert (job_folder(tmp_path / "pool", "fault=none") / "model/a.txt").read_text() == "1 threads"
+    assert (job_folder(tmp_path / "basic", "fault=none") / "model/a.txt").read_text() == "2 threads"
+
+
+def test_submitit_local_survives_a_killed_job(tmp_path, two_cores):
+    root = tmp_path / "a sweep"
+    assert sweep_toy(root, "fault=die,none", "hydra/launcher=submitit_local") == 1
+    sweep_toy(tmp_path / "basic", "fault=none")
+
+    dead, *others = rows(root)
+    assert others == rows(tmp_path / "basic")
+    assert (dead["fault"], dead["status"]) == ("die", "failed")
