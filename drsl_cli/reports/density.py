@@ -1,7 +1,7 @@
 """Tables 2 and 3: log-likelihoods of each method in each test, with their Average and #Wins rows."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 from drsl_cli.reports import published
 from drsl_cli.reports.estimates import Estimate, average, difference
@@ -91,10 +91,7 @@ def _add_case(table: Table, experiment: Experiment, case: Case) -> None:
         if figures
         else []
     )
-    ours = {
-        key: replace(estimate, notes=tuple(note for note in estimate.notes if note not in shared))
-        for key, estimate in case.estimates.items()
-    }
+    ours = {key: estimate.without_notes(shared) for key, estimate in case.estimates.items()}
     if len(case.runs) > 1:
         ours |= _gains(case.figures)
     rows = _rows(table, experiment, ours, published.figures(experiment.model, case), _SPEC)

@@ -2,8 +2,9 @@
 
 import math
 import statistics
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Container, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Self
 
 from scipy.special import stdtrit
 
@@ -36,6 +37,9 @@ class Estimate:
             return None
         quantile = float(stdtrit(count - 1, 1 - SIGNIFICANCE / 2))
         return quantile * statistics.stdev(self.by_seed.values()) / math.sqrt(count)
+
+    def without_notes(self, notes: Container[str]) -> Self:
+        return replace(self, notes=tuple(note for note in self.notes if note not in notes))
 
 
 def over_seeds(cells: Mapping[str, Cell]) -> Estimate:

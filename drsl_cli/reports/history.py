@@ -2,8 +2,10 @@
 
 import csv
 from pathlib import Path
+from typing import Any
 
 import numpy as np
+from matplotlib.axes import Axes
 from matplotlib.lines import Line2D
 
 from drsl_cli.errors import UserError
@@ -36,6 +38,14 @@ def read_history(path: Path) -> History:
     return {member: dict(zip(names, np.array(rows).T, strict=True)) for member, rows in members.items()}
 
 
+def draw_rounds(axes: Axes, values: dict[str, np.ndarray], column: str, **style: Any) -> None:
+    """A member that has one round only, such as a mixture fitted by MLE, is drawn as a level."""
+    if len(values[column]) > 1:
+        axes.plot(values["round"], values[column], linewidth=0.9, **style)
+    elif np.isfinite(values[column][0]):
+        axes.axhline(values[column][0], linewidth=0.9, **style)
+
+
 @figure_style
 def plot_history(history_csv: Path, target_png: Path) -> None:
     """A panel for each figure of the game, a colour for each candidate, and dashes for MLE."""
@@ -46,12 +56,7 @@ def plot_history(history_csv: Path, target_png: Path) -> None:
     figure, all_axes = panels(len(TITLES), columns=2, width=4.8)
     for axes, (column, title) in zip(all_axes, TITLES.items(), strict=True):
         for (method, candidate), values in history.items():
-            style = {
-                "color": colours[candidate],
-                "ls": dashes[method],
-                "marker": "." * (len(values[column]) == 1),
-            }
-            axes.plot(values["round"], values[column], linewidth=0.9, **style)
+            draw_rounds(axes, values, column, color=colours[candidate], linestyle=dashes[method])
         axes.set(title=title, xlabel="round", ylabel="nats")
     legend = [Line2D([], [], color=colour, label=candidate) for candidate, colour in colours.items()]
     legend += [

@@ -25,10 +25,9 @@ LABELS = {
     "edges_shuffled": "edges, shuffled",
 }
 _MEANINGS = {
-    "f1_fixed": "Fixed: at the threshold in the settings, with no help from the true graph.",
-    "f1_shuffled": "Shuffled: with every column shuffled on its own, so any edge found is an artefact.",
+    "f1_shuffled": "Shuffled: each column is shuffled on its own, so any edge found is an artefact.",
     "bic": "BIC is on clean held-out rows; higher is better.",
-    "bic_contaminated": "Noisy: on contaminated held-out rows, as the paper's noisy rows appear to be scored.",
+    "bic_contaminated": "Noisy: on contaminated held-out rows, as the paper appears to score them.",
     "shd": "SHD is the structural Hamming distance between the learned and the true CPDAG.",
 }
 _ORACLE = "* Oracle: each run's threshold is the best for the true graph, which a user does not have."
@@ -61,7 +60,6 @@ def is_oracle(method: str, metric: str) -> bool:
 
 def _table(experiment: Experiment, subject: str, methods: Sequence[str], metrics: Sequence[str]) -> Table:
     table = new_table(experiment, subject, methods)
-    table.notes.append("Means over repeats; ± is their standard error.")
     for case in experiment.cases:
         if rows := list(_rows(table, metrics, case.estimates, published.figures(experiment.model, case))):
             table.add_case(experiment, case, rows)
@@ -93,6 +91,11 @@ def _rows(table: Table, metrics: Sequence[str], ours: Figures, paper: Figures) -
 def _entry(table: Table, estimate: Estimate | None, spec: str, oracle: bool, best: bool) -> Entry:
     if estimate is None or estimate.status != OK:
         return table.entry(estimate, spec)
+    if estimate.stderr is not None and estimate.interval is None:
+        table.notes.append("± is the standard error of the mean over repeats.")
+    if "fixed threshold" in estimate.notes:
+        table.notes.append("Without a *, Wass, KL and Reg use the fixed threshold of the settings.")
+    estimate = estimate.without_notes(("oracle threshold", "fixed threshold"))
     if oracle:
         table.notes.append(_ORACLE)
     if estimate.significant:

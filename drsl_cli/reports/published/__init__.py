@@ -16,7 +16,7 @@ from drsl_cli.reports.runs import canonical
 DENSITY_PAPER = "Dong, Amato, Gogate and Ruozzi, UAI 2024"
 SKELETON_PAPER = "Li and Ziebart, NeurIPS 2023"
 
-_ADDS_FIGURES = ("guard", "floor", "tests", "methods", "control", "threshold", "auto")
+_ADDS_FIGURES = ("guard", "model.baseline_floor", "methods", "control", "threshold", "auto.")
 """Settings that add figures beside the published ones, and change none of them."""
 _NAMES_THE_ROW = ("noise", "noise_level", "noise_states", "dataset.noise_states")
 
@@ -33,9 +33,7 @@ def departures(experiment: Experiment, case: Case) -> list[str]:
     differing = {
         key: ours[key]
         for key, value in paper.items()
-        if ours.get(key, value) != value
-        and key not in _NAMES_THE_ROW
-        and key.split(".")[0] not in _ADDS_FIGURES
+        if ours.get(key, value) != value and key not in _NAMES_THE_ROW and not key.startswith(_ADDS_FIGURES)
     }
     if "recipe" in differing:
         differing = {key: value for key, value in differing.items() if not key.startswith("recipe.")}
