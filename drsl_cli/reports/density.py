@@ -24,6 +24,10 @@ class Summary:
     averages: Figures
     wins: Figures
 
+    @property
+    def gains(self) -> dict[str, Estimate]:
+        return {metric: estimate for (method, metric), estimate in self.averages.items() if method == GAIN}
+
 
 def summarise(datasets: Sequence[Figures]) -> Summary:
     """A method wins where it beats MLE by the margin, and MLE where it beats DRSL."""

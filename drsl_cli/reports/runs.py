@@ -41,11 +41,15 @@ def identity(settings: Mapping[str, str]) -> frozenset[tuple[str, str]]:
     return frozenset(item for item in settings.items() if item[1])
 
 
+def is_number(value: str) -> bool:
+    return _NUMBER.fullmatch(value) is not None
+
+
 def canonical(value: str) -> str:
     """One spelling for the values that a spreadsheet rewrites: 1.0 and 1, 1E-05 and 1e-05, TRUE and true."""
     if value.lower() in ("true", "false"):
         return value.lower()
-    return f"{float(value):.12g}" if _NUMBER.fullmatch(value) and not value.isdigit() else value
+    return f"{float(value):.12g}" if is_number(value) and not value.isdigit() else value
 
 
 def find_runs(places: Sequence[Path]) -> list[Run]:
@@ -144,7 +148,7 @@ def _header_and_lines(path: Path, text: str) -> tuple[list[str], list[tuple[int,
 
 def _plain(value: str, decimal_comma: bool) -> str:
     """One printable line, with a decimal point and without the apostrophe that disarms a formula."""
-    if decimal_comma and _NUMBER.fullmatch(value.replace(",", ".")):
+    if decimal_comma and is_number(value.replace(",", ".")):
         return value.replace(",", ".")
     return "".join(char if char.isprintable() else " " for char in re.sub("^'(?=[-=+@])", "", value))
 
