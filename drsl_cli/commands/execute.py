@@ -20,7 +20,7 @@ from drsl_cli.jobs.record import Record
 from drsl_cli.jobs.runner import log_error, record_failure, run_job
 from drsl_cli.jobs.sweep import Task, combine, is_error, lay_out
 from drsl_cli.jobs.threads import available_threads
-from drsl_cli.reports.report import summarise_run
+from drsl_cli.reports.report import terminal_table
 from drsl_cli.results import OK, UNAVAILABLE
 
 log = logging.getLogger(__name__)
@@ -125,5 +125,5 @@ def _resumable(folder: RunFolder, config: DictConfig, mode: str) -> Iterator[Non
 
 
 def _print_table(folder: RunFolder) -> None:
-    print(summarise_run(folder.results, shutil.get_terminal_size((120, 24)).columns), flush=True)
+    print(terminal_table(folder.results, shutil.get_terminal_size().columns), flush=True)
     log.info("The results are in %s", folder.path)

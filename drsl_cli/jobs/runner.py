@@ -22,7 +22,7 @@ from drsl_cli.jobs.job import RESULTS_VERSION, Job
 from drsl_cli.jobs.record import Record, package_versions, peak_memory_mb
 from drsl_cli.jobs.threads import limited_threads
 from drsl_cli.monitor import Monitor, Progress
-from drsl_cli.reports.report import summarise_run
+from drsl_cli.reports.report import write_tables
 from drsl_cli.results import FAILED, NOT_INSTALLED, OK, UNAVAILABLE, Cell, write_results
 
 
@@ -76,7 +76,7 @@ def _stage_results(job: Job, folder: RunFolder, cells: list[Cell]) -> None:
     write_results(results, job.dataset, job.model, cells, setting_columns(job.defining_values))
     config = yaml.safe_dump(dict(job.values), allow_unicode=True, sort_keys=False)
     write_text(folder.staging / "config.yaml", config)
-    summarise_run(results)
+    write_tables(results)
 
 
 def _record(job: Job, cells: list[Cell]) -> Record:

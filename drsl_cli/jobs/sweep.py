@@ -11,7 +11,7 @@ from drsl_cli.jobs.columns import setting_columns
 from drsl_cli.jobs.folder import RESULTS, RunFolder
 from drsl_cli.jobs.job import RESULTS_VERSION, Job, digest
 from drsl_cli.jobs.record import Record, package_versions
-from drsl_cli.reports.report import summarise_run
+from drsl_cli.reports.report import write_tables
 from drsl_cli.results import FAILED, OK
 
 _LONGEST_NAME = 80
@@ -49,7 +49,7 @@ def combine(root: RunFolder, tasks: Sequence[Task], records: Sequence[Record]) -
     header = list(dict.fromkeys(column for row in rows for column in row))
     results = root.start_staging() / RESULTS
     write_csv(results, header, ([row.get(column) for column in header] for row in rows))
-    summarise_run(results)
+    write_tables(results)
     root.publish(
         Record(
             status=FAILED if any(map(is_error, tasks, records)) else OK,
