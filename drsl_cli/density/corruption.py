@@ -14,10 +14,9 @@ def jitter(rows: np.ndarray, fraction: float, rng: np.random.RandomState) -> np.
     """In each row, a fraction of the columns (at least one) set to U(-0.2, 0.2)."""
     width = rows.shape[1]
     changed = max(int(fraction * width), 1)
+    columns = np.array([rng.choice(width, changed, replace=False) for _ in rows])
     jittered = rows.copy()
-    for row in jittered:
-        columns = rng.choice(width, changed, replace=False)
-        row[columns] = rng.uniform(-_AMPLITUDE, _AMPLITUDE, changed)
+    np.put_along_axis(jittered, columns, rng.uniform(-_AMPLITUDE, _AMPLITUDE, columns.shape), axis=1)
     return jittered
 
 

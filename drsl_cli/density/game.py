@@ -7,6 +7,7 @@ from typing import Generic, NamedTuple, TypeVar
 
 import numpy as np
 import torch
+from numpy.lib.stride_tricks import sliding_window_view
 from torch import Tensor
 
 from drsl_cli.density.adversary import best_response, divergence, row_shares
@@ -78,7 +79,7 @@ def play(
         monitor.progress(stage, len(game.figures), settings.rounds)
     monitor.checkpoints.save(stage, game.snapshot, force=True)
     if len(game.figures) < settings.rounds:
-        log.info("The game settled after %d rounds.", len(game.figures))
+        log.info("Every candidate has stopped after %d rounds.", len(game.figures))
         monitor.progress(stage, len(game.figures), len(game.figures))
     return game.outcome()
 
@@ -91,6 +92,7 @@ class _Game(Generic[ModelT]):
         self.members: Sequence[Member] = learner.members
         self.robust = np.array([member.robust for member in self.members])
         self.weights = train.rows.new_ones((len(self.members), len(train.rows)), dtype=torch.float64)
+        self.faces_adversary = torch.tensor(self.robust[:, None]).to(self.weights)
         self.figures = np.empty((0, len(self.members), 4))
         self.best_states: dict[str, dict[str, Tensor]] = {}
 
@@ -118,14 +120,9 @@ class _Game(Generic[ModelT]):
         response, value = self._best_response(log_likelihood, self.train)
         if rules.max_weight is not None:
             response, _ = self._best_response(log_likelihood, self.train, rules.max_weight)
-        steps = torch.from_numpy(self.robust * self._steps(number)).to(self.weights)
-        self.weights = torch.lerp(self.weights, response, steps[:, None])
+        step = 1.0 if rules.averaging is None else max(2 / (number + 3), rules.averaging)
+        self.weights = torch.lerp(self.weights, response, step * self.faces_adversary)
         return value
-
-    def _steps(self, number: int) -> np.ndarray:
-        """How far each member's weights move towards the new response."""
-        floor = self.settings.rules.averaging
-        return np.full(len(self.members), 1.0 if floor is None else max(2 / (number + 3), floor))
 
     def _best_response(
         self, log_likelihood: Tensor, sample: Sample, max_weight: float | None = None
@@ -147,7 +144,7 @@ class _Game(Generic[ModelT]):
         """Each method's best round and member so far; the earliest wins a tie."""
         by_worst_case = self.robust & (self.settings.rules.selection == "worst_case")
         scores = np.where(by_worst_case, self.figures[..., _VALIDATION_WORST], self.figures[..., _VALIDATION])
-        usable = np.isfinite(scores) & np.isfinite(self.figures[..., _TRAIN_WORST])
+        usable = self._played() & np.isfinite(scores) & np.isfinite(self.figures[..., _TRAIN_WORST])
         methods = np.array([member.method for member in self.members])
         leaders = {}
         for method in dict.fromkeys(member.method for member in self.members):
@@ -157,13 +154,24 @@ class _Game(Generic[ModelT]):
                 leaders[method] = (index + 1, member)
         return leaders
 
+    def _settled(self) -> np.ndarray:
+        """(rounds, M): whether the member's value has held steady by that round, which ends its game."""
+        tolerance, values = self.settings.rules.tolerance, self.figures[..., _TRAIN_WORST]
+        steady = np.zeros(values.shape, dtype=bool)
+        if tolerance is not None and len(values) >= _STEADY_ROUNDS:
+            windows = sliding_window_view(values, _STEADY_ROUNDS, axis=0)
+            steady[_STEADY_ROUNDS - 1 :] = np.ptp(windows, axis=-1) <= tolerance
+        return np.logical_or.accumulate(steady)
+
+    def _played(self) -> np.ndarray:
+        """(rounds, M): the rounds that count. A settled member only rides along with the rest of its batch."""
+        return self._settled().cumsum(0) <= 1
+
     def is_over(self) -> bool:
-        tolerance = self.settings.rules.tolerance
-        if len(self.figures) >= self.settings.rounds:
-            return True
-        if tolerance is None or len(self.figures) < _STEADY_ROUNDS:
+        if len(self.figures) == 0:
             return False
-        return not (np.ptp(self.figures[-_STEADY_ROUNDS:, :, _TRAIN_WORST], axis=0) > tolerance).any()
+        finished = self._settled()[-1] | np.isnan(self.figures[-1, :, _TRAIN_WORST])
+        return len(self.figures) >= self.settings.rounds or finished.all()
 
     def outcome(self) -> Outcome[ModelT]:
         leaders = self._leaders()
@@ -178,10 +186,11 @@ class _Game(Generic[ModelT]):
             self.learner.restore(self.best_states[method])
             choices[method] = Choice(self.learner.export(member), self.members[member].candidate, number)
         self.learner.restore(last_state)
+        played = self._played()
         history = [
             Round(member.method, member.candidate, number, *figures)
             for index, member in enumerate(self.members)
-            for number, figures in enumerate(self.figures[:, index].tolist(), start=1)
+            for number, figures in enumerate(self.figures[played[:, index], index].tolist(), start=1)
         ]
         return Outcome(choices, history)
 

@@ -16,12 +16,12 @@ class GameRules:
 
     max_weight: Annotated[Number, Field(gt=1)] | None = None
     """The adversary's temperature also rises until no weight exceeds this."""
-    averaging: Annotated[Number, Field(gt=0, le=1)] | None = 0.05
-    """The late share of a new response in the averaged weights. None plays each response as it is."""
+    averaging: Annotated[Number, Field(gt=0, le=1)] | None = 0.01
+    """Round t's response has a share of max(2 / (t + 3), this) in the weights. None gives it all."""
     selection: Literal["mean", "worst_case"] = "worst_case"
     """The validation log-likelihood that picks a robust model's candidate and round."""
-    tolerance: Positive | None = 1e-3
-    """Stop once the game's value has stayed within this many nats for ten rounds. None never stops early."""
+    tolerance: Positive | None = 5e-3
+    """A candidate stops once its value has stayed within this many nats for ten rounds. None plays on."""
 
 
 @settings
@@ -50,8 +50,8 @@ class MixMGRecipe:
     name: str = "minimax"
     game: GameRules = Field(default_factory=GameRules)
     em: EMSettings = Field(default_factory=EMSettings)
-    iterations: Count = 3
-    last_iterations: Count = 3
+    iterations: Count = 10
+    last_iterations: Count = 10
 
 
 @settings

@@ -1,10 +1,10 @@
 game:
   max_weight: null
-  averaging: 0.05
+  averaging: 0.01
   selection: worst_case
-  tolerance: 1.0e-3
+  tolerance: 5.0e-3
 em:
   update: exact
   covariance_floor: 1.0e-4
-iterations: 3
-last_iterations: 3
+iterations: 10
+last_iterations: 10

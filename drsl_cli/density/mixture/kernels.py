@@ -10,7 +10,7 @@ import numpy as np
 from llvmlite.binding import get_host_cpu_features
 from numba import njit
 
-from drsl_cli.density.mixture.vectors import fill, load, multiply_add, store
+from drsl_cli.density.mixture.vectors import Vector, fill, load, multiply_add, store
 
 LANES = 8 if get_host_cpu_features().get("avx512f") else 4
 TILE = 4 * LANES
@@ -200,14 +200,11 @@ def _add_outer_products(
     """Add mass * z z' and mass * z of the listed rows, with GROUP x LANES sums in registers at a time."""
     side = sums.shape[1]
     for left in range(0, width, LANES):
-        first = load(sums, side * side + left, LANES)
-        for index in range(len(offsets)):
-            first = multiply_add(masses[index], load(padded, offsets[index] + left, LANES), first)
-        store(sums, side * side + left, first)
         for top in range(0, left + 1, GROUP):
-            s0 = s1 = s2 = s3 = s4 = s5 = s6 = s7 = fill(0.0, LANES)
+            first = s0 = s1 = s2 = s3 = s4 = s5 = s6 = s7 = fill(0.0, LANES)
             for index in range(len(offsets)):
                 values = multiply_add(masses[index], load(padded, offsets[index] + left, LANES), -0.0)
+                first = multiply_add(1.0, values, first)
                 at = np.uintp(offsets[index] + top)
                 s0 = multiply_add(padded[at], values, s0)
                 s1 = multiply_add(padded[at + np.uintp(1)], values, s1)
@@ -217,7 +214,12 @@ def _add_outer_products(
                 s5 = multiply_add(padded[at + np.uintp(5)], values, s5)
                 s6 = multiply_add(padded[at + np.uintp(6)], values, s6)
                 s7 = multiply_add(padded[at + np.uintp(7)], values, s7)
-            corner = top * side + left
-            for total in (s0, s1, s2, s3, s4, s5, s6, s7):
-                store(sums, corner, multiply_add(1.0, total, load(sums, corner, LANES)))
-                corner += side
+            for line, total in enumerate((s0, s1, s2, s3, s4, s5, s6, s7)):
+                _accumulate(sums, (top + line) * side + left, total)
+            if top == 0:
+                _accumulate(sums, side * side + left, first)
+
+
+@inline
+def _accumulate(sums: np.ndarray, offset: int, vector: Vector) -> None:
+    store(sums, offset, multiply_add(1.0, vector, load(sums, offset, LANES)))
