@@ -13,3 +13,4 @@ missing: null  # markers of a missing cell, beside the usual ones
 columns: null
 exclude: null
 sheet: null
+keep_case: null  # true: labels that differ only in letter case are different states

@@ -2,7 +2,7 @@
 name: mnist
 kind: mnist
 vae:
-  epochs: 250
+  epochs: ${oc.select:experiment.vae_epochs,250}  # a preset that sweeps over datasets can set it
   latent_dimensions: 20
   batch_size: 1024
   learning_rate: 0.002  # the peak of one cycle

@@ -22,4 +22,4 @@ def find_dataset(name: str) -> DatasetSettings:
     if name not in dataset_names():
         raise UserError(f"There is no dataset '{name}'", f"Use one of {', '.join(dataset_names())}")
     config = OmegaConf.create((_FOLDER / f"{name}.yaml").read_text(encoding="utf-8"))
-    return TypeAdapter(DatasetSettings).validate_python(OmegaConf.to_container(config))
+    return TypeAdapter(DatasetSettings).validate_python(OmegaConf.to_container(config, resolve=True))

@@ -1,5 +1,6 @@
 """Downloading one URL, with progress."""
 
+import math
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -19,13 +20,13 @@ def download(url: str, target: Path, progress: Progress) -> None:
     import pooch
     import requests
 
-    bar = _Bar(progress, f"Downloading {target.name} (kB)")
-    downloader = pooch.HTTPDownloader(progressbar=bar, chunk_size=CHUNK_BYTES, timeout=TIMEOUT_SECONDS)
     try:
         with atomic_path(target) as scratch:
-            downloader(url, scratch, None)
+            bar = _Bar(progress, f"Downloading {target.name} (kB)", scratch)
+            fetch = pooch.HTTPDownloader(progressbar=bar, chunk_size=CHUNK_BYTES, timeout=TIMEOUT_SECONDS)
+            fetch(url, scratch, None)
     except requests.HTTPError as error:
-        raise DownloadFailed(f"HTTP {error.response.status_code}") from error
+        raise DownloadFailed(f"HTTP {error.response.status_code}") from error  # type: ignore[union-attr]
     except requests.Timeout as error:
         raise DownloadFailed(f"no answer in {TIMEOUT_SECONDS} s") from error
     except requests.exceptions.ChunkedEncodingError as error:
@@ -44,18 +45,16 @@ class _Bar:
 
     progress: Progress
     stage: str
+    file: Path
     total: int = 0
-    done: int = 0
 
-    def update(self, size: int) -> None:
-        self.done += size
-        shown = min(self.done, self.total) if self.total else self.done
-        self.progress(self.stage, -(-shown // 1000), -(-self.total // 1000))
+    def update(self, _: int) -> None:
+        # pooch passes the size of a full chunk, whatever arrived.
+        self.progress(self.stage, math.ceil(self.file.stat().st_size / 1000), math.ceil(self.total / 1000))
 
     def reset(self) -> None:
-        """pooch resets and then fills the bar at the end; counting on fills it as well."""
+        """pooch calls this at the end, just before a last update."""
+        self.total = self.file.stat().st_size
 
     def close(self) -> None:
-        if not self.total:
-            self.total = self.done
-            self.update(0)
+        return None

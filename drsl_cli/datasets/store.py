@@ -42,7 +42,7 @@ class DataStore:
     def find(self, source: Source, file: PinnedFile) -> Path | None:
         """A copy that is already on this machine. It is not checked."""
         for root in filter(None, (self.data_dir, self.cache_dir)):
-            for name in (file.name, f"{file.name}.gz"):
+            for name in (file.name, f"{file.name}.gz", file.member):
                 if (path := root / source.folder / name).is_file():
                     return path
         return None

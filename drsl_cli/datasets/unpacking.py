@@ -41,7 +41,7 @@ def _open_member(download: Path, member: str) -> Iterator[IO[bytes] | gzip.GzipF
     elif download.name.endswith(ARCHIVE_SUFFIXES):
         with tarfile.open(download) as tar:
             # Looking a member up by name would decompress the whole archive first.
-            entry = next((entry for entry in tar if entry.name == member and entry.isfile()), None)
+            entry = next((each for each in tar if each.isfile() and Path(each.name) == Path(member)), None)
             if entry is None or (content := tar.extractfile(entry)) is None:
                 raise KeyError(member)
             yield content

@@ -57,7 +57,7 @@ def cached_vae(dataset: MnistDataset, pixels: np.ndarray, store: DataStore, devi
 def _recipe(dataset: MnistDataset) -> str:
     """All that decides the weights."""
     facts = {"version": VERSION, "training_images": dataset.source.files[0].sha256}
-    return json.dumps(facts | dataclasses.asdict(dataset.vae), sort_keys=True)  # type: ignore[call-overload]
+    return json.dumps(facts | dataclasses.asdict(dataset.vae), sort_keys=True)
 
 
 def _load(vae: Vae, path: Path) -> bool:

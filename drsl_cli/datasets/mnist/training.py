@@ -10,6 +10,7 @@ from torch import Tensor
 
 from drsl_cli.datasets.mnist.vae import Vae, new_vae, repeatable_convolutions
 from drsl_cli.datasets.settings import VaeSettings
+from drsl_cli.density.nngbn.schedule import BETA2, one_cycle
 from drsl_cli.errors import UserError
 from drsl_cli.monitor import Arrays, Monitor
 
@@ -31,16 +32,6 @@ def train_vae(pixels: np.ndarray, settings: VaeSettings, device: torch.device, m
             raise UserError("The VAE's training diverged", "Lower dataset.vae.learning_rate")
         monitor.checkpoints.save(CHECKPOINT, training.snapshot)
     return training.vae.eval()
-
-
-def one_cycle(step: int, steps: int, warm_up: float) -> tuple[float, float]:
-    """The share of the peak rate, and Adam's first beta, as in torch's OneCycleLR. It needs no state."""
-    peak = warm_up * steps - 1
-    if step < peak:
-        floor, height = 1 / 25, (1 - math.cos(math.pi * step / peak)) / 2
-    else:
-        floor, height = 1 / 25e4, (1 + math.cos(math.pi * (step - peak) / (steps - 1 - peak))) / 2
-    return floor + (1 - floor) * height, 0.95 - 0.1 * height
 
 
 class _Training:
@@ -65,7 +56,7 @@ class _Training:
             start = time.perf_counter()
             share, beta = one_cycle(step, self._steps, self._settings.warm_up)
             self._optimiser.param_groups[0].update(
-                lr=share * self._settings.learning_rate, betas=(beta, 0.999)
+                lr=share * self._settings.learning_rate, betas=(beta, BETA2)
             )
             self._optimiser.zero_grad()
             self.vae.loss(self._pixels[rows], row_noise, self._settings.kl_weight).backward()
