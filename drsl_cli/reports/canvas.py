@@ -37,10 +37,12 @@ figure_style = matplotlib.rc_context(
 """Decorates each function that draws and renders a figure."""
 
 
-def panels(count: int, columns: int = 3, width: float = 3.7) -> tuple[Figure, list[Axes]]:
+def panels(
+    count: int, columns: int = 3, width: float = 3.7, height: float = 2.9
+) -> tuple[Figure, list[Axes]]:
     columns = min(columns, count)
     rows = -(-count // columns)
-    figure = Figure(figsize=(max(width * columns, 7), 2.9 * rows + 0.9), layout="constrained")
+    figure = Figure(figsize=(max(width * columns, 7), height * rows + 0.9), layout="constrained")
     return figure, [figure.add_subplot(rows, columns, index + 1) for index in range(count)]
 
 

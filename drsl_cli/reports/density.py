@@ -6,7 +6,17 @@ from dataclasses import dataclass
 from drsl_cli.reports import published
 from drsl_cli.reports.estimates import Estimate, average, difference
 from drsl_cli.reports.experiments import WHOLE_JOB, Case, Experiment, Figures, unique
-from drsl_cli.reports.tables import Entry, Row, Section, Table, best_of, is_best, new_table, published_cases
+from drsl_cli.reports.tables import (
+    Entry,
+    Row,
+    Section,
+    Table,
+    best_of,
+    is_best,
+    new_table,
+    plus_minus,
+    published_cases,
+)
 
 METHODS = ("DRSL", "MLE", "DRSL+guard", "MLE+guard", "MLE+floor")
 METRICS = ("original", "gaussian", "jitter", "worst_nb", "average_nb", "worst_case")
@@ -46,15 +56,12 @@ def summarise(datasets: Sequence[Figures]) -> Summary:
 def summaries(experiment: Experiment) -> tuple[list[Case], Summary, Summary]:
     """The cases to average (the paper's, if there are any), our summary, and the paper's of the same."""
     cases = published_cases(experiment) or _distinct_datasets(experiment)
+    ours = [_complete_tests(case) for case in cases]
     papers = [
-        {
-            key: value
-            for key, value in published.figures(experiment.model, case).items()
-            if key in case.figures
-        }
-        for case in cases
+        {key: value for key, value in published.figures(experiment.model, case).items() if key in figures}
+        for case, figures in zip(cases, ours, strict=True)
     ]
-    return cases, summarise([case.figures for case in cases]), summarise(papers)
+    return cases, summarise(ours), summarise(papers)
 
 
 def density_tables(experiment: Experiment) -> list[Table]:
@@ -77,6 +84,12 @@ def _distinct_datasets(experiment: Experiment) -> list[Case]:
     cases = [case for case in experiment.cases if case.figures]
     sources = {(case.dataset, case.settings.get("dataset.path")) for case in cases}
     return cases if len(sources) == len(cases) else []
+
+
+def _complete_tests(case: Case) -> Figures:
+    """The tests in which every method has a figure, so that all are averaged over the same datasets."""
+    incomplete = {metric for _, metric in case.estimates.keys() - case.figures.keys()}
+    return {key: estimate for key, estimate in case.figures.items() if key[1] not in incomplete}
 
 
 def _gains(figures: Figures) -> Figures:
@@ -115,14 +128,14 @@ def _add_summary(table: Table, experiment: Experiment) -> None:
     ]
     table.notes.append(
         f"Average and #Wins are over {', '.join(case.label for case in cases)}"
-        f"{', for the paper too' if paper.averages else ''}, and skip N/A. "
+        f"{', for the paper too' if paper.averages else ''}, and skip a test that lacks a figure. "
         f"A win is a lead of {WIN_MARGIN} over MLE or, for MLE, over DRSL."
     )
 
 
 def _rows(table: Table, experiment: Experiment, ours: Figures, paper: Figures, spec: str) -> list[Row]:
     def show(estimate: Estimate | None, best: bool = False) -> Entry:
-        return table.entry(estimate, spec, estimate.std if estimate else None, best=best)
+        return table.entry(estimate, spec, plus_minus(estimate.std if estimate else None, ".1f"), best=best)
 
     methods = experiment.methods(METHODS)
     bests = [best_of(ours.get((method, metric)) for method in methods) for metric in table.columns]

@@ -50,7 +50,7 @@ def over_seeds(cells: Mapping[str, Cell]) -> Estimate:
     if not good:
         return Estimate(status=bad[0].status, notes=notes)
     if bad:
-        notes += (f"Without {len(bad)} of {len(cells)} seeds ({bad[0].status}). {bad[0].note}".strip(),)
+        notes += (f"{len(bad)} of {len(cells)} seeds {bad[0].status}: {bad[0].note}".removesuffix(": "),)
     return Estimate(
         {seed: cell.mean for seed, cell in cells.items() if cell.mean is not None},
         std=_mean_of([cell.std for cell in good]),

@@ -36,7 +36,7 @@ def render(tables: Sequence[Table], pictures: Sequence[Picture] = ()) -> str:
     for table in tables:
         lines.append(rf"\subsection*{{{_escape(table.title)}}}")
         for start in range(0, max(len(table.columns), 1), MOST_COLUMNS):
-            lines += _longtable(table, slice(start, start + MOST_COLUMNS))
+            lines += _longtable(table.part(range(len(table.columns))[start : start + MOST_COLUMNS]))
         lines += [rf"{_escape(note)}\par" for note in table.all_notes()]
     for picture in pictures:
         lines += [
@@ -47,8 +47,8 @@ def render(tables: Sequence[Table], pictures: Sequence[Picture] = ()) -> str:
     return "\n".join([*lines, r"\end{document}", ""])
 
 
-def _longtable(table: Table, columns: slice) -> Iterator[str]:
-    names = table.columns[columns]
+def _longtable(table: Table) -> Iterator[str]:
+    names = table.columns
     yield rf"\begin{{longtable}}[l]{{l{'r@{}l' * len(names)}}}"
     yield r"\toprule"
     yield "".join(rf" & \multicolumn{{2}}{{c}}{{{_escape(name)}}}" for name in names) + r" \\"
@@ -59,7 +59,7 @@ def _longtable(table: Table, columns: slice) -> Iterator[str]:
         yield rf"\midrule \rlap{{\parbox[t]{{0.95\linewidth}}{{{heading}}}}} \\*"
         for row in section.rows:
             label = rf"\qquad\textit{{{row.label}}}" if row.is_comparison else rf"\quad {_escape(row.label)}"
-            yield " & ".join([label, *map(_cell, row.entries[columns])]) + r" \\"
+            yield " & ".join([label, *map(_cell, row.entries)]) + r" \\"
     yield r"\bottomrule"
     yield r"\end{longtable}"
 

@@ -10,13 +10,13 @@ import numpy as np
 from matplotlib.axes import Axes
 
 from drsl_cli.errors import UserError
-from drsl_cli.reports import density, skeleton
+from drsl_cli.reports import density, published, skeleton
 from drsl_cli.reports.canvas import BLUE, COLOURS, GREY, add_legend, figure_style, panels, to_png
 from drsl_cli.reports.estimates import Estimate
 from drsl_cli.reports.experiments import MODEL_NAMES, Case, Experiment, in_order, unique
 from drsl_cli.reports.history import History, draw_rounds, read_history
 from drsl_cli.reports.sweeps import Sweep, find_sweeps
-from drsl_cli.reports.tables import Picture
+from drsl_cli.reports.tables import Picture, number
 
 log = logging.getLogger(__name__)
 
@@ -27,7 +27,7 @@ _INTERVALS = "Whiskers are 95% intervals over seeds, where there are several."
 def pictures_of(experiments: Sequence[Experiment]) -> list[Picture]:
     densities = [experiment for experiment in experiments if experiment.model != "skeleton"]
     pictures = list(_gain(densities))
-    pictures += [_curve(sweep, number) for number, sweep in enumerate(find_sweeps(experiments), start=1)]
+    pictures += [_curve(sweep, index) for index, sweep in enumerate(find_sweeps(experiments), start=1)]
     return pictures + list(_game_value(densities))
 
 
@@ -40,18 +40,21 @@ def _gain(experiments: Sequence[Experiment]) -> Iterator[Picture]:
     summaries = [summary for summary in summaries if summary[2].gains]
     if not summaries:
         return
-    figure, all_axes = panels(len(summaries), columns=2, width=5.6)
+    figure, all_axes = panels(len(summaries), columns=2, width=5.6, height=3.8)
     for axes, (experiment, cases, ours, paper) in zip(all_axes, summaries, strict=True):
         metrics = in_order(ours.gains, density.METRICS)
         shift = 0.2 if paper.gains else 0.0
         _bars(axes, metrics, ours.gains, -shift, label="measured", color=BLUE)
         _bars(axes, metrics, paper.gains, shift, label="paper, same datasets", color=GREY)
-        axes.set_xticks(range(len(metrics)), metrics, rotation=30 * (len(metrics) > 6), fontsize=8)
-        axes.set_ylabel("DRSL - MLE, nats")
-        axes.axhline(0, color="black", linewidth=0.6)
-        axes.grid(visible=False, axis="x")
-        axes.margins(y=0.12)
-        _title(axes, f"{experiment.title}: {', '.join(case.label for case in cases)}")
+        axes.set_yticks(range(len(metrics)), metrics)
+        axes.set(xlabel="DRSL - MLE, nats", ylim=(len(metrics) - 0.5, -0.5))
+        axes.axvline(0, color="black", linewidth=0.6)
+        axes.grid(visible=False, axis="y")
+        axes.use_sticky_edges = False
+        axes.margins(x=0.14)
+        departs = paper.gains and any(published.departures(experiment, case) for case in cases)
+        warning = " (not the paper's settings)" if departs else ""
+        _title(axes, f"{experiment.title}: {', '.join(case.label for case in cases)}{warning}")
     add_legend(figure)
     caption = f"The paper's Figure 1: the mean over datasets of DRSL's lead in each test. {_INTERVALS}"
     yield Picture("report-gain.png", "Gain of DRSL over MLE", caption, to_png(figure))
@@ -63,10 +66,9 @@ def _bars(
     if gains:
         places = [metrics.index(metric) + shift for metric in gains]
         means, intervals = _means_and_intervals(list(gains.values()))
-        bars = axes.bar(places, means, 0.4, yerr=np.nan_to_num(intervals), label=label, color=color)
-        axes.bar_label(
-            bars, [f"{mean:.3g}" if abs(mean) < 100 else f"{mean:.0f}" for mean in means], fontsize=7
-        )
+        whiskers = {"xerr": np.nan_to_num(intervals), "error_kw": {"linewidth": 0.8}}
+        bars = axes.barh(places, means, 0.4, label=label, color=color, **whiskers)
+        axes.bar_label(bars, [number(mean, ".2f") for mean in means], padding=2, fontsize=7)
 
 
 def _means_and_intervals(estimates: Sequence[Estimate | None]) -> tuple[np.ndarray, np.ndarray]:
@@ -76,7 +78,7 @@ def _means_and_intervals(estimates: Sequence[Estimate | None]) -> tuple[np.ndarr
     return means, intervals
 
 
-def _curve(sweep: Sweep, number: int) -> Picture:
+def _curve(sweep: Sweep, index: int) -> Picture:
     is_skeleton = sweep.model == "skeleton"
     keys = unique(key for case in sweep.cases.values() for key in case.figures)
     methods = in_order((method for method, _ in keys), skeleton.METHODS if is_skeleton else density.METHODS)
@@ -86,11 +88,11 @@ def _curve(sweep: Sweep, number: int) -> Picture:
     values = list(sweep.cases)
     figure, all_axes = panels(len(metrics))
     for axes, metric in zip(all_axes, metrics, strict=True):
-        for index, method in enumerate(methods):
+        for rank, method in enumerate(methods):
             if (method, metric) in keys:
                 estimates = [case.figures.get((method, metric)) for case in sweep.cases.values()]
-                dashes = "solid" if index < len(COLOURS) else "dashed"
-                style = {"color": COLOURS[index % len(COLOURS)], "linestyle": dashes, "marker": "."}
+                dashes = "solid" if rank < len(COLOURS) else "dashed"
+                style = {"color": COLOURS[rank % len(COLOURS)], "linestyle": dashes, "marker": "."}
                 axes.errorbar(values, *_means_and_intervals(estimates), capsize=2, label=method, **style)
         oracle = is_skeleton and any(skeleton.is_oracle(method, metric) for method in methods)
         _title(axes, skeleton.LABELS.get(metric, metric) + " (oracle for Wass, KL, Reg)" * oracle)
@@ -99,7 +101,7 @@ def _curve(sweep: Sweep, number: int) -> Picture:
             _log_scale(axes, values)
     figure.suptitle(textwrap.fill(sweep.title, 90))
     add_legend(figure, columns=7)
-    name = f"report-sweep-{number}-{re.sub('[^A-Za-z0-9]+', '-', sweep.key)[:60]}.png"
+    name = f"report-sweep-{index}-{re.sub('[^A-Za-z0-9]+', '-', sweep.key)[:60]}.png"
     return Picture(name, f"Sweep of {sweep.key}: {sweep.title}", _INTERVALS, to_png(figure))
 
 
@@ -119,12 +121,12 @@ def _game_value(experiments: Sequence[Experiment]) -> Iterator[Picture]:
                 games[f"{model} on {case.label}, delta={delta}"].append((experiment, *history))
     if not games:
         return
-    figure, all_axes = panels(len(games), width=4.2)
+    figure, all_axes = panels(len(games), width=4.2, height=3.8)
     for axes, (title, plays) in zip(all_axes, games.items(), strict=True):
-        candidates = _draw_plays(axes, plays)
+        candidate = _draw_plays(axes, plays)
         axes.set(xlabel="round", ylabel="worst case, nats")
-        _title(axes, title)
-        axes.legend(title=candidates, fontsize=7, title_fontsize=7)
+        _title(axes, f"{title}, {candidate}")
+        axes.legend(loc="upper center", bbox_to_anchor=(0.5, -0.2), fontsize=8)
     caption = (
         "The worst-case log-likelihood of the training rows, with no cap on the weights; higher is better. "
         "Each panel shows the lowest seed, and the candidate that reaches the highest value."

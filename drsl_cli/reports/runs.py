@@ -120,14 +120,11 @@ def _rows(path: Path) -> Iterator[tuple[str, dict[str, str]]]:
     means = "".join("".join(cells[header.index("mean") :][:1]) for _, cells in lines)
     decimal_comma = "," in means and "." not in means
     for line, cells in lines:
-        if any(cells[len(header) :]) or len(cells) <= header.index("status"):
+        if any(cells[len(header) :]) or len(cells) < len(header):
             raise UserError(
                 f"{path}, line {line}, has {len(cells)} cells under {len(header)} names", _RESTORE
             )
-        padded = [*cells, *[""] * (len(header) - len(cells))]
-        row = {
-            name: _plain(value, decimal_comma) for name, value in zip(header, padded, strict=False) if name
-        }
+        row = {name: _plain(value, decimal_comma) for name, value in zip(header, cells, strict=False) if name}
         yield f"{path}, line {line},", row
 
 

@@ -6,7 +6,18 @@ from collections.abc import Iterator, Sequence
 from drsl_cli.reports import published
 from drsl_cli.reports.estimates import SIGNIFICANCE, Estimate, average
 from drsl_cli.reports.experiments import WHOLE_JOB, Case, Experiment, Figures
-from drsl_cli.reports.tables import Entry, Row, Section, Table, best_of, is_best, new_table, published_cases
+from drsl_cli.reports.tables import (
+    Entry,
+    Row,
+    Section,
+    Table,
+    best_of,
+    departures_note,
+    is_best,
+    new_table,
+    plus_minus,
+    published_cases,
+)
 from drsl_cli.results import OK
 
 THRESHOLDED = ("Wass", "KL", "Reg")
@@ -102,7 +113,8 @@ def _entry(table: Table, estimate: Estimate | None, spec: str, oracle: bool, bes
         table.notes.append(
             f"† Differs from the best of its row (paired t-test, p < {SIGNIFICANCE}, in each seed)."
         )
-    return table.entry(estimate, spec, estimate.stderr, "*" * oracle + "†" * estimate.significant, best)
+    signs = "*" * oracle + "†" * estimate.significant
+    return table.entry(estimate, spec, plus_minus(estimate.stderr, spec), signs, best)
 
 
 def _comparison(
@@ -168,7 +180,7 @@ def _errors(experiment: Experiment) -> Table:
     if rows:
         table.sections.append(Section("Against the paper", rows))
     if settings := sorted({setting for case in cases for setting in published.departures(experiment, case)}):
-        table.notes.append(f"The paper's figures are for other settings than {' '.join(settings)}.")
+        table.notes.append(departures_note(settings))
     return table
 
 

@@ -2,7 +2,7 @@
 
 import string
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from drsl_cli.reports import published
 from drsl_cli.reports.estimates import Estimate, difference
@@ -55,6 +55,16 @@ class Table:
     def rows(self) -> list[Row]:
         return [row for section in self.sections for row in section.rows]
 
+    def part(self, indices: Sequence[int]) -> "Table":
+        """Some of the columns, without the rows that are blank in them."""
+        sections = []
+        for section in self.sections:
+            rows = [replace(row, entries=[row.entries[index] for index in indices]) for row in section.rows]
+            sections.append(
+                Section(section.heading, [row for row in rows if any(e.value for e in row.entries)])
+            )
+        return Table(self.title, [self.columns[index] for index in indices], sections)
+
     def all_notes(self) -> list[str]:
         return [*unique(self.notes), *(f"({mark}) {note}" for note, mark in self.footnotes.items())]
 
@@ -70,7 +80,7 @@ class Table:
         self,
         estimate: Estimate | None,
         spec: str,
-        spread: float | None = None,
+        spread: str = "",
         signs: str = "",
         best: bool = False,
     ) -> Entry:
@@ -80,12 +90,10 @@ class Table:
         if estimate.status != OK:
             text = "N/A" if estimate.status == NOT_APPLICABLE else estimate.status
             return Entry(text, marks=self.marks(estimate.notes))
-        unsigned = spec.removeprefix("+")
-        shown = "" if spread is None else f"±{number(spread, unsigned)}"
         if estimate.interval is not None:
-            shown = f"[±{number(estimate.interval, unsigned)}]"
+            spread = f"[{plus_minus(estimate.interval, spec.removeprefix('+'))}]"
             self.notes.append("[±] is Student's 95% interval for the mean over seeds.")
-        return Entry(number(estimate.mean, spec), shown, signs + self.marks(estimate.notes), best)
+        return Entry(number(estimate.mean, spec), spread, signs + self.marks(estimate.notes), best)
 
     def comparison(
         self, ours: Estimates, theirs: Estimates, spec: str, show: Callable[[Estimate | None], Entry]
@@ -106,10 +114,11 @@ class Table:
         self, experiment: Experiment, case: Case, rows: Sequence[Row], remarks: Sequence[str] = ()
     ) -> None:
         """Add a case's rows under its name, its number of seeds and any departure from the paper."""
-        remarks = [f"{len(case.runs)} seeds"] * (len(case.runs) > 1) + list(remarks)
+        seeds = {seed for estimate in case.figures.values() for seed in estimate.by_seed}
+        remarks = [f"{len(seeds)} seeds"] * (len(seeds) > 1) + list(remarks)
         heading = f"{case.label} ({'; '.join(remarks)})" if remarks else case.label
         if any(row.is_comparison for row in rows) and (settings := published.departures(experiment, case)):
-            mark = self.footnote(f"The paper's figures are for other settings than {' '.join(settings)}.")
+            mark = self.footnote(departures_note(settings))
             heading += f", not the paper's settings ({mark})"
         self.sections.append(Section(heading, rows))
 
@@ -131,6 +140,14 @@ def number(value: float, spec: str) -> str:
     """Format by a spec such as `.2f` or `+.3f`, with no minus before a zero and no run of digits."""
     sign, digits = spec.split(".")
     return format(value, f"{sign}z.{digits}" if abs(value) < 1e7 else f"{sign}.2e")
+
+
+def plus_minus(spread: float | None, spec: str) -> str:
+    return "" if spread is None else f"±{number(spread, spec)}"
+
+
+def departures_note(settings: Sequence[str]) -> str:
+    return f"Unlike the paper's runs, these have {' '.join(settings)}."
 
 
 def best_of(estimates: Iterable[Estimate | None]) -> float | None:

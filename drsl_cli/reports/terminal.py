@@ -2,8 +2,9 @@
 
 import textwrap
 from collections.abc import Iterator, Sequence
+from itertools import islice
 
-from drsl_cli.reports.tables import Entry, Row, Table
+from drsl_cli.reports.tables import Entry, Table
 
 _GAP = "  "
 
@@ -15,33 +16,44 @@ def render(tables: Sequence[Table], width: int) -> str:
 def _lines(table: Table, width: int) -> Iterator[str]:
     """In a table that is too wide, spreads move below their figures, and then columns to a new block."""
     yield from _wrap(table.title, width)
-    for stacked in (False, True):
-        stub = [line for row in table.rows for line in _stub(row, stacked)]
-        stub_width = max(map(len, stub), default=0)
-        columns = [_column(table, index, stacked) for index in range(len(table.columns))]
-        blocks = _blocks(columns, width - stub_width)
-        if len(blocks) == 1:
-            break
-    for block in blocks:
-        labels = [label.ljust(stub_width) for label in ("", *stub)]
-        header, *body = ("".join(cells) for cells in zip(labels, *block, strict=True))
-        yield from _block_lines(table, header, iter(body), stacked, width)
+    stacked = len(_blocks(table, False, width)) > 1
+    for number, indices in enumerate(_blocks(table, stacked, width)):
+        yield from [""] * (number > 0)
+        yield from _block_lines(table.part(indices), stacked, width)
     for note in table.all_notes():
         yield from _wrap(note, width)
 
 
-def _block_lines(table: Table, header: str, body: Iterator[str], stacked: bool, width: int) -> Iterator[str]:
+def _blocks(table: Table, stacked: bool, width: int) -> list[list[int]]:
+    room = width - len(_labels(table, stacked)[0])
+    widths = [len(_column(table, index, stacked)[0]) for index in range(len(table.columns))]
+    blocks: list[list[int]] = [[]]
+    for index in range(len(widths)):
+        if blocks[-1] and sum(widths[blocks[-1][0] : index + 1]) > room:
+            blocks.append([])
+        blocks[-1].append(index)
+    return blocks
+
+
+def _block_lines(table: Table, stacked: bool, width: int) -> Iterator[str]:
+    columns = [_column(table, index, stacked) for index in range(len(table.columns))]
+    lines = map("".join, zip(_labels(table, stacked), *columns, strict=True))
+    header = next(lines)
     rule = "-" * (len(header) or min(len(table.title), width))
     yield from [rule, header, rule] if header else [rule]
     for section in table.sections:
         yield from _wrap(section.heading, width)
-        lines = [next(body) for row in section.rows for _ in _stub(row, stacked)]
-        yield from filter(str.strip, lines)
+        yield from filter(str.strip, islice(lines, len(section.rows) * (1 + stacked)))
     yield rule
 
 
-def _stub(row: Row, stacked: bool) -> list[str]:
-    return [("    " if row.is_comparison else "  ") + row.label] + [""] * stacked
+def _labels(table: Table, stacked: bool) -> list[str]:
+    """The first column: a blank for the header, and then the rows' labels, all equally wide."""
+    labels = [""]
+    for row in table.rows:
+        labels += [("    " if row.is_comparison else "  ") + row.label] + [""] * stacked
+    width = max(map(len, labels))
+    return [label.ljust(width) for label in labels]
 
 
 def _column(table: Table, index: int, stacked: bool) -> list[str]:
@@ -67,15 +79,6 @@ def _below(entry: Entry) -> tuple[str, str]:
 def _marks(entry: Entry) -> str:
     """A footnote's letter is set off from a word, such as "failed"."""
     return f"({entry.marks})" if entry.marks and entry.value[-1].isalpha() else entry.marks
-
-
-def _blocks(columns: Sequence[list[str]], room: int) -> list[list[list[str]]]:
-    blocks: list[list[list[str]]] = [[]]
-    for column in columns:
-        if blocks[-1] and sum(len(other[0]) for other in (*blocks[-1], column)) > room:
-            blocks.append([])
-        blocks[-1].append(column)
-    return blocks
 
 
 def _wrap(text: str, width: int) -> list[str]:

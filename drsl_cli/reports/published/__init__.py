@@ -76,4 +76,4 @@ def _paper_settings(model: str, dataset: str) -> Mapping[str, str]:
 
 def _config(name: str) -> Any:
     text = (files("drsl_cli.conf") / f"{name}.yaml").read_text(encoding="utf-8")
-    return OmegaConf.to_container(OmegaConf.create(text))
+    return OmegaConf.to_container(OmegaConf.create(text), resolve=True)

@@ -1,0 +1,33 @@
+import pytest
+
+from drsl_cli.commands.config import compose_values
+from drsl_cli.datasets.catalog import dataset_names
+from drsl_cli.jobs.columns import setting_columns
+from drsl_cli.reports import published
+from drsl_cli.reports.experiments import group
+from drsl_cli.reports.runs import find_runs
+from tests.reports.runs import pair, published_rows, write_run
+
+
+@pytest.mark.parametrize(
+    ("model", "dataset", "overrides", "expected"),
+    [
+        ("mixmg", "energy", ["guard=0.05", "seed=1"], []),
+        ("nngbn", "mnist", [], []),
+        ("nngbn", "mnist", ["dataset.vae.epochs=3"], ["dataset.vae.epochs=3"]),
+        ("mixmg", "sdd", ["recipe=minimax", "tests.neighbours=9"], ["tests.neighbours=9", "recipe=minimax"]),
+        ("skeleton", "alarm", ["noise=huber", "methods=[all]"], []),
+        ("skeleton", "asia", ["samples=100"], ["samples=100"]),
+    ],
+)
+def test_departures_are_from_the_defaults_of_drsl_run(tmp_path, model, dataset, overrides, expected):
+    values = compose_values([f"model={model}", f"dataset={dataset}", *overrides])
+    [experiment] = group(
+        find_runs([write_run(tmp_path, pair(1, 2), dataset, model, **setting_columns(values))])
+    )
+    assert published.departures(experiment, experiment.cases[0]) == expected
+
+
+def test_every_published_dataset_has_a_config():
+    rows = published_rows("density.csv") + published_rows("skeleton.csv")
+    assert {row["dataset"] for row in rows} <= set(dataset_names())
