@@ -87,7 +87,7 @@ class _Builder:
             numbers = cells.astype(np.float64)
         else:
             numbers = plain_numbers(cells, self.decimal)
-            if rows := np.flatnonzero(np.isnan(numbers)).tolist():
+            if rows := np.isnan(numbers).nonzero()[0].tolist():
                 rest = [cells[row] for row in rows]
                 meanings = {cell: self._meaning(cell) for cell in dict.fromkeys(rest)}
                 numbers[rows] = [meanings[cell][0] for cell in rest]

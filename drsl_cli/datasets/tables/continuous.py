@@ -71,9 +71,9 @@ def read_continuous(path: Path, options: ReadOptions) -> ContinuousTable:
     infinite = np.logical_or.reduce([np.abs(column.numbers) > LARGEST for column in usable])
     dropped = {"empty": ~filled, "missing cells": missing, "infinite values": infinite}
     selection = conclude(source, options, columns, left_out, dropped, skipped)
-    table = ContinuousTable(_stack(usable, selection.rows - 1), tuple(c.name for c in usable), selection)
-    _point_out_ties(table)
-    return table
+    kept = {column.name: column.numbers[selection.rows - 1] for column in usable}
+    _point_out_ties(kept)
+    return ContinuousTable(np.column_stack(list(kept.values())), tuple(kept), selection)
 
 
 def _has_many_numbers(cells: Cells, decimal: str) -> bool:
@@ -119,11 +119,13 @@ def _remaining(columns: list[Column], left_out: dict[str, str]) -> list[Column]:
     )
 
 
-def _stack(columns: list[Column], rows: np.ndarray) -> np.ndarray:
-    values = np.empty((len(rows), len(columns)))
-    for position, column in enumerate(columns):
-        values[:, position] = column.numbers[rows]
-    return values
+def _scatter(columns: list[Column], rows: np.ndarray) -> np.ndarray:
+    centred = np.empty((len(columns), rows.sum()))
+    for values, column in zip(centred, columns, strict=True):
+        values[:] = column.numbers[rows]
+        values -= values[0]  # Exact for a constant column, and takes a large offset out of the sums.
+        values -= values.mean()
+    return centred @ centred.T
 
 
 def _redundant(columns: list[Column], named: bool) -> dict[str, str]:
@@ -131,10 +133,7 @@ def _redundant(columns: list[Column], named: bool) -> dict[str, str]:
     gaps = {column.name: ~(np.abs(column.numbers) <= LARGEST) for column in columns}
     complete = ~np.logical_or.reduce(list(gaps.values()))
     require_rows(complete, gaps, columns[0].file)
-    values = _stack(columns, np.flatnonzero(complete))
-    values -= values[0].copy()  # Exact for a constant column, and takes a large offset out of the sums.
-    values -= values.mean(axis=0)
-    scatter = values.T @ values
+    scatter = _scatter(columns, complete)
     spread = np.sqrt(np.diag(scatter))
     scale = np.where(spread > 0, spread, 1)
     correlation = scatter / np.outer(scale, scale)
@@ -154,7 +153,7 @@ def _redundant(columns: list[Column], named: bool) -> dict[str, str]:
         elif residual[j, j] > COLLINEAR_RESIDUAL:
             kept.append(j)
             residual -= np.outer(residual[j], residual[j] / residual[j, j])
-        elif len(values) > 2 * len(kept):  # With fewer rows, any column is such a combination.
+        elif complete.sum() > 2 * len(kept):  # With fewer rows, any column is such a combination.
             reasons[column.name] = "collinear: a linear combination of the columns before it"
     return reasons
 
@@ -186,12 +185,9 @@ def _point_out_markers(columns: list[Column]) -> None:
         )
 
 
-def _point_out_ties(table: ContinuousTable) -> None:
-    rows = len(table.values)
-    columns = zip(table.names, table.values.T, strict=True)
-    if tied := [
-        name for name, values in columns if np.unique(values, return_counts=True)[1].max() > rows / 3
-    ]:
+def _point_out_ties(columns: dict[str, np.ndarray]) -> None:
+    commonest = {name: np.unique(v, return_counts=True)[1].max() / len(v) for name, v in columns.items()}
+    if tied := [name for name, share in commonest.items() if share > 1 / 3]:
         logger.warning(
             "Heavy ties in %s: over a third of the rows share one value, where the density will have a spike",
             listing(tied),

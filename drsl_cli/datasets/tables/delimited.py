@@ -45,25 +45,31 @@ def _not_text(path: Path, encoding: str | None) -> UserError:
 
 def records(path: Path, separator: str, encoding: str | None) -> Iterator[Record]:
     with _open(path, encoding) as stream:
-        lines = (line.strip().replace("\t", " ") for line in stream) if separator == " " else stream
-        # The added line is an empty record of its own, unless an open quotation mark swallows it.
-        reader = csv.reader(chain(lines, ["\n"]), delimiter=separator, skipinitialspace=True)
-        start, last = 1, Record(0, [])
-        try:
-            for cells in reader:
-                if last.line:
-                    yield last
-                start, last = reader.line_num + 1, Record(start, cells)
-        except csv.Error:
-            raise _open_quote(path, start) from None
-        if last.cells:
-            raise _open_quote(path, last.line)
+        lines = (line.strip().replace("\t", " ") + "\n" for line in stream) if separator == " " else stream
+        line_number = 1
+        for line in lines:
+            if '"' in line:
+                cells, length = _quoted_record(line, lines, separator)
+                if not cells:
+                    raise UserError(
+                        f"Line {line_number} of {path.name} has a quotation mark that is never closed",
+                        "Close it, or remove it",
+                    )
+            else:  # Splitting takes less than half the time of the csv module.
+                cells, length = line.rstrip("\n").split(None if separator == " " else separator), 1
+            yield Record(line_number, cells)
+            line_number += length
 
 
-def _open_quote(path: Path, line: int) -> UserError:
-    return UserError(
-        f"Line {line} of {path.name} has a cell that does not end", "Close or remove its quotation mark"
-    )
+def _quoted_record(line: str, following: Iterator[str], separator: str) -> tuple[list[str], int]:
+    """The record's cells, or none if it does not end, and the number of lines that it spans."""
+    # Only a quotation that is still open at the end of the file goes on to read the added line.
+    reader = csv.reader(chain([line], following, ["\0"]), delimiter=separator, skipinitialspace=True)
+    try:
+        cells = next(reader)
+    except csv.Error:
+        return [], 0
+    return [] if cells[-1].endswith("\0") else cells, reader.line_num
 
 
 def check_length(path: Path, encoding: str | None, header_line: int, width: int) -> None:

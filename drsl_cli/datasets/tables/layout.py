@@ -1,6 +1,7 @@
 """Where the table lies in a text file or a sheet: its title, its header and its data rows."""
 
 import re
+import string
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
@@ -14,6 +15,7 @@ from drsl_cli.errors import UserError
 HEAD_ROWS = 200
 """How many rows are examined to work out a file's layout."""
 
+_ALPHABETS = (string.ascii_lowercase, string.ascii_uppercase)
 _TOTAL = re.compile(r"(grand )?totals?:?|sum:?")
 
 Skipped = dict[str, list[int]]
@@ -93,7 +95,7 @@ class _Profile:
     def __init__(self, head: list[Record]) -> None:
         body = head[len(head) // 2 :]
         self.width = Counter(len(record.cells) for record in reversed(body)).most_common(1)[0][0]
-        self.counts = [Counter(map(fold, column)) for column in _columns(head)]
+        self.counts = [Counter(map(tidy, column)) for column in _columns(head)]
         self.kinds = ["missing"] * len(self.counts)
         self.used = 0
         for position, column in enumerate(_columns(body)):
@@ -105,7 +107,7 @@ class _Profile:
     def judge(self, record: Record) -> tuple[int, list[int]]:
         """How many cells are like their column's, and the positions of those that are not."""
         like, unlike = 0, []
-        for position, cell in enumerate(map(fold, record.cells)):
+        for position, cell in enumerate(map(tidy, record.cells)):
             kind, usual = _kind(cell), self.kinds[position]
             if kind == "missing":
                 continue
@@ -130,14 +132,24 @@ class _Profile:
         return not like and among_numbers and self.kinds.count("number") > 1
 
     def is_numbered(self, record: Record) -> bool:
-        """Whether the row counts its columns, as 0, 1, 2 or as 2019, 2020, 2021."""
-        numbers = {j: cell for j, cell in enumerate(map(fold, record.cells)) if is_number(cell)}
-        if not numbers or not all(cell.isdecimal() for cell in numbers.values()):
+        """Whether the row counts its columns: as a, b, c, as 0, 1, 2 or as 2019, 2020, 2021."""
+        cells = [tidy(cell) for cell in record.cells]
+        if len(cells) > 2 and cells in (list(letters[: len(cells)]) for letters in _ALPHABETS):
+            return True
+        numbers = {j: cell for j, cell in enumerate(cells) if is_number(cell)}
+        if not numbers or not all(cell.isdecimal() and len(cell) < 5 for cell in numbers.values()):
             return False
         values = [int(cell) for cell in numbers.values()]
         counts_up = values == list(range(values[0], values[0] + len(values)))
         is_new = 2 * sum(self.counts[j][cell] == 1 for j, cell in numbers.items()) >= len(numbers)
         return counts_up and is_new and (len(values) > 2 or values == [0, 1])
+
+    def doubt(self, record: Record) -> str | None:
+        """A cell that could make a header of a row which is mostly like the data."""
+        cells = record.filled
+        could_be_names = len(set(cells)) == len(cells) and not any(map(is_number, cells))
+        odd = (j for j in self.judge(record)[1] if could_be_names or self.kinds[j] == "number")
+        return next((record.cells[j].strip() for j in odd), None)
 
 
 def _columns(records: list[Record]) -> Iterator[tuple[str, ...]]:
@@ -148,17 +160,16 @@ def _find_header(head: list[Record], profile: _Profile, file: str) -> Record | N
     """Of the full rows above the first row of data, the one with the most names."""
     candidates: list[Record] = []
     for record in head:
-        if profile.is_sparse(record):
+        if profile.is_sparse(record) or all(_kind(cell) == "missing" for cell in record.filled):
             continue
         like, unlike = profile.judge(record)
         if like and like >= len(unlike) and (candidates or not profile.is_numbered(record)):
             if profile.is_title(record):
                 continue
-            odd = [j for j in unlike if profile.kinds[j] == "number" or like == len(unlike)]
-            if odd and not candidates:
+            if not candidates and (odd := profile.doubt(record)):
                 raise UserError(
                     f"Line {record.line} of {file} may be the header or data: "
-                    f"{quoted(record.cells[odd[0]].strip())} is unlike the rest of its column",
+                    f"{quoted(odd)} is unlike the rest of its column",
                     f"Set dataset.header={record.line} or dataset.header=none",
                 )
             break

@@ -21,7 +21,9 @@ from drsl_cli.errors import UserError
 
 logger = logging.getLogger(__name__)
 
-BLOCK_ROWS = 500
+BLOCK_ROWS = 128
+"""So few that the text of a block stays in the processor's cache."""
+ARRAY_BLOCK_ROWS = 2048
 OTHER_FORMATS = {".xls", ".xlsb", ".ods", ".npz", ".pkl", ".pickle", ".json", ".jsonl", ".zip", ".h5", ".mat"}
 
 Cells = Sequence[str] | np.ndarray
@@ -57,8 +59,8 @@ def open_source(path: Path, options: ReadOptions, expected: Sequence[str] = ()) 
     if suffix in (".xlsx", ".xlsm"):
         return _workbook(path, options, expected)
     if suffix in (".parquet", ".pq"):
-        return _parquet(path)
-    return _array(path) if suffix == ".npy" else _text(path, options, expected)
+        return _parquet(path, options.decimal or ".")
+    return _array(path, options.decimal or ".") if suffix == ".npy" else _text(path, options, expected)
 
 
 def _text(path: Path, options: ReadOptions, expected: Sequence[str]) -> Source:
@@ -172,7 +174,7 @@ def _as_text(value: object) -> str:
     return "" if value is None else str(value)
 
 
-def _parquet(path: Path) -> Source:
+def _parquet(path: Path, decimal: str) -> Source:
     with _reading(path, "Parquet"):
         from pyarrow import parquet, types
 
@@ -189,15 +191,15 @@ def _parquet(path: Path) -> Source:
     def blocks(skipped: Skipped) -> Iterator[Block]:
         start = 1
         with _reading(path, "Parquet"), parquet.ParquetFile(path) as file:
-            for batch in file.iter_batches(BLOCK_ROWS):
+            for batch in file.iter_batches(ARRAY_BLOCK_ROWS):
                 yield range(start, start + len(batch)), [cells(column) for column in batch.columns]
                 start += len(batch)
 
     logger.info("Reading %s: Parquet", path.name)
-    return Source(path.name, header, (".",) * len(header), blocks)
+    return Source(path.name, header, (decimal,) * len(header), blocks)
 
 
-def _array(path: Path) -> Source:
+def _array(path: Path, decimal: str) -> Source:
     with _reading(path, "npy"):
         array = np.lib.format.open_memmap(path, mode="r")  # Unlike numpy.load, this knows no pickle.
     fields = array.dtype.names or ()
@@ -213,9 +215,11 @@ def _array(path: Path) -> Source:
         return list(map(str, part.astype(str) if part.dtype.kind == "S" else part))
 
     def blocks(skipped: Skipped) -> Iterator[Block]:
-        for start in range(0, len(table), BLOCK_ROWS):
-            stop = min(start + BLOCK_ROWS, len(table))
+        for start in range(0, len(table), ARRAY_BLOCK_ROWS):
+            stop = min(start + ARRAY_BLOCK_ROWS, len(table))
             yield range(start + 1, stop + 1), [cells(column[start:stop]) for column in columns]
 
     logger.info("Reading %s: a NumPy array%s", path.name, "" if fields else ", no header")
-    return Source(path.name, tuple(map(tidy, fields)) or ("",) * len(columns), (".",) * len(columns), blocks)
+    return Source(
+        path.name, tuple(map(tidy, fields)) or ("",) * len(columns), (decimal,) * len(columns), blocks
+    )

@@ -31,10 +31,10 @@ _floats = SchemaValidator(
 
 def plain_numbers(cells: Sequence[str], decimal: str) -> np.ndarray:
     """The cells that are plainly numbers, and NaN for the rest. `number` also reads the rarer spellings."""
-    text = "\0".join(cells)
-    if decimal == "," or "_" in text:  # Python's syntax would make a number of the label 1_2.
-        text = text.replace("_", "?").replace(OTHER_MARK[decimal], "?").replace(decimal, ".")
-        cells = text.split("\0", len(cells) - 1)
+    if "_" in "".join(cells):  # Python's syntax would make a number of the label 1_2.
+        cells = [cell.replace("_", "?") for cell in cells]
+    if decimal == ",":
+        cells = [cell.replace(".", "?").replace(",", ".") for cell in cells]
     return np.fromiter(_floats(cells), np.float64, len(cells))
 
 
