@@ -48,6 +48,8 @@ def records(path: Path, separator: str, encoding: str | None) -> Iterator[Record
         lines = (line.strip().replace("\t", " ") + "\n" for line in stream) if separator == " " else stream
         line_number = 1
         for line in lines:
+            cells: list[str] = []
+            length = 1
             if '"' in line:
                 cells, length = _quoted_record(line, lines, separator)
                 if not cells:
@@ -55,8 +57,8 @@ def records(path: Path, separator: str, encoding: str | None) -> Iterator[Record
                         f"Line {line_number} of {path.name} has a quotation mark that is never closed",
                         "Close it, or remove it",
                     )
-            else:  # Splitting takes less than half the time of the csv module.
-                cells, length = line.rstrip("\n").split(None if separator == " " else separator), 1
+            elif line != "\n":  # Splitting takes less than half the time of the csv module.
+                cells = line.rstrip("\n").split(None if separator == " " else separator)
             yield Record(line_number, cells)
             line_number += length
 

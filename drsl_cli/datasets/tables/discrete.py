@@ -150,7 +150,7 @@ def _merge_spellings(column: Column, variable: Variable, keep_case: bool) -> Var
     if keep_case or len(set(keys)) == 1:  # Letter case is all that tells AA, Aa and aa apart.
         keys = list(labels)
     counts = np.bincount(codes[codes >= 0])
-    spelling = {keys[state]: labels[state] for state in np.lexsort((labels, counts))}
+    spelling = {keys[state]: labels[state] for state in np.lexsort((np.array(labels), counts))}
     if merged := [label for label, key in zip(labels, keys, strict=True) if spelling[key] != label]:
         logger.warning(
             "In column %s, read %s as %s. If they are different states, set dataset.keep_case=true",

@@ -28,7 +28,7 @@ class Record(NamedTuple):
 
     @property
     def filled(self) -> list[str]:
-        return [cell for cell in map(str.strip, self.cells) if cell]
+        return [cell for cell in map(tidy, self.cells) if cell]
 
 
 @dataclass(frozen=True)
@@ -219,7 +219,7 @@ def _gaps(empty: list[Record], rows: list[Record], width: int, skipped: Skipped)
 
 
 def _is_total(record: Record) -> bool:
-    label, *rest = record.filled
+    label, *rest = record.filled or [""]
     return bool(_TOTAL.fullmatch(fold(label))) and all(map(is_number, rest))
 
 
@@ -231,7 +231,7 @@ def _fitted(record: Record, layout: Layout, file: str) -> Record:
         return Record(line, cells[:width])
     model = f"the header on line {layout.header_line} has" if layout.header_line else "the other lines have"
     raise UserError(
-        f"Line {line} of {file} has {counted(len(cells), 'cell')}, ending in {quoted(record.filled[-1])}, "
+        f"Line {line} of {file} has {counted(len(cells), 'cell')}, ending in {quoted(cells[-1].strip())}, "
         f"but {model} {width}",
         "Correct the line, or set dataset.separator or dataset.header",
     )

@@ -3,7 +3,7 @@
 import csv
 import logging
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TextIO
@@ -133,16 +133,25 @@ def _named_by_position(source: Source, names: Sequence[str], file_columns: Seque
     )
 
 
-def _codes(column: Column, states: Sequence[str]) -> np.ndarray:
-    codes, labels = as_written(column)
+def state_finder(states: Sequence[str]) -> Callable[[str], int | None]:
+    """From a label to its state's code: as spelled, else in another spelling, else as a number to cut."""
     known = {_key(state): code for code, state in enumerate(states)}
     known |= {tidy(state): code for code, state in enumerate(states)}
     cut = _cut_of(states)
-    recode = []
+
+    def find(label: str) -> int | None:
+        if cut is not None and not math.isnan(value := number(label, ".")):
+            return int(value > cut)
+        return known.get(tidy(label), known.get(_key(label)))
+
+    return find
+
+
+def _codes(column: Column, states: Sequence[str]) -> np.ndarray:
+    codes, labels = as_written(column)
+    recode, find = [], state_finder(states)
     for position, label in enumerate(labels):
-        code = known.get(label, known.get(_key(label)))
-        if code is None and cut is not None and not math.isnan(value := number(label, ".")):
-            code = int(value > cut)
+        code = find(label)
         if code is None and label.casefold() not in USUAL_MARKERS:
             raise UserError(
                 f"{quoted(label)} {column.place(int(np.argmax(codes == position)))}, "

@@ -57,7 +57,7 @@ def test_every_row_stays_in_order(tmp_path, text, expected):
 
 
 def test_a_blank_line_in_a_single_column_is_a_missing_cell(tmp_path):
-    matched = match_numbers(save(tmp_path, "a\n1\n\n2\n"), ("a",), ReadOptions())
+    matched = match_numbers(save(tmp_path, "a\n1\n\n2\n\n"), ("a",), ReadOptions())
     np.testing.assert_array_equal(matched.values, [[1], [NAN], [2]])
 
 
