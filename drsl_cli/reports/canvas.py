@@ -3,10 +3,13 @@
 import io
 import warnings
 from pathlib import Path
+from typing import Any
 
 import matplotlib
+from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
+from matplotlib.lines import Line2D
 
 from drsl_cli.files import atomic_path
 
@@ -48,11 +51,14 @@ def panels(
 
 def add_legend(figure: Figure, columns: int = 4) -> None:
     """One legend below the panels, with each label once."""
-    handles = {}
+    handles: dict[str, Artist] = {}
     for axes in figure.axes:
         handles |= {label: handle for handle, label in zip(*axes.get_legend_handles_labels(), strict=True)}
-    if handles:
-        figure.legend(handles.values(), handles.keys(), loc="outside lower center", ncols=columns)
+    figure.legend(list(handles.values()), list(handles), loc="outside lower center", ncols=columns)
+
+
+def legend_line(label: str, **style: Any) -> Line2D:
+    return Line2D([], [], label=label, **style)
 
 
 def to_png(figure: Figure) -> bytes:

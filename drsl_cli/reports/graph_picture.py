@@ -8,13 +8,12 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.collections import LineCollection
 from matplotlib.figure import Figure
-from matplotlib.lines import Line2D
 from matplotlib.patches import FancyArrowPatch
 from scipy.sparse.csgraph import shortest_path
 from scipy.spatial.distance import cdist
 
 from drsl_cli.exports.graphs import edges
-from drsl_cli.reports.canvas import BLUE, GREEN, GREY, ORANGE, figure_style, to_png, write_png
+from drsl_cli.reports.canvas import BLUE, GREEN, GREY, ORANGE, figure_style, legend_line, to_png, write_png
 
 MOST_LABELS = 150
 """A larger graph is drawn as dots and plain lines: its names and arrowheads could not be read."""
@@ -45,7 +44,7 @@ def draw_graph(
     axes = figure.add_subplot(title=title)
     axes.set_axis_off()
     axes.update_datalim([positions.min(axis=0) - 0.3, positions.max(axis=0) + 0.3])
-    axes.scatter(*positions.T, s=8, color="#333333", zorder=2)
+    axes.scatter(positions[:, 0], positions[:, 1], s=8, color="#333333", zorder=2)
     labels = _draw_labels(axes, names, positions) if len(names) <= MOST_LABELS else []
     legend = []
     for kind, pairs in classify_edges(graph, truth, directed).items():
@@ -58,7 +57,7 @@ def draw_graph(
         else:
             lines = [positions[[i, j]] for i, j in pairs]
             axes.add_collection(LineCollection(lines, colors=colour, linestyles=dashes, zorder=1))
-        legend.append(Line2D([], [], color=colour, linestyle=dashes, label=f"{kind} ({len(pairs)})"))
+        legend.append(legend_line(f"{kind} ({len(pairs)})", color=colour, linestyle=dashes))
     figure.legend(handles=legend, loc="outside lower center", ncols=len(legend))
     write_png(target_png, to_png(figure))
 

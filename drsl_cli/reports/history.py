@@ -6,10 +6,9 @@ from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
-from matplotlib.lines import Line2D
 
 from drsl_cli.errors import UserError
-from drsl_cli.reports.canvas import COLOURS, figure_style, panels, to_png, write_png
+from drsl_cli.reports.canvas import COLOURS, figure_style, legend_line, panels, to_png, write_png
 from drsl_cli.reports.experiments import unique
 
 TITLES = {
@@ -58,9 +57,7 @@ def plot_history(history_csv: Path, target_png: Path) -> None:
         for (method, candidate), values in history.items():
             draw_rounds(axes, values, column, color=colours[candidate], linestyle=dashes[method])
         axes.set(title=title, xlabel="round", ylabel="nats")
-    legend = [Line2D([], [], color=colour, label=candidate) for candidate, colour in colours.items()]
-    legend += [
-        Line2D([], [], color="black", linestyle=style, label=method) for method, style in dashes.items()
-    ]
+    legend = [legend_line(candidate, color=colour) for candidate, colour in colours.items()]
+    legend += [legend_line(method, color="black", linestyle=style) for method, style in dashes.items()]
     figure.legend(handles=legend, loc="outside lower center", ncols=4)
     write_png(target_png, to_png(figure))

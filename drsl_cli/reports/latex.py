@@ -13,6 +13,7 @@ _PREAMBLE = r"""\documentclass[10pt]{article}
 \usepackage[a4paper,landscape,margin=15mm]{geometry}
 \usepackage{lmodern,booktabs,longtable,graphicx}
 \setlength{\parindent}{0pt}
+\setcounter{LTchunksize}{500}
 \begin{document}
 \small\raggedright"""
 
@@ -50,9 +51,9 @@ def render(tables: Sequence[Table], pictures: Sequence[Picture] = ()) -> str:
 def _longtable(table: Table) -> Iterator[str]:
     names = table.columns
     yield rf"\begin{{longtable}}[l]{{l{'r@{}l' * len(names)}}}"
-    yield r"\toprule"
-    yield "".join(rf" & \multicolumn{{2}}{{c}}{{{_escape(name)}}}" for name in names) + r" \\"
-    yield r"\endhead"
+    header = r"\toprule" + "".join(f" & {_escape(name)} &" for name in names) + r" \\"
+    # The first page's header is in the body, where one pass of pdflatex is enough to align it.
+    yield from (r"\endfirsthead", rf"{header} \midrule \endhead", f"{header}*")
     for section in table.sections:
         # A box of no width, so that a long heading does not stretch the columns.
         heading = rf"\raggedright\bfseries {_escape(section.heading)}\strut"

@@ -5,6 +5,7 @@ import re
 import textwrap
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
+from typing import Any, TypeVar
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -20,6 +21,9 @@ from drsl_cli.reports.tables import Picture, number
 
 log = logging.getLogger(__name__)
 
+T = TypeVar("T")
+
+MOST_PANELS = 6
 _INTERVALS = "Whiskers are 95% intervals over seeds, where there are several."
 
 
@@ -32,32 +36,41 @@ def pictures_of(experiments: Sequence[Experiment]) -> list[Picture]:
 
 
 def _title(axes: Axes, text: str) -> None:
-    axes.set_title(textwrap.fill(text, 52))
+    axes.set_title(textwrap.fill(text, 46))
+
+
+def _pages(stem: str, subjects: Sequence[T]) -> Iterator[tuple[str, Sequence[T]]]:
+    """A file name and its panels' subjects, so that a large sweep does not make one endless picture."""
+    for page, start in enumerate(range(0, len(subjects), MOST_PANELS), start=1):
+        yield f"report-{stem}{f'-{page}' * (page > 1)}.png", subjects[start : start + MOST_PANELS]
 
 
 def _gain(experiments: Sequence[Experiment]) -> Iterator[Picture]:
-    summaries = [(experiment, *density.summaries(experiment)) for experiment in experiments]
-    summaries = [summary for summary in summaries if summary[2].gains]
-    if not summaries:
-        return
-    figure, all_axes = panels(len(summaries), columns=2, width=5.6, height=3.8)
-    for axes, (experiment, cases, ours, paper) in zip(all_axes, summaries, strict=True):
-        metrics = in_order(ours.gains, density.METRICS)
-        shift = 0.2 if paper.gains else 0.0
-        _bars(axes, metrics, ours.gains, -shift, label="measured", color=BLUE)
-        _bars(axes, metrics, paper.gains, shift, label="paper, same datasets", color=GREY)
-        axes.set_yticks(range(len(metrics)), metrics)
-        axes.set(xlabel="DRSL - MLE, nats", ylim=(len(metrics) - 0.5, -0.5))
-        axes.axvline(0, color="black", linewidth=0.6)
-        axes.grid(visible=False, axis="y")
-        axes.use_sticky_edges = False
-        axes.margins(x=0.14)
-        departs = paper.gains and any(published.departures(experiment, case) for case in cases)
-        warning = " (not the paper's settings)" if departs else ""
-        _title(axes, f"{experiment.title}: {', '.join(case.label for case in cases)}{warning}")
-    add_legend(figure)
     caption = f"The paper's Figure 1: the mean over datasets of DRSL's lead in each test. {_INTERVALS}"
-    yield Picture("report-gain.png", "Gain of DRSL over MLE", caption, to_png(figure))
+    compared = [experiment for experiment in experiments if density.summaries(experiment)[1].gains]
+    for name, page in _pages("gain", compared):
+        figure, all_axes = panels(len(page), width=4.8, height=3.6)
+        for axes, experiment in zip(all_axes, page, strict=True):
+            _draw_gain(axes, experiment)
+        add_legend(figure)
+        yield Picture(name, "Gain of DRSL over MLE", caption, to_png(figure))
+
+
+def _draw_gain(axes: Axes, experiment: Experiment) -> None:
+    cases, ours, paper = density.summaries(experiment)
+    metrics = in_order(ours.gains, density.METRICS)
+    shift = 0.2 if paper.gains else 0.0
+    _bars(axes, metrics, ours.gains, -shift, label="measured", color=BLUE)
+    _bars(axes, metrics, paper.gains, shift, label="paper, same datasets", color=GREY)
+    axes.set_yticks(range(len(metrics)), metrics)
+    axes.set(xlabel="DRSL - MLE, nats", ylim=(len(metrics) - 0.5, -0.5))
+    axes.axvline(0, color="black", linewidth=0.6)
+    axes.grid(visible=False, axis="y")
+    axes.use_sticky_edges = False
+    axes.margins(x=0.16)
+    departs = paper.gains and any(published.departures(experiment, case) for case in cases)
+    warning = " (not the paper's settings)" if departs else ""
+    _title(axes, f"{experiment.title}: {', '.join(case.label for case in cases)}{warning}")
 
 
 def _bars(
@@ -92,7 +105,11 @@ def _curve(sweep: Sweep, index: int) -> Picture:
             if (method, metric) in keys:
                 estimates = [case.figures.get((method, metric)) for case in sweep.cases.values()]
                 dashes = "solid" if rank < len(COLOURS) else "dashed"
-                style = {"color": COLOURS[rank % len(COLOURS)], "linestyle": dashes, "marker": "."}
+                style: dict[str, Any] = {
+                    "color": COLOURS[rank % len(COLOURS)],
+                    "linestyle": dashes,
+                    "marker": ".",
+                }
                 axes.errorbar(values, *_means_and_intervals(estimates), capsize=2, label=method, **style)
         oracle = is_skeleton and any(skeleton.is_oracle(method, metric) for method in methods)
         _title(axes, skeleton.LABELS.get(metric, metric) + " (oracle for Wass, KL, Reg)" * oracle)
@@ -119,19 +136,18 @@ def _game_value(experiments: Sequence[Experiment]) -> Iterator[Picture]:
         for case in experiment.cases:
             if history := _first_history(case):
                 games[f"{model} on {case.label}, delta={delta}"].append((experiment, *history))
-    if not games:
-        return
-    figure, all_axes = panels(len(games), width=4.2, height=3.8)
-    for axes, (title, plays) in zip(all_axes, games.items(), strict=True):
-        candidate = _draw_plays(axes, plays)
-        axes.set(xlabel="round", ylabel="worst case, nats")
-        _title(axes, f"{title}, {candidate}")
-        axes.legend(loc="upper center", bbox_to_anchor=(0.5, -0.2), fontsize=8)
     caption = (
         "The worst-case log-likelihood of the training rows, with no cap on the weights; higher is better. "
         "Each panel shows the lowest seed, and the candidate that reaches the highest value."
     )
-    yield Picture("report-game.png", "The game's value by round", caption, to_png(figure))
+    for name, titles in _pages("game", list(games)):
+        figure, all_axes = panels(len(titles), width=4.2, height=3.8)
+        for axes, title in zip(all_axes, titles, strict=True):
+            candidate = _draw_plays(axes, games[title])
+            _title(axes, f"{title}, {candidate}")
+            axes.set(xlabel="round", ylabel="worst case, nats")
+            axes.legend(loc="upper center", bbox_to_anchor=(0.5, -0.2), fontsize=8)
+        yield Picture(name, "The game's value by round", caption, to_png(figure))
 
 
 def _first_history(case: Case) -> tuple[str, History] | None:
@@ -155,9 +171,16 @@ def _draw_plays(axes: Axes, plays: Sequence[tuple[Experiment, str, History]]) ->
     candidate = max(peaks, key=lambda name: (len(peaks[name]), max(peaks[name])))
     for index, (experiment, seed, history) in enumerate(plays):
         for method, dashes in (("DRSL", "solid"), ("MLE", "dashed")):
-            if values := history.get((method, candidate)):
+            if (method, candidate) in history:
                 settings = [word for word in experiment.label.split() if not word.startswith("delta=")]
                 label = textwrap.fill(" ".join([method, *settings, f"seed={seed}"]), 48)
                 colour = COLOURS[index % len(COLOURS)]
-                draw_rounds(axes, values, "train_worst_case", color=colour, linestyle=dashes, label=label)
+                draw_rounds(
+                    axes,
+                    history[method, candidate],
+                    "train_worst_case",
+                    color=colour,
+                    linestyle=dashes,
+                    label=label,
+                )
     return candidate

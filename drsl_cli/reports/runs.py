@@ -151,14 +151,14 @@ def _plain(value: str, decimal_comma: bool) -> str:
 
 
 def _cell(row: dict[str, str], place: str) -> Cell:
+    if not (row["model"] and row["dataset"] and row["status"]):
+        raise UserError(f"{place} lacks its model, dataset or status", _RESTORE)
     version = _number(row, "format", place)
     if version is not None and version > FORMAT_VERSION:
         raise UserError(
             f"{place} is in results format {version:g}, and this drsl reads format {FORMAT_VERSION}",
             "Upgrade drsl",
         )
-    if not (row["model"] and row["dataset"] and row["status"]):
-        raise UserError(f"{place} lacks its model, dataset or status", _RESTORE)
     mean, std, count, stderr, p_value = (_number(row, name, place) for name in _NUMBERS)
     status, note = row["status"].lower(), row.get("note", "")
     if status == OK and mean is None:

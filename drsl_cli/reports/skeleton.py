@@ -42,9 +42,13 @@ _MEANINGS = {
     "shd": "SHD is the structural Hamming distance between the learned and the true CPDAG.",
 }
 _ORACLE = "* Oracle: each run's threshold is the best for the true graph, which a user does not have."
-_INFORMATIVE = {"asia": ("", "huber", "independent"), "alarm": ("", "huber", "independent")}
-_INFORMATIVE |= {"earthquake": ("",), "sachs": ("", "huber")}
-"""The noises under which the best published F1 is clearly above that of shuffled columns."""
+_INFORMATIVE = {
+    "asia": ("", "huber", "independent"),
+    "alarm": ("", "huber", "independent"),
+    "earthquake": ("",),
+    "sachs": ("", "huber"),
+}
+"""The noises ("" is none) under which the best published F1 is clearly above that of shuffled columns."""
 
 
 def skeleton_tables(experiment: Experiment) -> list[Table]:

@@ -38,7 +38,7 @@ def _sweeps_of(model: str, key: str, points: Sequence[tuple[Case, dict[str, str]
     swept = [(dataset, dict(rest), cases) for (dataset, rest), cases in lines.items() if len(cases) > 1]
     for dataset, rest, cases in swept:
         differing = varying_keys([other for name, other, _ in swept if name == dataset])
-        keys = [name for name in ("recipe", "noise", "dataset.path") if name in rest]
+        keys: list[str] = [name for name in ("recipe", "noise", "dataset.path") if name in rest]
         keys += [name for name in differing if "recipe" not in differing or not name.startswith("recipe.")]
         keys += ["reduced"] * (rest.get("reduced") == "true")
         title = " ".join([f"{MODEL_NAMES.get(model, model)} on {dataset}", *as_typed(rest, unique(keys))])
