@@ -19,10 +19,7 @@ from drsl_cli.reports.tables import (
     published_cases,
 )
 from drsl_cli.results import OK
-
-THRESHOLDED = ("Wass", "KL", "Reg")
-_SKELETON_METHODS = (*THRESHOLDED, "MMPC", "GRaSP", "Auto")
-METHODS = (*_SKELETON_METHODS, *(f"{method}+HC" for method in _SKELETON_METHODS), "HC")
+from drsl_cli.skeleton.settings import METHODS, is_directed, is_thresholded
 
 LABELS = {
     "f1": "F1",
@@ -49,11 +46,16 @@ _INFORMATIVE = {
     "sachs": ("", "huber"),
 }
 """The noises ("" is none) under which the best published F1 is clearly above that of shuffled columns."""
+_ERROR_GROUPS = {
+    "Wass, KL, Reg": ["Wass", "KL", "Reg"],
+    "MMPC, GRaSP": ["MMPC", "GRaSP"],
+    "the HC columns": [method for method in METHODS if is_directed(method)],
+}
 
 
 def skeleton_tables(experiment: Experiment) -> list[Table]:
     methods, metrics = experiment.methods(METHODS), experiment.metrics(tuple(LABELS))
-    dags = [method for method in methods if method.endswith("HC")]
+    dags = [method for method in methods if is_directed(method)]
     skeletons = [method for method in methods if method not in dags]
     f1, bic = ([metric for metric in metrics if metric.startswith(kind)] for kind in ("f1", "bic"))
     counts = [metric for metric in metrics if metric not in (*f1, *bic)]
@@ -70,7 +72,7 @@ def skeleton_tables(experiment: Experiment) -> list[Table]:
 
 
 def is_oracle(method: str, metric: str) -> bool:
-    return metric in ("f1", "f1_shuffled") and method.removesuffix("+HC") in THRESHOLDED
+    return metric in ("f1", "f1_shuffled") and is_thresholded(method)
 
 
 def _table(experiment: Experiment, subject: str, methods: Sequence[str], metrics: Sequence[str]) -> Table:
@@ -175,9 +177,8 @@ def _errors(experiment: Experiment) -> Table:
         experiment, "distance from the published F1", ["cells", "mean absolute error", "largest"]
     )
     cases = published_cases(experiment)
-    groups = {"Wass, KL, Reg": THRESHOLDED, "MMPC, GRaSP": ("MMPC", "GRaSP")}
     rows = []
-    for name, methods in (groups | {"HC, within or alone": METHODS[len(_SKELETON_METHODS) :]}).items():
+    for name, methods in _ERROR_GROUPS.items():
         if errors := [error for case in cases for error in _absolute_errors(case, methods)]:
             values = (str(len(errors)), f"{statistics.fmean(errors):.3f}", f"{max(errors):.3f}")
             rows.append(Row(name, [Entry(value) for value in values]))
