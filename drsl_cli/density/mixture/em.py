@@ -12,8 +12,7 @@ from drsl_cli.density.settings import EMSettings
 
 # The authors add this to every divisor and proportion.
 _PUBLISHED_SMOOTHING = 1e-4
-# Keeps an empty component finite. Kept far above the mass of the rows that a pass may skip, it also keeps
-# that component's covariance positive definite.
+# As a share of all rows. Keeps a component that no row wants finite.
 _EMPTY_MASS = 1e-14
 
 

@@ -1,0 +1,73 @@
+"""Both ways through the rows, against the plain formulas."""
+
+import numpy as np
+import pytest
+import torch
+from scipy.special import softmax
+
+from drsl_cli.density.mixture import lifted
+from drsl_cli.density.mixture.compiled import CompiledPasses
+from drsl_cli.density.mixture.lifted import LiftedPasses
+from drsl_cli.density.mixture.stack import Stack
+from tests.density.samples import component_log_densities, generator, random_mixture, scipy_log_prob
+
+
+def stack_of(mixtures):
+    parts = (torch.cat([mixture.tensors()[name] for mixture in mixtures]) for name in mixtures[0].tensors())
+    return Stack.of(tuple(len(mixture.means) for mixture in mixtures), *parts)
+
+
+def problem(count, width):
+    mixtures = [random_mixture(size, width, seed=size) for size in (3, 1, 4)]
+    rows = torch.cat([mixture.sample(count, generator()) for mixture in mixtures])[::3].contiguous()
+    weights, powers = 3 * torch.rand(2, 3, count, generator=generator(), dtype=torch.float64) ** 4
+    counts = torch.randint(1, 4, (count,), generator=generator()).double()
+    return mixtures, rows, (weights, powers, counts)
+
+
+@pytest.fixture(params=["compiled", "lifted", "lifted in blocks"])
+def passes(request, monkeypatch):
+    if request.param == "lifted in blocks":
+        monkeypatch.setattr(lifted, "BLOCK_CELLS", 5000)
+    return CompiledPasses if request.param == "compiled" else LiftedPasses
+
+
+@pytest.mark.parametrize(("count", "width"), [(1, 1), (31, 2), (257, 7), (600, 8), (300, 17), (4200, 3)])
+def test_matches_the_plain_formulas(passes, count, width):
+    mixtures, rows, inputs = problem(count, width)
+    weights, powers, counts = (tensor.numpy() for tensor in inputs)
+    z = rows.numpy()
+    shares = [
+        counts * softmax(np.log(m.proportions.numpy())[:, None] + p * component_log_densities(m, z), axis=0)
+        for m, p in zip(mixtures, powers, strict=True)
+    ]
+    masses = np.concatenate([share * weight for share, weight in zip(shares, weights, strict=True)])
+    expected = (
+        np.concatenate(shares).sum(1),
+        masses.sum(1),
+        masses @ z,
+        np.einsum("cn,ni,nj->cij", masses, z, z),
+    )
+
+    for found, wanted in zip(passes(rows).moments(stack_of(mixtures), *inputs), expected, strict=True):
+        np.testing.assert_allclose(found, wanted, rtol=1e-9, atol=1e-8)
+    np.testing.assert_allclose(
+        passes(rows).log_likelihood(stack_of(mixtures)), [scipy_log_prob(m, z) for m in mixtures], rtol=1e-10
+    )
+
+
+def test_a_broken_mixture_gives_nan_and_spares_the_others(passes):
+    mixtures, rows, _ = problem(40, 3)
+    mixtures[0].covariances[1] = -torch.eye(3)
+    scores = passes(rows).log_likelihood(stack_of(mixtures))
+    assert scores[0].isnan().all()
+    np.testing.assert_allclose(scores[2], scipy_log_prob(mixtures[2], rows.numpy()))
+
+
+def test_the_number_of_threads_changes_no_bit(monkeypatch):
+    mixtures, rows, inputs = problem(9000, 4)
+    results = []
+    for threads in (1, 3):
+        monkeypatch.setattr(torch, "get_num_threads", lambda threads=threads: threads)
+        results.append(CompiledPasses(rows).moments(stack_of(mixtures), *inputs))
+    assert all(map(torch.equal, *results))
