@@ -8,8 +8,9 @@ from pathlib import Path
 import numpy as np
 
 from drsl_cli.datasets.tables.columns import LARGEST, Column, first_cells, read_columns
-from drsl_cli.datasets.tables.limits import MAX_CONTINUOUS
+from drsl_cli.datasets.tables.limits import MAX_CONTINUOUS, MIN_ROWS
 from drsl_cli.datasets.tables.options import ReadOptions
+from drsl_cli.datasets.tables.redundancy import redundant_columns
 from drsl_cli.datasets.tables.selection import (
     Selection,
     bookkeeping_reason,
@@ -20,7 +21,6 @@ from drsl_cli.datasets.tables.selection import (
     filled_rows,
     holds_dates,
     is_whole,
-    require_rows,
 )
 from drsl_cli.datasets.tables.sources import Cells, open_source
 from drsl_cli.datasets.tables.spelling import (
@@ -35,12 +35,9 @@ from drsl_cli.errors import UserError
 
 logger = logging.getLogger(__name__)
 
-MAX_CORRELATION = 0.98
 DISCRETE_VALUES = 10
 DISCRETE_REPEATS = 5
 """A discrete column has few values, and this many rows for each on average: small tables prove nothing."""
-COLLINEAR_RESIDUAL = 1e-8
-"""The share of a column's variance left by the columns before it, below which they determine it."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -64,7 +61,7 @@ def read_continuous(path: Path, options: ReadOptions) -> ContinuousTable:
     usable = _remaining(columns, left_out)
     _check_width(len(usable), source.file)
     _point_out_markers(usable)
-    left_out |= _redundant(usable, named)
+    left_out |= redundant_columns(usable, _complete_rows(usable), keep_correlated=named)
     usable = _remaining(columns, left_out)
 
     missing = np.logical_or.reduce([np.isnan(column.numbers) for column in usable])
@@ -100,7 +97,7 @@ def _unfit(column: Column, rows: int, named: bool) -> str | None:
     if (empty := emptiness_reason(~finite, rows)) and (not named or not finite.any()):
         return empty
     distinct, count = np.unique(column.numbers[finite]), int(finite.sum())
-    if len(distinct) == 1:
+    if distinct[-1] - distinct[0] < 1 / LARGEST:  # The square of a smaller spread underflows.
         return "constant"
     if named:
         return None
@@ -119,43 +116,16 @@ def _remaining(columns: list[Column], left_out: dict[str, str]) -> list[Column]:
     )
 
 
-def _scatter(columns: list[Column], rows: np.ndarray) -> np.ndarray:
-    centred = np.empty((len(columns), rows.sum()))
-    for values, column in zip(centred, columns, strict=True):
-        values[:] = column.numbers[rows]
-        values -= values[0]  # Exact for a constant column, and takes a large offset out of the sums.
-        values -= values.mean()
-    return centred @ centred.T
-
-
-def _redundant(columns: list[Column], named: bool) -> dict[str, str]:
-    """The columns that add nothing, over the complete rows, to the ones kept before them."""
+def _complete_rows(columns: list[Column]) -> np.ndarray:
     gaps = {column.name: ~(np.abs(column.numbers) <= LARGEST) for column in columns}
     complete = ~np.logical_or.reduce(list(gaps.values()))
-    require_rows(complete, gaps, columns[0].file)
-    scatter = _scatter(columns, complete)
-    spread = np.sqrt(np.diag(scatter))
-    scale = np.where(spread > 0, spread, 1)
-    correlation = scatter / np.outer(scale, scale)
-    residual = correlation.copy()
-    kept: list[int] = []
-    reasons = {}
-    for j, column in enumerate(columns):
-        twin = max(kept, key=np.abs(correlation[j]).__getitem__, default=None)
-        if not spread[j]:
-            reasons[column.name] = "constant in the complete rows"
-        elif named:
-            continue
-        elif twin is not None and abs(correlation[j, twin]) > MAX_CORRELATION:
-            same = np.array_equal(column.numbers[complete], columns[twin].numbers[complete])
-            relation = "a duplicate of" if same else f"correlated {correlation[j, twin]:.3f} with"
-            reasons[column.name] = f"{relation} {quoted(columns[twin].name)}"
-        elif residual[j, j] > COLLINEAR_RESIDUAL:
-            kept.append(j)
-            residual -= np.outer(residual[j], residual[j] / residual[j, j])
-        elif complete.sum() > 2 * len(kept):  # With fewer rows, any column is such a combination.
-            reasons[column.name] = "collinear: a linear combination of the columns before it"
-    return reasons
+    if (count := int(complete.sum())) < MIN_ROWS:
+        worst = max(gaps, key=lambda name: gaps[name].sum())
+        raise UserError(
+            f"{columns[0].file} has {counted(count, 'complete row')}, and fitting needs {MIN_ROWS}",
+            f"Fill the gaps, or leave out the column with the most: {list_setting('exclude', worst)}",
+        )
+    return complete
 
 
 def _suspected_markers(numbers: np.ndarray) -> list[float]:

@@ -12,7 +12,7 @@ from drsl_cli.datasets.tables.columns import Column, describe_lines, locate
 from drsl_cli.datasets.tables.limits import MIN_ROWS
 from drsl_cli.datasets.tables.options import ReadOptions
 from drsl_cli.datasets.tables.sources import Source
-from drsl_cli.datasets.tables.spelling import counted, list_setting, listing, number_text, quoted
+from drsl_cli.datasets.tables.spelling import counted, listing, number_text, quoted
 from drsl_cli.errors import UserError
 
 logger = logging.getLogger(__name__)
@@ -109,16 +109,6 @@ def filled_rows(columns: Sequence[Column], file: str) -> np.ndarray:
     return filled
 
 
-def require_rows(kept: np.ndarray, gaps: dict[str, np.ndarray], file: str) -> None:
-    """`gaps` marks the unusable cells of each column."""
-    if kept.sum() < MIN_ROWS:
-        worst = max(gaps, key=lambda name: gaps[name].sum())
-        raise UserError(
-            f"{file} has {counted(int(kept.sum()), 'complete row')}, and fitting needs {MIN_ROWS}",
-            f"Fill the gaps, or leave out the column with the most: {list_setting('exclude', worst)}",
-        )
-
-
 def describe_left_out(left_out: dict[str, str]) -> list[str]:
     by_reason: dict[str, list[str]] = {}
     for name, reason in left_out.items():
@@ -139,7 +129,7 @@ def conclude(
     unread = {name: "by your settings" for name in source.names if name not in read}
     left_out = {name: reason for name in source.names if (reason := unread.get(name) or left_out.get(name))}
     for description in describe_left_out(left_out):
-        logger.info("Left out column %s", description)
+        logger.info("Left out %s", description)
     kept = np.ones(len(lines), bool)
     left_out_rows = dict(skipped)
     for reason, rows in dropped.items():

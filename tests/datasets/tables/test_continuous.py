@@ -168,3 +168,9 @@ def test_ordinary_extremes_are_not_taken_for_sentinels(tmp_path, notes):
 def test_too_little_to_fit_is_refused(tmp_path, frame, message):
     with pytest.raises(UserError, match=message):
         continuous(tmp_path, frame)
+
+
+@pytest.mark.parametrize("value", [1e6, -1e15])
+def test_one_wild_row_does_not_make_the_columns_redundant(tmp_path, value):
+    frame = with_cell(FRAME, 7, list(FRAME), value)
+    np.testing.assert_array_equal(continuous(tmp_path, frame).values, frame)
