@@ -8,7 +8,7 @@ from pathlib import Path
 
 import numpy as np
 from safetensors import SafetensorError, safe_open
-from safetensors.numpy import save_file
+from safetensors.numpy import save
 
 from drsl_cli.files import atomic_path
 from drsl_cli.monitor import Arrays
@@ -47,7 +47,7 @@ class FolderCheckpoints:
             return
         arrays = {key: np.asarray(array, order="C") for key, array in snapshot().items()}
         with atomic_path(self._path(name)) as scratch:
-            save_file(arrays, scratch, metadata=self._metadata)
+            scratch.write_bytes(save(arrays, metadata=self._metadata))
         self._last_save = time.monotonic()
 
     def clear(self) -> None:

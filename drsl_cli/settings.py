@@ -41,6 +41,8 @@ def parse(cls: type[T], values: Mapping[str, Any]) -> T:
         return cls(**values)
     except pydantic.ValidationError as error:
         problem = error.errors()[0]
+        if isinstance(refusal := problem.get("ctx", {}).get("error"), UserError):
+            raise refusal from None
         key = _key_of(problem["loc"], values)
         if problem["type"] == "unexpected_keyword_argument":
             raise UserError(f"There is no setting '{key}'", "Remove it, or check its spelling") from None

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from drsl_cli.datasets.loaders import load_rows
-from drsl_cli.datasets.settings import DatasetSettings, FileDataset, MnistDataset
+from drsl_cli.datasets.settings import DatasetSettings, FileDataset, MnistDataset, RowsDataset
 from drsl_cli.datasets.split import Scaling, hold_out, split_off_test
 from drsl_cli.datasets.tables.continuous import read_continuous
 from drsl_cli.density.corruption import add_gaussian_noise, jitter
@@ -50,6 +50,7 @@ def prepare_data(
         values, columns, numbers = table.values, table.names, table.selection.rows
         missing, file_columns = table.selection.missing, table.selection.file_columns
     else:
+        assert isinstance(dataset, RowsDataset)  # The settings refuse a discrete one.
         rows = load_rows(dataset, context.store)
         values, columns, numbers = rows.values, rows.columns, np.arange(1, len(rows.values) + 1)
         missing = file_columns = ()
@@ -58,7 +59,7 @@ def prepare_data(
     train, validation = (learning[part] for part in hold_out(len(learning), rng))
     scaling = Scaling.of(values[learning])
     sizes = len(train), len(validation), len(test), len(columns)
-    log.info("%d training, %d validation and %d test rows of %d columns.", *sizes)
+    log.info("Rows: %d training, %d validation, %d test. Columns: %d.", *sizes)
     if len(train) <= len(columns):
         log.warning("With no more training rows than columns, the model rests on its covariance floor.")
     return DensityData(

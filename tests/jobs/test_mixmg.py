@@ -27,7 +27,9 @@ SMALL = ("rounds=3", "model.components=[2,3]", "tests.neighbours=20")
 
 def run(folder, *overrides):
     assert main(["run", *overrides, f"hydra.run.dir={folder}"]) == 0
-    return pd.read_csv(folder / "results.csv").set_index(["method", "metric"], verify_integrity=True)
+    results = pd.read_csv(folder / "results.csv").set_index(["method", "metric"])
+    assert results.index.is_unique
+    return results
 
 
 def test_a_run_leaves_its_history_weights_and_models(tmp_path):

@@ -5,14 +5,14 @@ multiple of GROUP columns, and `bounds` (M + 1,) says where each mixture's compo
 """
 
 import math
+from typing import Any
 
 import numpy as np
-from llvmlite.binding import get_host_cpu_features
 from numba import njit
 
-from drsl_cli.density.mixture.vectors import Vector, fill, load, multiply_add, store
+from drsl_cli.simd import WIDE_REGISTERS, Vector, fill, load, multiply_add, store
 
-LANES = 8 if get_host_cpu_features().get("avx512f") else 4
+LANES = 8 if WIDE_REGISTERS else 4
 TILE = 4 * LANES
 GROUP = 8
 BLOCK = 256
@@ -22,8 +22,8 @@ NEGLIGIBLE = 1e-12
 
 _TAYLOR = tuple(1 / math.factorial(power) for power in range(14, -1, -1))
 
-kernel = njit(cache=True, nogil=True, error_model="numpy", fastmath={"contract", "reassoc"})
-inline = njit(inline="always")
+kernel: Any = njit(cache=True, nogil=True, error_model="numpy", fastmath={"contract", "reassoc"})
+inline: Any = njit(inline="always")
 
 
 @kernel
@@ -214,8 +214,8 @@ def _add_outer_products(
                 s5 = multiply_add(padded[at + np.uintp(5)], values, s5)
                 s6 = multiply_add(padded[at + np.uintp(6)], values, s6)
                 s7 = multiply_add(padded[at + np.uintp(7)], values, s7)
-            for line, total in enumerate((s0, s1, s2, s3, s4, s5, s6, s7)):
-                _accumulate(sums, (top + line) * side + left, total)
+            for line, tile in enumerate((s0, s1, s2, s3, s4, s5, s6, s7)):
+                _accumulate(sums, (top + line) * side + left, tile)
             if top == 0:
                 _accumulate(sums, side * side + left, first)
 
