@@ -1,0 +1,30 @@
+# @package _global_
+# Skeletons of discrete Bayesian networks (Li and Ziebart). docs/skeleton.md describes each key.
+defaults:
+  - override /dataset: asia
+
+model:
+  name: skeleton
+  job: drsl_cli.jobs.skeleton
+
+# Also Auto, Auto+HC, or `all`. edges.csv is the first method's.
+methods: [Wass, KL, Reg, MMPC, GRaSP, Wass+HC, KL+HC, Reg+HC, MMPC+HC, GRaSP+HC, HC]
+
+epsilon: 1.0    # Wass and KL: the radius of the ball, times the number of rows
+lambda: 0.01    # Reg: the weight of the group penalty
+threshold: 0.1  # Wass, KL and Reg: the fixed threshold on an edge's score
+mmpc:
+  alpha: 0.01
+  max_conditioning: 3
+auto:
+  alpha: 0.01
+  max_conditioning: 3
+  screen: true
+  bootstrap: 0  # resamples behind each edge's confidence, such as 100
+
+noise: none         # none, huber or independent
+noise_level: 0.2
+noise_states: null  # own or new; null takes the dataset's
+samples: 1000       # rows drawn from a network in each repeat
+repeats: 10         # 0 learns the graphs and tests nothing
+control: true       # also run each method on shuffled columns

@@ -1,0 +1,59 @@
+"""The job of model=skeleton: a row of Li and Ziebart's table, or the graph of a user's data."""
+
+from drsl_cli.datasets.bif import read_bif
+from drsl_cli.datasets.loaders import load_labels, network_path
+from drsl_cli.datasets.settings import FileDataset, LabelsDataset, NetworkDataset, require_discrete
+from drsl_cli.datasets.tables.discrete import read_discrete
+from drsl_cli.datasets.tables.selection import Selection
+from drsl_cli.jobs.context import JobContext
+from drsl_cli.jobs.settings import ModelSettings, RunSettings
+from drsl_cli.jobs.skeleton_files import write_files
+from drsl_cli.jobs.threads import limited_threads
+from drsl_cli.results import Cell
+from drsl_cli.settings import settings
+from drsl_cli.skeleton.data import DiscreteData
+from drsl_cli.skeleton.experiment import Experiment
+from drsl_cli.skeleton.network import Network
+from drsl_cli.skeleton.settings import ExperimentSettings
+
+
+@settings
+class Settings(RunSettings, ExperimentSettings):
+    model: ModelSettings
+
+    def __post_init__(self) -> None:
+        """Settle the noise settings, so that results.csv records those that were used."""
+        require_discrete(self.dataset)
+        object.__setattr__(self, "noise_states", self.noise_states or self.discrete_dataset.noise_states)
+        if self.noise == "none":
+            object.__setattr__(self, "noise_level", 0.0)
+
+    @property
+    def discrete_dataset(self) -> NetworkDataset | LabelsDataset | FileDataset:
+        assert isinstance(self.dataset, NetworkDataset | LabelsDataset | FileDataset)
+        return self.dataset
+
+
+def run(settings: Settings, context: JobContext) -> list[Cell]:
+    with context.timed("data"):
+        source, selection = _load(settings.discrete_dataset, context)
+        experiment = Experiment(source, settings, settings.seed, context.device, context.monitor)
+    # The threads go to the repeats and not to their sums, whose rounding would then vary with the machine.
+    with context.timed("repeats"), limited_threads(1):
+        repeats = experiment.run_repeats(context.threads)
+    with context.timed("graphs"):
+        graphs = experiment.graphs()
+    with context.timed("files"):
+        write_files(context.folder, settings.dataset.name, experiment, repeats, graphs, selection)
+    return experiment.cells(repeats)
+
+
+def _load(
+    dataset: NetworkDataset | LabelsDataset | FileDataset, context: JobContext
+) -> tuple[Network | DiscreteData, Selection | None]:
+    if isinstance(dataset, LabelsDataset):
+        return DiscreteData.from_frame(load_labels(dataset, context.store)), None
+    if isinstance(dataset, FileDataset) and not dataset.is_network:
+        table = read_discrete(dataset.path, dataset)
+        return table.data, table.selection
+    return read_bif(network_path(dataset, context.store)), None

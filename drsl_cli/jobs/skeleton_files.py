@@ -1,0 +1,127 @@
+"""The files that a skeleton job leaves in its folder."""
+
+import logging
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+
+import numpy as np
+
+from drsl_cli.datasets.tables.selection import Selection
+from drsl_cli.exports.bif import write_bif
+from drsl_cli.exports.graphs import write_graph
+from drsl_cli.files import write_csv, write_json
+from drsl_cli.reports.graph_picture import draw_graph
+from drsl_cli.saved.folder import save_model
+from drsl_cli.saved.network import FittedNetwork
+from drsl_cli.skeleton.data import DiscreteData
+from drsl_cli.skeleton.experiment import Experiment
+from drsl_cli.skeleton.figures import Figures
+from drsl_cli.skeleton.methods import Learned
+from drsl_cli.skeleton.network import fit_network
+from drsl_cli.skeleton.settings import is_thresholded
+
+log = logging.getLogger(__name__)
+
+
+def write_files(
+    folder: Path,
+    dataset: str,
+    experiment: Experiment,
+    repeats: Sequence[Figures],
+    graphs: Mapping[str, Learned],
+    selection: Selection | None,
+) -> None:
+    """`selection` says how a user's table was read."""
+    if repeats:
+        _write_repeats(folder / "repeats.csv", repeats, list(graphs))
+    if selection:
+        write_json(folder / "table.json", selection.as_json())
+    if experiment.truth is not None:
+        _write_sample(folder / "sample.csv", experiment.data)
+    for method, learned in graphs.items():
+        _write_edges(folder / "graphs", method, experiment, learned)
+    _write_first_graph(folder, dataset, experiment, graphs)
+    _write_screened_rows(folder / "screened_rows.csv", graphs, selection)
+    _write_network(folder, dataset, experiment, graphs, selection)
+
+
+def _write_repeats(path: Path, repeats: Sequence[Figures], methods: Sequence[str]) -> None:
+    rows = (
+        (number, method, metric, value)
+        for number, figures in enumerate(repeats, start=1)
+        for method in methods
+        for metric, value in figures[method].items()
+    )
+    write_csv(path, ("repeat", "method", "metric", "value"), rows)
+
+
+def _write_sample(path: Path, data: DiscreteData) -> None:
+    columns = (
+        np.array(states, dtype=object)[codes] for states, codes in zip(data.states, data.codes.T, strict=True)
+    )
+    write_csv(path, data.names, zip(*columns, strict=True))
+
+
+def _write_edges(folder: Path, stem: str, experiment: Experiment, learned: Learned) -> None:
+    attributes = {"score": learned.scores.round(6)}
+    if learned.confidence is not None:
+        attributes["confidence"] = learned.confidence
+    if (truth := experiment.truth) is not None:
+        attributes["in_true_graph"] = truth if learned.directed else truth | truth.T
+    names = experiment.data.names
+    write_graph(folder, names, learned.graph, directed=learned.directed, attributes=attributes, stem=stem)
+
+
+def _write_first_graph(
+    folder: Path, dataset: str, experiment: Experiment, graphs: Mapping[str, Learned]
+) -> None:
+    method = experiment.settings.methods[0]
+    if method not in graphs:
+        log.warning("There is no edges.csv, because the first method, %s, gave no graph.", method)
+        return
+    learned = graphs[method]
+    _write_edges(folder, "edges", experiment, learned)
+    threshold = f", fixed threshold {experiment.settings.threshold:g}" if is_thresholded(method) else ""
+    draw_graph(
+        folder / "graph.png",
+        experiment.data.names,
+        learned.graph,
+        directed=learned.directed,
+        truth=experiment.truth,
+        title=f"{method} on {dataset}{threshold}",
+    )
+
+
+def _write_screened_rows(path: Path, graphs: Mapping[str, Learned], selection: Selection | None) -> None:
+    auto = graphs.get("Auto") or graphs.get("Auto+HC")
+    if auto is None or auto.screened_out is None or auto.outlier_probability is None:
+        return
+    rows, total = auto.screened_out, len(auto.outlier_probability)
+    columns = {"row": selection.rows[rows], "line": selection.lines[rows]} if selection else {"row": rows + 1}
+    columns["outlier_probability"] = auto.outlier_probability[rows].round(6)
+    write_csv(path, list(columns), zip(*(column.tolist() for column in columns.values()), strict=True))
+    if len(rows):
+        log.info("Auto screened out %d of %d rows; %s lists them.", len(rows), total, path.name)
+
+
+def _write_network(
+    folder: Path,
+    dataset: str,
+    experiment: Experiment,
+    graphs: Mapping[str, Learned],
+    selection: Selection | None,
+) -> None:
+    """The first DAG, with its tables."""
+    method = next((method for method, learned in graphs.items() if learned.directed), None)
+    if method is None:
+        log.info("No network is saved, because no method gave a DAG. HC and each X+HC do.")
+        return
+    network = fit_network(experiment.data, graphs[method].graph, weights=graphs[method].weights)
+    write_bif(folder / "network.bif", network)
+    fitted = FittedNetwork(
+        network,
+        missing=selection.missing if selection else (),
+        file_columns=selection.file_columns if selection else (),
+        provenance={"method": method, "dataset": dataset, "seed": experiment.seed},
+    )
+    save_model(fitted, folder / "model")

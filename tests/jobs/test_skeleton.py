@@ -1,0 +1,113 @@
+import csv
+from dataclasses import replace
+from itertools import pairwise
+
+import networkx as nx
+import numpy as np
+import pandas as pd
+import pytest
+
+from drsl_cli.commands.config import compose_values
+from drsl_cli.commands.main import main
+from drsl_cli.datasets.bif import ASIA, read_bif
+from drsl_cli.jobs.skeleton import Settings
+from drsl_cli.saved.folder import load_model
+from drsl_cli.settings import parse
+from drsl_cli.skeleton import grasp
+from drsl_cli.skeleton.settings import PUBLISHED_METHODS, ExperimentSettings
+from tests.skeleton.regressions import chain
+
+
+def run(folder, *overrides):
+    assert main(["run", "model=skeleton", f"hydra.run.dir={folder}", *overrides]) == 0
+    return pd.read_csv(folder / "results.csv").set_index(["method", "metric"])
+
+
+def settings_of(*overrides):
+    return parse(Settings, compose_values(["model=skeleton", *overrides]))
+
+
+def test_the_default_job_gives_asias_row_and_its_files(tmp_path):
+    results = run(tmp_path, "repeats=2", "noise=huber", "recipe.steps=20")
+    assert results.index.is_unique
+    assert tuple(results.index.unique("method")) == PUBLISHED_METHODS
+    assert set(zip(results.dataset, results.status, results.noise_states, strict=True)) == {
+        ("asia", "ok", "own")
+    }
+    repeats = pd.read_csv(tmp_path / "repeats.csv").groupby(["method", "metric"]).value.mean()
+    np.testing.assert_allclose(repeats[results.index], results["mean"])
+
+    edges = pd.read_csv(tmp_path / "edges.csv")
+    assert list(edges) == ["source", "target", "score", "in_true_graph"]
+    assert edges.equals(pd.read_csv(tmp_path / "graphs/Wass.csv"))
+    assert (edges.score > 0.1).all()
+    assert nx.read_graphml(tmp_path / "edges.graphml").number_of_edges() == len(edges)
+    assert (tmp_path / "graph.png").read_bytes().startswith(b"\x89PNG")
+    assert pd.read_csv(tmp_path / "sample.csv").shape == (1000, 8)
+    arrows = len(pd.read_csv(tmp_path / "graphs/Wass+HC.csv"))
+    assert read_bif(tmp_path / "network.bif").dag.sum() == load_model(tmp_path).network.dag.sum() == arrows
+
+
+def test_a_users_network_is_sampled_like_any_other(tmp_path):
+    chosen = ["methods=[kl,hc]", "repeats=2"]
+    own = run(tmp_path / "own", "dataset=file", f"dataset.path='{ASIA}'", *chosen)
+    assert own["mean"].equals(run(tmp_path / "asia", *chosen)["mean"])
+
+
+def test_fit_gives_each_edge_once_and_lists_the_screened_rows(tmp_path):
+    names = ["a, b", 'say "c"', *(f"v{index}" for index in range(2, 12))]
+    codes = chain([3] * 12, 1000, copying=0.9).codes
+    codes[:200] = np.random.default_rng(1).integers(3, size=(200, 12))
+    with (tmp_path / "table.csv").open("w", newline="") as stream:
+        csv.writer(stream).writerows([names, *np.array(["None", "NA", "other"])[codes]])
+    out = tmp_path / "out"
+    assert (
+        main(["fit", str(tmp_path / "table.csv"), "--out", str(out), "model=skeleton", "auto.bootstrap=5"])
+        == 0
+    )
+
+    edges = pd.read_csv(out / "edges.csv")
+    assert list(zip(edges.source, edges.target, strict=True)) == list(pairwise(names))
+    assert edges.confidence.between(0.5, 1).all()
+    screened = pd.read_csv(out / "screened_rows.csv")
+    assert len(screened) > 150
+    assert (screened.row <= 200).mean() > 0.9
+    assert (screened.line == screened.row + 1).all()
+    assert load_model(out).columns == tuple(names)
+    assert set(pd.read_csv(out / "results.csv").metric) == {"edges", "bic_training"}
+    assert not (out / "repeats.csv").exists()
+
+
+def test_a_missing_extra_leaves_no_empty_graph(tmp_path, monkeypatch):
+    monkeypatch.setattr(grasp, "find_spec", lambda name: None)
+    results = run(tmp_path, "methods=[GRaSP,MMPC]", "repeats=1")
+    assert set(results.loc["GRaSP"].status) == {"not installed"}
+    assert not (tmp_path / "edges.csv").exists()
+    assert {path.stem for path in (tmp_path / "graphs").iterdir()} == {"MMPC"}
+
+
+@pytest.mark.parametrize(
+    ("override", "cause"),
+    [("dataset=wdbc", "continuous"), ("methods=[PC]", "'PC'"), ("lambda=-1", "lambda=-1")],
+)
+def test_a_mistake_gets_one_line(override, cause, tmp_path, capsys):
+    assert main(["run", "model=skeleton", f"hydra.run.dir={tmp_path}", override]) != 0
+    (line,) = capsys.readouterr().err.splitlines()
+    assert cause in line
+
+
+def test_the_noise_settings_that_were_used_are_the_ones_recorded():
+    assert settings_of().noise_level == 0
+    assert settings_of("dataset=alarm").noise_states == "new"
+    assert settings_of("dataset=alarm", "noise_states=own").noise_states == "own"
+
+
+def test_the_minimax_config_spells_out_the_defaults():
+    composed = settings_of("recipe=minimax", "noise=huber")
+    defaults = replace(ExperimentSettings(), noise="huber", noise_states="own")
+    assert {key: getattr(composed, key) for key in vars(defaults)} == vars(defaults)
+
+
+def test_clean_votings_score_is_the_papers(real_data, tmp_path):
+    results = run(tmp_path, "dataset=voting", f"data_dir={real_data}", "methods=[HC]")
+    assert results["mean"]["HC", "bic"] == pytest.approx(-2456.1, rel=0.02)
