@@ -52,6 +52,8 @@ class MixMGRecipe:
     em: EMSettings = Field(default_factory=EMSettings)
     iterations: Count = 10
     last_iterations: Count = 10
+    annealing: Fraction = 0.5
+    """The share of the rounds, at the end, over which the learning step shrinks to nothing."""
 
 
 @settings

@@ -8,3 +8,4 @@ em:
   covariance_floor: 1.0e-4
 iterations: 10
 last_iterations: 10
+annealing: 0.5

@@ -8,3 +8,4 @@ em:
   covariance_floor: 1.0e-4
 iterations: 25
 last_iterations: 100
+annealing: 0

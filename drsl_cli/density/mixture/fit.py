@@ -17,21 +17,20 @@ class MixtureLearner(MixtureEM):
     """A `Learner` whose learning step is a number of EM iterations."""
 
     def __init__(
-        self,
-        train: Sample,
-        starts: Sequence[Mixture],
-        settings: EMSettings,
-        *,
-        robust: bool,
-        iterations: int,
-        last_iterations: int,
+        self, train: Sample, starts: Sequence[Mixture], recipe: MixMGRecipe, *, robust: bool
     ) -> None:
-        super().__init__(train, starts, settings)
+        super().__init__(train, starts, recipe.em)
         self.members = [Member(f"K={len(start.proportions)}", robust) for start in starts]
-        self._iterations, self._last_iterations = iterations, last_iterations
+        self._recipe = recipe
 
     def learn(self, weights: Tensor, round_number: int, rounds: int) -> None:
-        self.iterate(weights, self._last_iterations if round_number == rounds else self._iterations)
+        recipe, before = self._recipe, self._parameters
+        self.iterate(weights, recipe.last_iterations if round_number == rounds else recipe.iterations)
+        # A component can circle for ever between covering a far row and dropping it. Ever shorter steps end that.
+        remaining, annealed = rounds - round_number + 1, recipe.annealing * rounds
+        if remaining < annealed:
+            step = (remaining / annealed) ** 3
+            self._set(*(before[name].lerp(after, step) for name, after in self._parameters.items()))
 
 
 def fit_mixmg(
@@ -45,14 +44,7 @@ def fit_mixmg(
 ) -> Outcome[Mixture]:
     """The DRSL and MLE mixtures that do best on the validation rows."""
     fits, plain = _maximise_likelihood(train, validation, model, recipe.em, game, seed, monitor, "MLE")
-    learner = MixtureLearner(
-        train,
-        fits,
-        recipe.em,
-        robust=True,
-        iterations=recipe.iterations,
-        last_iterations=recipe.last_iterations,
-    )
+    learner = MixtureLearner(train, fits, recipe, robust=True)
     robust = play(learner, train, validation, game, monitor, stage="DRSL", adversary_first=True)
     return Outcome({**robust.choices, **plain.choices}, [*robust.history, *plain.history])
 
@@ -84,8 +76,8 @@ def _maximise_likelihood(
     """Every size's fit, and the choice among them: a game of one round with no adversary."""
     monitor.progress(stage, 0, 1)
     starts = kmeans_starts(train, model.components, seed)
-    steps = model.mle_iterations
-    learner = MixtureLearner(train, starts, em, robust=False, iterations=steps, last_iterations=steps)
+    plain = MixMGRecipe(em=em, last_iterations=model.mle_iterations, annealing=0)
+    learner = MixtureLearner(train, starts, plain, robust=False)
     one_round = GameSettings(delta=game.delta, epsilon=game.epsilon, rounds=1)
     outcome = play(learner, train, validation, one_round, monitor, stage=stage)
     return [learner.export(member) for member in range(len(starts))], outcome

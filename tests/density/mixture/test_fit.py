@@ -3,14 +3,15 @@ import pytest
 import torch
 
 from drsl_cli.density.guard import add_guards
-from drsl_cli.density.mixture.fit import fit_mixmg
+from drsl_cli.density.mixture.fit import MixtureLearner, fit_mixmg
 from drsl_cli.density.protocols import Sample
 from drsl_cli.density.settings import EMSettings, GameRules, GameSettings, MixMGRecipe, MixMGSettings
-from tests.density.samples import clustered, generator
+from tests.density.samples import clustered, generator, random_mixture
 
 ALTERNATION = MixMGRecipe(
     game=GameRules(max_weight=143.016, averaging=None, selection="mean", tolerance=None),
     em=EMSettings(update="published"),
+    annealing=0,
 )
 RECIPES = pytest.mark.parametrize("recipe", [MixMGRecipe(), ALTERNATION], ids=["minimax", "alternation"])
 
@@ -33,6 +34,17 @@ def test_minimax_settles_above_the_likelihood_fit_and_the_alternation():
         assert ours.iloc[-1] > max(plain.iloc[-1], theirs.iloc[-1]) + 0.05
         assert ours.tail(10).max() - ours.tail(10).min() < 0.01
         assert len(ours) < len(theirs) == 60
+
+
+def test_annealing_shortens_the_last_rounds_steps():
+    train, _ = clustered()
+    start, weights = random_mixture(2, 3), torch.ones(1, 300).double()
+    moves = []
+    for round_number in (1, 51, 76):
+        learner = MixtureLearner(train, [start], MixMGRecipe(annealing=0.5), robust=True)
+        learner.learn(weights, round_number, 100)
+        moves.append(learner.export(0).covariances - start.covariances)
+    torch.testing.assert_close(moves[1:], [moves[0], moves[0] / 8])
 
 
 def degenerate_tables():
