@@ -26,7 +26,7 @@ class MixtureLearner(MixtureEM):
     def learn(self, weights: Tensor, round_number: int, rounds: int) -> None:
         recipe, before = self._recipe, self._parameters
         self.iterate(weights, recipe.last_iterations if round_number == rounds else recipe.iterations)
-        # A component can circle for ever between covering a far row and dropping it. Ever shorter steps end that.
+        # Ever shorter steps stop a component that circles between covering a far row and dropping it.
         remaining, annealed = rounds - round_number + 1, recipe.annealing * rounds
         if remaining < annealed:
             step = (remaining / annealed) ** 3
