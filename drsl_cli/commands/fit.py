@@ -9,6 +9,7 @@ from drsl_cli.commands.config import compose, hydra_session
 from drsl_cli.commands.overrides import key_of, quote
 from drsl_cli.commands.run import add_config_arguments, print_configs, typed_overrides
 from drsl_cli.errors import UserError
+from drsl_cli.jobs.imports import lasting_imports
 
 log = logging.getLogger(__name__)
 
@@ -54,7 +55,8 @@ def run(arguments: argparse.Namespace) -> int:
             print_configs([config], arguments.cfg)
             return 0
 
-        from drsl_cli.commands.execute import run_single  # Late, as in `drsl run`.
+        with lasting_imports():  # Late, as in `drsl run`.
+            from drsl_cli.commands.execute import run_single
 
         status = run_single(config)
     if status == 0:

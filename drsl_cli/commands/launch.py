@@ -12,6 +12,7 @@ from hydra._internal.callbacks import Callbacks
 from hydra.core.global_hydra import GlobalHydra
 from hydra.core.hydra_config import HydraConfig
 from hydra.core.plugins import Plugins
+from hydra.plugins.launcher import Launcher
 from hydra.types import HydraContext
 from omegaconf import DictConfig
 
@@ -76,16 +77,16 @@ def plan_launch(config: DictConfig, job_count: int, threads: int | None) -> Laun
 
 def launch_tasks(launch: Launch, tasks: Sequence[Task], root: Path) -> None:
     """Run tasks whose folders hold no record. Each folder has one afterwards."""
-    launcher = _Launcher(launch, tasks, root)
+    dispatcher = _Dispatcher(launch, tasks, root)
     if launch.kind == "joblib":
-        launcher.run_in_pool()
+        dispatcher.run_in_pool()
     elif launch.kind in ("local", "slurm"):
         # One submission each: given several, the plugin stops waiting at the first that is killed.
         with ThreadPool(launch.workers) as pool:
-            pool.map(launcher.run_alone, tasks, chunksize=1)
+            pool.map(dispatcher.run_alone, tasks, chunksize=1)
     else:
         for task in tasks:
-            launcher.run_alone(task)
+            dispatcher.run_alone(task)
 
 
 @dataclass(frozen=True)
@@ -115,15 +116,24 @@ class _Worker:
                 log.info("%s.", record.status.capitalize())
 
 
-class _Launcher:
+def _instantiate(config: DictConfig, worker: _Worker) -> Launcher:
+    # Hydra resolves a plugin's settings twice, and would then take a `${` in this path for an interpolation.
+    submitit_folder = select(config, "hydra.launcher.submitit_folder")
+    if submitit_folder:
+        config.hydra.launcher.submitit_folder = ""
+    context = HydraContext(GlobalHydra.instance().config_loader(), Callbacks(config))
+    plugin = Plugins.instance().instantiate_launcher(context, worker, config)
+    if submitit_folder:
+        plugin.params["submitit_folder"] = submitit_folder  # type: ignore[attr-defined]
+    return plugin
+
+
+class _Dispatcher:
     def __init__(self, launch: Launch, tasks: Sequence[Task], root: Path) -> None:
         self._tasks = list(tasks)
         self._pinned = (f"hydra.sweep.dir={quote(str(root))}", "hydra.job.chdir=false")
-        self._plugin = Plugins.instance().instantiate_launcher(
-            HydraContext(GlobalHydra.instance().config_loader(), Callbacks(launch.config)),
-            _Worker(tasks, launch.threads, has_terminal=launch.workers == 1),
-            launch.config,
-        )
+        worker = _Worker(tasks, launch.threads, has_terminal=launch.workers == 1)
+        self._plugin = _instantiate(launch.config, worker)
 
     def run_alone(self, task: Task) -> None:
         error = self._attempt([task])

@@ -9,6 +9,7 @@ from typing import Any, NoReturn
 
 from drsl_cli.commands.terminal import notes_on_stderr
 from drsl_cli.errors import UserError
+from drsl_cli.jobs.imports import lasting_imports
 
 COMMANDS = {
     "run": "train and test a model, or sweep over settings",
@@ -61,7 +62,8 @@ def main(argv: Sequence[str] | None = None) -> int:
 
 def _dispatch(argv: list[str]) -> int:
     name = _overview().parse_args(argv[:1] or ["--help"]).command
-    command = importlib.import_module(f"drsl_cli.commands.{name}")
+    with lasting_imports():
+        command = importlib.import_module(f"drsl_cli.commands.{name}")
     parser = _Parser(prog=f"drsl {name}", description=f"{COMMANDS[name].capitalize()}.")
     command.add_arguments(parser)
     arguments, rest = parser.parse_known_args(argv[1:])

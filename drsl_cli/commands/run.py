@@ -13,6 +13,7 @@ from omegaconf import DictConfig, OmegaConf
 from drsl_cli.commands.config import compose, hydra_session, job_values
 from drsl_cli.commands.overrides import combinations, key_of, protect, quote
 from drsl_cli.errors import UserError
+from drsl_cli.jobs.imports import lasting_imports
 
 EXAMPLES = """\
 examples:
@@ -59,7 +60,8 @@ def run(arguments: argparse.Namespace) -> int:
             print_configs(list(configs.values()), arguments.cfg)
             return 0
 
-        from drsl_cli.commands import execute  # Late, so that a mistyped key does not wait for torch.
+        with lasting_imports():  # Late, so that a mistyped key does not wait for torch.
+            from drsl_cli.commands import execute
 
         return execute.run_sweep(configs) if is_sweep else execute.run_single(first)
 

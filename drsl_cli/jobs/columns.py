@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from typing import Any
 
-_NOT_COLUMNS = ("device", "model.name", "model.job", "dataset.name", "dataset.source")
+_NOT_COLUMNS = ("device", "model.name", "model.job", "dataset.name", "dataset.kind", "dataset.source")
 """These have a column already, or do not tell results apart."""
 
 

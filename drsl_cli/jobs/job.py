@@ -12,6 +12,7 @@ from pydantic import TypeAdapter
 from drsl_cli.datasets.loaders import data_digest
 from drsl_cli.errors import UserError
 from drsl_cli.jobs.context import JobContext
+from drsl_cli.jobs.imports import lasting_imports
 from drsl_cli.jobs.settings import OPERATIONAL, RunSettings
 from drsl_cli.results import Cell
 from drsl_cli.settings import parse
@@ -54,7 +55,8 @@ class Job:
 def plan_job(values: Mapping[str, Any]) -> Job:
     """Check a composed config against the settings of the model that it names."""
     try:
-        module = importlib.import_module(values["model"]["job"])
+        with lasting_imports():
+            module = importlib.import_module(values["model"]["job"])
         settings_class, run = module.Settings, module.run
     except (KeyError, TypeError, ValueError, ImportError, AttributeError) as error:
         raise UserError(

@@ -1,3 +1,4 @@
+import hashlib
 import os
 import signal
 import threading
@@ -7,6 +8,7 @@ from joblib.externals.loky import get_reusable_executor
 
 from drsl_cli.commands import launch
 from drsl_cli.jobs.folder import RunFolder
+from tests.datasets.server import loopback_server
 from tests.jobs.driver import REPOSITORY, job_folder, record, rows, start_sweep, sweep_toy, wait_until
 
 
@@ -102,6 +104,29 @@ def test_a_sweep_killed_mid_job_ends_as_an_undisturbed_one(tmp_path, journal):
     assert (tmp_path / "cut/results.csv").read_bytes() == (tmp_path / "calm/results.csv").read_bytes()
 
 
+def test_two_sweeps_that_share_a_cache_download_once(tmp_path, caplog):
+    body, cache = b"1,2\n" * 10_000, tmp_path / "cache"
+    with loopback_server() as server:
+        server.files["rows.csv"] = body
+        words = (
+            "seed=1,2",
+            "dataset=parkinson",
+            f"cache_dir={cache}",
+            f"dataset.source.urls=['{server.url}/rows.csv']",
+            f"dataset.source.files=[{{member:rows.csv,sha256:{hashlib.sha256(body).hexdigest()}}}]",
+        )
+        # The first sweep's download stays open until the second wants the same file.
+        server.before_answer = lambda: wait_until(lambda: "Waiting for another process" in caplog.text)
+        with start_sweep(tmp_path / "first", *words) as first:
+            wait_until(lambda: server.requests or first.poll() is not None)
+            assert sweep_toy(tmp_path / "second", *words) == 0
+            assert first.wait() == 0
+
+    assert server.requests == ["/rows.csv"]
+    assert (cache / "parkinson/rows.csv").read_bytes() == body
+    assert rows(tmp_path / "first") == rows(tmp_path / "second")
+
+
 def test_a_second_command_waits_for_the_folder(tmp_path, journal, caplog):
     statuses = []
     second = threading.Thread(target=lambda: statuses.append(sweep_toy(tmp_path, "seed=1")))
@@ -128,7 +153,7 @@ def test_joblib_divides_the_threads_and_survives_a_killed_worker(tmp_path, two_c
 
 
 def test_submitit_local_survives_a_killed_job(tmp_path, two_cores):
-    root = tmp_path / "a sweep"
+    root = tmp_path / "a ${sweep}"
     assert sweep_toy(root, "fault=die,none", "hydra/launcher=submitit_local") == 1
     sweep_toy(tmp_path / "basic", "fault=none")
 

@@ -1,0 +1,77 @@
+import csv
+from importlib import resources
+
+import pytest
+import yaml
+
+from drsl_cli.commands.config import compose_values, options
+from drsl_cli.commands.main import main
+from drsl_cli.datasets.catalog import dataset_names, find_dataset
+from drsl_cli.datasets.settings import LabelsDataset, NetworkDataset, source_of
+from drsl_cli.jobs.job import plan_job
+
+
+def jobs_of(capsys, *words):
+    assert main(["run", "--cfg", "job", *words]) == 0
+    return [plan_job(values) for values in yaml.safe_load_all(capsys.readouterr().out)]
+
+
+def published(name):
+    lines = (resources.files("drsl_cli.reports.published") / name).read_text(encoding="utf-8").splitlines()
+    return list(csv.DictReader(line for line in lines if not line.startswith("#")))
+
+
+@pytest.mark.parametrize("recipe", options("recipe"))
+@pytest.mark.parametrize("model", options("model"))
+def test_every_model_composes_with_every_recipe(model, recipe):
+    values = compose_values([f"model={model}", f"recipe={recipe}"])
+    job = plan_job(values)
+
+    assert (job.model, job.settings.recipe.name) == (model, recipe)
+    assert job.dataset == ("asia" if model == "skeleton" else "wdbc")
+    assert len(values["recipe"]) > 1
+
+
+@pytest.mark.parametrize("name", dataset_names())
+def test_every_dataset_composes(name):
+    dataset = find_dataset(name)
+    model = "skeleton" if isinstance(dataset, NetworkDataset | LabelsDataset) else "mixmg"
+
+    assert plan_job(compose_values([f"dataset={name}", f"model={model}"])).settings.dataset == dataset
+
+
+def test_every_experiment_has_a_test_here():
+    assert options("experiment") == ["quick", "skeleton-table", "table2", "table3"]
+
+
+@pytest.mark.parametrize(("experiment", "model"), [("table2", "mixmg"), ("table3", "nngbn")])
+def test_the_density_tables_have_the_published_rows(capsys, experiment, model):
+    jobs = jobs_of(capsys, "-m", f"experiment={experiment}", "experiment.vae_epochs=3")
+
+    assert sorted(job.dataset for job in jobs) == sorted({row["dataset"] for row in published("density.csv")})
+    assert {(job.model, job.settings.recipe.name, job.settings.reduced) for job in jobs} == {
+        (model, "paper", False)
+    }
+    assert all(job.settings.skip_unavailable for job in jobs)
+    assert [job.settings.dataset.vae.epochs for job in jobs if job.dataset == "mnist"] == [3]
+
+
+def test_the_skeleton_table_has_the_published_rows(capsys):
+    jobs = jobs_of(capsys, "-m", "experiment=skeleton-table")
+    rows = {(row["dataset"], row["noise"], float(row["noise_level"])) for row in published("skeleton.csv")}
+
+    assert sorted((job.dataset, job.settings.noise, job.settings.noise_level) for job in jobs) == sorted(rows)
+
+
+def test_quick_covers_every_model_offline_and_is_marked_as_reduced(capsys):
+    jobs = jobs_of(capsys, "experiment=quick")
+
+    assert [job.model for job in jobs] == options("model")
+    assert all(job.settings.reduced and source_of(job.settings.dataset) is None for job in jobs)
+    assert jobs[0].settings.rounds < 150
+
+
+def test_what_the_user_sets_replaces_an_experiments_sweep_over_it(capsys):
+    jobs = jobs_of(capsys, "-m", "experiment=table2", "dataset=energy", "seed=1,2")
+
+    assert [(job.dataset, job.settings.seed) for job in jobs] == [("energy", 1), ("energy", 2)]

@@ -1,0 +1,86 @@
+import csv
+import shlex
+
+import numpy as np
+import pytest
+import yaml
+
+from drsl_cli.commands.config import options
+from drsl_cli.commands.main import main
+from drsl_cli.jobs.job import plan_job
+from tests.jobs.driver import TOY, rows
+
+
+@pytest.fixture
+def table(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    path = tmp_path / "mes données [1], ${seed}.csv"
+    values = np.random.default_rng(0).normal(size=(80, 3))
+    np.savetxt(path, values, delimiter=",", header="a,b,c", comments="")
+    return path
+
+
+def settings_of(capsys, table, *words):
+    assert main(["fit", str(table), "--out", "out", *words, "--cfg", "job"]) == 0
+    return plan_job(yaml.safe_load(capsys.readouterr().out)).settings
+
+
+@pytest.mark.parametrize("model", ["mixmg", "nngbn"])
+def test_a_density_gets_the_robust_preset_which_overrides_can_change(table, capsys, model):
+    preset = settings_of(capsys, table, f"model={model}")
+    changed = settings_of(capsys, table, "recipe=paper", f"model={model}", "guard=null")
+
+    assert (preset.recipe.name, preset.guard, preset.test_fraction) == ("minimax", 0.05, 0)
+    assert (changed.recipe.name, changed.guard, changed.test_fraction) == ("paper", None, 0)
+    assert preset.dataset.path == table
+
+
+def test_every_model_has_a_preset():
+    assert options("fit") == options("model")
+
+
+def test_a_model_without_a_preset_runs_with_its_defaults(table, tmp_path):
+    assert main(["fit", "--out", "out", str(table), *TOY]) == 0
+    assert rows(tmp_path / "out")[0]["recipe"] == "paper"
+
+
+def test_the_commands_that_fit_suggests_work(table, tmp_path, capsys):
+    assert main(["fit", table.name, "rounds=2", "--out", "my fit", "model.components=[1,2]"]) == 0
+
+    notes = capsys.readouterr().err.splitlines()
+    assert "  my fit/weights.csv: the adversary's weight for each training row" in notes
+    for suggestion in notes[notes.index("Next:") + 1 :]:
+        assert main(shlex.split(suggestion)[1:]) == 0
+    for name, lines in (("scores.csv", 81), ("filled.csv", 81), ("samples.csv", 101)):
+        assert len((tmp_path / name).read_text().splitlines()) == lines
+
+
+def test_a_skeleton_is_learned_by_auto_from_all_the_rows(tmp_path, capsys):
+    rng = np.random.default_rng(0)
+    rain, coin = rng.random((2, 300)) < 0.5
+    wet = rain ^ (rng.random(300) < 0.1)
+    table = tmp_path / "weather.csv"
+    np.savetxt(table, np.c_[rain, wet, coin], fmt="%d", delimiter=",", header="rain,wet,coin", comments="")
+
+    assert main(["fit", str(table), "--out", str(tmp_path / "out"), "model=skeleton"]) == 0
+    with (tmp_path / "out/edges.csv").open() as stream:
+        assert [{row["source"], row["target"]} for row in csv.DictReader(stream)] == [{"rain", "wet"}]
+    assert {row["method"] for row in rows(tmp_path / "out")} == {"Auto", "Auto+HC"}
+    assert "edges.csv" in capsys.readouterr().err
+
+
+@pytest.mark.parametrize(
+    ("words", "message"),
+    [
+        (["delta=0.1,0.2"], "several values"),
+        (["dataset=energy"], "does not take dataset="),
+        (["delta=-1"], "delta=-1"),
+        (["--out", ""], "no name"),
+    ],
+)
+def test_mistakes_are_refused_in_one_line(table, tmp_path, capsys, words, message):
+    assert main(["fit", str(table), "--out", "out", *words]) == 2
+
+    (line,) = capsys.readouterr().err.splitlines()
+    assert message in line
+    assert list(tmp_path.iterdir()) == [table]
