@@ -1,0 +1,111 @@
+"""What `score`, `impute` and `sample` share: their arguments, the table that they read, and their output."""
+
+import argparse
+import dataclasses
+import io
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import TYPE_CHECKING, TextIO
+
+from drsl_cli.commands.config import compose_values
+from drsl_cli.commands.overrides import key_of, quote
+from drsl_cli.datasets.settings import FileDataset
+from drsl_cli.datasets.tables.options import ReadOptions
+from drsl_cli.errors import UserError
+from drsl_cli.files import atomic_path
+from drsl_cli.jobs.settings import RunSettings
+from drsl_cli.settings import parse
+
+if TYPE_CHECKING:
+    from drsl_cli.datasets.tables.matching import Matched
+    from drsl_cli.saved.layout import FittedModel
+
+_MODEL_KEYS = ("device", "seed")
+_TABLE_KEYS = (*_MODEL_KEYS, *(f"dataset.{name}" for name in ReadOptions.__annotations__))
+_OTHER_FORMATS = (".xlsx", ".xls", ".parquet", ".npy", ".tsv", ".gz", ".zip")
+
+
+def add_model_arguments(parser: argparse.ArgumentParser, *, with_table: bool) -> None:
+    parser.add_argument(
+        "model", type=_path, metavar="MODEL", help="a model's folder, or the run's that holds it"
+    )
+    if with_table:
+        parser.add_argument("file", type=_path, metavar="FILE", help="a table with the model's columns")
+    keys = ", ".join(_TABLE_KEYS if with_table else _MODEL_KEYS)
+    parser.add_argument("overrides", nargs="*", default=[], metavar="KEY=VALUE", help=f"settings: {keys}")
+    parser.add_argument(
+        "--out", type=_target, metavar="CSV", help="where to write; standard output by default"
+    )
+
+
+def read_settings(arguments: argparse.Namespace) -> RunSettings:
+    """The overrides, in the grammar and with the defaults of `drsl fit`."""
+    keys = _TABLE_KEYS if "file" in arguments else _MODEL_KEYS
+    for override in arguments.overrides:
+        if "=" in override and key_of(override) not in keys:
+            raise UserError(
+                f"This command has no setting '{key_of(override)}'", f"It takes {', '.join(keys)}"
+            )
+    table = ["dataset=file", f"dataset.path={quote(str(arguments.file))}"] if "file" in arguments else []
+    values = compose_values([*table, *arguments.overrides])
+    return parse(RunSettings, {key: values[key] for key in ("dataset", *_MODEL_KEYS)})
+
+
+def open_model(arguments: argparse.Namespace, device: str) -> "FittedModel":
+    """Load the model, once it is sure that `--out` can be written and destroys no input."""
+    from drsl_cli.saved.folder import load_model, model_files  # Late, so that --help waits for no torch.
+
+    if (out := arguments.out) is not None:
+        inputs = model_files(arguments.model) + ([arguments.file] if "file" in arguments else [])
+        if out.is_dir():
+            raise UserError(f"--out '{out}' is a folder", "Name a CSV file")
+        if out.exists() and any(path.exists() and out.samefile(path) for path in inputs):
+            raise UserError(f"--out '{out}' would overwrite an input", "Name another file")
+        if out.suffix.lower() in _OTHER_FORMATS:
+            raise UserError(
+                f"The output is CSV, but --out '{out}' names another format", "End its name in .csv"
+            )
+    return load_model(arguments.model, device)
+
+
+def match_table(model: "FittedModel", settings: RunSettings) -> "Matched":
+    """Every row of the file, in the model's columns. The fit's markers hold unless others are given."""
+    from drsl_cli.datasets.tables.matching import match_numbers, match_states
+    from drsl_cli.saved.network import FittedNetwork
+
+    file = settings.dataset
+    assert isinstance(file, FileDataset)
+    if file.missing is None:
+        file = dataclasses.replace(file, missing=model.missing)
+    if isinstance(model, FittedNetwork):
+        return match_states(file.path, model.columns, model.network.states, file, model.file_columns)
+    return match_numbers(file.path, model.columns, file, model.file_columns)
+
+
+@contextmanager
+def output(target: Path | None) -> Iterator[TextIO]:
+    """Standard output, or a file that appears only once it is whole."""
+    if target is None:
+        if isinstance(sys.stdout, io.TextIOWrapper):
+            sys.stdout.reconfigure(encoding="utf-8")
+        yield sys.stdout
+    elif target.exists() and not target.is_file():
+        # A pipe or a device, such as /dev/null, must be written to and not replaced.
+        with target.open("w", encoding="utf-8", newline="") as stream:
+            yield stream
+    else:
+        with (
+            atomic_path(target.resolve()) as scratch,
+            scratch.open("w", encoding="utf-8", newline="") as stream,
+        ):
+            yield stream
+
+
+def _path(text: str) -> Path:
+    return Path(text).expanduser()
+
+
+def _target(text: str) -> Path | None:
+    return None if text in ("-", "/dev/stdout") else _path(text)

@@ -1,0 +1,20 @@
+"""`drsl score`: a log-likelihood for each row of a table."""
+
+import argparse
+
+from drsl_cli.commands.applying import add_model_arguments, match_table, open_model, output, read_settings
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    add_model_arguments(parser, with_table=True)
+
+
+def run(arguments: argparse.Namespace) -> int:
+    settings = read_settings(arguments)
+    model = open_model(arguments, settings.device)
+    table = match_table(model, settings)
+    scores = model.score(table.values, settings.seed)
+    with output(arguments.out) as stream:
+        stream.write("log_likelihood\n")
+        stream.writelines(f"{score}\n" for score in scores.tolist())
+    return 0
