@@ -19,7 +19,9 @@ mmpc:
 auto:
   alpha: 0.01
   max_conditioning: 3
+  false_discovery_rate: 0.1
   screen: true
+  cell_noise: true
   bootstrap: 0  # resamples behind each edge's confidence, such as 100
 
 noise: none         # none, huber or independent

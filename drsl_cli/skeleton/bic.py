@@ -19,7 +19,7 @@ def bic(data: DiscreteData, dag: np.ndarray, *, weights: np.ndarray | None = Non
 
 def parent_gains(tally: Tally, child: int, parents: Sequence[int], others: np.ndarray) -> np.ndarray:
     """What BIC gains when each of `others`, on its own, joins the child's parents."""
-    statistic, _ = tally.g_squared(child, others, parents)
+    statistic = tally.g_squared(child, others, parents).statistic
     return statistic / 2 - _penalty(tally, child, parents) * (tally.sizes[others] - 1)
 
 

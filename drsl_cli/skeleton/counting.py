@@ -1,11 +1,12 @@
-"""Counting for tests of independence and for BIC, in memory that grows with the rows and not with the tables.
+"""Counting for independence tests and for BIC, in memory that grows with the rows and not with the tables.
 
-Both rest on one quantity, G²(target, other | given): twice the log-likelihood that `target` gains when `other`
-joins `given` among its parents. It is computed for many `others` in one pass over the sorted rows.
+Both rest on one quantity, G²(target, other | given): twice the log-likelihood that `target` gains when
+`other` joins `given` among its parents. It is computed for many `others` in one pass over the sorted rows.
 """
 
+import copy
 from collections.abc import Sequence
-from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 from numba import njit
@@ -20,51 +21,69 @@ _LARGE_CELL = 10.0
 _N_LOG_N = np.arange(64) * np.log(np.maximum(np.arange(64), 1))
 
 
+Variables = Sequence[int] | np.ndarray
+Target = int | np.ndarray
+"""A variable, or a column of codes with an entry for each distinct row."""
+
+
+class GSquared(NamedTuple):
+    statistic: np.ndarray
+    freedom: np.ndarray
+    """Each stratum adds (non-empty rows - 1) (non-empty columns - 1) degrees."""
+    null_mean: np.ndarray
+    """With `null_variance`, the moments of the statistic when the target is permuted within strata."""
+    null_variance: np.ndarray
+
+
 class Tally:
-    """The distinct rows of a table with their total weights, coded by the states that they have."""
+    """The distinct rows of a table with their total weights, coded by the states that they have.
+
+    Row i of the table is `columns[:, places[i]]`; its place is -1 if it has no weight.
+    """
 
     def __init__(self, codes: np.ndarray, weights: np.ndarray) -> None:
-        used = weights > 0
-        columns = np.array([_rank(column) for column in codes[used].T], dtype=np.uint16)
+        used = np.flatnonzero(weights > 0)
+        columns = np.array([_rank(column[used]) for column in codes.T])
         order = np.lexsort(columns)
         columns = columns[:, order]
-        starts = np.flatnonzero(np.r_[True, (columns[:, 1:] != columns[:, :-1]).any(axis=0)])
-        self.columns = np.ascontiguousarray(columns[:, starts])
-        self.weights = np.add.reduceat(weights[used][order], starts)
+        is_new = np.r_[True, (columns[:, 1:] != columns[:, :-1]).any(axis=0)]
+        self.places = np.full(len(codes), -1)
+        self.places[used[order]] = np.cumsum(is_new) - 1
+        self.columns = np.ascontiguousarray(columns[:, is_new])
+        self.weights = np.bincount(self.places[used], weights[used])
         self.total = float(self.weights.sum())
         self.sizes = self.columns.max(axis=1).astype(np.int64) + 1
+        # For the kernel: the codes row by row, numbered on through the states of all the variables.
+        first_states = (np.cumsum(self.sizes) - self.sizes).astype(np.int32)
+        self._rows = np.add(self.columns.T, first_states, order="C")
+        self._owners = np.repeat(np.arange(len(self.sizes)), self.sizes)
 
     @classmethod
     def of(cls, data: DiscreteData, weights: np.ndarray | None = None) -> "Tally":
         return cls(data.codes, row_weights(data, weights))
 
-    @cached_property
-    def rows(self) -> np.ndarray:
-        """The codes row by row, numbered on through the states of all the variables."""
-        return np.ascontiguousarray(self.columns.T + (np.cumsum(self.sizes) - self.sizes), dtype=np.int32)
-
-    @cached_property
-    def owners(self) -> np.ndarray:
-        """The variable of each state in `rows`."""
-        return np.repeat(np.arange(len(self.sizes)), self.sizes)
+    def reweighted(self, weights: np.ndarray) -> "Tally":
+        """The same distinct rows with other weights, all positive."""
+        other = copy.copy(self)
+        other.weights, other.total = weights, float(weights.sum())
+        return other
 
     def marginal(self, variable: int) -> np.ndarray:
         return np.bincount(self.columns[variable], self.weights)
 
-    def g_squared(
-        self, target: int, others: Sequence[int] | np.ndarray, given: Sequence[int] = (), exact: bool = False
-    ) -> tuple[np.ndarray, np.ndarray]:
-        """G² of `target` against each of `others` (distinct variables), and its degrees of freedom.
+    def testable(self) -> np.ndarray:
+        """The variables that can show a dependence: not constant, and without a state for each row."""
+        return np.flatnonzero((self.sizes > 1) & (self.sizes < self.total))
 
-        Each stratum of `given` adds (non-empty rows - 1) (non-empty columns - 1) degrees. With `exact` it adds
-        instead the mean of its G² over all permutations, which that product only approaches as cells fill up.
-        """
-        keys = self.columns[[target, *given]]
+    def g_squared(
+        self, target: Target, others: Variables, given: Sequence[int] = (), *, null: bool = False
+    ) -> GSquared:
+        """G² of the target against each of `others`, which are distinct. `null` asks for its null moments."""
+        column = target if isinstance(target, np.ndarray) else self.columns[target]
+        keys = np.array([column, *(self.columns[variable] for variable in given)], dtype=np.uint16)
         others = np.asarray(others, dtype=np.int64)
-        statistic, freedom = _g_squared(
-            self.rows, self.weights, self.owners, keys, np.lexsort(keys), others, exact
-        )
-        return statistic[others], freedom[others]
+        sums = _g_squared(self._rows, self.weights, self._owners, keys, np.lexsort(keys), others, null)
+        return GSquared(*sums[:, others])
 
 
 def row_weights(data: DiscreteData, weights: np.ndarray | None) -> np.ndarray:
@@ -86,7 +105,7 @@ def row_weights(data: DiscreteData, weights: np.ndarray | None) -> np.ndarray:
 
 
 def _rank(column: np.ndarray) -> np.ndarray:
-    return (np.cumsum(np.bincount(column) > 0) - 1)[column]
+    return (np.cumsum(np.bincount(column) > 0) - 1).astype(np.uint16)[column]
 
 
 @njit(cache=True, nogil=True)
@@ -97,13 +116,14 @@ def _g_squared(
     keys: np.ndarray,
     order: np.ndarray,
     others: np.ndarray,
-    exact: bool,
-) -> tuple[np.ndarray, np.ndarray]:
+    null: bool,
+) -> np.ndarray:
     """Walk the strata's tables line by line, a line being the rows that share a state of the target.
 
     Only one line and the stratum's margins are held at a time, with a list of the states that they have met.
     """
-    statistic, freedom = np.zeros(rows.shape[1]), np.zeros(rows.shape[1])
+    sums = np.zeros((4, rows.shape[1]))
+    statistic, freedom = sums[0], sums[1]
     line, margin = np.zeros(len(owners)), np.zeros(len(owners))
     in_line, in_margin = np.zeros(len(owners) + 1, np.int64), np.zeros(len(owners) + 1, np.int64)
     line_totals = np.zeros(len(owners))
@@ -136,38 +156,50 @@ def _g_squared(
             continue
 
         for state in in_margin[:margin_length]:
-            statistic[owners[state]] -= margin[state] * np.log(margin[state] / total)
-            if not exact:
-                freedom[owners[state]] += lines - 1
-            elif lines > 1:
-                for index in range(lines):
-                    freedom[owners[state]] += _null_mean(line_totals[index], margin[state], total)
+            other = owners[state]
+            statistic[other] -= margin[state] * np.log(margin[state] / total)
+            freedom[other] += lines - 1
+            for index in range(lines if null else 0):
+                mean, variance = _null_moments(line_totals[index], margin[state], total)
+                sums[2, other] += mean
+                sums[3, other] += variance
             margin[state] = 0
-        if not exact:
-            shared_freedom += lines - 1
+        shared_freedom += lines - 1
         line_totals[:lines] = 0
         margin_length, lines, total = 0, 0, 0.0
     for other in others:
         statistic[other] = max(2 * statistic[other], 0.0)
         freedom[other] -= shared_freedom
-    return statistic, freedom
+    return sums
 
 
 @njit(cache=True, nogil=True, error_model="numpy")
-def _null_mean(line: float, column: float, total: float) -> float:
-    """The mean of a cell's term 2 n log(n / E n) when its count n is hypergeometric, given the margins."""
+def _null_moments(line: float, column: float, total: float) -> tuple[float, float]:
+    """What one cell adds to the mean and the variance of G², its count n being hypergeometric.
+
+    The mean is that of 2 n log(n / E n). The variance is approximate: that of the same term less its
+    regression on n, which the margins cancel, scaled so that a well-filled table has 2 for each degree.
+    """
     line, column, total = np.ceil(line), np.ceil(column), np.ceil(total)
-    mean = line * column / total
-    if mean > _LARGE_CELL:
-        # Taylor's series about the mean, to the fourth moment.
-        spread = (1 - line / total) * (1 - column / total) * total / (total - 1)
+    if max(line, column) >= total:
+        return 0.0, 0.0
+    expected = line * column / total
+    share = (1 - line / total) * (1 - column / total) * total / (total - 1)
+    if expected > _LARGE_CELL:
+        # Taylor's series about the expected count, to the fourth moment.
         skew = (1 - 2 * line / total) * (1 - 2 * column / total)
-        return spread * (1 + (spread / 2 - skew / 3) / mean)
-    count = int(max(0.0, line + column - total))
-    chance, mass, moment = 1.0, 0.0, 0.0
-    while chance > 1e-7 * mass:
+        scale = 1 + (share / 2 - skew / 3) / expected
+        return share * scale, 2 * share * scale**2
+    count, chance = int(max(0.0, line + column - total)), 1.0
+    mass = mean = square = covariance = 0.0
+    while chance > 1e-9 * mass:
+        term = 2 * _N_LOG_N[count]
         mass += chance
-        moment += chance * _N_LOG_N[count]
+        mean += chance * term
+        square += chance * term**2
+        covariance += chance * term * (count - expected)
         chance *= (line - count) * (column - count) / ((count + 1) * (total - line - column + count + 1))
         count += 1
-    return max(2 * (moment / mass - mean * np.log(mean)), 0.0)
+    mean, square, covariance = mean / mass, square / mass, covariance / mass
+    residual = square - mean**2 - covariance**2 / (expected * share)
+    return mean - 2 * expected * np.log(expected), max(residual, 0.0) / share

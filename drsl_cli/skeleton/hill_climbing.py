@@ -24,13 +24,8 @@ def hill_climb(
     """
     n = len(data.names)
     allowed = np.ones((n, n), dtype=bool) if skeleton is None else np.asarray(skeleton, dtype=bool)
-    return climb(Tally.of(data, weights), np.zeros((n, n), dtype=bool), allowed, progress)
-
-
-def climb(
-    tally: Tally, start: np.ndarray, allowed: np.ndarray, progress: Progress = no_progress
-) -> np.ndarray:
-    dag = start.copy()
+    tally = Tally.of(data, weights)
+    dag = np.zeros((n, n), dtype=bool)
     gains = np.empty(dag.shape)
     # Gains closer than this are ties, as between the two directions of a first arc; the first one wins.
     rounding = 1e-10 * tally.total
@@ -62,7 +57,7 @@ def _toggle_gains(tally: Tally, child: int, is_parent: np.ndarray, allowed: np.n
 
 @njit(cache=True, nogil=True)
 def _best_move(gains: np.ndarray, dag: np.ndarray, rounding: float) -> tuple[int, int, bool]:
-    """The arc to toggle or reverse for the largest gain that leaves no cycle; a parent of -1 if none gains."""
+    """The best arc to toggle or reverse without making a cycle; its parent is -1 if no move gains."""
     best, move = 0.0, (-1, -1, False)
     for parent in range(len(dag)):
         for child in range(len(dag)):

@@ -1,14 +1,39 @@
-"""The G² test of conditional independence."""
+"""G² tests of conditional independence. Each gives the log p-value of a target against several others."""
+
+from collections.abc import Callable, Sequence
 
 import numpy as np
 from scipy.special import chdtrc, gammaln
 
-_ROUNDING = 1e-6
+from drsl_cli.skeleton.counting import Tally, Target, Variables
+
+Test = Callable[[Tally, int, Variables, Sequence[int]], np.ndarray]
+
+_FEW_DEGREES = 4
+
+
+def chi_squared_test(tally: Tally, target: Target, others: Variables, given: Sequence[int]) -> np.ndarray:
+    """The usual test, with degrees of freedom from the non-empty rows and columns of each stratum."""
+    found = tally.g_squared(target, others, given)
+    return log_p_values(found.statistic, found.freedom)
+
+
+def calibrated_test(tally: Tally, target: Target, others: Variables, given: Sequence[int]) -> np.ndarray:
+    """The test against a chi-squared law shifted to the mean and variance that G² has under permutation.
+
+    The usual law is off by a little in each sparse cell, which adds up in large tables: it sees dependence
+    where cells hold a few rows, and none where most are empty. Small tables keep the usual law.
+    """
+    found = tally.g_squared(target, others, given, null=True)
+    large = found.freedom > _FEW_DEGREES
+    freedom = np.where(large, np.maximum(found.null_variance / 2, 1), found.freedom)
+    statistic = np.where(large, np.maximum(found.statistic - found.null_mean + freedom, 0), found.statistic)
+    return log_p_values(statistic, freedom)
 
 
 def log_p_values(statistic: np.ndarray, freedom: np.ndarray) -> np.ndarray:
     """The log of the chi-squared tail, finite however small. A test with no freedom has a p-value of 1."""
-    tail = np.where(freedom > _ROUNDING, chdtrc(freedom, statistic), 1.0)
+    tail = np.where(freedom > 0, chdtrc(freedom, statistic), 1.0)
     result = np.log(np.maximum(tail, 1e-300))
     far = tail < 1e-300
     if far.any():

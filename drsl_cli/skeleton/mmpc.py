@@ -1,15 +1,16 @@
 """Max-Min Parents and Children (Tsamardinos, Brown and Aliferis, 2006)."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
+from functools import partial
 from itertools import combinations
 
 import numpy as np
 
 from drsl_cli.monitor import Progress, no_progress
-from drsl_cli.skeleton.counting import Tally
+from drsl_cli.skeleton.counting import Tally, Variables
 from drsl_cli.skeleton.data import DiscreteData
-from drsl_cli.skeleton.independence import log_p_values
+from drsl_cli.skeleton.independence import Test, chi_squared_test
 from drsl_cli.skeleton.search_settings import MMPCSettings
 
 _DEFAULTS = MMPCSettings()
@@ -33,18 +34,15 @@ def mmpc(
     progress: Progress = no_progress,
 ) -> ScoredSkeleton:
     """Join two variables if either one's search keeps the other. Integer weights act as repeated rows."""
-    scores = neighbour_scores(Tally.of(data, weights), settings, exact=False, progress=progress)
+    scores = neighbour_scores(Tally.of(data, weights), chi_squared_test, settings, progress)
     return ScoredSkeleton(np.maximum(scores, scores.T))
 
 
-def neighbour_scores(
-    tally: Tally, settings: MMPCSettings, *, exact: bool, progress: Progress = no_progress
-) -> np.ndarray:
-    """Row i holds the scores of the neighbours that variable i's own search keeps. For `exact`, see Tally."""
+def neighbour_scores(tally: Tally, test: Test, settings: MMPCSettings, progress: Progress) -> np.ndarray:
+    """Row i holds the scores of the neighbours that variable i's own search keeps."""
     n = len(tally.sizes)
-    search = _Search(tally, np.log(settings.alpha), settings.max_conditioning, exact)
-    # A column with a state for each row seems, to the chi-squared tail, to explain every other.
-    testable = np.flatnonzero((tally.sizes > 1) & (tally.sizes < tally.total))
+    search = _Search(partial(test, tally), np.log(settings.alpha), settings.max_conditioning)
+    testable = tally.testable()
     marginal = np.zeros((n, n))
     for position, target in enumerate(testable):
         later = testable[position + 1 :]
@@ -62,13 +60,9 @@ def neighbour_scores(
 class _Search:
     """Both phases keep in `log_p` each variable's largest log p-value against the target so far."""
 
-    tally: Tally
+    test: Callable[[int, Variables, Sequence[int]], np.ndarray]
     log_alpha: float
     max_conditioning: int
-    exact: bool
-
-    def test(self, target: int, others: Sequence[int] | np.ndarray, given: Sequence[int]) -> np.ndarray:
-        return log_p_values(*self.tally.g_squared(target, others, given, self.exact))
 
     def grow(self, target: int, log_p: np.ndarray) -> list[int]:
         """Admit the candidate whose weakest association is strongest, until none is left."""
@@ -78,7 +72,7 @@ class _Search:
             # Rounded, so that ties fall to the first variable and not to the order of a sum.
             best = int(candidates[log_p[candidates].round(6).argmin()])
             candidates = candidates[candidates != best]
-            for subset in _subsets(admitted, self.max_conditioning - 1):
+            for subset in subsets(admitted, self.max_conditioning - 1):
                 if not len(candidates):
                     break
                 found = self.test(target, candidates, (*subset, best))
@@ -92,7 +86,7 @@ class _Search:
         kept = list(admitted)
         for position in reversed(range(len(admitted))):
             member, earlier = admitted[position], set(admitted[:position])
-            for subset in _subsets([other for other in kept if other != member], self.max_conditioning):
+            for subset in subsets([other for other in kept if other != member], self.max_conditioning):
                 if earlier.issuperset(subset):
                     continue  # tested before it was admitted
                 log_p[member] = max(log_p[member], self.test(target, [member], subset)[0])
@@ -102,6 +96,6 @@ class _Search:
         return kept
 
 
-def _subsets(items: Sequence[int], largest: int) -> Iterator[tuple[int, ...]]:
+def subsets(items: Sequence[int], largest: int) -> Iterator[tuple[int, ...]]:
     for size in range(min(largest, len(items)) + 1):
         yield from combinations(items, size)

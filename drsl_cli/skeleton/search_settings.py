@@ -19,7 +19,11 @@ class MMPCSettings:
 
 @settings
 class AutoSettings(MMPCSettings):
+    false_discovery_rate: Level = 0.1
+    """The Benjamini-Hochberg level for the edges, over all pairs of variables."""
     screen: bool = True
     """Whether to look for outlying rows, and leave them out."""
+    cell_noise: bool = True
+    """Whether to look for noise in single cells, and allow for it."""
     bootstrap: Natural = 0
     """The number of resamples behind each edge's confidence; 0 for none."""

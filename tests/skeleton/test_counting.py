@@ -29,30 +29,30 @@ def scipy_g_squared(codes, x, y, conditions):
 @given(small_tables(), st.integers(0, 2))
 def test_g_squared_and_its_freedom_are_scipys_summed_over_strata(data, conditions):
     conditions = [1, 3][:conditions]
-    found = np.column_stack(Tally.of(data).g_squared(2, [4, 0], conditions))
+    found = np.column_stack(Tally.of(data).g_squared(2, [4, 0], conditions)[:2])
     expected = [scipy_g_squared(data.codes, 2, other, conditions) for other in (4, 0)]
     np.testing.assert_allclose(found, expected, atol=1e-9)
 
 
 @given(small_tables(), st.booleans())
-def test_integer_weights_are_repeated_rows(data, exact):
+def test_integer_weights_are_repeated_rows(data, null):
     weights = np.arange(1, len(data.codes) + 1) % 4
     repeated = data.take(np.repeat(np.arange(len(weights)), weights))
     np.testing.assert_array_equal(
-        Tally.of(data, weights).g_squared(0, [1, 2], [3], exact),
-        Tally.of(repeated).g_squared(0, [1, 2], [3], exact),
+        Tally.of(data, weights).g_squared(0, [1, 2], [3], null=null),
+        Tally.of(repeated).g_squared(0, [1, 2], [3], null=null),
     )
 
 
-def test_exact_freedom_is_the_mean_over_every_permutation():
+def test_the_null_mean_is_the_mean_over_every_permutation():
     x, y = np.array([0, 0, 0, 1, 1, 2]), np.array([0, 1, 0, 0, 2, 0])
     every = [scipy_g_squared(np.column_stack([x, order]), 0, 1, [])[0] for order in set(permutations(y))]
-    _, freedom = Tally.of(table(np.column_stack([x, y]))).g_squared(0, [1], exact=True)
-    assert freedom[0] == pytest.approx(np.mean(every), rel=1e-5)
+    found = Tally.of(table(np.column_stack([x, y]))).g_squared(0, [1], null=True)
+    assert found.null_mean[0] == pytest.approx(np.mean(every), rel=1e-5)
 
 
 @pytest.mark.parametrize("rows", [20, 45, 70, 200, 5000])
-def test_exact_freedom_follows_the_hypergeometric_law_in_small_and_large_cells(rows):
+def test_the_null_mean_follows_the_hypergeometric_law_in_small_and_large_cells(rows):
     codes = (np.random.default_rng(rows).random((rows, 2)) < [0.3, 0.45]).astype(int)
     expected = 0.0
     for line in np.bincount(codes[:, 0]):
@@ -60,14 +60,16 @@ def test_exact_freedom_follows_the_hypergeometric_law_in_small_and_large_cells(r
             counts = np.arange(1, rows + 1)
             chances = stats.hypergeom.pmf(counts, rows, line, column)
             expected += chances @ (2 * counts * np.log(counts * rows / (line * column)))
-    assert Tally.of(table(codes)).g_squared(0, [1], exact=True)[1][0] == pytest.approx(expected, rel=5e-3)
+    assert Tally.of(table(codes)).g_squared(0, [1], null=True).null_mean[0] == pytest.approx(
+        expected, rel=5e-3
+    )
 
 
 def test_memory_does_not_grow_with_the_table():
     tally = Tally.of(table(np.random.default_rng(0).integers(100, size=(2000, 8))))
     tally.g_squared(0, [1])
     tracemalloc.start()
-    tally.g_squared(0, [1], range(2, 8), exact=True)  # 100 ** 8 cells
+    tally.g_squared(0, [1], range(2, 8), null=True)  # 100 ** 8 cells
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     assert peak < 500_000
