@@ -8,4 +8,5 @@ em:
   covariance_floor: 1.0e-4
 graph: published
 loss: batch
+shuffle: false
 precision_offset: 0

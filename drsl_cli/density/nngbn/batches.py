@@ -1,6 +1,7 @@
-"""The training rows cut into fixed batches, and what each row weighs in its batch's loss."""
+"""The training rows cut into batches, and what each row weighs in its batch's loss."""
 
 from itertools import pairwise
+from typing import NamedTuple
 
 import torch
 from torch import Tensor
@@ -20,35 +21,53 @@ def split_columns(rows: Tensor, structure: Structure) -> tuple[Tensor, Tensor]:
     return rows[:, structure.x].float().contiguous(), rows[:, structure.y].float().contiguous()
 
 
+class Epoch(NamedTuple):
+    """What one pass over the rows needs, in float32 and in the order of that pass."""
+
+    x: Tensor
+    y: Tensor
+    shares: Tensor
+    """Each row's part in its batch's means and variances."""
+    unbias: Tensor
+    """For each batch, the factor that makes its variance unbiased."""
+    coefficients: Tensor
+    """The c (M, n) for which a member's loss on a batch is -Σ c log p(y | x)."""
+    steps: Tensor
+    """For each batch, the three numbers of `adam_steps`."""
+
+
 class Batches:
     """A row that counts c times acts as c copies of it within its batch, in batch norm and in the loss."""
 
     def __init__(self, sample: Sample, structure: Structure) -> None:
-        rows, device = len(sample.rows), sample.rows.device
+        rows = len(sample.rows)
         size = max(rows // 100, 64)
         self.bounds = [0, *range(size, rows - MIN_LAST_BATCH + 1, size), rows]
         self.slices = [slice(start, stop) for start, stop in pairwise(self.bounds)]
+        self.largest = max(stop - start for start, stop in pairwise(self.bounds))
         self.x, self.y = split_columns(sample.rows, structure)
-
+        self._sizes = torch.tensor(self.bounds, device=sample.rows.device).diff()
         counts = torch.ones_like(sample.rows[:, 0]) if sample.counts is None else sample.counts
         self._counts = counts / counts.mean()
         self._mean_count = float(counts.mean().clamp(1, MAX_MEAN_COUNT))
-        self._sizes = torch.tensor(self.bounds, device=device).diff()
-        totals = torch.stack([self._counts[batch].sum() for batch in self.slices])
-        self.shares = (self._counts / totals.repeat_interleave(self._sizes)).float()
+
+    def epoch(self, order: Tensor | slice, weights: Tensor, loss: Loss, steps: Tensor) -> Epoch:
+        """A pass over the rows in the given `order`, under the adversary's `weights` (M, n)."""
+        counts, weights = self._counts[order], weights[:, order]
+        totals = self._sums(counts)
+        shares = (counts / self._spread(totals)).float()
         copies = torch.maximum(totals * self._mean_count, self._sizes)
-        self.unbias: list[float] = (copies / (copies - 1)).tolist()
-
-    @property
-    def largest(self) -> int:
-        return max(batch.stop - batch.start for batch in self.slices)
-
-    def coefficients(self, weights: Tensor, loss: Loss) -> Tensor:
-        """From the adversary's weights (M, n), the c (M, n) for which a batch's loss is -Σ c log p(y | x)."""
         if loss == "row":
-            return (weights * self._counts / self._spread(self._sizes)).float()
-        means = torch.stack([(weights[:, batch] * self.shares[batch]).sum(1) for batch in self.slices], dim=1)
-        return (self._spread(means) * self._counts * self._mean_count).float()
+            coefficients = weights * (counts / self._spread(self._sizes))
+        else:
+            coefficients = self._spread(self._sums(weights * shares)) * counts * self._mean_count
+        unbias = copies / (copies - 1)
+        return Epoch(
+            self.x[order], self.y[order], shares, unbias.float(), coefficients.float().contiguous(), steps
+        )
+
+    def _sums(self, values: Tensor) -> Tensor:
+        return torch.stack([values[..., batch].sum(-1) for batch in self.slices], dim=-1)
 
     def _spread(self, values: Tensor) -> Tensor:
         return values.repeat_interleave(self._sizes, dim=-1, output_size=len(self.x))

@@ -6,7 +6,7 @@ from typing import NamedTuple, Protocol
 import torch
 from torch import Tensor
 
-from drsl_cli.density.nngbn.batches import Batches
+from drsl_cli.density.nngbn.batches import Batches, Epoch
 from drsl_cli.density.nngbn.layout import Layout
 from drsl_cli.density.nngbn.network import Gaussians, Wiring, evaluation_outputs, training_outputs
 from drsl_cli.density.nngbn.schedule import ADAM_EPSILON, BETA2
@@ -35,8 +35,8 @@ class Trainer(Protocol):
 
     ensemble: Ensemble
 
-    def train_epoch(self, coefficients: Tensor, steps: Tensor) -> None:
-        """One Adam step a batch. The arguments are `Batches.coefficients` and `adam_steps`."""
+    def train_epoch(self, epoch: Epoch) -> None:
+        """One Adam step a batch."""
 
     def log_likelihood(self, x: Tensor, y: Tensor) -> Tensor:
         """Each member's log p(y | x) of each row, (M, n)."""
@@ -50,20 +50,20 @@ class TorchTrainer:
         self._layout = layout
         self._batches = batches
         self._wiring = Wiring.of(layout.structure, layout.head_stride, batches.x.device)
-        # A graph reads its inputs from fixed addresses.
-        self._coefficients = batches.x.new_empty(len(ensemble.parameters), len(batches.x))
-        self._steps = batches.x.new_empty(len(batches.slices), 3)
-        self._graph: torch.cuda.CUDAGraph | None = None
+        self._captured: tuple[torch.cuda.CUDAGraph, Epoch] | None = None
 
-    def train_epoch(self, coefficients: Tensor, steps: Tensor) -> None:
-        self._coefficients.copy_(coefficients)
-        self._steps.copy_(steps)
-        if self._graph is not None:
-            self._graph.replay()
-        elif self._steps.is_cuda:
-            self._graph = _run_and_capture(self._epoch)
+    def train_epoch(self, epoch: Epoch) -> None:
+        if not epoch.x.is_cuda:
+            self._train(epoch)
+        elif self._captured is None:
+            # A graph reads its inputs from fixed addresses.
+            inputs = Epoch(*(part.clone() for part in epoch))
+            self._captured = _run_and_capture(lambda: self._train(inputs)), inputs
         else:
-            self._epoch()
+            graph, inputs = self._captured
+            for target, part in zip(inputs, epoch, strict=True):
+                target.copy_(part)
+            graph.replay()
 
     def log_likelihood(self, x: Tensor, y: Tensor) -> Tensor:
         folded = self._layout.folded(self.ensemble.parameters, self.ensemble.statistics)
@@ -80,19 +80,19 @@ class TorchTrainer:
     def _log_prob(self, outputs: Tensor, y: Tensor) -> Tensor:
         return Gaussians.of(outputs, y.shape[1], self._wiring).log_prob(y)
 
-    def _epoch(self) -> None:
+    def _train(self, epoch: Epoch) -> None:
         for members in self._blocks(len(self.ensemble.parameters), self._batches.largest):
             block = self.ensemble.select(members)
-            for batch, step in enumerate(self._steps):
-                _adam(block, self._gradient(block, self._coefficients[members], batch), step)
+            for batch, step in enumerate(epoch.steps):
+                _adam(block, self._gradient(block, epoch, members, batch), step)
 
     @torch.enable_grad()
-    def _gradient(self, block: Ensemble, coefficients: Tensor, batch: int) -> Tensor:
-        data, rows = self._batches, self._batches.slices[batch]
+    def _gradient(self, block: Ensemble, epoch: Epoch, members: slice, batch: int) -> Tensor:
+        rows = self._batches.slices[batch]
         parameters = block.parameters.detach().requires_grad_()
         layers, norms = self._layout.layers(parameters), self._layout.norms(block.statistics)
-        outputs = training_outputs(layers, norms, data.x[rows], data.shares[rows], data.unbias[batch])
-        loss = -(coefficients[:, rows] * self._log_prob(outputs, data.y[rows])).sum()
+        outputs = training_outputs(layers, norms, epoch.x[rows], epoch.shares[rows], epoch.unbias[batch])
+        loss = -(epoch.coefficients[members, rows] * self._log_prob(outputs, epoch.y[rows])).sum()
         return torch.autograd.grad(loss, parameters)[0]
 
 
@@ -108,7 +108,7 @@ def _adam(block: Ensemble, gradient: Tensor, step: Tensor) -> None:
 
 
 def _run_and_capture(work: Callable[[], None]) -> torch.cuda.CUDAGraph:
-    """Do the work once, on a side stream as capture requires of a warm-up. Capturing does not run it again."""
+    """Do the work once, on the side stream that a warm-up needs. Capturing does not run it again."""
     stream = torch.cuda.Stream()
     stream.wait_stream(torch.cuda.current_stream())
     with torch.cuda.stream(stream):

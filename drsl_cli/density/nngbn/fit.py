@@ -10,12 +10,13 @@ from drsl_cli.density.game import Outcome, play
 from drsl_cli.density.mixture.em import MixtureEM
 from drsl_cli.density.mixture.start import kmeans_starts
 from drsl_cli.density.nngbn.batches import Batches, split_columns
+from drsl_cli.density.nngbn.course import Course
 from drsl_cli.density.nngbn.ensemble import Ensemble
 from drsl_cli.density.nngbn.layout import Layout
 from drsl_cli.density.nngbn.model import NNGBN
 from drsl_cli.density.nngbn.settings import NNGBNRecipe, NNGBNSettings
 from drsl_cli.density.nngbn.structure import choose_structure, feature_count
-from drsl_cli.density.nngbn.warmup import Course, warm_up
+from drsl_cli.density.nngbn.warmup import warm_up
 from drsl_cli.density.protocols import Member, Sample
 from drsl_cli.density.settings import GameSettings
 from drsl_cli.errors import UserError
@@ -39,12 +40,12 @@ def fit_nngbn(
     monitor: Monitor = UNMONITORED,
 ) -> Outcome[NNGBN]:
     """The DRSL and MLE models that do best on the validation rows."""
-    course = plan_course(train, model, recipe, game.rounds)
-    learner = NNGBNLearner(course, warm_up(course, seed, monitor), seed)
+    course = plan_course(train, model, recipe, game.rounds, seed)
+    learner = NNGBNLearner(course, warm_up(course, monitor))
     return play(learner, train, validation, game, monitor, stage="DRSL and MLE")
 
 
-def plan_course(train: Sample, model: NNGBNSettings, recipe: NNGBNRecipe, rounds: int) -> Course:
+def plan_course(train: Sample, model: NNGBNSettings, recipe: NNGBNRecipe, rounds: int, seed: int) -> Course:
     rows, columns = train.rows.shape
     if rows < 2 or columns < 2:
         raise UserError(
@@ -57,7 +58,7 @@ def plan_course(train: Sample, model: NNGBNSettings, recipe: NNGBNRecipe, rounds
     if features > model.max_features:
         log.info("The network's width f is capped at %d, from %d.", model.max_features, features)
     layout = Layout(structure, min(features, model.max_features))
-    course = Course(train, layout, Batches(train, structure), model, recipe, rounds)
+    course = Course(train, layout, Batches(train, structure), model, recipe, rounds, seed)
     networks = len(course.grid) * max(model.starts, 2)
     if networks * layout.size > MAX_PARAMETERS:
         raise UserError(
@@ -71,7 +72,7 @@ def plan_course(train: Sample, model: NNGBNSettings, recipe: NNGBNRecipe, rounds
 class NNGBNLearner:
     """A `Learner` with each grid point twice: as a DRSL member, and as an MLE member."""
 
-    def __init__(self, course: Course, warmed: Ensemble, seed: int) -> None:
+    def __init__(self, course: Course, warmed: Ensemble) -> None:
         self.members = [
             Member(f"rate={rate:g} decay={decay:g}", robust)
             for robust in (True, False)
@@ -81,7 +82,7 @@ class NNGBNLearner:
         self._structure = course.layout.structure
         self._trainer = course.trainer(Ensemble(*(torch.cat([part, part]) for part in warmed)))
         x = Sample(course.train.rows[:, self._structure.x], course.train.counts)
-        starts = kmeans_starts(x, [course.model.components], seed)
+        starts = kmeans_starts(x, [course.model.components], course.seed)
         self._mixtures = MixtureEM(x, starts * len(self.members), course.recipe.em)
 
     def learn(self, weights: Tensor, round_number: int, rounds: int) -> None:

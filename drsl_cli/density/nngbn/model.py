@@ -14,7 +14,7 @@ from drsl_cli.density.nngbn.proposals import DRAWS, complete, normal_points
 from drsl_cli.density.nngbn.structure import Structure
 
 _LAYERS = 6
-_BLOCK_CELLS = 2**19
+_BLOCK_CELLS = 2**18
 
 
 @dataclass(frozen=True, eq=False)
@@ -105,8 +105,8 @@ class NNGBN:
         conditional, filled = self._gaussians(draws.flatten(0, 1)).condition(copies, gaps)
         terms = _overflow_as_impossible(log_shares + conditional.view_as(log_shares))
         posterior = terms.clamp(min=torch.finfo(terms.dtype).min).softmax(1)[:, None]
-        means = (posterior @ values for values in (draws, filled.view(*log_shares.shape, -1)))
-        return terms.logsumexp(1), *(mean[:, 0] for mean in means)
+        filled = filled.view(*log_shares.shape, -1)
+        return terms.logsumexp(1), (posterior @ draws)[:, 0], (posterior @ filled)[:, 0]
 
     def sample(self, count: int, generator: torch.Generator) -> Tensor:
         x = self.mixture.sample(count, generator)

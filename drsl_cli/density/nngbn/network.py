@@ -49,7 +49,8 @@ class Gaussians:
         return cls(outputs[..., 0, :nodes], precision, weights, wiring)
 
     def log_prob(self, y: Tensor) -> Tensor:
-        means = self.bias.index_add(-1, self.wiring.children, self.weights * y[:, self.wiring.parents])
+        parents = y.gather(1, self.wiring.parents.expand(len(y), -1))
+        means = self.bias.index_add(-1, self.wiring.children, self.weights * parents)
         return 0.5 * (self.precision.log() - self.precision * (y - means).square() - LOG_2PI).sum(-1)
 
     def condition(self, y: Tensor, gaps: int) -> tuple[Tensor, Tensor]:
@@ -91,7 +92,7 @@ def evaluation_outputs(folded: Sequence[Tensor], x: Tensor) -> Tensor:
 
 
 def training_outputs(
-    layers: Sequence[Tensor], norms: Sequence[Tensor], x: Tensor, shares: Tensor, unbias: float
+    layers: Sequence[Tensor], norms: Sequence[Tensor], x: Tensor, shares: Tensor, unbias: Tensor
 ) -> Tensor:
     """The outputs for one batch, whose rows count by `shares` that sum to 1. Updates the running `norms`."""
     for layer, norm in zip(layers[:-1], norms, strict=True):

@@ -37,5 +37,7 @@ class NNGBNRecipe:
     """`published` keeps the slip in the authors' code, which leaves a node at most two parents."""
     loss: Loss = "row"
     """`row` weights each row; `batch`, as published, scales each batch's summed loss by its mean weight."""
+    shuffle: bool = True
+    """New batches in every epoch. On fixed ones the network learns to rely on each batch's own statistics."""
     precision_offset: NonNegative = 1.0
-    """Added to the precisions' first biases. At 0 half of them start in the clamp, where nothing is learned."""
+    """Added to the precisions' first biases. At 0, half of them start in the clamp and get no gradient."""

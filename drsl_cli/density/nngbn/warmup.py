@@ -1,62 +1,20 @@
 """The epochs before the game, which DRSL and MLE share: random starts, of which each grid point keeps one."""
 
-from dataclasses import dataclass
-from itertools import product
-
 import numpy as np
 import torch
-from torch import Tensor
 
 from drsl_cli.density.adversary import row_shares
-from drsl_cli.density.nngbn.batches import Batches
-from drsl_cli.density.nngbn.cpu.trainer import CompiledTrainer
-from drsl_cli.density.nngbn.ensemble import Ensemble, TorchTrainer, Trainer
-from drsl_cli.density.nngbn.layout import Layout
-from drsl_cli.density.nngbn.schedule import adam_steps
-from drsl_cli.density.nngbn.settings import NNGBNRecipe, NNGBNSettings
-from drsl_cli.density.protocols import Sample
+from drsl_cli.density.nngbn.course import Course
+from drsl_cli.density.nngbn.ensemble import Ensemble, Trainer
 from drsl_cli.monitor import Arrays, Monitor
 
 STAGE = "warm-up"
 
 
-@dataclass(frozen=True)
-class Course:
-    """What all members have in common, from the first epoch to the last round."""
-
-    train: Sample
-    layout: Layout
-    batches: Batches
-    model: NNGBNSettings
-    recipe: NNGBNRecipe
-    rounds: int
-
-    @property
-    def grid(self) -> list[tuple[float, float]]:
-        return list(dict.fromkeys(product(self.model.peak_rates, self.model.weight_decays)))
-
-    @property
-    def shared_epochs(self) -> int:
-        return self.model.start_epochs + self.model.warm_up_epochs
-
-    def trainer(self, ensemble: Ensemble) -> Trainer:
-        device = self.train.rows.device
-        ensemble = Ensemble(*(part.to(device) for part in ensemble))
-        if device.type != "cpu":
-            return TorchTrainer(ensemble, self.layout, self.batches)
-        return CompiledTrainer(ensemble, self.layout, self.batches)
-
-    def train_epoch(self, trainer: Trainer, weights: Tensor, epoch: int) -> None:
-        """`weights` (M, n) are the adversary's, and `epoch` counts from 0."""
-        steps = adam_steps(epoch, self.shared_epochs + self.rounds, len(self.batches.slices))
-        coefficients = self.batches.coefficients(weights, self.recipe.loss)
-        trainer.train_epoch(coefficients, torch.tensor(steps, dtype=torch.float32))
-
-
-def warm_up(course: Course, seed: int, monitor: Monitor) -> Ensemble:
+def warm_up(course: Course, monitor: Monitor) -> Ensemble:
     """One network for each grid point."""
     if (saved := monitor.checkpoints.load(STAGE)) is None:
-        done, ensemble = 0, _random_starts(course, seed)
+        done, ensemble = 0, _random_starts(course)
     else:
         done, ensemble = (
             int(saved["epochs"]),
@@ -81,9 +39,9 @@ def warm_up(course: Course, seed: int, monitor: Monitor) -> Ensemble:
         done += 1
 
 
-def _random_starts(course: Course, seed: int) -> Ensemble:
+def _random_starts(course: Course) -> Ensemble:
     grid = torch.tensor(course.grid, dtype=torch.float32).repeat_interleave(course.model.starts, dim=0)
-    generator = torch.Generator().manual_seed(seed)
+    generator = torch.Generator().manual_seed(course.seed)
     parameters = course.layout.initial_parameters(len(grid), course.recipe.precision_offset, generator)
     moments = torch.zeros_like(parameters), torch.zeros_like(parameters)
     return Ensemble(parameters, *moments, course.layout.initial_statistics(len(grid)), *grid.T.contiguous())

@@ -1,4 +1,4 @@
 """Training on a CPU with compiled kernels.
 
-numba's cache watches only a kernel's own file: touch trainer.py and layers.py after changing what they import.
+numba's cache watches only a kernel's own file: delete `__pycache__` after changing what it imports.
 """

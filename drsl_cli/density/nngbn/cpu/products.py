@@ -9,12 +9,12 @@ from functools import partial
 from typing import Any
 
 import numpy as np
-from llvmlite import binding, ir
+from llvmlite import ir
 from numba import njit, types
 from numba.core import cgutils
-from numba.extending import intrinsic
 
-WIDE_REGISTERS = bool(binding.get_host_cpu_features().get("avx512f"))
+from drsl_cli.simd import WIDE_REGISTERS, broadcast, intrinsic
+
 LANES = 16 if WIDE_REGISTERS else 8
 TILE_ROWS = 8
 BLOCK = 256
@@ -24,7 +24,7 @@ MATRIX = types.float32[:, :]
 _REGISTER = ir.VectorType(ir.FloatType(), LANES)
 
 # Kernels allocate nothing, so they need no reference counts (_nrt), which would slow every slice.
-kernel = partial(
+kernel: Any = partial(
     njit,
     cache=True,
     nogil=True,
@@ -57,13 +57,7 @@ class _Matrix:
         self._builder.store(value, self._register(row, column, offset), align=4)
 
     def broadcast(self, row: ir.Value, column: ir.Value) -> ir.Value:
-        cell = self._builder.load(self._cell(row, column))
-        single = self._builder.insert_element(_REGISTER(None), cell, row.type(0))
-        return _shuffle(self._builder, single, single, [0] * LANES)
-
-
-def _shuffle(builder: ir.IRBuilder, left: ir.Value, right: ir.Value, lanes: list[int]) -> ir.Value:
-    return builder.shuffle_vector(left, right, ir.VectorType(ir.IntType(32), LANES)(lanes))
+        return broadcast(self._builder, self._builder.load(self._cell(row, column)), LANES)
 
 
 def _tile(registers: int) -> Callable[..., None]:
@@ -128,13 +122,10 @@ def _transpose_square(_: Any, source: Any, out: Any, top: Any, column: Any) -> A
         # Interleaving the upper rows with the lower ones, log2(LANES) times, transposes a square.
         half = LANES // 2
         zipped = [lane + side for lane in range(LANES) for side in (0, LANES)]
+        masks = [ir.VectorType(ir.IntType(32), LANES)(lanes) for lanes in (zipped[:LANES], zipped[LANES:])]
         for _ in range(half.bit_length()):
             pairs = zip(rows[:half], rows[half:], strict=True)
-            rows = [
-                _shuffle(builder, *pair, lanes)
-                for pair in pairs
-                for lanes in (zipped[:LANES], zipped[LANES:])
-            ]
+            rows = [builder.shuffle_vector(upper, lower, mask) for upper, lower in pairs for mask in masks]
         for lane, row in enumerate(rows):
             out.store(row, builder.add(column, top.type(lane)), top)
 
