@@ -6,8 +6,6 @@ from itertools import islice
 
 from drsl_cli.reports.tables import Entry, Table
 
-_GAP = "  "
-
 
 def render(tables: Sequence[Table], width: int) -> str:
     return "\n\n".join("\n".join(line.rstrip() for line in _lines(table, width)) for table in tables) + "\n"
@@ -64,11 +62,13 @@ def _column(table: Table, index: int, stacked: bool) -> list[str]:
     else:
         parts = [(entry.value, f"{_marks(entry)} {entry.spread}".rstrip()) for entry in entries]
     left, right = (max((len(part[side]) for part in parts), default=0) for side in (0, 1))
+    # Two spaces part the columns; marks may take one of them.
+    right = max(right, 1) if stacked else right + 1
     name = table.columns[index]
-    left = max(left, len(name) - right)
+    left = max(left, len(name) - right + 1)
     header = name.rjust(left).ljust(left + right)
     return [
-        _GAP + cell for cell in (header, *(value.rjust(left) + rest.ljust(right) for value, rest in parts))
+        " " + cell for cell in (header, *(value.rjust(left) + rest.ljust(right) for value, rest in parts))
     ]
 
 
