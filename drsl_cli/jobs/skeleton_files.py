@@ -35,7 +35,7 @@ def write_files(
     if repeats:
         _write_repeats(folder / "repeats.csv", repeats, list(graphs))
     if selection:
-        write_json(folder / "table.json", selection.as_json())
+        write_json(folder / "selection.json", selection.as_json())
     if experiment.truth is not None:
         _write_sample(folder / "sample.csv", experiment.data)
     for method, learned in graphs.items():

@@ -6,7 +6,6 @@ zeros in r's own rows. The residuals of all nodes are then `encoded rows @ (I - 
 """
 
 from collections.abc import Iterator
-from functools import cached_property
 
 import numpy as np
 import torch
@@ -59,9 +58,9 @@ class Encoding:
             states = self.rows[start : start + step, self.owners]
             yield slice(start, start + step), (states == state).double() - (states == last).double()
 
-    @cached_property
-    def gram(self) -> torch.Tensor:
-        gram = self.zeros(self.width, self.width)
+    def gram(self, ridge: float) -> torch.Tensor:
+        """The mean outer product of the encoded rows, plus `ridge` on the diagonal."""
+        gram = self.zeros(self.width, self.width).fill_diagonal_(ridge)
         for rows, encoded in self.encoded_rows():
             gram.addmm_(encoded.T, encoded * self.shares[rows, None])
         return gram
@@ -116,10 +115,7 @@ class NodeBlock:
 
 def node_blocks(encoding: Encoding, ridge: float, columns: int = BLOCK_COLUMNS) -> Iterator[NodeBlock]:
     """All the nodes, in blocks of about so many columns."""
-    shifted = encoding.gram.clone()
-    shifted.diagonal().add_(ridge)
-    inverse = torch.cholesky_inverse(torch.linalg.cholesky(shifted))
-    del shifted
+    inverse = torch.cholesky_inverse(torch.linalg.cholesky(encoding.gram(ridge)))
     _, firsts = np.unique(((encoding.sizes - 1).cumsum() - 1) // columns, return_index=True)
     for first, end in zip(firsts.tolist(), [*firsts[1:].tolist(), len(encoding.sizes)], strict=True):
         yield NodeBlock(encoding, inverse, slice(first, end))

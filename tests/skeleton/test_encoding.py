@@ -13,7 +13,7 @@ def test_gram_of_merged_rows_in_blocks_is_that_of_the_plain_rows(monkeypatch):
     data = chain([2, 4, 3], 200)
     encoding, plain = Encoding(data), encode(data.codes, data.sizes)
     assert len(encoding.rows) <= 24
-    np.testing.assert_allclose(encoding.gram, plain.T @ plain / 200, atol=1e-12)
+    np.testing.assert_allclose(encoding.gram(ridge=0), plain.T @ plain / 200, atol=1e-12)
 
 
 def test_unobserved_states_and_constant_variables_take_no_column():

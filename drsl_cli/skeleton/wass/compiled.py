@@ -10,8 +10,10 @@ import numpy as np
 import torch
 from numba import njit
 
-from drsl_cli.skeleton.wass.lanes import LANES, if_equal, if_greater, load, multiply_add, spread, store, total
+from drsl_cli.simd import fill, if_equal, if_greater, load, multiply_add, store, total
 from drsl_cli.skeleton.wass.problem import MAX_SWEEPS, Problem, Starts, WorstCase
+
+LANES = 64
 
 Array = np.ndarray
 
@@ -66,9 +68,9 @@ def _search_nodes(
                 _ascend(vectors, halves, bounds, gamma, own, orders[0], chosen, residual)
             _set_residual(vectors, bounds, chosen, residual)
             value, moved = _objective(bounds, gamma, own, chosen, residual)
-            store(values[node], tile, value)
-            distance[node] += total(multiply_add(moved, load(shares, tile), 0))
-            _add_gradient(bounds, chosen, residual, load(shares, tile), gradient, column)
+            _put(values[node], tile, value)
+            distance[node] += total(multiply_add(moved, _get(shares, tile), 0))
+            _add_gradient(bounds, chosen, residual, _get(shares, tile), gradient, column)
 
 
 @njit(cache=True, nogil=True)
@@ -105,22 +107,22 @@ def _greedy(
     trial: Array,
     residual: Array,
 ) -> None:
-    best = spread(-np.inf)
+    best = _every(-np.inf)
     for start in range(len(orders)):
         for c in range(len(residual)):
-            store(residual, c, spread(0))
+            _put(residual, c, _every(0))
         for position in range(len(own)):
             j = orders[start, position]
-            states = spread(first_states[start])
+            states = _every(first_states[start])
             if position:
                 states = _best_states(
-                    vectors, halves, bounds[j], bounds[j + 1], gamma, load(own, j), residual
+                    vectors, halves, bounds[j], bounds[j + 1], gamma, _get(own, j), residual
                 )
-            store(trial, j, states)
+            _put(trial, j, states)
             _add_vectors(vectors, bounds[j], bounds[j + 1], states, 1.0, residual)
         value, _ = _objective(bounds, gamma, own, trial, residual)
         for j in range(len(own)):
-            store(chosen, j, if_greater(best, value, load(chosen, j), load(trial, j)))
+            _put(chosen, j, if_greater(best, value, _get(chosen, j), _get(trial, j)))
         best = if_greater(best, value, best, value)
 
 
@@ -136,16 +138,16 @@ def _ascend(
     residual: Array,
 ) -> None:
     for j in range(len(own)):
-        store(chosen, j, load(own, j))
+        _put(chosen, j, _get(own, j))
     _set_residual(vectors, bounds, chosen, residual)
     for _ in range(MAX_SWEEPS):
-        changed = spread(0)
+        changed = _every(0)
         for j in order:
-            before = load(chosen, j)
+            before = _get(chosen, j)
             _add_vectors(vectors, bounds[j], bounds[j + 1], before, -1.0, residual)
-            states = _best_states(vectors, halves, bounds[j], bounds[j + 1], gamma, load(own, j), residual)
+            states = _best_states(vectors, halves, bounds[j], bounds[j + 1], gamma, _get(own, j), residual)
             _add_vectors(vectors, bounds[j], bounds[j + 1], states, 1.0, residual)
-            store(chosen, j, states)
+            _put(chosen, j, states)
             changed = if_equal(states, before, changed, 1)
         if total(changed) == 0:
             break
@@ -160,11 +162,11 @@ def _best_states(
     vectors: Array, halves: Array, first: int, end: int, gamma: float, own: Any, residual: Array
 ) -> Any:
     """The state of one variable that raises the objective most when its vector joins the residual."""
-    best, states = spread(-np.inf), spread(0)
+    best, states = _every(-np.inf), _every(0)
     for state in range(end - first):
         gain = multiply_add(-gamma, _distance(own, state, end - first), halves[first + state])
         for c in range(len(residual)):
-            gain = multiply_add(vectors[first + state, c], load(residual, c), gain)
+            gain = multiply_add(vectors[first + state, c], _get(residual, c), gain)
         states = if_greater(gain, best, state, states)
         best = if_greater(gain, best, gain, best)
     return states
@@ -178,28 +180,28 @@ def _distance(own: Any, states: Any, size: int) -> Any:
 @_step
 def _add_vectors(vectors: Array, first: int, end: int, states: Any, sign: float, residual: Array) -> None:
     for c in range(len(residual)):
-        entry = spread(vectors[first, c])
+        entry = _every(vectors[first, c])
         for state in range(1, end - first):
             entry = if_equal(states, state, vectors[first + state, c], entry)
-        store(residual, c, multiply_add(sign, entry, load(residual, c)))
+        _put(residual, c, multiply_add(sign, entry, _get(residual, c)))
 
 
 @_step
 def _set_residual(vectors: Array, bounds: Array, chosen: Array, residual: Array) -> None:
     for c in range(len(residual)):
-        store(residual, c, spread(0))
+        _put(residual, c, _every(0))
     for j in range(len(chosen)):
-        _add_vectors(vectors, bounds[j], bounds[j + 1], load(chosen, j), 1.0, residual)
+        _add_vectors(vectors, bounds[j], bounds[j + 1], _get(chosen, j), 1.0, residual)
 
 
 @_step
 def _objective(bounds: Array, gamma: float, own: Array, chosen: Array, residual: Array) -> tuple[Any, Any]:
     """The objective of the chosen states, and their distance from the row."""
-    moved, squares = spread(0), spread(0)
+    moved, squares = _every(0), _every(0)
     for j in range(len(own)):
-        moved = multiply_add(1, _distance(load(own, j), load(chosen, j), bounds[j + 1] - bounds[j]), moved)
+        moved = multiply_add(1, _distance(_get(own, j), _get(chosen, j), bounds[j + 1] - bounds[j]), moved)
     for c in range(len(residual)):
-        squares = multiply_add(load(residual, c), load(residual, c), squares)
+        squares = multiply_add(_get(residual, c), _get(residual, c), squares)
     return multiply_add(0.5, squares, multiply_add(-gamma, moved, 0)), moved
 
 
@@ -208,7 +210,22 @@ def _add_gradient(
     bounds: Array, chosen: Array, residual: Array, shares: Any, gradient: Array, column: int
 ) -> None:
     for c in range(len(residual)):
-        pull = multiply_add(shares, load(residual, c), 0)
+        pull = multiply_add(shares, _get(residual, c), 0)
         for j in range(len(chosen)):
             for state in range(bounds[j + 1] - bounds[j]):
-                gradient[bounds[j] + state, column + c] += total(if_equal(load(chosen, j), state, pull, 0))
+                gradient[bounds[j] + state, column + c] += total(if_equal(_get(chosen, j), state, pull, 0))
+
+
+@_step
+def _get(tile: Array, index: int) -> Any:
+    return load(tile, index * LANES, LANES)
+
+
+@_step
+def _put(tile: Array, index: int, lanes: Any) -> None:
+    store(tile, index * LANES, lanes)
+
+
+@_step
+def _every(number: float) -> Any:
+    return fill(np.float32(number), LANES)
