@@ -37,7 +37,7 @@ def kind_of(model: FittedModel) -> str:
 
 
 def take_apart(model: FittedModel) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
-    description = {
+    description: dict[str, Any] = {
         "kind": kind_of(model),
         "columns": model.columns,
         "missing": model.missing,

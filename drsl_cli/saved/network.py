@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from drsl_cli.monitor import Progress, no_progress
 from drsl_cli.skeleton.data import MISSING_STATE
 from drsl_cli.skeleton.inference import log_marginal, most_probable
 from drsl_cli.skeleton.network import Network
@@ -28,13 +29,13 @@ class FittedNetwork:
     def columns(self) -> tuple[str, ...]:
         return self.network.names
 
-    def score(self, codes: np.ndarray, seed: int = 0) -> np.ndarray:
+    def score(self, codes: np.ndarray, seed: int = 0, progress: Progress = no_progress) -> np.ndarray:
         """The log-probability (n,) of each row's observed cells."""
-        return log_marginal(self.network, codes)
+        return log_marginal(self.network, codes, progress)
 
-    def impute(self, codes: np.ndarray, seed: int = 0) -> np.ndarray:
+    def impute(self, codes: np.ndarray, seed: int = 0, progress: Progress = no_progress) -> np.ndarray:
         """The rows with their missing cells set to the jointly most probable states."""
-        return most_probable(self.network, codes)
+        return most_probable(self.network, codes, progress)
 
     def sample(self, count: int, seed: int = 0) -> np.ndarray:
         return self.network.sample(count, np.random.default_rng(seed)).codes

@@ -14,6 +14,7 @@ from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components
 
 from drsl_cli.errors import UserError
+from drsl_cli.monitor import Progress, no_progress
 from drsl_cli.skeleton.data import MISSING_STATE
 from drsl_cli.skeleton.network import Network
 
@@ -27,7 +28,7 @@ _LAST_RESORT = -1e6
 Factor = tuple[tuple[int, ...], np.ndarray]
 
 
-def log_marginal(network: Network, codes: np.ndarray) -> np.ndarray:
+def log_marginal(network: Network, codes: np.ndarray, progress: Progress = no_progress) -> np.ndarray:
     """The log-probability of each row's observed cells."""
     tables = _LogTables.of(network)
     codes = _fill_constants(network, codes)
@@ -36,7 +37,7 @@ def log_marginal(network: Network, codes: np.ndarray) -> np.ndarray:
         cells = codes[:, family]
         # A gap's code, -1, is a valid index, and what it picks is not used.
         total += np.where((cells != MISSING).all(axis=1), table[tuple(cells.T)], 0.0)
-    for order, rows in _tasks(network, codes):
+    for order, rows in _tasks(network, codes, progress):
         factors = tables.given(codes[rows], order)
         for variable in order:
             scope, joint = _take_product(factors, variable)
@@ -47,7 +48,7 @@ def log_marginal(network: Network, codes: np.ndarray) -> np.ndarray:
     return total
 
 
-def most_probable(network: Network, codes: np.ndarray) -> np.ndarray:
+def most_probable(network: Network, codes: np.ndarray, progress: Progress = no_progress) -> np.ndarray:
     """The rows with their gaps set to the jointly most probable states, other than `MISSING_STATE`."""
     tables = _LogTables.of(network)
     for states, table in zip(network.states, tables.values, strict=True):
@@ -55,7 +56,7 @@ def most_probable(network: Network, codes: np.ndarray) -> np.ndarray:
             table[..., states.index(MISSING_STATE)] += _LAST_RESORT
     codes = _fill_constants(network, codes)
     filled = codes.copy()
-    for order, rows in _tasks(network, codes):
+    for order, rows in _tasks(network, codes, progress):
         factors = tables.given(codes[rows], order)
         choices = []
         for variable in order:
@@ -121,7 +122,7 @@ def _fill_constants(network: Network, codes: np.ndarray) -> np.ndarray:
     return np.where(np.array(network.sizes) == 1, 0, codes)
 
 
-def _tasks(network: Network, codes: np.ndarray) -> Iterator[tuple[list[int], np.ndarray]]:
+def _tasks(network: Network, codes: np.ndarray, progress: Progress) -> Iterator[tuple[list[int], np.ndarray]]:
     """Each group of gaps in its order of elimination, with as many of its rows as fit in memory at a time."""
     dag = network.dag
     moral = dag | dag.T | (dag.astype(float) @ dag.T > 0)
@@ -142,6 +143,8 @@ def _tasks(network: Network, codes: np.ndarray) -> Iterator[tuple[list[int], np.
             batch = max(_BLOCK_CELLS // sum(cells), 1)
             for first in range(0, len(rows), batch):
                 yield order, start + rows[first : first + batch]
+        if len(codes) > step:
+            progress("Rows", min(start + step, len(codes)), len(codes))
 
 
 def _groups(gaps: np.ndarray, moral: np.ndarray) -> Iterator[tuple[set[int], np.ndarray]]:
