@@ -1,0 +1,20 @@
+"""The Python API, with scikit-learn's conventions. docs/api.md is its manual."""
+
+from drsl_cli.api.density import NNGBN, MixMG
+from drsl_cli.api.game import RobustFit, WeightedModel, WorstCase, make_robust, worst_case
+from drsl_cli.api.loading import load
+from drsl_cli.api.network import BayesianNetwork
+from drsl_cli.errors import UserError
+
+__all__ = [
+    "NNGBN",
+    "BayesianNetwork",
+    "MixMG",
+    "RobustFit",
+    "UserError",
+    "WeightedModel",
+    "WorstCase",
+    "load",
+    "make_robust",
+    "worst_case",
+]

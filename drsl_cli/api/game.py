@@ -1,0 +1,140 @@
+"""The adversary on its own, and the game for a model of one's own."""
+
+import copy
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Generic, NamedTuple, Protocol, TypeVar
+
+import numpy as np
+import pandas as pd
+import torch
+from numpy.typing import ArrayLike
+from sklearn.utils import check_array
+from torch import Tensor
+
+from drsl_cli.api.parameters import RandomState, seed_from
+from drsl_cli.api.rows import DistinctRows, checked_weights
+from drsl_cli.density.adversary import best_response
+from drsl_cli.density.game import play
+from drsl_cli.density.protocols import Member, Sample
+from drsl_cli.density.settings import GameSettings
+from drsl_cli.errors import UserError
+from drsl_cli.settings import parse
+
+
+class WorstCase(NamedTuple):
+    weights: np.ndarray
+    """r, one for each row, with a mean of 1."""
+    value: float
+    """mean(r * log_likelihood)."""
+
+
+def worst_case(
+    log_likelihood: ArrayLike,
+    delta: float = GameSettings.delta,
+    *,
+    sample_weight: ArrayLike | None = None,
+    max_weight: float | None = None,
+    epsilon: float = GameSettings.epsilon,
+) -> WorstCase:
+    """The weights r >= 0 that minimise mean(r * log_likelihood), with mean(r) = 1 and mean(r log r) <= delta.
+
+    The means are weighted by `sample_weight`. `max_weight` flattens the weights until none exceeds it, and
+    `epsilon` is the relative tolerance of their temperature. For losses, pass their negatives.
+    """
+    game = parse(GameSettings, {"delta": delta, "epsilon": epsilon, "rules": {"max_weight": max_weight}})
+    scores = np.asarray(log_likelihood, dtype=np.float64)
+    if scores.ndim != 1 or not scores.size:
+        raise UserError(f"log_likelihood has the shape {scores.shape}", "Give one number for each row")
+    counts = checked_weights(sample_weight, len(scores))
+    used = counts > 0
+    for row in np.flatnonzero(used & ~np.isfinite(scores))[:1]:
+        raise UserError(f"log_likelihood[{row}] is {scores[row]}", "Give finite values, or weight that row 0")
+    response = best_response(
+        torch.from_numpy(scores[used]),
+        game.delta,
+        counts=torch.from_numpy(counts[used]),
+        epsilon=game.epsilon,
+        max_weight=game.rules.max_weight,
+    )
+    weights = np.zeros(len(scores))
+    weights[used] = response.weights.numpy()
+    return WorstCase(weights, float(response.value))
+
+
+class WeightedModel(Protocol):
+    """What `make_robust` asks of a model. `copy.deepcopy` must work on it too."""
+
+    def fit(self, X: np.ndarray, /, *, sample_weight: np.ndarray) -> object:
+        """Raise the weighted log-likelihood of the rows, afresh or from where the last call left off."""
+
+    def score_samples(self, X: np.ndarray, /) -> np.ndarray:
+        """The log-likelihood of each row."""
+
+
+ModelT = TypeVar("ModelT", bound=WeightedModel)
+
+
+@dataclass(frozen=True, eq=False)
+class RobustFit(Generic[ModelT]):
+    model: ModelT
+    """As it was in the round with the best worst case on the validation rows."""
+    adversary_weights: np.ndarray
+    """The adversary's response to that model, for each given row."""
+    history: pd.DataFrame
+
+
+def make_robust(
+    model: ModelT,
+    X: ArrayLike,
+    *,
+    sample_weight: ArrayLike | None = None,
+    delta: float = GameSettings.delta,
+    rounds: int = GameSettings.rounds,
+    random_state: RandomState = None,
+) -> RobustFit[ModelT]:
+    """Play a copy of the model against the adversary, under the minimax rules, on the rows as they are."""
+    game = parse(GameSettings, {"delta": delta, "rounds": rounds})
+    rows = check_array(X, dtype=np.float64)
+    weights = checked_weights(sample_weight, len(rows))
+    distinct = DistinctRows.of(rows, weights)
+    train, validation = distinct.split(seed_from(random_state), torch.device("cpu"))
+    outcome = play(_OwnLearner(model, train), train, validation, game)
+    best = outcome.choices["DRSL"].model
+    response = worst_case(best.score_samples(distinct.rows), game.delta, sample_weight=distinct.counts)
+    return RobustFit(best, distinct.spread(response.weights), pd.DataFrame(outcome.history))
+
+
+class _OwnLearner(Generic[ModelT]):
+    """A `Learner` of one member. Its state indexes a list of copies, so the model needs no tensors."""
+
+    def __init__(self, model: ModelT, train: Sample) -> None:
+        self.members = [Member(type(model).__name__)]
+        self._model, self._train = copy.deepcopy(model), train
+        self._copies: list[ModelT] = []
+
+    def train_log_likelihood(self) -> Tensor:
+        return self.log_likelihood(self._train.rows)
+
+    def log_likelihood(self, rows: Tensor) -> Tensor:
+        scores = np.array(self._model.score_samples(rows.numpy().copy()), dtype=np.float64)
+        if scores.shape != (len(rows),):
+            raise UserError(
+                f"score_samples gave the shape {scores.shape} for {len(rows)} rows",
+                "Make it return one log-likelihood for each row",
+            )
+        return torch.from_numpy(scores)[None]
+
+    def learn(self, weights: Tensor, round_number: int, rounds: int) -> None:
+        counts = 1 if self._train.counts is None else self._train.counts
+        self._model.fit(self._train.rows.numpy().copy(), sample_weight=(weights[0] * counts).numpy())
+
+    def state(self) -> dict[str, Tensor]:
+        self._copies.append(self.export(0))
+        return {"copy": torch.tensor(len(self._copies) - 1)}
+
+    def restore(self, state: Mapping[str, Tensor]) -> None:
+        self._model = copy.deepcopy(self._copies[int(state["copy"])])
+
+    def export(self, member: int) -> ModelT:
+        return copy.deepcopy(self._model)
