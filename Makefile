@@ -23,9 +23,9 @@ run: .venv/installed-all ## Run the main job, MixMG on wdbc, with no download
 	$(BIN)/drsl run $(ARGS)
 
 # $(call sweep,EXPERIMENT,OVERRIDES): the same folder each time, so that it resumes.
-# A failed job (status 1) does not cost the report of the others.
+# The report prints the table, also when some job has failed (status 1).
 define sweep
-$(BIN)/drsl run -m experiment=$(1) $(2) $(ARGS) hydra.sweep.dir="$(OUT)/$(1)"; status=$$?; \
+$(BIN)/drsl run -m experiment=$(1) $(2) $(ARGS) hydra.sweep.dir="$(OUT)/$(1)" >/dev/null; status=$$?; \
 	if [ $$status -le 1 ]; then $(BIN)/drsl report "$(OUT)/$(1)" || exit; fi; exit $$status
 endef
 
