@@ -9,12 +9,13 @@ from drsl_cli.monitor import Progress, no_progress
 from drsl_cli.skeleton.cell_noise import drop_leaks, find_cell_noise
 from drsl_cli.skeleton.counting import Tally, row_weights
 from drsl_cli.skeleton.data import DiscreteData
-from drsl_cli.skeleton.independence import calibrated_test
-from drsl_cli.skeleton.mmpc import ScoredSkeleton, neighbour_scores
+from drsl_cli.skeleton.independence import Test, calibrated_test, resampled_test
+from drsl_cli.skeleton.mmpc import MAX_POOL, ScoredSkeleton, neighbour_scores
 from drsl_cli.skeleton.screening import outlier_probabilities
 from drsl_cli.skeleton.search_settings import AutoSettings
 
 _DEFAULTS = AutoSettings()
+_NEXT_TO_NOTHING, _CLEARLY_MORE = 0.03, 1.15
 
 
 @dataclass(frozen=True, eq=False)
@@ -47,25 +48,28 @@ def auto(
     if outlying.any():
         weights = np.where(outlying, 0.0, weights)
         tally = Tally(data.codes, weights)
-    scores = _search(tally, settings, progress)
+    scores = _search(tally, calibrated_test, settings, progress)
     confidence = _confidence(tally, settings, seed, progress) if settings.bootstrap else None
     return AutoResult(scores, probability, np.flatnonzero(outlying), weights, confidence)
 
 
-def _search(tally: Tally, settings: AutoSettings, progress: Progress) -> np.ndarray:
+def _search(tally: Tally, test: Test, settings: AutoSettings, progress: Progress) -> np.ndarray:
     noise = find_cell_noise(tally) if settings.cell_noise else None
     if noise:
         tally = noise.without_strays()
-    one_sided = neighbour_scores(tally, calibrated_test, settings, progress)
+    one_sided = neighbour_scores(tally, test, settings, progress)
     scores = np.maximum(one_sided, one_sided.T)
     for x, y in np.argwhere((one_sided > 0) & (one_sided.T == 0)):
-        if _explained(tally, x, y, np.flatnonzero(one_sided[y]), settings):
+        strongest = np.argsort(-one_sided[y], kind="stable")[:MAX_POOL]
+        if _explained(tally, test, x, y, strongest[one_sided[y, strongest] > 0], settings):
             scores[x, y] = scores[y, x] = 0
     scores = _discoveries(scores, len(tally.testable()), settings.false_discovery_rate)
-    return drop_leaks(noise, scores) if noise else scores
+    return drop_leaks(noise, scores, settings.max_conditioning) if noise else scores
 
 
-def _explained(tally: Tally, x: int, y: int, neighbours: np.ndarray, settings: AutoSettings) -> bool:
+def _explained(
+    tally: Tally, test: Test, x: int, y: int, neighbours: np.ndarray, settings: AutoSettings
+) -> bool:
     """Whether to believe y's search, which dropped x, over x's, which kept y.
 
     A search cannot condition on its target's spouse, so it keeps some grandchildren. But a search also drops
@@ -74,7 +78,7 @@ def _explained(tally: Tally, x: int, y: int, neighbours: np.ndarray, settings: A
     """
 
     def separates(*given: int) -> bool:
-        return calibrated_test(tally, x, [y], given)[0] >= np.log(settings.alpha)
+        return test(tally, x, [y], given)[0] >= np.log(settings.alpha)
 
     def information(other: int, *given: int) -> float:
         found = tally.g_squared(x, [other], given, null=True)
@@ -83,8 +87,8 @@ def _explained(tally: Tally, x: int, y: int, neighbours: np.ndarray, settings: A
     direct = information(y)
     return settings.max_conditioning >= 2 and any(
         separates(a, b)
-        and information(y, a, b) < 0.03 * direct
-        and information(a) + information(b, a) > 1.15 * direct
+        and information(y, a, b) < _NEXT_TO_NOTHING * direct
+        and information(a) + information(b, a) > _CLEARLY_MORE * direct
         for a, b in combinations([other for other in neighbours if not separates(other)], 2)
     )
 
@@ -102,6 +106,6 @@ def _confidence(tally: Tally, settings: AutoSettings, seed: int, progress: Progr
     found = np.zeros((len(tally.sizes), len(tally.sizes)))
     for done in range(1, settings.bootstrap + 1):
         counts = rng.multinomial(max(round(tally.total), 1), tally.weights / tally.total)
-        found += _search(Tally(tally.columns.T, counts), settings, no_progress) > 0
+        found += _search(Tally(tally.columns.T, counts), resampled_test, settings, no_progress) > 0
         progress("Bootstrap", done, settings.bootstrap)
     return found / settings.bootstrap

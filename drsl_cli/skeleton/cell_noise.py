@@ -1,8 +1,8 @@
 """Noise that strikes single cells: its rate, the stray states that it brings, and the edges that it fakes.
 
-The model: a cell shows its true state, or with probability `rate` another of its variable's true states, or a
-stray state, which says nothing. If X - Z - Y is a chain, X and Y stay dependent given a noisy Z, so ordinary
-tests join them; `separation_p_value` conditions on the true Z instead.
+The model: a cell shows its true state; or, with probability `rate`, another of its variable's true states; or
+a stray state, which says nothing. In a chain X - Z - Y, the ends stay dependent given a noisy Z, so ordinary
+tests join them. `separation_p_value` conditions on the true Z instead.
 """
 
 from collections.abc import Iterator, Sequence
@@ -19,16 +19,16 @@ from drsl_cli.skeleton.independence import calibrated_test
 
 _RATES = np.arange(1, 36) / 100
 _LEAST_RATE = 0.02
+_BELOW_BOUND = 0.85
+"""The tables only bound the rate from above, with three deviations to spare."""
 _RARE = 0.35
 """A state is rare below this part of an even share of the rows."""
 _MOST_STATES = 32
-"""Beyond this many (joint) states, the dense tables of this module are too slow and too empty to be of use."""
+"""Beyond this many (joint) states, dense tables are too slow and too empty to be of use."""
+_CONVINCING_P = 0.2
+"""The noise-aware test has little power, so it takes more than a failure to reject to remove an edge."""
 _EM_STEPS = 30
 _TINY = 1e-300
-_BELOW_BOUND = 0.85
-_CONVINCING_P = 0.2
-_CLOSE = 0.5
-_LEAST_SCORE = 0.0
 
 
 @dataclass(frozen=True, eq=False)
@@ -42,10 +42,11 @@ class CellNoise:
 
     def without_strays(self) -> Tally:
         """A stray cell takes its variable's commonest state, which is likeliest to be the true one."""
-        commonest = [
-            np.bincount(c, self.weights)[:k].argmax() for c, k in zip(self.columns, self.sizes, strict=True)
+        columns = [
+            np.where(column == size, np.bincount(column, self.weights)[:size].argmax(), column)
+            for column, size in zip(self.columns, self.sizes, strict=True)
         ]
-        return Tally(np.where(self.columns.T == self.sizes, commonest, self.columns.T), self.weights)
+        return Tally(np.transpose(columns), self.weights)
 
     def table(self, *variables: int) -> np.ndarray:
         """Counts, with an axis for each variable. The last two axes leave the stray cells out."""
@@ -66,7 +67,7 @@ def find_cell_noise(tally: Tally) -> CellNoise | None:
 
 
 def _rare_states(counts: np.ndarray) -> np.ndarray:
-    rare = counts < _RARE * counts.mean()
+    rare = (counts < _RARE * counts.mean()) & (len(counts) <= _MOST_STATES)
     rare[np.argsort(-counts, kind="stable")[:2]] = False
     return rare
 
@@ -107,38 +108,33 @@ def _channel(size: int, rate: float | np.ndarray) -> np.ndarray:
     return np.where(np.eye(size, dtype=bool), 1 - rate, rate / max(size - 1, 1))
 
 
-def drop_leaks(noise: CellNoise, scores: np.ndarray) -> np.ndarray:
+def drop_leaks(noise: CellNoise, scores: np.ndarray, max_conditioning: int) -> np.ndarray:
     """Remove, weakest first, each edge that the true states of one or two neighbours would explain."""
-    scores = scores.copy()
+    scores, tally, n = scores.copy(), noise.without_strays(), len(scores)
+    information = np.array([tally.g_squared(variable, range(n)).statistic for variable in range(n)])
     edges = [(x, y) for x, y in np.argwhere(np.triu(scores)) if noise.sizes[[x, y]].max() <= _MOST_STATES]
-    information = _information(noise)
     for x, y in sorted(edges, key=lambda edge: information[edge]):
-        if scores[x, y] < _LEAST_SCORE:
-            continue
         if any(
             separation_p_value(noise, x, y, given) > _CONVINCING_P
-            for given in _mediators(noise, scores > 0, information, x, y)
+            for given in _mediators(scores > 0, information, x, y, min(max_conditioning, 2))
+            if noise.sizes[list(given)].prod() <= _MOST_STATES
         ):
             scores[x, y] = scores[y, x] = 0
     return scores
 
 
-def _information(noise: CellNoise) -> np.ndarray:
-    tally, n = noise.without_strays(), len(noise.sizes)
-    return np.array([tally.g_squared(variable, range(n)).statistic for variable in range(n)])
-
-
 def _mediators(
-    noise: CellNoise, edges: np.ndarray, information: np.ndarray, x: int, y: int
+    edges: np.ndarray, information: np.ndarray, x: int, y: int, largest: int
 ) -> Iterator[tuple[int, ...]]:
-    """Sets of x's or of y's neighbours that are tied closely enough to both to carry their dependence."""
+    """Sets of x's or of y's neighbours, each of which tells more about both than they do about each other."""
     if min(edges[x].sum(), edges[y].sum()) < 2:
-        return
-    close = np.minimum(information[x], information[y]) > _CLOSE * information[x, y]
+        return  # a variable's only edge is not a leak around others
+    close = np.minimum(information[x], information[y]) > information[x, y]
     close[[x, y]] = False
-    for size in (1, 2):
-        sets = {given for end in (x, y) for given in combinations(np.flatnonzero(close & edges[end]), size)}
-        yield from (given for given in sorted(sets) if noise.sizes[list(given)].prod() <= _MOST_STATES)
+    for size in range(1, largest + 1):
+        yield from sorted(
+            {z for end in (x, y) for z in combinations(np.flatnonzero(close & edges[end]), size)}
+        )
 
 
 def separation_p_value(noise: CellNoise, x: int, y: int, given: Sequence[int]) -> float:

@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 import numpy as np
 from scipy.special import chdtrc, gammaln
 
-from drsl_cli.skeleton.counting import Tally, Target, Variables
+from drsl_cli.skeleton.counting import GSquared, Tally, Target, Variables
 
 Test = Callable[[Tally, int, Variables, Sequence[int]], np.ndarray]
 
@@ -24,7 +24,16 @@ def calibrated_test(tally: Tally, target: Target, others: Variables, given: Sequ
     The usual law is off by a little in each sparse cell, which adds up in large tables: it sees dependence
     where cells hold a few rows, and none where most are empty. Small tables keep the usual law.
     """
+    return _calibrated(tally.g_squared(target, others, given, null=True))
+
+
+def resampled_test(tally: Tally, target: Target, others: Variables, given: Sequence[int]) -> np.ndarray:
+    """The calibrated test for a bootstrap resample, whose G² exceeds its sample's by about the null mean."""
     found = tally.g_squared(target, others, given, null=True)
+    return _calibrated(found._replace(statistic=np.maximum(found.statistic - found.null_mean, 0)))
+
+
+def _calibrated(found: GSquared) -> np.ndarray:
     large = found.freedom > _FEW_DEGREES
     freedom = np.where(large, np.maximum(found.null_variance / 2, 1), found.freedom)
     statistic = np.where(large, np.maximum(found.statistic - found.null_mean + freedom, 0), found.statistic)

@@ -13,6 +13,9 @@ from drsl_cli.skeleton.data import DiscreteData
 from drsl_cli.skeleton.independence import Test, chi_squared_test
 from drsl_cli.skeleton.search_settings import MMPCSettings
 
+MAX_POOL = 20
+"""Tests condition only on the neighbours admitted first, or a hub would need millions of them."""
+
 _DEFAULTS = MMPCSettings()
 
 
@@ -68,34 +71,39 @@ class _Search:
         """Admit the candidate whose weakest association is strongest, until none is left."""
         admitted: list[int] = []
         candidates = np.flatnonzero(log_p < self.log_alpha)
-        while len(candidates):
+        while len(candidates) and len(admitted) < MAX_POOL:
             # Rounded, so that ties fall to the first variable and not to the order of a sum.
             best = int(candidates[log_p[candidates].round(6).argmin()])
             candidates = candidates[candidates != best]
-            for subset in subsets(admitted, self.max_conditioning - 1):
+            for subset in _subsets(admitted, self.max_conditioning - 1):
                 if not len(candidates):
                     break
                 found = self.test(target, candidates, (*subset, best))
                 log_p[candidates] = np.maximum(log_p[candidates], found)
                 candidates = candidates[found < self.log_alpha]
             admitted.append(best)
-        return admitted
+        return admitted + candidates.tolist()
 
     def prune(self, target: int, admitted: list[int], log_p: np.ndarray) -> list[int]:
         """Drop each member that some of the others separate from the target, the latest first."""
-        kept = list(admitted)
-        for position in reversed(range(len(admitted))):
-            member, earlier = admitted[position], set(admitted[:position])
-            for subset in subsets([other for other in kept if other != member], self.max_conditioning):
-                if earlier.issuperset(subset):
-                    continue  # tested before it was admitted
-                log_p[member] = max(log_p[member], self.test(target, [member], subset)[0])
-                if log_p[member] >= self.log_alpha:
-                    kept.remove(member)
-                    break
-        return kept
+        separators: dict[int, list[tuple[int, ...]]] = {member: [] for member in admitted}
+        for position, latest in enumerate(admitted[1:MAX_POOL], start=1):
+            # Growing has tested each member against those before it; this adds the sets with a later one.
+            for subset in _subsets(admitted[:position], min(self.max_conditioning, position) - 1):
+                members = [member for member in admitted[:position] if member not in subset]
+                given = (*subset, latest)
+                for member, found in zip(members, self.test(target, members, given), strict=True):
+                    if found >= self.log_alpha:
+                        separators[member].append(given)
+                    else:
+                        log_p[member] = max(log_p[member], found)
+        kept = set(admitted)
+        for member in reversed(admitted):
+            if any(map(kept.issuperset, separators[member])):
+                kept.remove(member)
+        return sorted(kept)
 
 
-def subsets(items: Sequence[int], largest: int) -> Iterator[tuple[int, ...]]:
+def _subsets(items: Sequence[int], largest: int) -> Iterator[tuple[int, ...]]:
     for size in range(min(largest, len(items)) + 1):
         yield from combinations(items, size)

@@ -65,6 +65,14 @@ def test_the_null_mean_follows_the_hypergeometric_law_in_small_and_large_cells(r
     )
 
 
+@pytest.mark.parametrize("states", [5, 15, 40])
+def test_the_null_variance_is_close_to_that_of_permutations(states):
+    rng = np.random.default_rng(states)
+    tally = Tally.of(table(np.column_stack([rng.integers(states, size=(400, 2)), np.arange(400)])))
+    shuffled = [tally.g_squared(rng.permutation(tally.columns[0]), [1]).statistic[0] for _ in range(2000)]
+    assert tally.g_squared(0, [1], null=True).null_variance[0] == pytest.approx(np.var(shuffled), rel=0.2)
+
+
 def test_memory_does_not_grow_with_the_table():
     tally = Tally.of(table(np.random.default_rng(0).integers(100, size=(2000, 8))))
     tally.g_squared(0, [1])
@@ -79,6 +87,11 @@ def test_memory_does_not_grow_with_the_table():
 def test_bad_weights_are_refused(weights):
     with pytest.raises(UserError, match="weights"):
         Tally.of(table([[0], [1], [1]]), np.array(weights))
+
+
+def test_weights_that_sum_to_one_get_a_warning(caplog):
+    Tally.of(table([[0], [1], [1]]), np.full(3, 1 / 3))
+    assert "numbers of rows" in caplog.text
 
 
 def test_too_many_states_are_refused_by_name():

@@ -1,7 +1,32 @@
 import numpy as np
+import pytest
 from scipy import special, stats
 
-from drsl_cli.skeleton.independence import log_p_values
+from drsl_cli.skeleton.counting import Tally
+from drsl_cli.skeleton.independence import calibrated_test, chi_squared_test, log_p_values
+from tests.skeleton.samples import chain, frame, table
+
+
+def test_the_usual_test_is_pgmpys():
+    from pgmpy.ci_tests import GSq
+
+    data = chain(4, fidelity=0.5).sample(600, np.random.default_rng(0))
+    oracle = GSq(frame(data))
+    oracle.run_test("v0", "v2", ["v1", "v3"])
+    tally = Tally.of(data)
+    assert tally.g_squared(0, [2], [1, 3]).statistic[0] == pytest.approx(oracle.statistic_)
+    assert np.exp(chi_squared_test(tally, 0, [2], [1, 3])[0]) == pytest.approx(oracle.p_value_)
+
+
+@pytest.mark.parametrize("states", [20, 60])
+def test_only_the_calibrated_test_keeps_its_level_in_sparse_tables(states):
+    tally = Tally.of(table(np.random.default_rng(0).integers(states, size=(800, 400))))
+
+    def rejected(test):
+        return (test(tally, 0, range(1, 400), ()) < np.log(0.1)).mean()
+
+    assert rejected(calibrated_test) == pytest.approx(0.1, abs=0.05)
+    assert rejected(chi_squared_test) != pytest.approx(0.1, abs=0.09)
 
 
 def test_the_tail_is_scipys():

@@ -5,7 +5,7 @@ import pytest
 from hypothesis import given
 from scipy import stats
 
-from drsl_cli.skeleton.mmpc import mmpc
+from drsl_cli.skeleton.mmpc import MAX_POOL, mmpc
 from drsl_cli.skeleton.search_settings import MMPCSettings
 from tests.skeleton.samples import chain, skeleton_of, small_tables, table
 from tests.skeleton.test_counting import scipy_g_squared
@@ -48,6 +48,13 @@ def test_conditioning_separates_a_chain():
     data = network.sample(3000, np.random.default_rng(0))
     np.testing.assert_array_equal(mmpc(data).edges, skeleton_of(network))
     assert mmpc(data, MMPCSettings(max_conditioning=0)).edges.sum() == 5 * 4
+
+
+def test_a_hub_keeps_more_neighbours_than_tests_condition_on():
+    rng = np.random.default_rng(0)
+    hub = rng.integers(2, size=(1000, 1))
+    spokes = hub ^ (rng.random((1000, MAX_POOL + 5)) < 0.25)
+    assert mmpc(table(np.hstack([hub, spokes]))).edges[0, 1:].all()
 
 
 def test_the_score_is_the_p_value_in_decades():
