@@ -1,12 +1,13 @@
 """Scoring fitted densities on test rows. Every method meets the same rows and the same neighbours."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 
 import numpy as np
 import torch
 from torch import Tensor
 
 from drsl_cli.density.adversary import best_response
+from drsl_cli.density.guard import Guarded
 from drsl_cli.density.protocols import Density
 from drsl_cli.density.settings import CorruptionSettings, GameSettings
 from drsl_cli.monitor import Progress, no_progress
@@ -48,12 +49,22 @@ def neighbour_cells(
         centres = rows[start : start + step, None]
         points = torch.from_numpy(rng.random((len(centres), settings.neighbours, width))).to(rows.device)
         points = points.mul_(2 * settings.neighbour_width).add_(centres - settings.neighbour_width)
-        for index, model in enumerate(models.values()):
-            around = model.log_prob(points.view(-1, width)).view(len(centres), -1)
-            scores[index, :, start : start + step] = torch.stack([around.amin(1), around.mean(1)])
+        around = _log_probs(models.values(), points.view(-1, width)).view(len(models), len(centres), -1)
+        scores[:, :, start : start + step] = torch.stack([around.amin(2), around.mean(2)], dim=1)
         progress("neighbours", start + len(centres), count)
     return [
         summarise(method, metric, values)
         for method, both in zip(models, scores, strict=True)
         for metric, values in zip(NEIGHBOUR_METRICS, both, strict=True)
     ]
+
+
+def _log_probs(models: Iterable[Density], rows: Tensor) -> Tensor:
+    """(models, n). A guarded model reuses the scores of its base, if that came before it."""
+    scores: dict[int, Tensor] = {}
+    for model in models:
+        if isinstance(model, Guarded) and id(model.base) in scores:
+            scores[id(model)] = model.log_prob_given(scores[id(model.base)], rows)
+        else:
+            scores[id(model)] = model.log_prob(rows)
+    return torch.stack(list(scores.values()))

@@ -46,7 +46,10 @@ class Guarded:
         }
 
     def log_prob(self, rows: Tensor) -> Tensor:
-        return torch.logaddexp(*self._terms(self.base.log_prob(rows), self.fallback.log_prob(rows)))
+        return self.log_prob_given(self.base.log_prob(rows), rows)
+
+    def log_prob_given(self, base_log_prob: Tensor, rows: Tensor) -> Tensor:
+        return torch.logaddexp(*self._terms(base_log_prob, self.fallback.log_prob(rows)))
 
     def condition(self, rows: Tensor, generator: torch.Generator) -> tuple[Tensor, Tensor]:
         base_log_prob, base_filled = self.base.condition(rows, generator)

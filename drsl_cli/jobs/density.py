@@ -124,9 +124,9 @@ def _validate(models: Mapping[str, Density], validation: Sample) -> list[Cell]:
 def _write_weights(path: Path, scores: Tensor, data: DensityData, game: GameSettings) -> None:
     """The adversary's response to the chosen DRSL model, in the dataset's order."""
     weights, _ = best_response(scores, game.delta, epsilon=game.epsilon, max_weight=game.rules.max_weight)
-    order = np.argsort(data.train_numbers)
-    columns = data.train_numbers, weights.cpu().numpy()
-    write_csv(path, ("row", "weight"), zip(*(column[order].tolist() for column in columns), strict=True))
+    columns = {**data.train_places, "weight": weights.cpu().numpy()}
+    order = np.argsort(columns["row"])
+    write_csv(path, list(columns), zip(*(column[order].tolist() for column in columns.values()), strict=True))
 
 
 def _save_models(

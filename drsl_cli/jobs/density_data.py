@@ -24,8 +24,8 @@ class DensityData:
     validation: np.ndarray
     tests: dict[str, np.ndarray]
     """By metric. Empty if no test rows were set aside."""
-    train_numbers: np.ndarray
-    """Each training row's number in the dataset, from 1."""
+    train_places: dict[str, np.ndarray]
+    """Each training row's `row` in the dataset and, for a user's file, its `line`. Both count from 1."""
     columns: tuple[str, ...]
     scaling: Scaling
     has_neighbours: bool = True
@@ -47,12 +47,14 @@ def prepare_data(
     if isinstance(dataset, FileDataset):
         table = read_continuous(dataset.path, dataset)
         write_json(context.folder / "selection.json", table.selection.as_json())
-        values, columns, numbers = table.values, table.names, table.selection.rows
+        values, columns = table.values, table.names
+        places = {"row": table.selection.rows, "line": table.selection.lines}
         missing, file_columns = table.selection.missing, table.selection.file_columns
     else:
         assert isinstance(dataset, RowsDataset)  # The settings refuse a discrete one.
         rows = load_rows(dataset, context.store)
-        values, columns, numbers = rows.values, rows.columns, np.arange(1, len(rows.values) + 1)
+        values, columns = rows.values, rows.columns
+        places = {"row": np.arange(1, len(values) + 1)}
         missing = file_columns = ()
 
     learning, test = split_off_test(len(values), test_fraction, rng)
@@ -66,7 +68,7 @@ def prepare_data(
         scaling.apply(values[train]),
         scaling.apply(values[validation]),
         _corrupt(scaling.apply(values[test]), jitter_fraction, rng) if len(test) else {},
-        numbers[train],
+        {name: numbers[train] for name, numbers in places.items()},
         columns,
         scaling,
         missing=missing,
@@ -90,7 +92,7 @@ def _encode_images(
         codes[train],
         codes[validation],
         {metric: mnist.encode(pixels.astype(np.float32)) for metric, pixels in images.items()},
-        train + 1,
+        {"row": train + 1},
         mnist.columns,
         Scaling(np.zeros(width), np.ones(width)),
         has_neighbours=False,

@@ -7,9 +7,10 @@ import torch
 from drsl_cli.density import evaluation
 from drsl_cli.density.corruption import add_gaussian_noise, jitter, shifted
 from drsl_cli.density.evaluation import neighbour_cells, summarise
+from drsl_cli.density.guard import Guarded
 from drsl_cli.density.settings import CorruptionSettings
 from drsl_cli.results import FAILED
-from tests.density.samples import generator, random_mixture, scipy_log_prob
+from tests.density.samples import generator, random_mixture
 
 
 def test_noise_is_a_standard_normal_clipped():
@@ -42,15 +43,16 @@ def test_the_shifts_are_what_their_names_say():
 def test_every_method_meets_the_same_neighbours_whatever_the_blocks(monkeypatch):
     monkeypatch.setattr(evaluation, "_BLOCK_CELLS", 1000)
     models = {"a": random_mixture(2, 3), "b": random_mixture(3, 3, seed=1)}
+    models["guarded"] = Guarded(models["a"], models["b"], 0.1)
     rows = models["a"].sample(11, generator())
     points = rows.numpy()[:, None] + np.random.default_rng(4).uniform(-0.3, 0.3, (11, 80, 3))
 
     settings = CorruptionSettings(neighbours=80, neighbour_width=0.3)
     cells = neighbour_cells(models, rows, settings, np.random.default_rng(4))
 
-    assert len(cells) == 4
+    assert len(cells) == 6
     for cell in cells:
-        around = scipy_log_prob(models[cell.method], points.reshape(-1, 3)).reshape(11, 80)
+        around = models[cell.method].log_prob(torch.tensor(points).view(-1, 3)).view(11, 80).numpy()
         expected = {"worst_nb": around.min(1), "average_nb": around.mean(1)}[cell.metric]
         assert (cell.mean, cell.std) == pytest.approx((expected.mean(), expected.std()))
 
