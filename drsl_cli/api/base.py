@@ -78,6 +78,9 @@ class Estimator(DensityMixin, BaseEstimator, ABC, Generic[ModelT]):
     def _columns(self) -> tuple[str, ...]:
         return tuple(getattr(self, "feature_names_in_", _numbered(self.n_features_in_)))
 
+    def _named(self, *parameters: str) -> dict[str, Any]:
+        return {name: getattr(self, name) for name in parameters}
+
     def _provenance(self, seed: int) -> dict[str, Any]:
         parameters = self.get_params(deep=False)
         del parameters["random_state"], parameters["device"]

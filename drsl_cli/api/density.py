@@ -18,7 +18,7 @@ from drsl_cli.api.rows import DistinctRows, checked_weights
 from drsl_cli.datasets.split import Scaling
 from drsl_cli.datasets.tables.columns import LARGEST
 from drsl_cli.datasets.tables.limits import MAX_CONTINUOUS, check_size
-from drsl_cli.datasets.tables.spelling import counted, listing
+from drsl_cli.datasets.tables.spelling import counted, listing, quoted
 from drsl_cli.density.game import Outcome
 from drsl_cli.density.guard import add_guards
 from drsl_cli.density.mixture.fit import fit_mixmg
@@ -58,8 +58,7 @@ class _DensityEstimator(Estimator[FittedDensity]):
     def fit(self, X: ArrayLike, y: None = None, sample_weight: ArrayLike | None = None) -> Self:
         """Fit the complete rows. An integer weight acts as that many copies of its row. `y` is ignored."""
         rules, fit = self._plan()
-        shared = {name: getattr(self, name) for name in ("delta", "rounds", "epsilon", "guard")}
-        game = parse(_Settings, {**shared, "rules": rules})
+        game = parse(_Settings, {**self._named("delta", "rounds", "epsilon", "guard"), "rules": rules})
         seed, device = seed_from(self.random_state), select_device(self.device)
 
         distinct = self._training_rows(X, sample_weight)
@@ -100,6 +99,8 @@ class _DensityEstimator(Estimator[FittedDensity]):
         return pd.DataFrame(rows, columns=list(self._model.columns))
 
     def _training_rows(self, X: ArrayLike, sample_weight: ArrayLike | None) -> DistinctRows:
+        if isinstance(X, pd.DataFrame):
+            _require_numbers(X)
         rows = validate_data(
             self, X, dtype=np.float64, ensure_all_finite="allow-nan", ensure_min_features=self._min_columns
         )
@@ -116,6 +117,16 @@ class _DensityEstimator(Estimator[FittedDensity]):
         if (incomplete := np.isnan(rows).any(axis=1) & (weights > 0)).any():
             log.warning("Left out %s with missing cells.", counted(int(incomplete.sum()), "row"))
         return DistinctRows.of(rows, np.where(incomplete, 0.0, weights))
+
+
+def _require_numbers(frame: pd.DataFrame) -> None:
+    """scikit-learn refuses text and dates too, but names no column."""
+    for name, column in frame.items():
+        if (content := pd.api.types.infer_dtype(column)) in ("string", "datetime64", "datetime", "date"):
+            raise UserError(
+                f"Column {quoted(str(name))} holds {'text' if content == 'string' else 'dates'}, not numbers",
+                "Leave it out, or convert it",
+            )
 
 
 def _note_degeneracy(train: np.ndarray, columns: Sequence[str]) -> None:
@@ -219,8 +230,7 @@ class NNGBN(_DensityEstimator):
 
     def _plan(self) -> tuple[GameRules, Fit]:
         recipe = read_recipe(NNGBNRecipe, "nngbn", self.recipe)
-        counts = ("starts", "start_epochs", "warm_up_epochs", "mixture_iterations", "max_features")
-        values = {name: getattr(self, name) for name in counts}
+        values = self._named("starts", "start_epochs", "warm_up_epochs", "mixture_iterations", "max_features")
         grid = {"peak_rates": one_or_more(self.peak_rates), "weight_decays": one_or_more(self.weight_decays)}
         model = parse(NNGBNSettings, {"components": self.n_components, **values, **grid})
         return recipe.game, lambda train, held, game, seed: fit_nngbn(train, held, model, recipe, game, seed)

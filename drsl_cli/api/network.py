@@ -53,7 +53,9 @@ class BayesianNetwork(Estimator[FittedNetwork]):
         *,
         alpha: float = AutoSettings.alpha,
         max_conditioning: int = AutoSettings.max_conditioning,
+        false_discovery_rate: float = AutoSettings.false_discovery_rate,
         screen: bool = AutoSettings.screen,
+        cell_noise: bool = AutoSettings.cell_noise,
         bootstrap: int = AutoSettings.bootstrap,
         epsilon: float = MethodSettings.epsilon,
         penalty: float = MethodSettings.lambda_,
@@ -67,7 +69,9 @@ class BayesianNetwork(Estimator[FittedNetwork]):
         self.method = method
         self.alpha = alpha
         self.max_conditioning = max_conditioning
+        self.false_discovery_rate = false_discovery_rate
         self.screen = screen
+        self.cell_noise = cell_noise
         self.bootstrap = bootstrap
         self.epsilon = epsilon
         self.penalty = penalty
@@ -113,15 +117,13 @@ class BayesianNetwork(Estimator[FittedNetwork]):
         write_bif(Path(folder) / "network.bif", self._model.network)
 
     def _settings(self) -> _Settings:
-        tests = {"alpha": self.alpha, "max_conditioning": self.max_conditioning}
+        tests = self._named("alpha", "max_conditioning")
         values = {
-            name: getattr(self, name) for name in ("epsilon", "threshold", "smoothing", "handle_unknown")
-        }
-        values |= {
+            **self._named("epsilon", "threshold", "smoothing", "handle_unknown"),
             "lambda": self.penalty,
             "recipe": read_recipe(WassRecipe, "skeleton", self.recipe),
             "mmpc": tests,
-            "auto": {**tests, "screen": self.screen, "bootstrap": self.bootstrap},
+            "auto": tests | self._named("false_discovery_rate", "screen", "cell_noise", "bootstrap"),
         }
         return parse(_Settings, values)
 

@@ -3,6 +3,7 @@
 import argparse
 import dataclasses
 import io
+import logging
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -21,6 +22,8 @@ from drsl_cli.settings import parse
 if TYPE_CHECKING:
     from drsl_cli.datasets.tables.matching import Matched
     from drsl_cli.saved.layout import FittedModel
+
+log = logging.getLogger(__name__)
 
 _MODEL_KEYS = ("device", "seed")
 _TABLE_KEYS = (*_MODEL_KEYS, *(f"dataset.{name}" for name in ReadOptions.__annotations__))
@@ -70,18 +73,33 @@ def open_model(arguments: argparse.Namespace, device: str) -> "FittedModel":
     return load_model(arguments.model, device)
 
 
-def match_table(model: "FittedModel", settings: RunSettings) -> "Matched":
-    """Every row of the file, in the model's columns. The fit's markers hold unless others are given."""
+def open_inputs(arguments: argparse.Namespace) -> tuple["FittedModel", "Matched", int]:
+    """The model, every row of the file in the model's columns, and the seed."""
+    settings = read_settings(arguments)
+    model = open_model(arguments, settings.device)
+    assert isinstance(settings.dataset, FileDataset)
+    return model, _match(model, settings.dataset), settings.seed
+
+
+def _match(model: "FittedModel", file: FileDataset) -> "Matched":
+    import numpy as np
+
     from drsl_cli.datasets.tables.matching import match_numbers, match_states
+    from drsl_cli.datasets.tables.spelling import counted
     from drsl_cli.saved.network import FittedNetwork
 
-    file = settings.dataset
-    assert isinstance(file, FileDataset)
     if file.missing is None:
         file = dataclasses.replace(file, missing=model.missing)
     if isinstance(model, FittedNetwork):
-        return match_states(file.path, model.columns, model.network.states, file, model.file_columns)
-    return match_numbers(file.path, model.columns, file, model.file_columns)
+        table = match_states(file.path, model.columns, model.network.states, file, model.file_columns)
+        gaps = (table.values < 0).sum(axis=1)
+    else:
+        table = match_numbers(file.path, model.columns, file, model.file_columns)
+        gaps = np.isnan(table.values).sum(axis=1)
+    if gaps.any():
+        cells, rows = counted(int(gaps.sum()), "missing cell"), counted(len(gaps), "row")
+        log.info("Found %s, in %s of %s", cells, f"{np.count_nonzero(gaps):,}", rows)
+    return table
 
 
 @contextmanager

@@ -2,7 +2,7 @@
 
 import argparse
 
-from drsl_cli.commands.applying import add_model_arguments, match_table, open_model, output, read_settings
+from drsl_cli.commands.applying import add_model_arguments, open_inputs, output
 from drsl_cli.commands.terminal import progress_bars
 
 
@@ -11,11 +11,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> int:
-    settings = read_settings(arguments)
-    model = open_model(arguments, settings.device)
-    table = match_table(model, settings)
+    model, table, seed = open_inputs(arguments)
     with progress_bars() as progress:
-        filled = model.impute(table.values, settings.seed, progress)
+        filled = model.impute(table.values, seed, progress)
     with output(arguments.out) as stream:
         table.write_filled(stream, filled)
     return 0
