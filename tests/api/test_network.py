@@ -1,0 +1,103 @@
+import itertools
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from drsl_cli.api import BayesianNetwork, UserError, load
+from drsl_cli.datasets.bif import read_bif
+from tests.saved.samples import survey
+
+CHAIN = {frozenset(("weather", "ground")), frozenset(("ground", "slips"))}
+
+
+@pytest.fixture(scope="module")
+def model():
+    return BayesianNetwork(random_state=0).fit(survey())
+
+
+@pytest.mark.parametrize("method", ["Auto+HC", "auto", "MMPC", "HC", "Reg+HC"])
+def test_each_kind_of_method_finds_the_chain(method):
+    model = BayesianNetwork(method).fit(survey())
+    assert set(map(frozenset, model.edges_)) == CHAIN
+    assert model.skeleton_[model.dag_].all()
+    assert (model.skeleton_ == model.skeleton_.T).all()
+    assert (model.edge_scores_[model.skeleton_] > 0).all()
+
+
+def test_the_probabilities_sum_to_one_and_gaps_are_summed_out(model):
+    frame = survey()
+    every = pd.DataFrame(itertools.product(*(frame[name].unique() for name in frame)), columns=frame.columns)
+    probability = np.exp(model.score_samples(every))
+    assert probability.sum() == pytest.approx(1)
+    only_slips = every[:1].assign(weather=None, ground=np.nan, slips=5, coin=pd.NA)
+    assert np.exp(model.score(only_slips)) == pytest.approx(probability[every["slips"] == 5].sum())
+    assert np.exp(model.score(only_slips)) == pytest.approx((frame["slips"] == 5).mean(), abs=0.005)
+
+
+@pytest.mark.parametrize("typed", ["as read", "category", "nullable"])
+def test_gaps_are_filled_in_the_columns_own_type(model, typed, tmp_path):
+    rows = [["rain", None, 5, True], ["None", "dry", None, None], [None, "dry", 0, False]]
+    frame = pd.DataFrame(rows, columns=survey().columns)
+    frame = {"as read": frame, "category": frame.astype("category"), "nullable": frame.convert_dtypes()}[
+        typed
+    ]
+    model.save(tmp_path)
+    for estimator in (model, load(tmp_path)):
+        filled = estimator.impute(frame)
+        expected = [["rain", "=wet", 5, True], ["None", "dry", 0, False], ["None", "dry", 0, False]]
+        assert filled.to_numpy().tolist() == expected
+        assert list(map(str, filled.dtypes)) == list(map(str, frame.dtypes))
+
+
+def test_an_unknown_state_is_named_or_ignored():
+    model, row = BayesianNetwork().fit(survey()), survey(1).assign(weather="hail")
+    with pytest.raises(UserError, match=r"hail.* is no state of .*weather"):
+        model.score_samples(row)
+    model.set_params(handle_unknown="ignore")
+    assert model.score(row) == model.score(row.assign(weather=None))
+    assert model.impute(row).equals(row)
+
+
+def test_names_that_only_look_like_numbers_stay_text_in_a_loaded_model(tmp_path):
+    BayesianNetwork().fit(pd.DataFrame({"code": ["01", "02"] * 20, "size": [1.5, 2] * 20})).save(tmp_path)
+    draws = load(tmp_path).sample(50)
+    assert (set(draws["code"]), set(draws["size"])) == ({"01", "02"}, {1.5, 2})
+
+
+def test_a_mostly_empty_column_makes_blanks_a_state_that_is_sampled_but_not_imputed(caplog):
+    frame = survey().assign(remark=np.where(np.arange(1000) < 100, "late", None))
+    model = BayesianNetwork(random_state=0).fit(frame)
+    assert "a missing cell is a state" in caplog.text
+    assert model.sample(1000)["remark"].isna().mean() == pytest.approx(0.9, abs=0.04)
+    assert set(model.impute(frame)["remark"]) == {"late"}
+
+
+def test_a_list_with_nan_among_words_has_a_gap_there():
+    model = BayesianNetwork().fit([["a", "x"]] * 30 + [["b", "y"]] * 20 + [["b", np.nan]])
+    assert model.states_ == (("a", "b"), ("x", "y"))
+    assert model.impute([["b", np.nan]]).tolist() == [["b", "y"]]
+
+
+def test_a_constant_column_has_no_edge_and_costs_nothing(model):
+    frame = survey().assign(site="north")
+    with_constant = BayesianNetwork().fit(frame)
+    assert set(map(frozenset, with_constant.edges_)) == CHAIN
+    assert with_constant.score(frame) == pytest.approx(model.score(survey()), abs=1e-3)
+
+
+def test_a_column_of_measurements_is_refused():
+    with pytest.raises(UserError, match=r"height.* has 1,000 states"):
+        BayesianNetwork().fit(survey().assign(height=np.linspace(1, 2, 1000)))
+
+
+def test_confidence_and_outlier_probabilities_line_up_with_the_input():
+    model = BayesianNetwork(bootstrap=5, random_state=0).fit(survey(), sample_weight=np.r_[0, np.ones(999)])
+    assert (model.edge_confidence_[model.dag_] == 1).all()
+    assert np.isnan(model.outlier_probability_).tolist() == [True] + [False] * 999
+
+
+def test_the_exports_hold_the_arrows(model, tmp_path):
+    model.export(tmp_path)
+    assert list(pd.read_csv(tmp_path / "edges.csv").itertuples(index=False, name=None)) == model.edges_
+    np.testing.assert_array_equal(read_bif(tmp_path / "network.bif").dag, model.dag_)
