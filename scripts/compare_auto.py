@@ -74,7 +74,7 @@ def compare(case: Case, arguments: argparse.Namespace) -> pd.Series:
     experiment = Experiment(network, settings, arguments.seed)
     repeats = []
     for index in range(arguments.repeats):
-        trial = experiment._trial(index)
+        trial = experiment.trial(index)
         data = trial.learner.data
         result = auto(data)
         graphs = {"Auto": result.edges, "MMPC": mmpc(data).edges}

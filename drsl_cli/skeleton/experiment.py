@@ -56,7 +56,7 @@ class Experiment:
         self._lock, self._cancelled, self._fits_done = threading.Lock(), threading.Event(), 0
         if isinstance(source, Network):
             _check_size(source, settings.samples)
-            self._delivery = self._trial(0).learner
+            self._delivery = self.trial(0).learner
             self._delivery.settings = settings
         else:
             self._delivery = Learner(source, settings, seed=seed, device=device)
@@ -98,24 +98,9 @@ class Experiment:
         ]
         return sorted(cells, key=lambda cell: self.settings.methods.index(cell.method))
 
-    def _repeat(self, index: int) -> Figures:
-        name, checkpoints = f"repeat-{index + 1}", self._monitor.checkpoints
-        saved = checkpoints.load(name)
-        figures: Figures = json.loads(saved["figures"].tobytes()) if saved else {}
-        trial = self._trial(index)
-        if index == 0 and self.truth is not None:
-            trial = replace(trial, learner=self._delivery)
-        for method in self.settings.methods:
-            self._stop_if_cancelled()
-            if method not in figures and method not in self._failures:
-                with self._failure_noted(method):
-                    figures[method] = measure(method, trial, self.truth, self._metrics(method))
-            self._count_fit()
-        encoded = np.frombuffer(json.dumps(figures).encode(), dtype=np.uint8)
-        checkpoints.save(name, lambda: {"figures": encoded}, force=True)
-        return figures
+    def trial(self, index: int) -> Trial:
+        """The data of one repeat, counted from 0."""
 
-    def _trial(self, index: int) -> Trial:
         def stream(purpose: int) -> np.random.Generator:
             return np.random.default_rng(np.random.SeedSequence(self.seed, spawn_key=(index, purpose)))
 
@@ -135,6 +120,23 @@ class Experiment:
             for data in (train, shuffle_columns(train, stream(_SHUFFLE)))
         )
         return Trial(learner, shuffled, clean.take(test), noisy.take(test))
+
+    def _repeat(self, index: int) -> Figures:
+        name, checkpoints = f"repeat-{index + 1}", self._monitor.checkpoints
+        saved = checkpoints.load(name)
+        figures: Figures = json.loads(saved["figures"].tobytes()) if saved else {}
+        trial = self.trial(index)
+        if index == 0 and self.truth is not None:
+            trial = replace(trial, learner=self._delivery)
+        for method in self.settings.methods:
+            self._stop_if_cancelled()
+            if method not in figures and method not in self._failures:
+                with self._failure_noted(method):
+                    figures[method] = measure(method, trial, self.truth, self._metrics(method))
+            self._count_fit()
+        encoded = np.frombuffer(json.dumps(figures).encode(), dtype=np.uint8)
+        checkpoints.save(name, lambda: {"figures": encoded}, force=True)
+        return figures
 
     def _working(self) -> list[str]:
         return [method for method in self.settings.methods if method not in self._failures]
