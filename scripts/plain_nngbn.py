@@ -3,6 +3,7 @@
 It is the benchmark's baseline, and what the tests hold the ensemble's members to.
 """
 
+import math
 from collections.abc import Iterator, Sequence
 from itertools import pairwise
 
@@ -26,7 +27,7 @@ class PlainNetwork(nn.Module):
         self.heads = nn.ModuleList(
             nn.Sequential(*block(f, width), nn.Linear(width, width)) for width in structure.head_widths
         )
-        self.parents, self.children_ = torch.tensor(structure.parents), torch.tensor(structure.children)
+        self.sources, self.targets = torch.tensor(structure.parents), torch.tensor(structure.children)
 
     def forward(self, x: Tensor, y: Tensor) -> Tensor:
         """log p(y | x) of each row."""
@@ -34,9 +35,9 @@ class PlainNetwork(nn.Module):
             x = layer(x)
         bias, precision, *weights = (head(x) for head in self.heads)
         weights = torch.cat([x[:, :0], *weights], dim=1)
-        means = bias.index_add(1, self.children_, weights * y[:, self.parents])
-        deviations = precision.clamp(0.01, 100).rsqrt()
-        return torch.distributions.Normal(means, deviations, validate_args=False).log_prob(y).sum(1)
+        means = bias.index_add(1, self.targets, weights * y[:, self.sources])
+        precision = precision.clamp(0.01, 100)
+        return 0.5 * (precision.log() - precision * (y - means) ** 2 - math.log(2 * math.pi)).sum(1)
 
 
 class PlainMember:
