@@ -30,8 +30,12 @@ log = logging.getLogger(__name__)
 MOST_LOCAL_WORKERS = 8
 """A job can take 2 GB, so the default stops short of one worker for each core of a large machine."""
 
-_SUBMITIT_DEFAULTS = {"timeout_min": (60, 720), "max_num_timeout": (0, 3)}
-"""(The plugin's, ours). A job that runs out of time is queued again, and continues from its checkpoint."""
+_DEFAULTS = {  # The plugin's, and ours.
+    "n_jobs": (-1, 0),  # Zero leaves the count to plan_launch.
+    "batch_size": ("auto", "1"),
+    "timeout_min": (60, 720),
+    "max_num_timeout": (0, 3),  # A job that runs out of time is queued again, and continues.
+}
 
 
 @dataclass(frozen=True)
@@ -46,32 +50,25 @@ class Launch:
 
 def plan_launch(config: DictConfig, job_count: int, threads: int | None) -> Launch:
     """Replace those of the launcher's defaults that do not suit these jobs, and divide the threads."""
-    launcher = config.hydra.launcher
-    kind = launcher._target_.rpartition(".")[2].removesuffix("Launcher").lower()
+    given = select(config, "hydra.launcher")
+    kind = given["_target_"].rpartition(".")[2].removesuffix("Launcher").lower()
     typed = {key_of(line).removeprefix("hydra.launcher.") for line in config.hydra.overrides.hydra}
-    select(config, "hydra.launcher")  # A bad interpolation is refused now.
-    for key, (theirs, ours) in _SUBMITIT_DEFAULTS.items():
-        if launcher.get(key) == theirs and key not in typed:
-            launcher[key] = ours
+    for key, (theirs, ours) in _DEFAULTS.items():
+        if given.get(key) == theirs and key not in typed:
+            given[key] = config.hydra.launcher[key] = ours
+    threads = threads or given.get("cpus_per_task")
 
     if kind == "slurm":
         if shutil.which("sbatch") is None:
-            raise UserError(
-                "Slurm's sbatch is not on this machine", "Use hydra/launcher=joblib, or a cluster"
-            )
-        return Launch(
-            config, kind, max(min(launcher.array_parallelism, job_count), 1), launcher.cpus_per_task or 1
-        )
+            raise UserError("Slurm's sbatch is not on this machine", "Use hydra/launcher=joblib instead")
+        return Launch(config, kind, max(min(given["array_parallelism"], job_count), 1), threads or 1)
     cores = available_threads()
-    if kind not in ("joblib", "local"):
-        return Launch(config, kind, 1, cores)
-    threads = threads or launcher.get("cpus_per_task")
-    workers = min(cores // (threads or 1), MOST_LOCAL_WORKERS)
-    if kind == "joblib" and ("n_jobs" in typed or launcher.n_jobs != -1):
-        workers = launcher.n_jobs if launcher.n_jobs > 0 else cores + 1 + launcher.n_jobs
-    workers = max(min(workers, job_count), 1)
+    workers = 1
+    if kind in ("joblib", "local"):
+        wanted = given.get("n_jobs") or max(min(cores // (threads or 1), MOST_LOCAL_WORKERS), 1)
+        workers = max(min(wanted if wanted > 0 else cores + 1 + wanted, job_count), 1)  # As joblib counts.
     if kind == "joblib":
-        launcher.n_jobs, launcher.batch_size = workers, "1"
+        config.hydra.launcher.n_jobs = workers
     return Launch(config, kind, workers, threads or max(cores // workers, 1))
 
 
@@ -107,7 +104,7 @@ class _Worker:
             if folder.finished(job.fingerprint):  # By a worker that outlived an earlier command.
                 return
             try:
-                record = run_job(job, folder, job.settings.threads or self.threads, progress)
+                record = run_job(job, folder, self.threads, progress)
             except Exception as error:
                 record = record_failure(job, folder, error)
             if record.status == OK:

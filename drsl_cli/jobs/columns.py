@@ -30,4 +30,5 @@ def _as_typed(value: object) -> str:
         return f"[{','.join(map(_as_typed, value))}]"
     if isinstance(value, bool):
         return str(value).lower()
-    return "" if value is None else str(value)
+    # A file's name need not be valid Unicode.
+    return "" if value is None else str(value).encode(errors="backslashreplace").decode()

@@ -44,9 +44,8 @@ def run_job(job: Job, folder: RunFolder, threads: int, progress: Progress) -> Re
             record = folder.publish(_with_measurements(_record(job, cells), context))
         finally:
             folder.discard_staging()
-    if record.status == OK:
-        checkpoints.clear()
-    _append_to_log(folder, f"Finished with status: {record.status}")
+    checkpoints.clear()  # Also when a method failed, so that the next run tries it afresh.
+    _append_to_log(folder, "Finished" if record.status == OK else f"ERROR {record.error}")
     return record
 
 
@@ -107,7 +106,7 @@ def _with_measurements(record: Record, context: JobContext) -> Record:
 @contextmanager
 def _logged(folder: RunFolder) -> Iterator[None]:
     _append_to_log(folder, "Started")
-    handler = logging.FileHandler(folder.log, encoding="utf-8")
+    handler = logging.FileHandler(folder.log, encoding="utf-8", errors="backslashreplace")
     handler.setFormatter(logging.Formatter("%(asctime)s %(levelname)s %(message)s", "%Y-%m-%d %H:%M:%S"))
     logger = logging.getLogger("drsl_cli")
     logger.addHandler(handler)
@@ -120,5 +119,5 @@ def _logged(folder: RunFolder) -> Iterator[None]:
 
 def _append_to_log(folder: RunFolder, text: str) -> None:
     """For what belongs in the log but not on the terminal."""
-    with folder.log.open("a", encoding="utf-8") as stream:
+    with folder.log.open("a", encoding="utf-8", errors="backslashreplace") as stream:
         stream.write(f"{time.strftime('%Y-%m-%d %H:%M:%S')} {text}\n")

@@ -1,3 +1,6 @@
+import os
+import sys
+
 import pytest
 import torch
 import yaml
@@ -74,6 +77,15 @@ def test_odd_paths_stay_text(command, tmp_path):
     assert command(tmp_path / name, "dataset=file", f"dataset.path={table}") == 0
     assert rows(tmp_path / name)[0]["dataset.path"] == str(table)
     assert {path.name for path in tmp_path.iterdir()} == {name, table.name}
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="other systems refuse such a name")
+def test_a_file_name_need_not_be_unicode(tmp_path):
+    table = tmp_path / os.fsdecode(b"caf\xe9.csv")
+    table.write_text("a\n1\n")
+
+    assert run_toy(tmp_path / "run", "dataset=file", f"dataset.path={table}") == 0
+    assert "caf" in rows(tmp_path / "run")[0]["dataset.path"]
 
 
 def test_each_run_gets_a_new_folder_by_default(tmp_path, monkeypatch):

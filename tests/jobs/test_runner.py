@@ -161,6 +161,7 @@ def test_a_failed_method_fails_the_run_but_keeps_the_other_figures(tmp_path, cap
 
     assert [row["status"] for row in rows(tmp_path)] == ["ok", "failed"]
     assert "other: no luck" in capsys.readouterr().err
+    assert "other: no luck" in (tmp_path / "run.log").read_text()
 
 
 def test_ctrl_c_says_how_to_continue_and_the_run_continues_to_the_same_result(
