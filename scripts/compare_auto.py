@@ -84,7 +84,9 @@ def compare(case: Case, arguments: argparse.Namespace) -> pd.Series:
         figures["rows screened"] = len(result.screened_out)
         figures["edges, shuffled"] = auto(trial.shuffled.data).edges.sum() / 2
         repeats.append(figures)
-    return pd.DataFrame(repeats).mean()
+    means = pd.DataFrame(repeats).mean()
+    print(label(case), means.round(3).to_dict(), file=sys.stderr)
+    return means
 
 
 def miic(data: DiscreteData) -> np.ndarray:

@@ -131,10 +131,9 @@ def _mediators(
         return  # a variable's only edge is not a leak around others
     close = np.minimum(information[x], information[y]) > information[x, y]
     close[[x, y]] = False
+    pools = [np.flatnonzero(close & edges[end]).tolist() for end in (x, y)]
     for size in range(1, largest + 1):
-        yield from sorted(
-            {z for end in (x, y) for z in combinations(np.flatnonzero(close & edges[end]), size)}
-        )
+        yield from sorted({given for pool in pools for given in combinations(pool, size)})
 
 
 def separation_p_value(noise: CellNoise, x: int, y: int, given: Sequence[int]) -> float:

@@ -27,6 +27,9 @@ def outlier_probabilities(tally: Tally, progress: Progress) -> np.ndarray:
     # On clean data the flat part still gains a little for each row, where a forest is the wrong shape.
     if gain < 3 * np.log(tally.total) + 0.01 * tally.total:
         return nothing
+    # In nearly uniform data, the forest gains a fraction of a nat by shedding rows that spoil chance edges.
+    if gain < tally.weights @ (inlier < 0.5):
+        return nothing
     outlier = np.where(_stragglers(tally, inlier >= 0.5), 1.0, 1 - inlier)
     return outlier if tally.weights @ (outlier > 0.5) <= _MOST_OUTLIERS * tally.total else nothing
 
