@@ -10,7 +10,7 @@ from pathlib import Path
 from tabulate import tabulate
 from timing import Ratio
 
-PARTS = ("mixmg", "nngbn", "regression", "search", "scaling")
+PARTS = ("mixmg", "nngbn", "skeleton", "scaling")
 THREAD_VARIABLES = ("OMP_NUM_THREADS", "MKL_NUM_THREADS", "OPENBLAS_NUM_THREADS", "NUMBA_NUM_THREADS")
 HEADER = ("task", "baseline", "drsl", "baseline's time", "ratio (range)", "target")
 

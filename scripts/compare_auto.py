@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
-from bench_search import load_network, pyagrum_learner
+from bench_skeleton import load_network, pyagrum_learner
 
 from drsl_cli.errors import UserError
 from drsl_cli.skeleton.auto import auto

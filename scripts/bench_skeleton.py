@@ -1,4 +1,4 @@
-"""Hill climbing, MMPC and Auto on clean alarm, against pgmpy and pyAgrum."""
+"""The skeleton methods on clean alarm, against pgmpy and pyAgrum."""
 
 from collections.abc import Iterator
 from functools import partial
@@ -11,14 +11,26 @@ import torch
 from bench_data import data_store
 from timing import Ratio, in_turns
 
+from drsl_cli.commands.config import compose_values
 from drsl_cli.datasets.bif import read_bif
 from drsl_cli.datasets.catalog import find_dataset
 from drsl_cli.datasets.loaders import network_path
-from drsl_cli.skeleton.auto import auto
+from drsl_cli.jobs.skeleton import Settings
+from drsl_cli.settings import parse
 from drsl_cli.skeleton.data import DiscreteData
-from drsl_cli.skeleton.hill_climbing import hill_climb
-from drsl_cli.skeleton.mmpc import mmpc
+from drsl_cli.skeleton.methods import learn
 from drsl_cli.skeleton.network import Network
+
+PGMPY_HC, PYAGRUM_HC, MIIC = "pgmpy's hill climbing", "pyAgrum's hill climbing", "pyAgrum's MIIC"
+TARGETS = {
+    ("Wass", PGMPY_HC): 1,
+    ("KL", PGMPY_HC): 20,
+    ("Reg", PGMPY_HC): 20,
+    ("HC", PGMPY_HC): 50,
+    ("HC", PYAGRUM_HC): 1,
+    ("MMPC", MIIC): 1,
+    ("Auto", MIIC): 1 / 3,
+}
 
 
 def measure(data_dir: Path | None, turns: int) -> Iterator[Ratio]:
@@ -32,19 +44,14 @@ def measure(data_dir: Path | None, turns: int) -> Iterator[Ratio]:
     climber.useScoreBIC()
     climber.useNoPrior()
     miic.useMIIC()
-    quick = [
-        *(partial(method, data) for method in (hill_climb, mmpc, auto)),
-        climber.learnDAG,
-        miic.learnPDAG,
-    ]
-    in_turns(1, *quick)
-    pgmpy_hc, our_hc, our_mmpc, our_auto, their_hc, their_miic = in_turns(
-        turns, partial(pgmpy.fit, labels(data).astype("category")), *quick
-    )
-    yield Ratio("Hill climbing on alarm", "pgmpy's hill climbing", our_hc, pgmpy_hc, 50)
-    yield Ratio("Hill climbing on alarm", "pyAgrum's hill climbing", our_hc, their_hc, 1)
-    yield Ratio("MMPC on alarm", "pyAgrum's MIIC", our_mmpc, their_miic, 1)
-    yield Ratio("Auto on alarm", "pyAgrum's MIIC", our_auto, their_miic, 1 / 3)
+    settings = parse(Settings, compose_values(["model=skeleton", "recipe=paper"]))
+    works = {method: partial(learn, method, data, settings) for method in dict(TARGETS.keys())}
+    works |= {PYAGRUM_HC: climber.learnDAG, MIIC: miic.learnPDAG}
+    in_turns(1, *works.values())
+    works[PGMPY_HC] = partial(pgmpy.fit, labels(data).astype("category"))
+    times = dict(zip(works, in_turns(turns, *works.values()), strict=True))
+    for (method, peer), target in TARGETS.items():
+        yield Ratio(f"{method} on alarm", peer, times[method], times[peer], target)
 
 
 def load_network(name: str, data_dir: Path | None) -> Network:
