@@ -1,22 +1,17 @@
 """Finding a dataset's files: in the offline folder, else in the cache, else by download."""
 
-import logging
-from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
 from urllib.parse import urlsplit
-
-import filelock
 
 from drsl_cli.datasets.download import DownloadFailed, download
 from drsl_cli.datasets.settings import PinnedFile, Source
 from drsl_cli.datasets.unpacking import DAMAGED_PACKING, unpack, unpacked_sha256
 from drsl_cli.errors import UserError
 from drsl_cli.files import atomic_path, sha256
+from drsl_cli.locks import locked
 from drsl_cli.monitor import Progress, no_progress
-
-log = logging.getLogger(__name__)
 
 
 class DataUnavailable(UserError):
@@ -47,25 +42,14 @@ class DataStore:
                     return path
         return None
 
-    @contextmanager
-    def locked(self, name: str) -> Iterator[None]:
-        """Be the only process that makes `name` in the cache. A killed process releases its lock."""
-        lock = filelock.FileLock(self.cache_dir / "locks" / f"{name}.lock")
-        try:
-            Path(lock.lock_file).parent.mkdir(parents=True, exist_ok=True)
-            lock.acquire(blocking=False)
-        except filelock.Timeout:
-            log.info("Waiting for another process, which is preparing %s.", name)
-            lock.acquire()
-        except OSError as error:
-            raise UserError(
-                f"Cannot write to the cache {self.cache_dir}: {error.strerror}",
-                "Name a writable folder with cache_dir= or DRSL_CACHE",
-            ) from error
-        try:
-            yield
-        finally:
-            lock.release()
+    def locked(self, name: str) -> AbstractContextManager[None]:
+        """Be the only process that makes `name` in the cache."""
+        return locked(
+            self.cache_dir / "locks" / f"{name}.lock",
+            activity=f"preparing {name}",
+            place=f"the cache {self.cache_dir}",
+            remedy="Name a writable folder with cache_dir= or DRSL_CACHE",
+        )
 
     def _fetch_file(self, source: Source, file: PinnedFile) -> Path:
         if path := self.find(source, file):

@@ -4,16 +4,13 @@ import itertools
 import logging
 import os
 import shutil
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import AbstractContextManager, suppress
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 
-import filelock
-
-from drsl_cli.errors import UserError
 from drsl_cli.files import sha256, write_json
 from drsl_cli.jobs.record import Record, package_versions, read_record
+from drsl_cli.locks import locked
 from drsl_cli.results import OK
 
 log = logging.getLogger(__name__)
@@ -43,24 +40,14 @@ class RunFolder:
     def checkpoints(self) -> Path:
         return self.path / ".drsl" / "checkpoints"
 
-    @contextmanager
-    def locked(self) -> Iterator[None]:
-        """Be the only process that writes here. A killed process releases its lock."""
-        lock = filelock.FileLock(self.path / ".drsl" / "lock")
-        try:
-            Path(lock.lock_file).parent.mkdir(parents=True, exist_ok=True)
-            lock.acquire(blocking=False)
-        except filelock.Timeout:
-            log.info("Waiting for another drsl process, which is writing to %s.", self.path)
-            lock.acquire()
-        except OSError as error:
-            raise UserError(
-                f"Cannot write to the folder {self.path}: {error.strerror}", "Choose another output folder"
-            ) from error
-        try:
-            yield
-        finally:
-            lock.release()
+    def locked(self) -> AbstractContextManager[None]:
+        """Be the only process that writes here."""
+        return locked(
+            self.path / ".drsl" / "lock",
+            activity=f"writing to {self.path}",
+            place=f"the folder {self.path}",
+            remedy="Choose another output folder",
+        )
 
     def record(self) -> Record | None:
         return read_record(self.path / _RECORD)

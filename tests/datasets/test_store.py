@@ -167,7 +167,7 @@ def test_a_cache_that_cannot_be_written_is_named(server, tmp_path):
 def test_two_users_of_a_cache_download_once(server, store, caplog):
     """The server holds its answer until the second user is waiting for the lock."""
     waiting = threading.Event()
-    caplog.set_level(logging.INFO, logger="drsl_cli.datasets.store")
+    caplog.set_level(logging.INFO, logger="drsl_cli")
     server.files["set.zip"] = PACKINGS["set.zip"](CONTENT)
     server.before_answer = lambda: waiting.wait(10)
     with (

@@ -116,7 +116,7 @@ def test_two_sweeps_that_share_a_cache_download_once(tmp_path, caplog):
             f"dataset.source.files=[{{member:rows.csv,sha256:{hashlib.sha256(body).hexdigest()}}}]",
         )
         # The first sweep's download stays open until the second wants the same file.
-        server.before_answer = lambda: wait_until(lambda: "Waiting for another process" in caplog.text)
+        server.before_answer = lambda: wait_until(lambda: "which is preparing" in caplog.text)
         with start_sweep(tmp_path / "first", *words) as first:
             wait_until(lambda: server.requests or first.poll() is not None)
             assert sweep_toy(tmp_path / "second", *words) == 0
@@ -132,7 +132,7 @@ def test_a_second_command_waits_for_the_folder(tmp_path, journal, caplog):
     second = threading.Thread(target=lambda: statuses.append(sweep_toy(tmp_path, "seed=1")))
     with RunFolder(tmp_path).locked():
         second.start()
-        wait_until(lambda: "Waiting for another drsl process" in caplog.text or not second.is_alive())
+        wait_until(lambda: "which is writing to" in caplog.text or not second.is_alive())
         assert journal.steps() == []
     second.join()
 
