@@ -84,6 +84,8 @@ def _unknown_option(error: MissingConfigException) -> UserError:
 
 
 def _unknown_key(key: str, overrides: Sequence[str]) -> UserError:
+    if key == "dataset.path":
+        return UserError("Only dataset=file takes a dataset.path", "Add dataset=file, or use 'drsl fit FILE'")
     groups = GlobalHydra.instance().config_loader().list_groups("")
     config = compose([line for line in overrides if key_of(line) in (*groups, "hydra.searchpath")])
     known = [*flatten(cast(dict[str, Any], OmegaConf.to_container(config))), *groups, "hydra/launcher"]

@@ -12,6 +12,8 @@ from hydra.errors import HydraException
 from drsl_cli.errors import UserError
 
 _PATH_KEY = re.compile(r"(^|[._])(path|dir|folder)$")
+_NAME_KEYS = ("dataset.columns", "dataset.exclude", "dataset.missing", "dataset.sheet")
+_BARE_ITEM = re.compile(r"(^|[\[,])\s*([-+\w.]+)\s*(?=$|[\],])")
 _OUTPUT_KEYS = ("hydra.run.dir", "hydra.sweep.dir")
 
 
@@ -26,7 +28,7 @@ def key_of(override: str) -> str:
 
 
 def protect(override: str, *, sweep: bool = False) -> str:
-    """Quote a path, and any other value that Hydra could not parse as it is."""
+    """Quote a path or a name, and any other value that Hydra could not parse as it is."""
     key, equals, value = override.partition("=")
     if not key or not _parses(f"{key}=0") or not (equals or key.startswith("~")):
         raise UserError(f"'{override}' is not a setting", "Write it as KEY=VALUE, such as dataset=energy")
@@ -35,7 +37,7 @@ def protect(override: str, *, sweep: bool = False) -> str:
         paths = value.split(",") if several else [value]
         return f"{key}={','.join(quote(os.path.expanduser(path)) for path in paths)}"  # noqa: PTH111
     if _parses(override):
-        return override
+        return f"{key}={_names_as_text(value)}" if equals and key_of(key) in _NAME_KEYS else override
     if value.startswith("[") and value.endswith("]"):
         return f"{key}=[{','.join(quote(item.strip()) for item in value[1:-1].split(','))}]"
     return f"{key}={quote(value)}"
@@ -55,6 +57,13 @@ def combinations(overrides: Sequence[str], parser: OverridesParser) -> list[tupl
         else:
             raise UserError(f"'{line}' gives no list of values", "List them, or use range(START,STOP,STEP)")
     return list(itertools.product(*choices.values()))
+
+
+def _names_as_text(value: str) -> str:
+    """Hydra would read the column 1.10 as 1.1, and 1_2 as 12. Quotes and calls are left alone."""
+    if value == "null" or re.search("['\"(]", value):
+        return value
+    return _BARE_ITEM.sub(lambda item: item[1] + quote(item[2]), value)
 
 
 def _is_quoted(value: str) -> bool:

@@ -8,6 +8,7 @@ from drsl_cli.commands.config import compose_values, options
 from drsl_cli.commands.main import main
 from drsl_cli.datasets.catalog import dataset_names, find_dataset
 from drsl_cli.datasets.settings import LabelsDataset, NetworkDataset, source_of
+from drsl_cli.errors import UserError
 from drsl_cli.jobs.job import plan_job
 
 
@@ -75,3 +76,8 @@ def test_what_the_user_sets_replaces_an_experiments_sweep_over_it(capsys):
     jobs = jobs_of(capsys, "-m", "experiment=table2", "dataset=energy", "seed=1,2")
 
     assert [(job.dataset, job.settings.seed) for job in jobs] == [("energy", 1), ("energy", 2)]
+
+
+def test_a_path_without_dataset_file_is_told_what_it_lacks():
+    with pytest.raises(UserError, match="Add dataset=file"):
+        compose_values(["dataset.path=table.csv"])
