@@ -2,7 +2,6 @@
 
 import argparse
 import dataclasses
-import io
 import logging
 import sys
 from collections.abc import Iterator
@@ -106,8 +105,6 @@ def _match(model: "FittedModel", file: FileDataset) -> "Matched":
 def output(target: Path | None) -> Iterator[TextIO]:
     """Standard output, or a file that appears only once it is whole."""
     if target is None:
-        if isinstance(sys.stdout, io.TextIOWrapper):
-            sys.stdout.reconfigure(encoding="utf-8")
         yield sys.stdout
     elif target.exists() and not target.is_file():
         # A pipe or a device, such as /dev/null, must be written to and not replaced.

@@ -2,6 +2,7 @@
 
 import argparse
 import importlib
+import io
 import os
 import sys
 from collections.abc import Sequence
@@ -40,6 +41,8 @@ class _ShowVersion(argparse.Action):
 
 
 def main(argv: Sequence[str] | None = None) -> int:
+    if isinstance(sys.stdout, io.TextIOWrapper):  # UTF-8 whatever the locale, like the files.
+        sys.stdout.reconfigure(encoding="utf-8", errors="backslashreplace")
     try:
         with notes_on_stderr():
             status = _dispatch(list(sys.argv[1:] if argv is None else argv))

@@ -1,3 +1,4 @@
+import io
 import subprocess
 import sys
 from importlib.metadata import version
@@ -5,6 +6,7 @@ from importlib.metadata import version
 import pytest
 
 from drsl_cli.commands.main import COMMANDS, main
+from tests.reports.runs import pair, write_run
 
 
 @pytest.mark.parametrize("words", [[], ["--help"], *([name, "--help"] for name in COMMANDS)])
@@ -44,3 +46,12 @@ assert not {"torch", "pandas", "matplotlib", "sklearn", "numba"} & set(sys.modul
     outcome = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True)
 
     assert outcome.returncode == 0, outcome.stderr
+
+
+def test_a_table_is_printed_whatever_the_locale(tmp_path, monkeypatch):
+    write_run(tmp_path, pair(-1.0, -2.0))
+    stdout = io.TextIOWrapper(io.BytesIO(), encoding="ascii")
+    monkeypatch.setattr(sys, "stdout", stdout)
+
+    assert main(["report", str(tmp_path)]) == 0
+    assert "±1.5".encode() in stdout.buffer.getvalue()
