@@ -8,6 +8,7 @@ from pathlib import Path
 from drsl_cli.commands.config import compose, hydra_session
 from drsl_cli.commands.overrides import key_of, quote
 from drsl_cli.commands.run import add_config_arguments, print_configs, typed_overrides
+from drsl_cli.datasets.settings import FileDataset
 from drsl_cli.errors import UserError
 from drsl_cli.jobs.imports import lasting_imports
 
@@ -80,7 +81,8 @@ def _own_overrides(arguments: argparse.Namespace) -> tuple[str, ...]:
 def _say_what_is_next(file: Path, out: Path) -> None:
     lines = [f"  {out / name}: {content}" for name, content in _MAIN_OUTPUTS.items() if (out / name).exists()]
     if (out / "model").is_dir():
-        model, table = shlex.quote(str(out / "model")), shlex.quote(str(file))
+        rows = out / "sample.csv" if FileDataset(path=file).is_network else file
+        model, table = shlex.quote(str(out / "model")), shlex.quote(str(rows))
         lines += [
             "Next:",
             f"  drsl score {model} {table} --out scores.csv",

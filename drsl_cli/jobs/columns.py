@@ -19,15 +19,15 @@ def flatten(values: Mapping[str, Any], prefix: str = "") -> dict[str, Any]:
 
 def setting_columns(values: Mapping[str, Any]) -> dict[str, str]:
     return {
-        "recipe" if key == "recipe.name" else key: _as_typed(value)
+        "recipe" if key == "recipe.name" else key: as_text(value)
         for key, value in flatten(values).items()
         if not any(f"{key}.".startswith(f"{name}.") for name in _NOT_COLUMNS)
     }
 
 
-def _as_typed(value: object) -> str:
+def as_text(value: object) -> str:
     if isinstance(value, list | tuple):
-        return f"[{','.join(map(_as_typed, value))}]"
+        return f"[{','.join(map(as_text, value))}]"
     if isinstance(value, bool):
         return str(value).lower()
     # A file's name need not be valid Unicode.

@@ -77,7 +77,10 @@ def run_density(
             models |= add_guards(models, settings.guard, train, validation, settings.seed, context.monitor)
             models |= baselines(train, validation) if baselines and data.tests else {}
 
-    cells = _test(models, data, settings, game, context) if data.tests else _validate(models, validation)
+    if data.tests:
+        cells = _test(models, data, settings, game, context)
+    else:
+        cells = _validate(models, validation, game)
     with context.timed("save"):
         write_csv(context.folder / "history.csv", Round._fields, outcome.history)
         plot_history(context.folder / "history.csv", context.folder / "history.png")
@@ -115,10 +118,14 @@ def _test(
     return sorted(cells, key=lambda cell: list(models).index(cell.method))
 
 
-def _validate(models: Mapping[str, Density], validation: Sample) -> list[Cell]:
-    return [
-        summarise(method, "validation", model.log_prob(validation.rows)) for method, model in models.items()
-    ]
+def _validate(models: Mapping[str, Density], validation: Sample, game: GameSettings) -> list[Cell]:
+    """The mean alone would show only what robustness costs."""
+    cells = []
+    for method, model in models.items():
+        scores = model.log_prob(validation.rows)
+        worst = replace(worst_case(method, scores, game), metric="validation_worst_case")
+        cells += [summarise(method, "validation", scores), worst]
+    return cells
 
 
 def _write_weights(path: Path, scores: Tensor, data: DensityData, game: GameSettings) -> None:
@@ -157,3 +164,4 @@ def _save_models(
         save_model(fitted, folder / "models" / method)
         if method == ("DRSL+guard" if settings.guard else "DRSL"):
             save_model(fitted, folder / "model")
+            log.info("model/ holds %s, and models/ every method.", method)

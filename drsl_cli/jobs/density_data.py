@@ -50,12 +50,14 @@ def prepare_data(
         values, columns = table.values, table.names
         places = {"row": table.selection.rows, "line": table.selection.lines}
         missing, file_columns = table.selection.missing, table.selection.file_columns
+        note = "standardised units"  # `drsl score` gives the data's own.
     else:
         assert isinstance(dataset, RowsDataset)  # The settings refuse a discrete one.
         rows = load_rows(dataset, context.store)
         values, columns = rows.values, rows.columns
         places = {"row": np.arange(1, len(values) + 1)}
         missing = file_columns = ()
+        note = ""
 
     learning, test = split_off_test(len(values), test_fraction, rng)
     train, validation = (learning[part] for part in hold_out(len(learning), rng))
@@ -73,6 +75,7 @@ def prepare_data(
         scaling,
         missing=missing,
         file_columns=file_columns,
+        note=note,
     )
 
 

@@ -1,10 +1,19 @@
 """The job of model=skeleton: a row of Li and Ziebart's table, or the graph of a user's data."""
 
+import logging
+
 from drsl_cli.datasets.bif import read_bif
 from drsl_cli.datasets.loaders import load_labels, network_path
-from drsl_cli.datasets.settings import FileDataset, LabelsDataset, NetworkDataset, require_discrete
+from drsl_cli.datasets.settings import (
+    DatasetSettings,
+    FileDataset,
+    LabelsDataset,
+    NetworkDataset,
+    require_discrete,
+)
 from drsl_cli.datasets.tables.discrete import read_discrete
 from drsl_cli.datasets.tables.selection import Selection
+from drsl_cli.jobs.columns import as_text
 from drsl_cli.jobs.context import JobContext
 from drsl_cli.jobs.settings import ModelSettings, RunSettings
 from drsl_cli.jobs.skeleton_files import write_files
@@ -16,6 +25,8 @@ from drsl_cli.skeleton.experiment import Experiment
 from drsl_cli.skeleton.network import Network
 from drsl_cli.skeleton.settings import ExperimentSettings
 
+log = logging.getLogger(__name__)
+
 
 @settings
 class Settings(RunSettings, ExperimentSettings):
@@ -26,6 +37,8 @@ class Settings(RunSettings, ExperimentSettings):
         require_discrete(self.dataset)
         object.__setattr__(self, "noise_states", self.noise_states or self.discrete_dataset.noise_states)
         if self.noise == "none":
+            if self.noise_level not in (0, ExperimentSettings.noise_level):
+                log.warning("noise_level has no effect with noise=none. Set noise to huber or independent.")
             object.__setattr__(self, "noise_level", 0.0)
 
     @property
@@ -44,8 +57,12 @@ def run(settings: Settings, context: JobContext) -> list[Cell]:
     with context.timed("graphs"):
         graphs = experiment.graphs()
     with context.timed("files"):
-        write_files(context.folder, settings.dataset.name, experiment, repeats, graphs, selection)
+        write_files(context.folder, _shown_name(settings.dataset), experiment, repeats, graphs, selection)
     return experiment.cells(repeats)
+
+
+def _shown_name(dataset: DatasetSettings) -> str:
+    return as_text(dataset.path.name) if isinstance(dataset, FileDataset) else dataset.name
 
 
 def _load(

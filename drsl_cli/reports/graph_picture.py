@@ -41,7 +41,7 @@ def draw_graph(
     positions = layout(graph if truth is None else truth)
     side = float(np.clip(1.7 * np.sqrt(len(names)), 5.5, 16))
     figure = Figure(figsize=(side, 0.85 * side), layout="constrained")
-    axes = figure.add_subplot(title=title)
+    axes = figure.add_subplot(title=textwrap.fill(title, int(10 * side)))
     axes.set_axis_off()
     axes.update_datalim([positions.min(axis=0) - 0.3, positions.max(axis=0) + 0.3])
     axes.scatter(positions[:, 0], positions[:, 1], s=8, color="#333333", zorder=2)

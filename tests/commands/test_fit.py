@@ -7,6 +7,8 @@ import yaml
 
 from drsl_cli.commands.config import options
 from drsl_cli.commands.main import main
+from drsl_cli.datasets.bif import ASIA
+from drsl_cli.jobs import skeleton_files
 from drsl_cli.jobs.job import plan_job
 from tests.jobs.driver import TOY, rows
 
@@ -84,3 +86,24 @@ def test_mistakes_are_refused_in_one_line(table, tmp_path, capsys, words, messag
     (line,) = capsys.readouterr().err.splitlines()
     assert message in line
     assert list(tmp_path.iterdir()) == [table]
+
+
+def test_the_table_names_its_units_and_shows_the_worst_case(table, tmp_path, capsys):
+    assert main(["fit", str(table), "--out", "out", "rounds=2", "model.components=[1]"]) == 0
+
+    printed = capsys.readouterr()
+    assert "(standardised units)" in printed.out
+    assert "model/ holds DRSL+guard" in printed.err
+    means = {row["metric"]: float(row["mean"]) for row in rows(tmp_path / "out") if row["method"] == "DRSL"}
+    assert means["validation_worst_case"] < means["validation"]
+
+
+def test_a_network_file_names_its_graph_and_gets_suggestions_that_work(tmp_path, monkeypatch, capsys):
+    monkeypatch.chdir(tmp_path)
+    titles = []
+    monkeypatch.setattr(skeleton_files, "draw_graph", lambda *_, title, **__: titles.append(title))
+    assert main(["fit", str(ASIA), "--out", "out", "model=skeleton", "methods=[HC]"]) == 0
+
+    assert titles == ["HC on asia.bif"]
+    notes = capsys.readouterr().err.splitlines()
+    assert [main(shlex.split(line)[1:]) for line in notes[notes.index("Next:") + 1 :]] == [0, 0, 0]

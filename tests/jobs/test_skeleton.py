@@ -111,3 +111,11 @@ def test_the_minimax_config_spells_out_the_defaults():
 def test_clean_votings_score_is_the_papers(real_data, tmp_path):
     results = run(tmp_path, "dataset=voting", f"data_dir={real_data}", "methods=[HC]")
     assert results["mean"]["HC", "bic"] == pytest.approx(-2456.1, rel=0.02)
+
+
+def test_a_noise_level_without_a_noise_is_pointed_out(caplog):
+    settings_of()
+    settings_of("noise=huber", "noise_level=0.3")
+    assert not caplog.text
+    settings_of("noise_level=0.3")
+    assert "no effect" in caplog.text
