@@ -78,7 +78,8 @@ def is_oracle(method: str, metric: str) -> bool:
 def _table(experiment: Experiment, subject: str, methods: Sequence[str], metrics: Sequence[str]) -> Table:
     table = new_table(experiment, subject, methods)
     for case in experiment.cases:
-        if rows := list(_rows(table, metrics, case.estimates, published.figures(experiment.model, case))):
+        shown = [metric for metric in metrics if case.noise or metric != "bic_contaminated"]
+        if rows := list(_rows(table, shown, case.estimates, published.figures(experiment.model, case))):
             table.add_case(experiment, case, rows)
             if case.dataset == "backache" and any(row.is_comparison for row in rows):
                 table.notes.append("The paper's bins for backache are unknown, so its BIC is not comparable.")

@@ -140,3 +140,9 @@ def test_a_wrong_folder_gets_one_line(tmp_path, capsys, name, message):
     [line] = capsys.readouterr().err.splitlines()
     assert message in line
     assert not list(tmp_path.rglob("report*"))
+
+
+def test_a_long_address_in_a_note_stays_whole(tmp_path):
+    address = "https://example.org/" + "folder/" * 12
+    write_run(tmp_path, [Cell("", "", status=UNAVAILABLE, note=f"No answer from {address}")])
+    assert address in terminal_table(tmp_path / "results.csv", 80)

@@ -58,3 +58,9 @@ def test_noise_states_tell_rows_apart_and_the_dataset_s_own_is_the_paper_s(tmp_p
     ]
     assert absences.sections[0].heading == "alarm: failed"
     assert (errors.rows[0].entries[0].value, errors.notes) == ("1", [])
+
+
+def test_clean_data_has_no_row_for_a_noisy_bic(tmp_path):
+    cells = [Cell("HC", "bic", -3000.0), Cell("HC", "bic_contaminated", -3000.0)]
+    [table] = tables_in(write_run(tmp_path, cells, "water", "skeleton", noise="none"))
+    assert [row.label for row in table.rows] == ["BIC"]

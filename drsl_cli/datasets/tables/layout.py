@@ -230,8 +230,11 @@ def _fitted(record: Record, layout: Layout, file: str) -> Record:
     if len(cells) > width and not "".join(cells[width:]).strip():
         return Record(line, cells[:width])
     model = f"the header on line {layout.header_line} has" if layout.header_line else "the other lines have"
+    remedy = "Correct or remove the line, or set dataset.separator or dataset.header"
+    if layout.header_line and line == layout.first_line and len(cells) == width + 1:
+        remedy += "; if the rows start with their names, as R writes them, give that column a name"
     raise UserError(
         f"Line {line} of {file} has {counted(len(cells), 'cell')}, ending in {quoted(cells[-1].strip())}, "
         f"but {model} {width}",
-        "Correct the line, or set dataset.separator or dataset.header",
+        remedy,
     )

@@ -110,7 +110,7 @@ def _reading(path: Path, form: str) -> Iterator[None]:
         raise
     except ImportError as error:
         raise UserError(
-            f"Reading {form} needs {error.name}", "Install it: pip install 'drsl[tables]'"
+            f"Reading {form} needs {error.name}", "Run pip install '.[tables]' in drsl's source folder"
         ) from None
     except Exception as error:  # These libraries raise a dozen kinds of error for a damaged file.
         raise UserError(f"Cannot read {path.name} as {form}: {error}", "Save the table again") from None

@@ -91,7 +91,7 @@ def test_a_missing_or_damaged_file_is_refused(tmp_path, name):
 @pytest.mark.parametrize(("name", "module"), [("table.xlsx", "openpyxl"), ("table.parquet", "pyarrow")])
 def test_a_missing_extra_gives_the_install_hint(tmp_path, monkeypatch, name, module):
     monkeypatch.setitem(sys.modules, module, None)
-    with pytest.raises(UserError, match=rf"needs {module}.*drsl\[tables\]"):
+    with pytest.raises(UserError, match=rf"needs {module}.*install '\.\[tables\]"):
         read_continuous(save(tmp_path, "", name), ReadOptions())
 
 

@@ -139,7 +139,7 @@ REFUSED = {
     "two marks in a column": (EUROPEAN + "1.5;2;3\n", r"'1.5' on line 42 .* dataset\.decimal"),
     "short row": (CLEAN + "1.5,2.5\n" + BODY, r"Line 42 .* 2 cells, ending in '2.5'.* dataset\.separator"),
     "long row": (CLEAN + "1,5,2,5\n" + BODY, r"Line 42 .* 4 cells"),
-    "short header": ("height,income\n" + BODY, r"Line 2 .* 3 cells.* header on line 1 has 2"),
+    "short header": ("height,income\n" + BODY, r"Line 2 .* 3 cells.* header on line 1 has 2.* as R writes"),
     "open quotation": (CLEAN + '1,2,"3\n' + BODY, r"Line 42 .* never closed"),
     "repeated name": ("a,b,a\n" + BODY, r"column 1 and column 3 'a'.* dataset\.header"),
     "header or data": ("oops,1.5,2.5\n" + BODY, r"Line 1 .* 'oops' .* dataset\.header=1"),
