@@ -10,6 +10,7 @@ from typing import NamedTuple
 
 import torch
 from torch import Tensor
+from torch.nn.functional import one_hot
 
 from drsl_cli.density.nngbn.layout import NORM_EPSILON, NORM_MOMENTUM
 from drsl_cli.density.nngbn.structure import Structure
@@ -49,9 +50,15 @@ class Gaussians:
         return cls(outputs[..., 0, :nodes], precision, weights, wiring)
 
     def log_prob(self, y: Tensor) -> Tensor:
-        parents = y.gather(1, self.wiring.parents.expand(len(y), -1))
-        means = self.bias.index_add(-1, self.wiring.children, self.weights * parents)
-        return 0.5 * (self.precision.log() - self.precision * (y - means).square() - LOG_2PI).sum(-1)
+        errors = y - self._means(y)
+        return 0.5 * (self.precision.log() - self.precision * errors.square() - LOG_2PI).sum(-1)
+
+    def _means(self, y: Tensor) -> Tensor:
+        terms = self.weights * y.gather(1, self.wiring.parents.expand(len(y), -1))
+        if terms.is_cpu:
+            return self.bias.index_add(-1, self.wiring.children, terms)
+        # On CUDA index_add sums in any order, and training would magnify that into another model each run.
+        return self.bias + terms @ one_hot(self.wiring.children, y.shape[1]).to(terms)
 
     def condition(self, y: Tensor, gaps: int) -> tuple[Tensor, Tensor]:
         """For rows that each miss `gaps` cells: the log-density of the others, and y with its gaps filled.

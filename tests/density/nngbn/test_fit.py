@@ -66,8 +66,15 @@ def test_a_grid_point_that_diverges_is_dropped_with_a_note(caplog):
 
 @both_recipes
 @pytest.mark.parametrize("steps", [2, 3, 4, 5, 8])
-def test_an_interrupted_fit_continues_to_the_same_result(tmp_path, recipe, steps):
-    rows, checkpoints, calls = curved_rows(150, 4), FolderCheckpoints(tmp_path, "same", 0), []
+@pytest.mark.parametrize(
+    ("device", "columns"), [("cpu", 4), pytest.param("cuda", 16, marks=pytest.mark.cuda)]
+)
+def test_an_interrupted_fit_continues_to_the_same_result(tmp_path, recipe, steps, device, columns):
+    rows, checkpoints, calls = (
+        curved_rows(150, columns).to(device),
+        FolderCheckpoints(tmp_path, "same", 0),
+        [],
+    )
 
     def interrupt(*call):
         calls.append(call)

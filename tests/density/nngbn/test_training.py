@@ -45,6 +45,12 @@ def random_weights(*shape):
     return torch.from_numpy(np.random.default_rng(0).exponential(size=shape))
 
 
+def assert_moved_alike(before, found, expected):
+    errors = (found - expected).abs().mean(1) / (before - expected).abs().mean(1)
+    assert errors.median() < 1e-4
+    assert errors.max() < 0.1  # Now and then, rounding puts a unit on the other side of a ReLU.
+
+
 @pytest.mark.parametrize("epochs", [2, 4, 7, 60, 200])
 def test_the_schedule_is_torchs(epochs):
     optimiser = torch.optim.Adam([torch.zeros(1)])
@@ -75,9 +81,7 @@ def test_a_member_trains_as_it_would_alone_in_plain_torch(kind, loss, columns):
             )
 
     expected = torch.stack([plain.network.eval()(data.x, data.y) for plain in alone])
-    errors = (together - expected).abs().mean(1) / (before - expected).abs().mean(1)
-    assert errors.median() < 1e-4
-    assert errors.max() < 0.1  # Now and then, rounding puts a unit on the other side of a ReLU.
+    assert_moved_alike(before, together, expected)
 
 
 @both_trainers
@@ -112,6 +116,16 @@ def test_the_trainers_agree_on_many_columns_and_in_blocks(monkeypatch):
         for kind in (CompiledTrainer, TorchTrainer)
     )
     torch.testing.assert_close(compiled, plain, rtol=1e-3, atol=0)
+
+
+@pytest.mark.parametrize("columns", [2, 12])
+def test_off_the_cpu_training_needs_no_sum_whose_order_varies(monkeypatch, columns):
+    rows = curved_rows(150, columns)
+    expected = train(*start(rows, CompiledTrainer, precision_offset=3))
+    monkeypatch.setattr(torch.Tensor, "is_cpu", False)
+    monkeypatch.setattr(torch.Tensor, "index_add", None)
+    course, trainer = start(rows, TorchTrainer, precision_offset=3)
+    assert_moved_alike(train(course, trainer, epochs=0), train(course, trainer), expected)
 
 
 def test_by_batch_only_a_batchs_mean_weight_matters():
@@ -194,11 +208,17 @@ def test_each_grid_point_keeps_its_best_start(monkeypatch):
 @both_losses
 def test_replayed_epochs_agree_with_the_cpu_and_never_wait_for_the_gpu(loss):
     rows, weights = curved_rows(300, 9), random_weights(300)
-    course, trainer = start(rows.cuda(), TorchTrainer, loss, shuffle=True)
-    on_gpu = train(course, trainer, weights.cuda())
-    torch.testing.assert_close(
-        on_gpu.cpu(), train(*start(rows, CompiledTrainer, loss, shuffle=True), weights), rtol=2e-3, atol=2e-3
-    )
+    course, trainer = start(rows.cuda(), TorchTrainer, loss, shuffle=True, precision_offset=3)
+    cpu_course, cpu_trainer = start(rows, CompiledTrainer, loss, shuffle=True, precision_offset=3)
+    for epoch in range(3):
+        # Each epoch starts from the CPU's state, so that rounding has no time to grow.
+        for part, cpu_part in zip(trainer.ensemble, cpu_trainer.ensemble, strict=True):
+            part.copy_(cpu_part)
+        before = train(cpu_course, cpu_trainer, epochs=0)
+        course.train_epoch(trainer, weights.cuda().expand(4, -1), epoch)
+        cpu_course.train_epoch(cpu_trainer, weights.expand(4, -1), epoch)
+        on_gpu, on_cpu = train(course, trainer, epochs=0), train(cpu_course, cpu_trainer, epochs=0)
+        assert_moved_alike(before, on_gpu.cpu(), on_cpu)
 
     ones = rows.new_ones(4, 300).cuda()
     torch.cuda.set_sync_debug_mode("error")
