@@ -134,7 +134,7 @@ class _Game(Generic[ModelT]):
 
     def _note_divergence(self) -> None:
         lost = np.isnan(self.figures[:, :, _TRAIN_WORST])
-        for index in np.flatnonzero(lost[-1] & ~lost[:-1].any(0)):
+        for index in np.flatnonzero(lost[-1] & ~lost[:-1].any(0)).tolist():
             member = self.members[index]
             log.warning(
                 "%s %s has diverged by round %d and is dropped.", member.method, member.candidate, len(lost)
@@ -164,7 +164,7 @@ class _Game(Generic[ModelT]):
         return np.logical_or.accumulate(steady)
 
     def _played(self) -> np.ndarray:
-        """(rounds, M): the rounds that count. A settled member only rides along with the rest of its batch."""
+        """(rounds, M): the rounds that count. A settled member only rides along with the others."""
         return self._settled().cumsum(0) <= 1
 
     def is_over(self) -> bool:

@@ -106,8 +106,9 @@ def test_a_method_with_no_finite_member_is_an_error():
 
 
 @RECIPES
-def test_an_interrupted_game_continues_to_the_same_result(tmp_path, recipe):
-    played = []
+@pytest.mark.parametrize("device", ["cpu", pytest.param("cuda", marks=pytest.mark.cuda)])
+def test_an_interrupted_game_continues_to_the_same_result(tmp_path, recipe, device):
+    samples, played = [Sample(sample.rows.to(device)) for sample in clustered()], []
 
     def fit(folder, stop_at=None):
         def progress(stage, done, total):
@@ -117,7 +118,7 @@ def test_an_interrupted_game_continues_to_the_same_result(tmp_path, recipe):
 
         monitor = Monitor(progress, FolderCheckpoints(tmp_path / folder, "same", 0))
         game = GameSettings(rounds=7, rules=recipe.game)
-        return fit_mixmg(*clustered(), MixMGSettings(components=(2, 3)), recipe, game, 0, monitor)
+        return fit_mixmg(*samples, MixMGSettings(components=(2, 3)), recipe, game, 0, monitor)
 
     whole = fit("whole")
     with pytest.raises(KeyboardInterrupt):
