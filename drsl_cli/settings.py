@@ -47,6 +47,7 @@ def parse(cls: type[T], values: Mapping[str, Any]) -> T:
         if problem["type"] == "unexpected_keyword_argument":
             raise UserError(f"There is no setting '{key}'", "Remove it, or check its spelling") from None
         reason = problem["msg"].removeprefix("Value error, ").removeprefix("Input ")
+        reason = reason.replace("a valid tuple", "a list, written as [a,b]")
         if isinstance(problem["input"], Mapping) or not key:
             raise UserError(f"Bad settings: {key} {reason}".replace(":  ", ": "), "Change them") from None
         raise UserError(f"Bad setting {key}={problem['input']}: {reason}", "Give another value") from None

@@ -34,7 +34,7 @@ def grasp(data: DiscreteData, weights: np.ndarray | None, seed: int) -> np.ndarr
     score of the caller's, so this drives its search directly.
     """
     if find_spec("causallearn") is None:
-        raise NotInstalled("GRaSP needs causal-learn", "Install it with: pip install 'drsl[grasp]'")
+        raise NotInstalled("GRaSP needs causal-learn", "Run pip install '.[grasp]' in drsl's source folder")
     from causallearn.search.PermutationBased.GRaSP import GST, Order, dfs, update
 
     score = GaussianBIC(Tally.of(data, weights))

@@ -86,10 +86,12 @@ def test_the_markers_from_fitting_hold_unless_others_are_given(drsl, rows_csv, t
 
 @pytest.mark.parametrize("kind", KINDS)
 def test_a_sample_is_seeded_and_can_be_scored(drsl, kind, tmp_path):
-    assert drsl("sample", fixture(kind), "-n", 30, "--out", "new/draws.csv", "seed=1") == ""
+    assert drsl("sample", fixture(kind), "-n", 30, "--out", "new/draws.csv", "seed=1", "device=cpu") == ""
     assert (tmp_path / "new/draws.csv").read_text() != drsl("sample", fixture(kind), "-n", 30)
     model = load_model(fixture(kind))
-    scores = frame_of(drsl("score", fixture(kind), "new/draws.csv"))["log_likelihood"].map(float)
+    scores = frame_of(drsl("score", fixture(kind), "new/draws.csv", "device=cpu"))["log_likelihood"].map(
+        float
+    )
     np.testing.assert_array_equal(scores, model.score(model.sample(30, seed=1)))
 
 
