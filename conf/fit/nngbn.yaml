@@ -3,5 +3,6 @@
 defaults:
   - override /recipe: minimax
 
+delta: 0.1
 guard: 0.05
 test_fraction: 0 # no row is held back for the tests

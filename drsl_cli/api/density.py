@@ -19,12 +19,13 @@ from drsl_cli.datasets.split import Scaling
 from drsl_cli.datasets.tables.columns import LARGEST
 from drsl_cli.datasets.tables.limits import MAX_CONTINUOUS, check_size
 from drsl_cli.datasets.tables.spelling import counted, listing, quoted
+from drsl_cli.density.evaluation import most_robust
 from drsl_cli.density.game import Outcome
 from drsl_cli.density.guard import add_guards
 from drsl_cli.density.mixture.fit import fit_mixmg
 from drsl_cli.density.nngbn.fit import fit_nngbn
 from drsl_cli.density.nngbn.settings import NNGBNRecipe, NNGBNSettings
-from drsl_cli.density.protocols import Sample
+from drsl_cli.density.protocols import Density, Sample
 from drsl_cli.density.settings import GameRules, GameSettings, MixMGRecipe, MixMGSettings, Share
 from drsl_cli.devices import DeviceName, select_device
 from drsl_cli.errors import UserError
@@ -33,6 +34,7 @@ from drsl_cli.settings import parse, settings
 
 log = logging.getLogger(__name__)
 
+DEFAULT_DELTA = 0.1
 DEFAULT_GUARD = 0.05
 
 Fit = Callable[[Sample, Sample, GameSettings, int], Outcome]
@@ -68,9 +70,16 @@ class _DensityEstimator(Estimator[FittedDensity]):
         _note_degeneracy(train.rows.cpu().numpy(), self._columns())
 
         outcome = fit(train, validation, game, seed)
-        choice = outcome.choices["DRSL"]
-        provenance = {**self._provenance(seed), "candidate": choice.candidate, "round": choice.round}
-        model = FittedDensity(choice.model, self._columns(), scaling, provenance=provenance)
+        models: dict[str, Density] = {method: choice.model for method, choice in outcome.choices.items()}
+        method = "DRSL"
+        if game.guard:
+            models = dict(add_guards(models, game.guard, train, validation, seed))
+            method = most_robust(models, validation, game)
+        choice = outcome.choices[method.removesuffix("+guard")]
+        picked = {"method": method, "candidate": choice.candidate, "round": choice.round}
+        model = FittedDensity(
+            choice.model, self._columns(), scaling, provenance=self._provenance(seed) | picked
+        )
         response = worst_case(
             model.score(distinct.rows),
             game.delta,
@@ -78,13 +87,10 @@ class _DensityEstimator(Estimator[FittedDensity]):
             max_weight=rules.max_weight,
             epsilon=game.epsilon,
         )
-        if game.guard:
-            (guarded,) = add_guards({"DRSL": choice.model}, game.guard, train, validation, seed).values()
-            model = replace(model, density=guarded)
         self.adversary_weights_ = distinct.spread(response.weights)
         self.history_ = pd.DataFrame(outcome.history)
-        self.candidate_, self.round_ = choice.candidate, choice.round
-        return self._adopt(model)
+        self.method_, self.candidate_, self.round_ = method, choice.candidate, choice.round
+        return self._adopt(replace(model, density=models[method]))
 
     def impute(self, X: ArrayLike) -> Table:
         """A copy of the rows, with each NaN set to its conditional mean given the rest of its row."""
@@ -154,7 +160,7 @@ class MixMG(_DensityEstimator):
         self,
         n_components: int | Sequence[int] = MixMGSettings.components,
         *,
-        delta: float = GameSettings.delta,
+        delta: float = DEFAULT_DELTA,
         guard: float | None = DEFAULT_GUARD,
         recipe: Recipe = DEFAULT_RECIPE,
         rounds: int = GameSettings.rounds,
@@ -197,7 +203,7 @@ class NNGBN(_DensityEstimator):
         self,
         n_components: int = NNGBNSettings.components,
         *,
-        delta: float = GameSettings.delta,
+        delta: float = DEFAULT_DELTA,
         guard: float | None = DEFAULT_GUARD,
         recipe: Recipe = DEFAULT_RECIPE,
         rounds: int = GameSettings.rounds,

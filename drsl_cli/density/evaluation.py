@@ -8,7 +8,7 @@ from torch import Tensor
 
 from drsl_cli.density.adversary import best_response
 from drsl_cli.density.guard import Guarded
-from drsl_cli.density.protocols import Density
+from drsl_cli.density.protocols import Density, Sample
 from drsl_cli.density.settings import CorruptionSettings, GameSettings
 from drsl_cli.monitor import Progress, no_progress
 from drsl_cli.results import FAILED, Cell
@@ -32,6 +32,13 @@ def worst_case(method: str, scores: Tensor, game: GameSettings) -> Cell:
     """The test rows as an adversary with no weight cap would weigh them."""
     weights, _ = best_response(scores, game.delta, epsilon=game.epsilon)
     return summarise(method, "worst_case", scores, weights)
+
+
+def most_robust(models: Mapping[str, Density], validation: Sample, game: GameSettings) -> str:
+    """The method with the best worst case on the validation rows. Once both are guarded, it can be MLE."""
+    scores = torch.stack([model.log_prob(validation.rows) for model in models.values()])
+    values = best_response(scores, game.delta, counts=validation.counts, epsilon=game.epsilon).value
+    return list(models)[int(values.argmax())]
 
 
 def neighbour_cells(

@@ -13,7 +13,7 @@ from torch import Tensor
 from drsl_cli.datasets.settings import require_continuous
 from drsl_cli.density.adversary import best_response
 from drsl_cli.density.corruption import shifted
-from drsl_cli.density.evaluation import NEIGHBOUR_METRICS, neighbour_cells, summarise, worst_case
+from drsl_cli.density.evaluation import NEIGHBOUR_METRICS, most_robust, neighbour_cells, summarise, worst_case
 from drsl_cli.density.game import Outcome, Round
 from drsl_cli.density.guard import add_guards
 from drsl_cli.density.protocols import Density, Sample
@@ -72,9 +72,12 @@ def run_density(
     for method, choice in outcome.choices.items():
         log.info("%s: the validation rows pick %s, round %d.", method, choice.candidate, choice.round)
         models[method] = choice.model
+    delivered = "DRSL"
     if settings.guard:
         with context.timed("guard"):
-            models |= add_guards(models, settings.guard, train, validation, settings.seed, context.monitor)
+            guarded = add_guards(models, settings.guard, train, validation, settings.seed, context.monitor)
+            delivered = most_robust(guarded, validation, game)
+            models |= guarded
             models |= baselines(train, validation) if baselines and data.tests else {}
 
     if data.tests:
@@ -84,8 +87,9 @@ def run_density(
     with context.timed("save"):
         write_csv(context.folder / "history.csv", Round._fields, outcome.history)
         plot_history(context.folder / "history.csv", context.folder / "history.png")
-        _write_weights(context.folder / "weights.csv", models["DRSL"].log_prob(train.rows), data, game)
-        _save_models(models, outcome, data, settings, context.folder)
+        unguarded = models[delivered.removesuffix("+guard")]
+        _write_weights(context.folder / "weights.csv", unguarded.log_prob(train.rows), data, game)
+        _save_models(models, delivered, outcome, data, settings, context.folder)
     return [replace(cell, note=cell.note or data.note) for cell in cells]
 
 
@@ -129,7 +133,7 @@ def _validate(models: Mapping[str, Density], validation: Sample, game: GameSetti
 
 
 def _write_weights(path: Path, scores: Tensor, data: DensityData, game: GameSettings) -> None:
-    """The adversary's response to the chosen DRSL model, in the dataset's order."""
+    """The adversary's response to the training rows' scores, in the dataset's order."""
     weights, _ = best_response(scores, game.delta, epsilon=game.epsilon, max_weight=game.rules.max_weight)
     columns = {**data.train_places, "weight": weights.cpu().numpy()}
     order = np.argsort(columns["row"])
@@ -138,12 +142,13 @@ def _write_weights(path: Path, scores: Tensor, data: DensityData, game: GameSett
 
 def _save_models(
     models: Mapping[str, Density],
+    delivered: str,
     outcome: Outcome,
     data: DensityData,
     settings: DensitySettings,
     folder: Path,
 ) -> None:
-    """Every method under models/, and the most robust one as model/ too."""
+    """Every method under models/, and the delivered one as model/ too."""
     for method, density in models.items():
         provenance = {
             "method": method,
@@ -162,6 +167,6 @@ def _save_models(
             provenance=provenance,
         )
         save_model(fitted, folder / "models" / method)
-        if method == ("DRSL+guard" if settings.guard else "DRSL"):
+        if method == delivered:
             save_model(fitted, folder / "model")
             log.info("model/ holds %s, and models/ every method.", method)

@@ -63,7 +63,7 @@ def test_a_recipe_is_the_command_lines_and_takes_changes():
 @each_density
 def test_the_papers_recipe_plays_each_response_as_it_is(name):
     paper, minimax = (
-        quick(name, recipe=recipe).fit(measurements()).history_ for recipe in ("paper", "minimax")
+        quick(name, recipe=recipe, delta=0.5).fit(measurements()).history_ for recipe in ("paper", "minimax")
     )
     assert paper["kl"].max() == pytest.approx(0.5, abs=1e-3)
     assert minimax["kl"].max() < 0.49

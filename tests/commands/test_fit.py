@@ -93,7 +93,8 @@ def test_the_table_names_its_units_and_shows_the_worst_case(table, tmp_path, cap
 
     printed = capsys.readouterr()
     assert "(standardised units)" in printed.out
-    assert "model/ holds DRSL+guard" in printed.err
+    worst = {row["method"]: float(row["mean"]) for row in rows(tmp_path / "out") if "worst" in row["metric"]}
+    assert f"model/ holds {max(('DRSL+guard', 'MLE+guard'), key=worst.get)}" in printed.err
     means = {row["metric"]: float(row["mean"]) for row in rows(tmp_path / "out") if row["method"] == "DRSL"}
     assert means["validation_worst_case"] < means["validation"]
 

@@ -6,9 +6,11 @@ import torch
 
 from drsl_cli.density import evaluation
 from drsl_cli.density.corruption import add_gaussian_noise, jitter, shifted
-from drsl_cli.density.evaluation import neighbour_cells, summarise
+from drsl_cli.density.evaluation import most_robust, neighbour_cells, summarise
 from drsl_cli.density.guard import Guarded
-from drsl_cli.density.settings import CorruptionSettings
+from drsl_cli.density.mixture import Mixture
+from drsl_cli.density.protocols import Sample
+from drsl_cli.density.settings import CorruptionSettings, GameSettings
 from drsl_cli.results import FAILED
 from tests.density.samples import generator, random_mixture
 
@@ -55,6 +57,17 @@ def test_every_method_meets_the_same_neighbours_whatever_the_blocks(monkeypatch)
         around = models[cell.method].log_prob(torch.tensor(points).view(-1, 3)).view(11, 80).numpy()
         expected = {"worst_nb": around.min(1), "average_nb": around.mean(1)}[cell.metric]
         assert (cell.mean, cell.std) == pytest.approx((expected.mean(), expected.std()))
+
+
+def test_the_most_robust_method_has_the_best_worst_case_and_not_the_best_mean():
+    rows = Sample(torch.randn(500, 1, generator=generator(), dtype=torch.float64))
+    one, zero = torch.ones(1).double(), torch.zeros(1, 1).double()
+    models = {
+        "fitted": Mixture(one, zero, one.view(1, 1, 1)),
+        "wide": Mixture(one, zero, 2 * one.view(1, 1, 1)),
+    }
+    assert most_robust(models, rows, GameSettings(delta=0)) == "fitted"
+    assert most_robust(models, rows, GameSettings(delta=0.5)) == "wide"
 
 
 def test_an_infinite_score_leaves_an_empty_cell_with_a_reason():
