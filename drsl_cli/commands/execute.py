@@ -19,9 +19,9 @@ from drsl_cli.jobs.job import Job, plan_job
 from drsl_cli.jobs.record import Record
 from drsl_cli.jobs.runner import log_error, record_failure, run_job
 from drsl_cli.jobs.sweep import Task, combine, is_error, lay_out
-from drsl_cli.jobs.threads import available_threads
 from drsl_cli.reports.report import terminal_table
 from drsl_cli.results import OK, UNAVAILABLE
+from drsl_cli.threads import available_threads
 
 log = logging.getLogger(__name__)
 

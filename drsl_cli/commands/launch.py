@@ -22,8 +22,8 @@ from drsl_cli.commands.terminal import ProgressLines, notes_on_stderr, progress_
 from drsl_cli.errors import UserError
 from drsl_cli.jobs.runner import record_failure, run_job
 from drsl_cli.jobs.sweep import Task
-from drsl_cli.jobs.threads import available_threads
 from drsl_cli.results import OK
+from drsl_cli.threads import available_threads
 
 log = logging.getLogger(__name__)
 

@@ -20,10 +20,10 @@ from drsl_cli.jobs.context import JobContext
 from drsl_cli.jobs.folder import RESULTS, RunFolder
 from drsl_cli.jobs.job import RESULTS_VERSION, Job
 from drsl_cli.jobs.record import Record, package_versions, peak_memory_mb
-from drsl_cli.jobs.threads import limited_threads
 from drsl_cli.monitor import Monitor, Progress
 from drsl_cli.reports.report import write_tables
 from drsl_cli.results import FAILED, NOT_INSTALLED, OK, UNAVAILABLE, Cell, write_results
+from drsl_cli.threads import limited_threads
 
 
 def run_job(job: Job, folder: RunFolder, threads: int, progress: Progress) -> Record:

@@ -17,13 +17,13 @@ from drsl_cli.jobs.columns import as_text
 from drsl_cli.jobs.context import JobContext
 from drsl_cli.jobs.settings import ModelSettings, RunSettings
 from drsl_cli.jobs.skeleton_files import write_files
-from drsl_cli.jobs.threads import limited_threads
 from drsl_cli.results import Cell
 from drsl_cli.settings import settings
 from drsl_cli.skeleton.data import DiscreteData
 from drsl_cli.skeleton.experiment import Experiment
 from drsl_cli.skeleton.network import Network
 from drsl_cli.skeleton.settings import ExperimentSettings
+from drsl_cli.threads import limited_threads
 
 log = logging.getLogger(__name__)
 

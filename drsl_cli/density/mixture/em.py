@@ -9,6 +9,7 @@ from drsl_cli.density.mixture.model import Mixture
 from drsl_cli.density.mixture.stack import Moments, Stack, passes_over
 from drsl_cli.density.protocols import Sample
 from drsl_cli.density.settings import EMSettings
+from drsl_cli.threads import torch_threads
 
 # The authors add this to every divisor and proportion.
 _PUBLISHED_SMOOTHING = 1e-4
@@ -30,6 +31,8 @@ class MixtureEM:
         self._ones = self._powers = rows.new_ones((len(starts), len(rows)))
         self._set(*(torch.cat([start.tensors()[name] for start in starts]) for name in starts[0].tensors()))
 
+    # After each small factorisation, torch's idle threads would spin on the cores that the passes need.
+    @torch_threads(1)
     def iterate(self, weights: Tensor | None, iterations: int) -> None:
         """`weights` (M, n) have mean 1; None stands for ones."""
         weights = self._ones if weights is None else weights.to(torch.float64, copy=True)

@@ -14,11 +14,17 @@ def available_threads() -> int:
 
 
 @contextmanager
-def limited_threads(threads: int) -> Iterator[None]:
+def torch_threads(threads: int) -> Iterator[None]:
     before = torch.get_num_threads()
+    torch.set_num_threads(threads)
     try:
-        with threadpool_limits(threads):
-            torch.set_num_threads(threads)
-            yield
+        yield
     finally:
         torch.set_num_threads(before)
+
+
+@contextmanager
+def limited_threads(threads: int) -> Iterator[None]:
+    """For torch and every BLAS. Finding those takes milliseconds, so this is not for inner loops."""
+    with torch_threads(threads), threadpool_limits(threads):
+        yield
