@@ -37,7 +37,7 @@ def main() -> None:
             table = scaling_table(arguments.out) if part == "scaling" else ratio_table(part, arguments)
         except UserError as error:
             sys.exit(str(error))
-        print(f"\n{part}, {arguments.threads} threads\n\n{table}", flush=True)
+        print(f"\n{part}, --threads {arguments.threads}\n\n{table}", flush=True)
         write_text(arguments.out / f"{part}.md", table + "\n")
 
 
