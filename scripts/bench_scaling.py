@@ -10,7 +10,6 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 from bench_data import clustered_rows
-from drsl_cli.skeleton.auto import auto
 from matplotlib.figure import Figure
 from timing import in_turns
 
@@ -19,6 +18,7 @@ from drsl_cli.density.nngbn.fit import fit_nngbn
 from drsl_cli.density.nngbn.settings import NNGBNRecipe, NNGBNSettings
 from drsl_cli.density.protocols import Sample
 from drsl_cli.density.settings import GameSettings, MixMGRecipe, MixMGSettings
+from drsl_cli.skeleton.auto import auto
 from drsl_cli.skeleton.data import DiscreteData
 
 BASE_ROWS, BASE_COLUMNS = 10_000, 20
