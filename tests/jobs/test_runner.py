@@ -27,7 +27,8 @@ def test_a_run_writes_its_results_tables_config_log_and_record(tmp_path, capsys)
     assert yaml.safe_load((tmp_path / "config.yaml").read_text())["rate"] == 1
     stored = record(tmp_path)
     assert (stored["format"], stored["status"], stored["threads"]) == (1, "ok", 1)
-    assert stored["versions"]["torch"] == torch.__version__
+    # PyPI's wheel has its build suffix (+cu130) in __version__ only, not in its metadata.
+    assert stored["versions"]["torch"].split("+")[0] == torch.__version__.split("+")[0]
     assert stored["seconds"]["total"] >= 0
     assert stored["peak_memory_mb"] > 10
     assert set(stored["files"]) == written
