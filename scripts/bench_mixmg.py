@@ -17,12 +17,12 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.mixture import GaussianMixture
 from timing import Ratio, in_turns, seconds
 
-from drsl_cli.density.adversary import best_response
 from drsl_cli.density.mixture import Mixture
 from drsl_cli.density.mixture.em import MixtureEM
 from drsl_cli.density.mixture.start import kmeans_starts
-from drsl_cli.density.protocols import Sample
 from drsl_cli.density.settings import EMSettings
+from drsl_cli.dro.adversary import best_response
+from drsl_cli.dro.protocols import Sample
 
 SIZES = range(3, 10)
 ROUND_ITERATIONS = 25

@@ -16,10 +16,11 @@ from timing import in_turns
 from drsl_cli.density.mixture.fit import fit_mixmg
 from drsl_cli.density.nngbn.fit import fit_nngbn
 from drsl_cli.density.nngbn.settings import NNGBNRecipe, NNGBNSettings
-from drsl_cli.density.protocols import Sample
-from drsl_cli.density.settings import GameSettings, MixMGRecipe, MixMGSettings
-from drsl_cli.skeleton.auto import auto
-from drsl_cli.skeleton.data import DiscreteData
+from drsl_cli.density.settings import MixMGRecipe, MixMGSettings
+from drsl_cli.dro.protocols import Sample
+from drsl_cli.dro.settings import GameSettings
+from drsl_cli.network.data import DiscreteData
+from drsl_cli.network.search.auto import auto
 
 BASE_ROWS, BASE_COLUMNS = 10_000, 20
 SHAPES = [(rows, BASE_COLUMNS) for rows in (BASE_ROWS, 30_000, 100_000)] + [(BASE_ROWS, 60), (BASE_ROWS, 200)]

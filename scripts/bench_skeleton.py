@@ -12,14 +12,14 @@ from bench_data import data_store
 from timing import Ratio, in_turns
 
 from drsl_cli.commands.config import compose_values
-from drsl_cli.datasets.bif import read_bif
 from drsl_cli.datasets.catalog import find_dataset
 from drsl_cli.datasets.loaders import network_path
 from drsl_cli.jobs.skeleton import Settings
+from drsl_cli.network.bif.reading import read_bif
+from drsl_cli.network.data import DiscreteData
+from drsl_cli.network.methods import learn
+from drsl_cli.network.model import Network
 from drsl_cli.settings import parse
-from drsl_cli.skeleton.data import DiscreteData
-from drsl_cli.skeleton.methods import learn
-from drsl_cli.skeleton.network import Network
 
 PGMPY_HC, PYAGRUM_HC, MIIC = "pgmpy's hill climbing", "pyAgrum's hill climbing", "pyAgrum's MIIC"
 TARGETS = {

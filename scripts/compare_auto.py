@@ -11,12 +11,12 @@ import pandas as pd
 from bench_skeleton import load_network, pyagrum_learner
 
 from drsl_cli.errors import UserError
-from drsl_cli.skeleton.auto import auto
-from drsl_cli.skeleton.data import DiscreteData
-from drsl_cli.skeleton.experiment import Experiment
-from drsl_cli.skeleton.metrics import undirected_f1
-from drsl_cli.skeleton.mmpc import mmpc
-from drsl_cli.skeleton.settings import ExperimentSettings
+from drsl_cli.evaluation.experiment import Experiment
+from drsl_cli.evaluation.metrics import undirected_f1
+from drsl_cli.evaluation.settings import ExperimentSettings
+from drsl_cli.network.data import DiscreteData
+from drsl_cli.network.search.auto import auto
+from drsl_cli.network.search.mmpc import mmpc
 
 
 class Case(NamedTuple):

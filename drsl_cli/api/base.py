@@ -16,9 +16,9 @@ from sklearn.utils.validation import check_is_fitted
 from drsl_cli.api.parameters import RandomState, plain, seed_from
 from drsl_cli.api.rows import checked_weights
 from drsl_cli.errors import UserError
-from drsl_cli.saved.density import FittedDensity
-from drsl_cli.saved.folder import save_model
-from drsl_cli.saved.network import FittedNetwork
+from drsl_cli.models.density import FittedDensity
+from drsl_cli.models.folder import save_model
+from drsl_cli.models.network import FittedNetwork
 
 ModelT = TypeVar("ModelT", FittedDensity, FittedNetwork)
 

@@ -6,12 +6,12 @@ from collections.abc import Sequence
 import numpy as np
 import pandas as pd
 
-from drsl_cli.datasets.tables.matching import state_finder
-from drsl_cli.datasets.tables.spelling import listing, quoted
 from drsl_cli.errors import UserError
-from drsl_cli.skeleton.data import MISSING_STATE, DiscreteData
-from drsl_cli.skeleton.inference import MISSING
-from drsl_cli.skeleton.network import Network
+from drsl_cli.network.data import MISSING_STATE, DiscreteData
+from drsl_cli.network.inference import MISSING
+from drsl_cli.network.model import Network
+from drsl_cli.tables.matching import state_finder
+from drsl_cli.tables.spelling import listing, quoted
 
 
 def discrete_data(frame: pd.DataFrame) -> DiscreteData:

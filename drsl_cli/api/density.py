@@ -15,22 +15,22 @@ from drsl_cli.api.base import Estimator, Table
 from drsl_cli.api.game import worst_case
 from drsl_cli.api.parameters import DEFAULT_RECIPE, RandomState, Recipe, one_or_more, read_recipe, seed_from
 from drsl_cli.api.rows import DistinctRows, checked_weights
-from drsl_cli.datasets.split import Scaling
-from drsl_cli.datasets.tables.columns import LARGEST
-from drsl_cli.datasets.tables.limits import MAX_CONTINUOUS, check_size
-from drsl_cli.datasets.tables.spelling import counted, listing, quoted
-from drsl_cli.density.evaluation import most_robust
-from drsl_cli.density.game import Outcome
-from drsl_cli.density.guard import add_guards
+from drsl_cli.density.guard import add_guards, most_robust
 from drsl_cli.density.mixture.fit import fit_mixmg
 from drsl_cli.density.nngbn.fit import fit_nngbn
 from drsl_cli.density.nngbn.settings import NNGBNRecipe, NNGBNSettings
-from drsl_cli.density.protocols import Density, Sample
-from drsl_cli.density.settings import GameRules, GameSettings, MixMGRecipe, MixMGSettings, Share
+from drsl_cli.density.settings import MixMGRecipe, MixMGSettings, Share
 from drsl_cli.devices import DeviceName, select_device
+from drsl_cli.dro.game import Outcome
+from drsl_cli.dro.protocols import Density, Sample
+from drsl_cli.dro.settings import GameRules, GameSettings
 from drsl_cli.errors import UserError
-from drsl_cli.saved.density import FittedDensity
+from drsl_cli.models.density import FittedDensity
 from drsl_cli.settings import parse, settings
+from drsl_cli.tables.files.columns import LARGEST
+from drsl_cli.tables.limits import MAX_CONTINUOUS, check_size
+from drsl_cli.tables.spelling import counted, listing, quoted
+from drsl_cli.tables.split import Scaling
 
 log = logging.getLogger(__name__)
 

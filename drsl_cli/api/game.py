@@ -14,10 +14,10 @@ from torch import Tensor
 
 from drsl_cli.api.parameters import RandomState, seed_from
 from drsl_cli.api.rows import DistinctRows, checked_weights
-from drsl_cli.density.adversary import best_response
-from drsl_cli.density.game import play
-from drsl_cli.density.protocols import Member, Sample
-from drsl_cli.density.settings import GameSettings
+from drsl_cli.dro.adversary import best_response
+from drsl_cli.dro.game import play
+from drsl_cli.dro.protocols import Member, Sample
+from drsl_cli.dro.settings import GameSettings
 from drsl_cli.errors import UserError
 from drsl_cli.settings import parse
 

@@ -7,9 +7,9 @@ from drsl_cli.api.density import NNGBN, MixMG
 from drsl_cli.api.network import BayesianNetwork
 from drsl_cli.density.guard import Guarded
 from drsl_cli.devices import DeviceName
-from drsl_cli.saved.folder import load_model
-from drsl_cli.saved.layout import kind_of
-from drsl_cli.saved.network import FittedNetwork
+from drsl_cli.models.folder import load_model
+from drsl_cli.models.layout import kind_of
+from drsl_cli.models.network import FittedNetwork
 
 
 def load(path: str | PathLike[str], device: DeviceName = "auto") -> MixMG | NNGBN | BayesianNetwork:

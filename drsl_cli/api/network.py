@@ -15,19 +15,19 @@ from drsl_cli.api.base import Estimator, Table
 from drsl_cli.api.categories import codes_in, discrete_data, fill, values_named, values_seen
 from drsl_cli.api.parameters import DEFAULT_RECIPE, RandomState, Recipe, read_recipe, seed_from
 from drsl_cli.api.rows import checked_weights
-from drsl_cli.datasets.tables.limits import MAX_STATES, MAX_VARIABLES, check_size
-from drsl_cli.datasets.tables.spelling import counted, quoted
 from drsl_cli.devices import DeviceName, select_device
 from drsl_cli.errors import UserError
-from drsl_cli.exports.bif import write_bif
-from drsl_cli.exports.graphs import edges, write_graph
-from drsl_cli.saved.network import FittedNetwork
+from drsl_cli.models.network import FittedNetwork
+from drsl_cli.network.bif.writing import write_bif
+from drsl_cli.network.data import MISSING_STATE, DiscreteData
+from drsl_cli.network.graphs import edges, write_graph
+from drsl_cli.network.methods import Learned, Learner
+from drsl_cli.network.model import fit_network
+from drsl_cli.network.search.settings import AutoSettings
+from drsl_cli.network.settings import MethodSettings, WassRecipe, is_directed, method_name
 from drsl_cli.settings import Positive, parse, settings
-from drsl_cli.skeleton.data import MISSING_STATE, DiscreteData
-from drsl_cli.skeleton.methods import Learned, Learner
-from drsl_cli.skeleton.network import fit_network
-from drsl_cli.skeleton.search_settings import AutoSettings
-from drsl_cli.skeleton.settings import MethodSettings, WassRecipe, is_directed, method_name
+from drsl_cli.tables.limits import MAX_STATES, MAX_VARIABLES, check_size
+from drsl_cli.tables.spelling import counted, quoted
 
 log = logging.getLogger(__name__)
 

@@ -7,9 +7,9 @@ import numpy as np
 import torch
 from numpy.typing import ArrayLike
 
-from drsl_cli.datasets.split import MIN_ROWS, hold_out
-from drsl_cli.density.protocols import Sample
+from drsl_cli.dro.protocols import Sample
 from drsl_cli.errors import UserError
+from drsl_cli.tables.split import MIN_ROWS, hold_out
 
 _HEAVY_SHARE = 0.05
 _MEAN_COUNT_RANGE = (1.0, 1e6)

@@ -12,15 +12,15 @@ from typing import TYPE_CHECKING, TextIO
 from drsl_cli.commands.config import compose_values
 from drsl_cli.commands.overrides import key_of, quote
 from drsl_cli.datasets.settings import FileDataset
-from drsl_cli.datasets.tables.options import ReadOptions
 from drsl_cli.errors import UserError
 from drsl_cli.files import atomic_path
 from drsl_cli.jobs.settings import RunSettings
 from drsl_cli.settings import parse
+from drsl_cli.tables.files.options import ReadOptions
 
 if TYPE_CHECKING:
-    from drsl_cli.datasets.tables.matching import Matched
-    from drsl_cli.saved.layout import FittedModel
+    from drsl_cli.models.layout import FittedModel
+    from drsl_cli.tables.matching import Matched
 
 log = logging.getLogger(__name__)
 
@@ -57,7 +57,10 @@ def read_settings(arguments: argparse.Namespace) -> RunSettings:
 
 def open_model(arguments: argparse.Namespace, device: str) -> "FittedModel":
     """Load the model, once it is sure that `--out` can be written and destroys no input."""
-    from drsl_cli.saved.folder import load_model, model_files  # Late, so that --help waits for no torch.
+    from drsl_cli.models.folder import (
+        load_model,  # Late, so that --help waits for no torch.
+        model_files,
+    )
 
     if (out := arguments.out) is not None:
         inputs = model_files(arguments.model) + ([arguments.file] if "file" in arguments else [])
@@ -83,9 +86,9 @@ def open_inputs(arguments: argparse.Namespace) -> tuple["FittedModel", "Matched"
 def _match(model: "FittedModel", file: FileDataset) -> "Matched":
     import numpy as np
 
-    from drsl_cli.datasets.tables.matching import match_numbers, match_states
-    from drsl_cli.datasets.tables.spelling import counted
-    from drsl_cli.saved.network import FittedNetwork
+    from drsl_cli.models.network import FittedNetwork
+    from drsl_cli.tables.matching import match_numbers, match_states
+    from drsl_cli.tables.spelling import counted
 
     if file.missing is None:
         file = dataclasses.replace(file, missing=model.missing)

@@ -16,7 +16,7 @@ from yaml import YAMLError
 
 from drsl_cli.commands.overrides import key_of, protect
 from drsl_cli.errors import UserError
-from drsl_cli.jobs.columns import flatten
+from drsl_cli.results import flatten
 
 _LAUNCHER_EXTRAS = {"joblib": "joblib", "submitit_local": "slurm", "submitit_slurm": "slurm"}
 _NOT_SETTINGS = ("hydra", "experiment")

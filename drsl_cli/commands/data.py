@@ -139,7 +139,7 @@ def _fetch(settings: RunSettings, store: DataStore) -> _Outcome:
 def _prepare(settings: RunSettings, store: DataStore) -> _Outcome:
     # Late imports, here and below, keep `drsl data list` quick.
     from drsl_cli.datasets import loaders
-    from drsl_cli.datasets.bif import read_bif
+    from drsl_cli.network.bif.reading import read_bif
 
     dataset = settings.dataset
     if isinstance(dataset, MnistDataset):

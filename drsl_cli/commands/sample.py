@@ -4,9 +4,9 @@ import argparse
 import csv
 
 from drsl_cli.commands.applying import add_model_arguments, open_model, output, read_settings
-from drsl_cli.datasets.tables.limits import MAX_CELLS
 from drsl_cli.errors import UserError
 from drsl_cli.files import spreadsheet_text
+from drsl_cli.tables.limits import MAX_CELLS
 
 _BLOCK_ROWS = 4096
 
@@ -17,7 +17,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> int:
-    from drsl_cli.saved.network import FittedNetwork  # Late, so that --help waits for no pandas.
+    from drsl_cli.models.network import FittedNetwork  # Late, so that --help waits for no pandas.
 
     if arguments.rows < 1:
         raise UserError(f"-n {arguments.rows} asks for no rows", "Give a number from 1")

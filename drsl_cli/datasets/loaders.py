@@ -27,6 +27,8 @@ from drsl_cli.datasets.unpacking import open_plain_or_gzip
 from drsl_cli.errors import UserError
 from drsl_cli.files import sha256
 
+ASIA = Path(__file__).with_name("asia.bif")
+
 
 @dataclass(frozen=True)
 class Rows:

@@ -5,9 +5,9 @@ from typing import Annotated, Literal
 
 from pydantic import BeforeValidator, Field
 
-from drsl_cli.datasets.tables.options import ReadOptions
 from drsl_cli.errors import UserError
 from drsl_cli.settings import Count, Natural, NonNegative, Number, Positive, settings
+from drsl_cli.tables.files.options import ReadOptions
 
 NoiseStates = Literal["own", "new"]
 

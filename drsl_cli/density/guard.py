@@ -8,8 +8,10 @@ import torch
 from torch import Tensor
 
 from drsl_cli.density.mixture import Mixture
-from drsl_cli.density.protocols import Density, Sample
 from drsl_cli.density.settings import EMSettings, MixMGSettings
+from drsl_cli.dro.adversary import best_response
+from drsl_cli.dro.protocols import Density, Sample
+from drsl_cli.dro.settings import GameSettings
 from drsl_cli.monitor import UNMONITORED, Monitor
 
 WIDTHS = (0.03, 0.1, 0.3, 1.0)
@@ -103,3 +105,10 @@ def add_guards(
             )
         guarded[f"{method}+guard"] = Guarded(model, widen(mixture), share)
     return guarded
+
+
+def most_robust(models: Mapping[str, Density], validation: Sample, game: GameSettings) -> str:
+    """The method with the best worst case on the validation rows. Once both are guarded, it can be MLE."""
+    scores = torch.stack([model.log_prob(validation.rows) for model in models.values()])
+    values = best_response(scores, game.delta, counts=validation.counts, epsilon=game.epsilon).value
+    return list(models)[int(values.argmax())]

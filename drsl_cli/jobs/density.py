@@ -11,21 +11,22 @@ from pydantic import Field
 from torch import Tensor
 
 from drsl_cli.datasets.settings import require_continuous
-from drsl_cli.density.adversary import best_response
-from drsl_cli.density.corruption import shifted
-from drsl_cli.density.evaluation import NEIGHBOUR_METRICS, most_robust, neighbour_cells, summarise, worst_case
-from drsl_cli.density.game import Outcome, Round
-from drsl_cli.density.guard import add_guards
-from drsl_cli.density.protocols import Density, Sample
-from drsl_cli.density.settings import CorruptionSettings, GameRules, GameSettings, Share, Tolerance
+from drsl_cli.density.guard import add_guards, most_robust
+from drsl_cli.density.settings import CorruptionSettings, Share
+from drsl_cli.dro.adversary import best_response
+from drsl_cli.dro.game import Outcome, Round
+from drsl_cli.dro.protocols import Density, Sample
+from drsl_cli.dro.settings import GameRules, GameSettings, Tolerance
+from drsl_cli.evaluation.corruption import shifted
+from drsl_cli.evaluation.densities import NEIGHBOUR_METRICS, neighbour_cells, summarise, worst_case
 from drsl_cli.files import write_csv
 from drsl_cli.jobs.context import JobContext
 from drsl_cli.jobs.density_data import DensityData, prepare_data
 from drsl_cli.jobs.settings import RunSettings
-from drsl_cli.reports.history import plot_history
+from drsl_cli.models.density import FittedDensity
+from drsl_cli.models.folder import save_model
+from drsl_cli.reports.render.history import plot_history
 from drsl_cli.results import NOT_APPLICABLE, Cell
-from drsl_cli.saved.density import FittedDensity
-from drsl_cli.saved.folder import save_model
 from drsl_cli.settings import Count, NonNegative, settings
 
 log = logging.getLogger(__name__)

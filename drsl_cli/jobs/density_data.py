@@ -7,11 +7,11 @@ import numpy as np
 
 from drsl_cli.datasets.loaders import load_rows
 from drsl_cli.datasets.settings import DatasetSettings, FileDataset, MnistDataset, RowsDataset
-from drsl_cli.datasets.split import Scaling, hold_out, split_off_test
-from drsl_cli.datasets.tables.continuous import read_continuous
-from drsl_cli.density.corruption import add_gaussian_noise, jitter
+from drsl_cli.evaluation.corruption import add_gaussian_noise, jitter
 from drsl_cli.files import write_json
 from drsl_cli.jobs.context import JobContext
+from drsl_cli.tables.choice.continuous import read_continuous
+from drsl_cli.tables.split import Scaling, hold_out, split_off_test
 
 log = logging.getLogger(__name__)
 

@@ -2,11 +2,12 @@
 
 from dataclasses import replace
 
-from drsl_cli.density.game import Outcome
 from drsl_cli.density.mixture import Mixture
 from drsl_cli.density.mixture.fit import fit_mixmg, fit_mle
-from drsl_cli.density.protocols import Sample
-from drsl_cli.density.settings import GameSettings, MixMGRecipe, MixMGSettings
+from drsl_cli.density.settings import MixMGRecipe, MixMGSettings
+from drsl_cli.dro.game import Outcome
+from drsl_cli.dro.protocols import Sample
+from drsl_cli.dro.settings import GameSettings
 from drsl_cli.jobs.context import JobContext
 from drsl_cli.jobs.density import DensitySettings, run_density
 from drsl_cli.results import Cell

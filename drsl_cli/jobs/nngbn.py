@@ -1,11 +1,11 @@
 """The NN-GBN job: a row of Table 3."""
 
-from drsl_cli.density.game import Outcome
 from drsl_cli.density.nngbn.fit import fit_nngbn
 from drsl_cli.density.nngbn.model import NNGBN
 from drsl_cli.density.nngbn.settings import NNGBNRecipe, NNGBNSettings
-from drsl_cli.density.protocols import Sample
-from drsl_cli.density.settings import GameSettings
+from drsl_cli.dro.game import Outcome
+from drsl_cli.dro.protocols import Sample
+from drsl_cli.dro.settings import GameSettings
 from drsl_cli.jobs.context import JobContext
 from drsl_cli.jobs.density import DensitySettings, run_density
 from drsl_cli.results import Cell

@@ -15,14 +15,13 @@ from drsl_cli.datasets.store import DataStore, DataUnavailable
 from drsl_cli.devices import select_device
 from drsl_cli.errors import UserError
 from drsl_cli.files import write_text
-from drsl_cli.jobs.columns import setting_columns
 from drsl_cli.jobs.context import JobContext
 from drsl_cli.jobs.folder import RESULTS, RunFolder
 from drsl_cli.jobs.job import RESULTS_VERSION, Job
 from drsl_cli.jobs.record import Record, package_versions, peak_memory_mb
 from drsl_cli.monitor import Monitor, Progress
 from drsl_cli.reports.report import write_tables
-from drsl_cli.results import FAILED, NOT_INSTALLED, OK, UNAVAILABLE, Cell, write_results
+from drsl_cli.results import FAILED, NOT_INSTALLED, OK, UNAVAILABLE, Cell, setting_columns, write_results
 from drsl_cli.threads import limited_threads
 
 

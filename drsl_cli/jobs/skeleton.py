@@ -2,7 +2,6 @@
 
 import logging
 
-from drsl_cli.datasets.bif import read_bif
 from drsl_cli.datasets.loaders import load_labels, network_path
 from drsl_cli.datasets.settings import (
     DatasetSettings,
@@ -11,18 +10,18 @@ from drsl_cli.datasets.settings import (
     NetworkDataset,
     require_discrete,
 )
-from drsl_cli.datasets.tables.discrete import read_discrete
-from drsl_cli.datasets.tables.selection import Selection
-from drsl_cli.jobs.columns import as_text
+from drsl_cli.evaluation.experiment import Experiment
+from drsl_cli.evaluation.settings import ExperimentSettings
 from drsl_cli.jobs.context import JobContext
 from drsl_cli.jobs.settings import ModelSettings, RunSettings
 from drsl_cli.jobs.skeleton_files import write_files
-from drsl_cli.results import Cell
+from drsl_cli.network.bif.reading import read_bif
+from drsl_cli.network.data import DiscreteData
+from drsl_cli.network.model import Network
+from drsl_cli.results import Cell, as_text
 from drsl_cli.settings import settings
-from drsl_cli.skeleton.data import DiscreteData
-from drsl_cli.skeleton.experiment import Experiment
-from drsl_cli.skeleton.network import Network
-from drsl_cli.skeleton.settings import ExperimentSettings
+from drsl_cli.tables.choice.discrete import read_discrete
+from drsl_cli.tables.choice.selection import Selection
 from drsl_cli.threads import limited_threads
 
 log = logging.getLogger(__name__)

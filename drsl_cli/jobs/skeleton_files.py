@@ -6,19 +6,19 @@ from pathlib import Path
 
 import numpy as np
 
-from drsl_cli.datasets.tables.selection import Selection
-from drsl_cli.exports.bif import write_bif
-from drsl_cli.exports.graphs import write_graph
+from drsl_cli.evaluation.experiment import Experiment
+from drsl_cli.evaluation.figures import Figures
 from drsl_cli.files import write_csv, write_json
-from drsl_cli.reports.graph_picture import draw_graph
-from drsl_cli.saved.folder import save_model
-from drsl_cli.saved.network import FittedNetwork
-from drsl_cli.skeleton.data import DiscreteData
-from drsl_cli.skeleton.experiment import Experiment
-from drsl_cli.skeleton.figures import Figures
-from drsl_cli.skeleton.methods import Learned
-from drsl_cli.skeleton.network import fit_network
-from drsl_cli.skeleton.settings import is_thresholded
+from drsl_cli.models.folder import save_model
+from drsl_cli.models.network import FittedNetwork
+from drsl_cli.network.bif.writing import write_bif
+from drsl_cli.network.data import DiscreteData
+from drsl_cli.network.graphs import write_graph
+from drsl_cli.network.methods import Learned
+from drsl_cli.network.model import fit_network
+from drsl_cli.network.settings import is_thresholded
+from drsl_cli.reports.render.graph_picture import draw_graph
+from drsl_cli.tables.choice.selection import Selection
 
 log = logging.getLogger(__name__)
 

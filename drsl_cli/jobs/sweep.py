@@ -7,12 +7,11 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from drsl_cli.files import write_csv
-from drsl_cli.jobs.columns import setting_columns
 from drsl_cli.jobs.folder import RESULTS, RunFolder
 from drsl_cli.jobs.job import RESULTS_VERSION, Job, digest
 from drsl_cli.jobs.record import Record, package_versions
 from drsl_cli.reports.report import write_tables
-from drsl_cli.results import FAILED, OK
+from drsl_cli.results import FAILED, OK, setting_columns
 
 _LONGEST_NAME = 80
 

@@ -4,12 +4,12 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from drsl_cli.files import write_text
-from drsl_cli.reports import latex, markdown, page, terminal, tidy
-from drsl_cli.reports.canvas import write_png
-from drsl_cli.reports.experiments import group
-from drsl_cli.reports.pictures import pictures_of
+from drsl_cli.reports.render import latex, markdown, page, terminal, tidy
+from drsl_cli.reports.render.canvas import write_png
+from drsl_cli.reports.render.pictures import pictures_of
 from drsl_cli.reports.report import tables_of
 from drsl_cli.reports.runs import find_runs
+from drsl_cli.reports.sections.experiments import group
 
 
 def write_report(folders: Sequence[Path], target: Path, width: int = 80) -> str:

@@ -4,11 +4,11 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from drsl_cli.files import write_text
-from drsl_cli.reports import latex, markdown, terminal
-from drsl_cli.reports.density import density_tables
-from drsl_cli.reports.experiments import Experiment, group
+from drsl_cli.reports.render import latex, markdown, terminal
 from drsl_cli.reports.runs import find_runs
-from drsl_cli.reports.skeleton import skeleton_tables
+from drsl_cli.reports.sections.density import density_tables
+from drsl_cli.reports.sections.experiments import Experiment, group
+from drsl_cli.reports.sections.skeleton import skeleton_tables
 from drsl_cli.reports.tables import Table
 
 

@@ -5,8 +5,8 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field, replace
 
 from drsl_cli.reports import published
-from drsl_cli.reports.estimates import Estimate, difference
-from drsl_cli.reports.experiments import WHOLE_JOB, Case, Experiment, unique
+from drsl_cli.reports.sections.estimates import Estimate, difference
+from drsl_cli.reports.sections.experiments import WHOLE_JOB, Case, Experiment, unique
 from drsl_cli.results import NOT_APPLICABLE, OK
 
 Estimates = Sequence[Estimate | None]

@@ -1,7 +1,7 @@
 """The three estimators with settings that fit in a moment, and a table for each."""
 
 from drsl_cli.api import NNGBN, BayesianNetwork, MixMG
-from tests.saved.samples import measurements, survey
+from tests.models.samples import measurements, survey
 
 DENSITIES = ["mixmg", "nngbn"]
 NAMES = [*DENSITIES, "network"]

@@ -8,7 +8,7 @@ from drsl_cli.commands.config import compose_values
 from drsl_cli.density.settings import MixMGRecipe
 from drsl_cli.settings import parse
 from tests.api.estimators import DENSITIES, quick
-from tests.saved.samples import measurements
+from tests.models.samples import measurements
 
 each_density = pytest.mark.parametrize("name", DENSITIES)
 

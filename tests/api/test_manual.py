@@ -9,7 +9,7 @@ import pandas as pd
 
 from drsl_cli import api
 from drsl_cli.commands.main import main
-from tests.saved.samples import measurements
+from tests.models.samples import measurements
 
 DOCS = Path(__file__).parents[2] / "docs"
 

@@ -5,8 +5,8 @@ import pandas as pd
 import pytest
 
 from drsl_cli.api import BayesianNetwork, UserError, load
-from drsl_cli.datasets.bif import read_bif
-from tests.saved.samples import survey
+from drsl_cli.network.bif.reading import read_bif
+from tests.models.samples import survey
 
 CHAIN = {frozenset(("weather", "ground")), frozenset(("ground", "slips"))}
 

@@ -12,10 +12,10 @@ import pandas as pd
 import pytest
 
 from drsl_cli.commands.main import main
-from drsl_cli.saved.folder import load_model, save_model
-from drsl_cli.saved.network import FittedNetwork
-from drsl_cli.skeleton.data import MISSING_STATE
-from tests.saved.samples import DENSITIES, KINDS, fixture, measurements, probe
+from drsl_cli.models.folder import load_model, save_model
+from drsl_cli.models.network import FittedNetwork
+from drsl_cli.network.data import MISSING_STATE
+from tests.models.samples import DENSITIES, KINDS, fixture, measurements, probe
 
 MIXTURE, NETWORK = fixture("mixmg"), fixture("network")
 

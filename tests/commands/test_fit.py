@@ -7,7 +7,7 @@ import yaml
 
 from drsl_cli.commands.config import options
 from drsl_cli.commands.main import main
-from drsl_cli.datasets.bif import ASIA
+from drsl_cli.datasets.loaders import ASIA
 from drsl_cli.jobs import skeleton_files
 from drsl_cli.jobs.job import plan_job
 from tests.jobs.driver import TOY, rows

@@ -9,7 +9,7 @@ import pandas as pd
 import pytest
 
 from drsl_cli.commands.main import main
-from tests.datasets.tables.samples import measurements, save
+from tests.tables.samples import measurements, save
 
 FRAME = measurements(80)
 QUICK = {

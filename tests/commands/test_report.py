@@ -10,7 +10,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from drsl_cli.commands.main import main
-from drsl_cli.reports import markdown, terminal
+from drsl_cli.reports.render import markdown, terminal
 from drsl_cli.reports.report import terminal_table, write_tables
 from drsl_cli.results import FAILED, UNAVAILABLE, Cell
 from tests.reports.runs import pair, published_rows, tables_in, write_published_densities, write_run

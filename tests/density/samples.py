@@ -6,7 +6,7 @@ from scipy.special import logsumexp
 from scipy.stats import multivariate_normal
 
 from drsl_cli.density.mixture import Mixture
-from drsl_cli.density.protocols import Sample
+from drsl_cli.dro.protocols import Sample
 
 
 def random_mixture(size, width, seed=0, spread=2.0):

@@ -3,11 +3,11 @@
 import pytest
 import torch
 
-from drsl_cli.density.adversary import best_response
 from drsl_cli.density.mixture import Mixture
 from drsl_cli.density.mixture.em import MixtureEM
-from drsl_cli.density.protocols import Sample
 from drsl_cli.density.settings import EMSettings
+from drsl_cli.dro.adversary import best_response
+from drsl_cli.dro.protocols import Sample
 from tests.density.samples import clustered, random_mixture
 
 

@@ -11,13 +11,14 @@ from sklearn.datasets import load_breast_cancer
 from drsl_cli.commands.main import main
 from drsl_cli.datasets.loaders import load_rows
 from drsl_cli.datasets.mnist import encoded
-from drsl_cli.datasets.split import Scaling, split_off_test
 from drsl_cli.datasets.store import DataStore
 from drsl_cli.density.mixture.fit import fit_mixmg
-from drsl_cli.density.protocols import Sample
-from drsl_cli.density.settings import GameSettings, MixMGSettings
+from drsl_cli.density.settings import MixMGSettings
+from drsl_cli.dro.protocols import Sample
+from drsl_cli.dro.settings import GameSettings
+from drsl_cli.models.folder import load_model
 from drsl_cli.reports import published
-from drsl_cli.saved.folder import load_model
+from drsl_cli.tables.split import Scaling, split_off_test
 from tests.datasets.samples import EXCERPTS, excerpt_dataset, tiny_mnist
 from tests.density.mixture.test_fit import RECIPES
 

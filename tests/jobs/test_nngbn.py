@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from drsl_cli.saved.folder import load_model
+from drsl_cli.models.folder import load_model
 from tests.density.nngbn.cases import curved_rows
 from tests.jobs.test_mixmg import run
 

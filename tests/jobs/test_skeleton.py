@@ -9,13 +9,15 @@ import pytest
 
 from drsl_cli.commands.config import compose_values
 from drsl_cli.commands.main import main
-from drsl_cli.datasets.bif import ASIA, read_bif
+from drsl_cli.datasets.loaders import ASIA
+from drsl_cli.evaluation.settings import ExperimentSettings
 from drsl_cli.jobs.skeleton import Settings
-from drsl_cli.saved.folder import load_model
+from drsl_cli.models.folder import load_model
+from drsl_cli.network.bif.reading import read_bif
+from drsl_cli.network.search import grasp
+from drsl_cli.network.settings import PUBLISHED_METHODS
 from drsl_cli.settings import parse
-from drsl_cli.skeleton import grasp
-from drsl_cli.skeleton.settings import PUBLISHED_METHODS, ExperimentSettings
-from tests.skeleton.regressions import chain
+from tests.network.regression.regressions import chain
 
 
 def run(folder, *overrides):

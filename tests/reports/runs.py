@@ -3,9 +3,9 @@
 import csv
 from importlib.resources import files
 
-from drsl_cli.reports.experiments import group
 from drsl_cli.reports.report import tables_of
 from drsl_cli.reports.runs import find_runs
+from drsl_cli.reports.sections.experiments import group
 from drsl_cli.results import Cell, write_results
 
 

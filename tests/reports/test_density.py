@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from drsl_cli.reports.density import GAIN
+from drsl_cli.reports.sections.density import GAIN
 from drsl_cli.results import FAILED, NOT_APPLICABLE, UNAVAILABLE, Cell
 from tests.reports.runs import pair, row_of, tables_in, values, write_published_densities, write_run
 

@@ -2,9 +2,9 @@ import pytest
 from matplotlib.image import imread
 
 from drsl_cli.files import write_csv
-from drsl_cli.reports import history, pictures
-from drsl_cli.reports.experiments import group
+from drsl_cli.reports.render import history, pictures
 from drsl_cli.reports.runs import find_runs
+from drsl_cli.reports.sections.experiments import group
 from drsl_cli.results import Cell
 from tests.reports.runs import pair, write_published_densities, write_run
 

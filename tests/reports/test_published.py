@@ -2,10 +2,10 @@ import pytest
 
 from drsl_cli.commands.config import compose_values
 from drsl_cli.datasets.catalog import dataset_names
-from drsl_cli.jobs.columns import setting_columns
 from drsl_cli.reports import published
-from drsl_cli.reports.experiments import group
 from drsl_cli.reports.runs import find_runs
+from drsl_cli.reports.sections.experiments import group
+from drsl_cli.results import setting_columns
 from tests.reports.runs import pair, published_rows, write_run
 
 

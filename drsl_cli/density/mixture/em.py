@@ -6,9 +6,10 @@ import torch
 from torch import Tensor
 
 from drsl_cli.density.mixture.model import Mixture
-from drsl_cli.density.mixture.stack import Moments, Stack, passes_over
-from drsl_cli.density.protocols import Sample
+from drsl_cli.density.mixture.passes import passes_over
+from drsl_cli.density.mixture.stack import Moments, Stack
 from drsl_cli.density.settings import EMSettings
+from drsl_cli.dro.protocols import Sample
 from drsl_cli.threads import torch_threads
 
 # The authors add this to every divisor and proportion.

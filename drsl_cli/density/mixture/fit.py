@@ -4,12 +4,13 @@ from collections.abc import Sequence
 
 from torch import Tensor
 
-from drsl_cli.density.game import Outcome, play
 from drsl_cli.density.mixture.em import MixtureEM
 from drsl_cli.density.mixture.model import Mixture
 from drsl_cli.density.mixture.start import kmeans_starts
-from drsl_cli.density.protocols import Member, Sample
-from drsl_cli.density.settings import EMSettings, GameSettings, MixMGRecipe, MixMGSettings
+from drsl_cli.density.settings import EMSettings, MixMGRecipe, MixMGSettings
+from drsl_cli.dro.game import Outcome, play
+from drsl_cli.dro.protocols import Member, Sample
+from drsl_cli.dro.settings import GameSettings
 from drsl_cli.monitor import UNMONITORED, Monitor
 
 

@@ -8,7 +8,8 @@ from functools import cached_property
 import torch
 from torch import Tensor
 
-from drsl_cli.density.mixture.stack import Stack, passes_over
+from drsl_cli.density.mixture.passes import passes_over
+from drsl_cli.density.mixture.stack import Stack
 
 _BLOCK_CELLS = 2**20
 

@@ -47,13 +47,3 @@ class Passes(Protocol):
 
     def moments(self, stack: Stack, weights: Tensor, powers: Tensor, counts: Tensor) -> Moments:
         """With q proportional to proportion * N ** power. Weights and powers are (M, n), counts (n,)."""
-
-
-def passes_over(rows: Tensor) -> Passes:
-    if rows.device.type == "cpu":
-        from drsl_cli.density.mixture.compiled import CompiledPasses
-
-        return CompiledPasses(rows)
-    from drsl_cli.density.mixture.lifted import LiftedPasses
-
-    return LiftedPasses(rows)

@@ -9,7 +9,7 @@ from sklearn.cluster import KMeans
 from threadpoolctl import threadpool_limits
 
 from drsl_cli.density.mixture.model import Mixture
-from drsl_cli.density.protocols import Sample
+from drsl_cli.dro.protocols import Sample
 
 log = logging.getLogger(__name__)
 

@@ -8,7 +8,7 @@ from torch import Tensor
 
 from drsl_cli.density.nngbn.settings import Loss
 from drsl_cli.density.nngbn.structure import Structure
-from drsl_cli.density.protocols import Sample
+from drsl_cli.dro.protocols import Sample
 
 MIN_LAST_BATCH = 16
 """A shorter remainder joins the batch before it: batch norm would learn noise from it."""

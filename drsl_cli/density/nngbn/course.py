@@ -13,7 +13,7 @@ from drsl_cli.density.nngbn.ensemble import Ensemble, TorchTrainer, Trainer
 from drsl_cli.density.nngbn.layout import Layout
 from drsl_cli.density.nngbn.schedule import adam_steps
 from drsl_cli.density.nngbn.settings import NNGBNRecipe, NNGBNSettings
-from drsl_cli.density.protocols import Sample
+from drsl_cli.dro.protocols import Sample
 
 
 @dataclass(frozen=True)

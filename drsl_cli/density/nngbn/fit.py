@@ -6,7 +6,6 @@ from collections.abc import Mapping
 import torch
 from torch import Tensor
 
-from drsl_cli.density.game import Outcome, play
 from drsl_cli.density.mixture.em import MixtureEM
 from drsl_cli.density.mixture.start import kmeans_starts
 from drsl_cli.density.nngbn.batches import Batches, split_columns
@@ -17,8 +16,9 @@ from drsl_cli.density.nngbn.model import NNGBN
 from drsl_cli.density.nngbn.settings import NNGBNRecipe, NNGBNSettings
 from drsl_cli.density.nngbn.structure import choose_structure, feature_count
 from drsl_cli.density.nngbn.warmup import warm_up
-from drsl_cli.density.protocols import Member, Sample
-from drsl_cli.density.settings import GameSettings
+from drsl_cli.dro.game import Outcome, play
+from drsl_cli.dro.protocols import Member, Sample
+from drsl_cli.dro.settings import GameSettings
 from drsl_cli.errors import UserError
 from drsl_cli.monitor import UNMONITORED, Monitor
 

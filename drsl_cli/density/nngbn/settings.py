@@ -4,7 +4,8 @@ from typing import Annotated, Literal
 
 from pydantic import Field
 
-from drsl_cli.density.settings import EMSettings, GameRules
+from drsl_cli.density.settings import EMSettings
+from drsl_cli.dro.settings import GameRules
 from drsl_cli.settings import Count, Natural, NonNegative, Positive, settings
 
 GraphRule = Literal["published", "intended"]

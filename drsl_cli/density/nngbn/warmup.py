@@ -3,9 +3,9 @@
 import numpy as np
 import torch
 
-from drsl_cli.density.adversary import row_shares
 from drsl_cli.density.nngbn.course import Course
 from drsl_cli.density.nngbn.ensemble import Ensemble, Trainer
+from drsl_cli.dro.adversary import row_shares
 from drsl_cli.monitor import Arrays, Monitor
 
 STAGE = "warm-up"

@@ -8,10 +8,10 @@ from typing import Any
 
 from omegaconf import OmegaConf
 
-from drsl_cli.jobs.columns import setting_columns
-from drsl_cli.reports.estimates import Estimate
-from drsl_cli.reports.experiments import Case, Experiment, Figures
 from drsl_cli.reports.runs import canonical
+from drsl_cli.reports.sections.estimates import Estimate
+from drsl_cli.reports.sections.experiments import Case, Experiment, Figures
+from drsl_cli.results import setting_columns
 
 DENSITY_PAPER = "Dong, Amato, Gogate and Ruozzi, UAI 2024"
 SKELETON_PAPER = "Li and Ziebart, NeurIPS 2023"

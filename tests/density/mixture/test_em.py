@@ -9,8 +9,8 @@ from sklearn.mixture import GaussianMixture
 from drsl_cli.density.mixture import Mixture
 from drsl_cli.density.mixture.em import MixtureEM
 from drsl_cli.density.mixture.start import kmeans_starts
-from drsl_cli.density.protocols import Sample
 from drsl_cli.density.settings import EMSettings
+from drsl_cli.dro.protocols import Sample
 from tests.density.samples import clustered, component_log_densities, generator, random_mixture
 
 

@@ -4,8 +4,9 @@ import torch
 
 from drsl_cli.density.guard import add_guards
 from drsl_cli.density.mixture.fit import MixtureLearner, fit_mixmg
-from drsl_cli.density.protocols import Sample
-from drsl_cli.density.settings import EMSettings, GameRules, GameSettings, MixMGRecipe, MixMGSettings
+from drsl_cli.density.settings import EMSettings, MixMGRecipe, MixMGSettings
+from drsl_cli.dro.protocols import Sample
+from drsl_cli.dro.settings import GameRules, GameSettings
 from tests.density.samples import clustered, generator, random_mixture
 
 ALTERNATION = MixMGRecipe(

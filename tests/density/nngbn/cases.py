@@ -5,8 +5,8 @@ import torch
 
 from drsl_cli.density.nngbn.fit import fit_nngbn
 from drsl_cli.density.nngbn.settings import NNGBNRecipe, NNGBNSettings
-from drsl_cli.density.protocols import Sample
-from drsl_cli.density.settings import GameSettings
+from drsl_cli.dro.protocols import Sample
+from drsl_cli.dro.settings import GameSettings
 from drsl_cli.monitor import UNMONITORED
 
 QUICK = {

@@ -9,7 +9,8 @@ from drsl_cli.checkpoints import FolderCheckpoints
 from drsl_cli.density.nngbn import fit
 from drsl_cli.density.nngbn.model import NNGBN
 from drsl_cli.density.nngbn.settings import NNGBNRecipe
-from drsl_cli.density.settings import EMSettings, GameRules
+from drsl_cli.density.settings import EMSettings
+from drsl_cli.dro.settings import GameRules
 from drsl_cli.errors import UserError
 from drsl_cli.monitor import Monitor
 from tests.density.nngbn.cases import curved_rows, quick_fit

@@ -11,7 +11,7 @@ from drsl_cli.density.nngbn.fit import plan_course
 from drsl_cli.density.nngbn.schedule import one_cycle
 from drsl_cli.density.nngbn.settings import NNGBNRecipe, NNGBNSettings
 from drsl_cli.density.nngbn.warmup import warm_up
-from drsl_cli.density.protocols import Sample
+from drsl_cli.dro.protocols import Sample
 from drsl_cli.monitor import UNMONITORED
 from scripts.plain_nngbn import PlainMember
 from tests.density.nngbn.cases import curved_rows

@@ -1,1 +1,0 @@
-"""Reading a user's own table."""

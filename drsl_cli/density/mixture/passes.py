@@ -1,0 +1,14 @@
+"""Which implementation of the passes over the rows serves a device."""
+
+from torch import Tensor
+
+from drsl_cli.density.mixture.lifted import LiftedPasses
+from drsl_cli.density.mixture.stack import Passes
+
+
+def passes_over(rows: Tensor) -> Passes:
+    if rows.device.type != "cpu":
+        return LiftedPasses(rows)
+    from drsl_cli.density.mixture.compiled import CompiledPasses  # Late, because numba is slow to import.
+
+    return CompiledPasses(rows)

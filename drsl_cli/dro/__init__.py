@@ -1,0 +1,1 @@
+"""The ambiguity set, the game loop, and the protocols that a player meets."""

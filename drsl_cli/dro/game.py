@@ -1,0 +1,213 @@
+"""The game between a learner and the adversary, for any model that meets `Learner`."""
+
+import logging
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Generic, NamedTuple, TypeVar
+
+import numpy as np
+import torch
+from numpy.lib.stride_tricks import sliding_window_view
+from torch import Tensor
+
+from drsl_cli.dro.adversary import best_response, divergence, row_shares
+from drsl_cli.dro.protocols import Learner, Member, Sample
+from drsl_cli.dro.settings import GameSettings
+from drsl_cli.errors import UserError
+from drsl_cli.monitor import UNMONITORED, Arrays, Monitor
+
+log = logging.getLogger(__name__)
+
+ModelT = TypeVar("ModelT")
+
+_STEADY_ROUNDS = 10
+
+
+class Round(NamedTuple):
+    """One member after one round. The worst cases have no weight cap, so recipes can be compared."""
+
+    method: str
+    candidate: str
+    round: int
+    kl: float
+    train_worst_case: float
+    validation: float
+    validation_worst_case: float
+
+
+_KL, _TRAIN_WORST, _VALIDATION, _VALIDATION_WORST = range(4)
+
+
+@dataclass(frozen=True)
+class Choice(Generic[ModelT]):
+    model: ModelT
+    candidate: str
+    round: int
+
+
+@dataclass(frozen=True)
+class Outcome(Generic[ModelT]):
+    choices: Mapping[str, Choice[ModelT]]
+    """For each method, DRSL or MLE, the model that did best on the validation rows."""
+    history: Sequence[Round]
+
+
+def play(
+    learner: Learner[ModelT],
+    train: Sample,
+    validation: Sample,
+    settings: GameSettings,
+    monitor: Monitor = UNMONITORED,
+    *,
+    stage: str = "game",
+    adversary_first: bool = False,
+) -> Outcome[ModelT]:
+    """Alternate a learning step and an adversarial step, and pick each method's member and round.
+
+    The first learning step has weights of 1, unless `adversary_first` says that the learner comes fitted.
+    `stage` names the progress bar and the checkpoint.
+    """
+    game = _Game(learner, train, validation, settings)
+    if (saved := monitor.checkpoints.load(stage)) is not None:
+        game.restore(saved)
+    elif adversary_first:
+        game.respond(0)
+    monitor.progress(stage, len(game.figures), settings.rounds)
+    while not game.is_over():
+        game.play_round()
+        monitor.checkpoints.save(stage, game.snapshot)
+        monitor.progress(stage, len(game.figures), settings.rounds)
+    monitor.checkpoints.save(stage, game.snapshot, force=True)
+    if len(game.figures) < settings.rounds:
+        log.info("Every candidate has stopped after %d rounds.", len(game.figures))
+        monitor.progress(stage, len(game.figures), len(game.figures))
+    return game.outcome()
+
+
+class _Game(Generic[ModelT]):
+    def __init__(
+        self, learner: Learner[ModelT], train: Sample, validation: Sample, settings: GameSettings
+    ) -> None:
+        self.learner, self.train, self.validation, self.settings = learner, train, validation, settings
+        self.members: Sequence[Member] = learner.members
+        self.robust = np.array([member.robust for member in self.members])
+        self.weights = train.rows.new_ones((len(self.members), len(train.rows)), dtype=torch.float64)
+        self.faces_adversary = torch.tensor(self.robust[:, None]).to(self.weights)
+        self.figures = np.empty((0, len(self.members), 4))
+        self.best_states: dict[str, dict[str, Tensor]] = {}
+
+    def play_round(self) -> None:
+        number = len(self.figures) + 1
+        self.learner.learn(self.weights, number, self.settings.rounds)
+        train_worst = self.respond(number)
+        held_out = self.learner.log_likelihood(self.validation.rows).double()
+        figures = (
+            divergence(self.weights, self.train.counts),
+            train_worst,
+            held_out @ row_shares(held_out, self.validation.counts),
+            self._best_response(held_out, self.validation)[1],
+        )
+        self.figures = np.concatenate([self.figures, torch.stack(figures, -1).cpu().numpy()[None]])
+        self._note_divergence()
+        for method, (best_round, _) in self._leaders().items():
+            if best_round == number:
+                self.best_states[method] = {key: value.clone() for key, value in self.learner.state().items()}
+
+    def respond(self, number: int) -> Tensor:
+        """Move the robust members' weights, and return every member's worst case on the training rows."""
+        rules = self.settings.rules
+        log_likelihood = self.learner.train_log_likelihood()
+        response, value = self._best_response(log_likelihood, self.train)
+        if rules.max_weight is not None:
+            response, _ = self._best_response(log_likelihood, self.train, rules.max_weight)
+        step = 1.0 if rules.averaging is None else max(2 / (number + 3), rules.averaging)
+        self.weights = torch.lerp(self.weights, response, step * self.faces_adversary)
+        return value
+
+    def _best_response(
+        self, log_likelihood: Tensor, sample: Sample, max_weight: float | None = None
+    ) -> tuple[Tensor, Tensor]:
+        delta, epsilon = self.settings.delta, self.settings.epsilon
+        return best_response(
+            log_likelihood, delta, counts=sample.counts, epsilon=epsilon, max_weight=max_weight
+        )
+
+    def _note_divergence(self) -> None:
+        lost = np.isnan(self.figures[:, :, _TRAIN_WORST])
+        for index in np.flatnonzero(lost[-1] & ~lost[:-1].any(0)).tolist():
+            member = self.members[index]
+            log.warning(
+                "%s %s has diverged by round %d and is dropped.", member.method, member.candidate, len(lost)
+            )
+
+    def _leaders(self) -> dict[str, tuple[int, int]]:
+        """Each method's best round and member so far; the earliest wins a tie."""
+        by_worst_case = self.robust & (self.settings.rules.selection == "worst_case")
+        scores = np.where(by_worst_case, self.figures[..., _VALIDATION_WORST], self.figures[..., _VALIDATION])
+        usable = self._played() & np.isfinite(scores) & np.isfinite(self.figures[..., _TRAIN_WORST])
+        methods = np.array([member.method for member in self.members])
+        leaders = {}
+        for method in dict.fromkeys(member.method for member in self.members):
+            eligible = usable & (methods == method)
+            if eligible.any():
+                index, member = divmod(int(np.where(eligible, scores, -np.inf).argmax()), len(methods))
+                leaders[method] = (index + 1, member)
+        return leaders
+
+    def _settled(self) -> np.ndarray:
+        """(rounds, M): whether the member's value has held steady by that round, which ends its game."""
+        tolerance, values = self.settings.rules.tolerance, self.figures[..., _TRAIN_WORST]
+        steady = np.zeros(values.shape, dtype=bool)
+        if tolerance is not None and len(values) >= _STEADY_ROUNDS:
+            windows = sliding_window_view(values, _STEADY_ROUNDS, axis=0)
+            steady[_STEADY_ROUNDS - 1 :] = np.ptp(windows, axis=-1) <= tolerance
+        return np.logical_or.accumulate(steady)
+
+    def _played(self) -> np.ndarray:
+        """(rounds, M): the rounds that count. A settled member only rides along with the others."""
+        return self._settled().cumsum(0) <= 1
+
+    def is_over(self) -> bool:
+        if len(self.figures) == 0:
+            return False
+        finished = self._settled()[-1] | np.isnan(self.figures[-1, :, _TRAIN_WORST])
+        return len(self.figures) >= self.settings.rounds or finished.all()
+
+    def outcome(self) -> Outcome[ModelT]:
+        leaders = self._leaders()
+        if lost := {member.method for member in self.members} - leaders.keys():
+            raise UserError(
+                f"No {' or '.join(sorted(lost))} candidate reached a finite log-likelihood",
+                "Look for extreme values in the data, or lower delta or the learning rates",
+            )
+        last_state = {key: value.clone() for key, value in self.learner.state().items()}
+        choices = {}
+        for method, (number, member) in leaders.items():
+            self.learner.restore(self.best_states[method])
+            choices[method] = Choice(self.learner.export(member), self.members[member].candidate, number)
+        self.learner.restore(last_state)
+        played = self._played()
+        history = [
+            Round(member.method, member.candidate, number, *figures)
+            for index, member in enumerate(self.members)
+            for number, figures in enumerate(self.figures[played[:, index], index].tolist(), start=1)
+        ]
+        return Outcome(choices, history)
+
+    def snapshot(self) -> Arrays:
+        arrays = {"weights": self.weights.cpu().numpy(), "figures": self.figures}
+        for owner, state in {"learner": self.learner.state(), **self.best_states}.items():
+            arrays |= {f"{owner}/{key}": value.detach().cpu().numpy() for key, value in state.items()}
+        return arrays
+
+    def restore(self, arrays: Arrays) -> None:
+        self.weights = torch.tensor(arrays["weights"]).to(self.weights)
+        self.figures = arrays["figures"]
+        states: dict[str, dict[str, Tensor]] = {"learner": {}}
+        devices = {key: value.device for key, value in self.learner.state().items()}
+        for name, array in arrays.items():
+            owner, _, key = name.partition("/")
+            if key:
+                states.setdefault(owner, {})[key] = torch.tensor(array, device=devices[key])
+        self.learner.restore(states.pop("learner"))
+        self.best_states = states

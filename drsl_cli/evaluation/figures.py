@@ -1,0 +1,130 @@
+"""What is measured in one repeat, and its summary over all of them."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+from scipy.special import stdtr
+
+from drsl_cli.evaluation.metrics import best_threshold, directed_f1, shd, undirected_f1
+from drsl_cli.evaluation.settings import ExperimentSettings
+from drsl_cli.network.data import DiscreteData
+from drsl_cli.network.methods import Learned, Learner, orient
+from drsl_cli.network.search.bic import bic
+from drsl_cli.network.settings import family, is_directed, is_thresholded
+from drsl_cli.results import Cell
+
+Figures = dict[str, dict[str, float]]
+"""One repeat's values, by method and then by metric."""
+
+_BETTER = {"f1": 1, "f1_fixed": 1, "shd": -1, "bic": 1, "bic_contaminated": 1}
+"""The metrics on which methods are compared, with the sign of an improvement."""
+_WITH_ORACLE = ("f1", "f1_shuffled")
+
+
+@dataclass(frozen=True, eq=False)
+class Trial:
+    """One repeat's data. The learners hold the training rows, as they are and with each column shuffled."""
+
+    learner: Learner
+    shuffled: Learner
+    clean_test: DiscreteData
+    contaminated_test: DiscreteData
+
+
+def metric_names(method: str, settings: ExperimentSettings, has_truth: bool) -> list[str]:
+    directed = is_directed(method)
+    if not settings.repeats:
+        return ["edges", "bic_training"] if directed else ["edges"]
+    applies = {
+        "f1": has_truth,
+        "f1_fixed": has_truth,
+        "f1_shuffled": has_truth and settings.control,
+        "shd": has_truth and directed,
+        "bic": directed,
+        "bic_contaminated": directed,
+        "edges": True,
+        "edges_shuffled": settings.control,
+    }
+    return [name for name, wanted in applies.items() if wanted]
+
+
+def measure(method: str, trial: Trial, truth: np.ndarray | None, metrics: Sequence[str]) -> dict[str, float]:
+    learned = trial.learner.learn(method)
+    formulas = {
+        "bic": lambda: bic(trial.clean_test, learned.graph),
+        "bic_contaminated": lambda: bic(trial.contaminated_test, learned.graph),
+        "edges": lambda: _edge_count(learned),
+        "edges_shuffled": lambda: _edge_count(trial.shuffled.learn(method)),
+    }
+    if truth is not None:
+        formulas |= {
+            "f1": lambda: _f1(_as_published(method, trial.learner, truth), truth),
+            "f1_fixed": lambda: _f1(learned, truth),
+            "f1_shuffled": lambda: _f1(_as_published(method, trial.shuffled, truth), truth),
+            "shd": lambda: shd(learned.graph, truth),
+        }
+    return {metric: float(formulas[metric]()) for metric in metrics}
+
+
+def training_figures(data: DiscreteData, learned: Learned) -> dict[str, float]:
+    """What can be said of a graph with no repeats. BIC is over all the rows, so that methods compare."""
+    figures = {"edges": _edge_count(learned)}
+    return figures | {"bic_training": bic(data, learned.graph)} if learned.directed else figures
+
+
+def _as_published(method: str, learner: Learner, truth: np.ndarray) -> Learned:
+    """The graph with the threshold, if the method has one, at which its skeleton is closest to the truth."""
+    if not is_thresholded(method):
+        return learner.learn(method)
+    skeleton = learner.learn(family(method))
+    threshold, _ = best_threshold(skeleton.scores, truth)
+    skeleton = replace(skeleton, graph=skeleton.scores > threshold)
+    return orient(learner.data, skeleton) if is_directed(method) else skeleton
+
+
+def _f1(learned: Learned, truth: np.ndarray) -> float:
+    return (directed_f1 if learned.directed else undirected_f1)(learned.graph, truth)
+
+
+def _edge_count(learned: Learned) -> float:
+    return learned.graph.sum() / (1 if learned.directed else 2)
+
+
+def summarise(repeats: Sequence[Figures], methods: Sequence[str]) -> list[Cell]:
+    """Each method's means. The p-value compares it with the best of its kind: skeletons, or DAGs."""
+    series = {
+        (method, metric): np.array([figures[method][metric] for figures in repeats])
+        for method in methods
+        for metric in repeats[0][method]
+    }
+    return [_cell(method, metric, series) for method, metric in series]
+
+
+def _cell(method: str, metric: str, series: Mapping[tuple[str, str], np.ndarray]) -> Cell:
+    values = series[method, metric]
+    cell = Cell(method, metric, float(values.mean()), count=len(values), note=_threshold_note(method, metric))
+    if len(values) == 1:
+        return cell
+    std = float(values.std(ddof=1))
+    cell = replace(cell, std=std, stderr=std / len(values) ** 0.5)
+    if metric not in _BETTER:
+        return cell
+    rivals = [key for key in series if key[1] == metric and is_directed(key[0]) == is_directed(method)]
+    best = max(rivals, key=lambda key: _BETTER[metric] * series[key].mean())
+    return cell if best[0] == method else replace(cell, p_value=paired_t_test(values, series[best]))
+
+
+def _threshold_note(method: str, metric: str) -> str:
+    if not is_thresholded(method):
+        return ""
+    return "oracle threshold" if metric in _WITH_ORACLE else "fixed threshold"
+
+
+def paired_t_test(first: np.ndarray, second: np.ndarray) -> float:
+    """The two-sided p-value: 1 for equal series, and 0 for a constant difference."""
+    differences = first - second
+    error = differences.std(ddof=1) / len(differences) ** 0.5
+    if error == 0:
+        return float(not differences.any())
+    return float(2 * stdtr(len(differences) - 1, -abs(differences.mean()) / error))

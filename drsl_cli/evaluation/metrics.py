@@ -1,0 +1,58 @@
+"""Scores of a learned graph against the true one. Graphs are boolean matrices, `dag[parent, child]`."""
+
+import numpy as np
+
+from drsl_cli.network.model import parents_of, topological_order
+
+
+def directed_f1(found: np.ndarray, truth: np.ndarray) -> float:
+    """F1 over arrows, in which a reversed one is both wrong and missed. Two empty graphs score 1."""
+    total = found.sum() + truth.sum()
+    return float(2 * (found & truth).sum() / total) if total else 1.0
+
+
+def undirected_f1(found: np.ndarray, truth: np.ndarray) -> float:
+    return directed_f1(found | found.T, truth | truth.T)
+
+
+def best_threshold(scores: np.ndarray, truth: np.ndarray) -> tuple[float, float]:
+    """The oracle's threshold and its undirected F1. An edge exists if either direction's score exceeds it.
+
+    Scores are not negative, and neither is the threshold: a score of zero is never an edge.
+    """
+    pairs = np.triu_indices(len(scores), 1)
+    strengths, is_edge = np.maximum(scores, scores.T)[pairs], (truth | truth.T)[pairs]
+    thresholds = np.unique(np.append(strengths, 0.0))[::-1]
+    if not is_edge.any():
+        return float(thresholds[0]), 1.0
+
+    def passing(values: np.ndarray) -> np.ndarray:
+        return len(values) - np.searchsorted(np.sort(values), thresholds, side="right")
+
+    f1 = 2 * passing(strengths[is_edge]) / (passing(strengths) + is_edge.sum())
+    return float(thresholds[f1.argmax()]), float(f1.max())
+
+
+def cpdag(dag: np.ndarray) -> np.ndarray:
+    """The DAG's equivalence class: an arrow that some equivalent DAG reverses has both entries set.
+
+    Chickering's labelling (UAI 1995), which settles all the arrows into a node from its last parent.
+    """
+    parents = [set(nodes) for nodes in parents_of(dag)]
+    position = {node: rank for rank, node in enumerate(topological_order(parents_of(dag)))}
+    compelled: list[set[int]] = [set() for _ in parents]
+    pattern = dag.copy()
+    for node in position:
+        if not parents[node]:
+            continue
+        last = max(parents[node], key=position.__getitem__)
+        shielded = compelled[last] <= parents[node] and parents[node] - {last} <= parents[last]
+        compelled[node] = compelled[last] if shielded else parents[node]
+        pattern[node, list(parents[node] - compelled[node])] = True
+    return pattern
+
+
+def shd(found: np.ndarray, truth: np.ndarray) -> int:
+    """Structural Hamming distance between two DAGs' CPDAGs: the pairs that are joined differently."""
+    differs = cpdag(found) != cpdag(truth)
+    return int(np.triu(differs | differs.T).sum())

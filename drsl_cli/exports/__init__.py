@@ -1,1 +1,0 @@
-"""Learned graphs and networks, in the formats that other programs read."""

@@ -1,0 +1,92 @@
+"""A discrete Bayesian network: sampling from it, scoring rows, and fitting its tables."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from graphlib import TopologicalSorter
+
+import numpy as np
+
+from drsl_cli.errors import UserError
+from drsl_cli.network.data import DiscreteData
+
+MAX_TABLE_CELLS = 10_000_000
+
+
+@dataclass(frozen=True, eq=False)
+class Network:
+    """A table has a column for each state and a row for each state of the parents (the last is fastest)."""
+
+    names: tuple[str, ...]
+    states: tuple[tuple[str, ...], ...]
+    parents: tuple[tuple[int, ...], ...]
+    tables: tuple[np.ndarray, ...]
+
+    @property
+    def sizes(self) -> tuple[int, ...]:
+        return tuple(map(len, self.states))
+
+    @property
+    def dag(self) -> np.ndarray:
+        dag = np.zeros((len(self.names), len(self.names)), dtype=bool)
+        for child, parents in enumerate(self.parents):
+            dag[list(parents), child] = True
+        return dag
+
+    def sample(self, rows: int, rng: np.random.Generator) -> DiscreteData:
+        """Draw each variable after its parents."""
+        sizes = self.sizes
+        codes = np.zeros((rows, len(sizes)), dtype=np.int64, order="F")
+        for node in topological_order(self.parents):
+            table_rows = _table_rows(codes, self.parents[node], sizes)
+            cumulative = self.tables[node].cumsum(axis=1)
+            # Scaled by each row's own total, so that rounding never picks a state of probability zero.
+            draws = rng.random(rows) * cumulative[table_rows, -1]
+            for bounds in cumulative.T[:-1]:
+                codes[:, node] += draws >= bounds[table_rows]
+        return DiscreteData(codes, self.names, self.states)
+
+    def log_likelihood(self, codes: np.ndarray) -> np.ndarray:
+        """The log-probability of each complete row; minus infinity for an impossible one."""
+        sizes = self.sizes
+        total = np.zeros(len(codes))
+        with np.errstate(divide="ignore"):
+            for node, table in enumerate(self.tables):
+                total += np.log(table[_table_rows(codes, self.parents[node], sizes), codes[:, node]])
+        return total
+
+
+def topological_order(parents: Sequence[Sequence[int]]) -> list[int]:
+    """The nodes, each after its parents. Raises `graphlib.CycleError` if there is no such order."""
+    return list(TopologicalSorter(dict(enumerate(parents))).static_order())
+
+
+def parents_of(dag: np.ndarray) -> tuple[tuple[int, ...], ...]:
+    return tuple(tuple(np.flatnonzero(column).tolist()) for column in dag.T)
+
+
+def fit_network(
+    data: DiscreteData, dag: np.ndarray, smoothing: float = 1.0, weights: np.ndarray | None = None
+) -> Network:
+    """Relative frequencies, after spreading `smoothing` (> 0) imaginary rows evenly over each table row."""
+    sizes = data.sizes.tolist()
+    parents = parents_of(dag)
+    tables = []
+    for node, size in enumerate(sizes):
+        cells = size * math.prod(sizes[parent] for parent in parents[node])
+        if cells > MAX_TABLE_CELLS:
+            raise UserError(
+                f"The table of '{data.names[node]}' needs {cells:,} cells; the limit is {MAX_TABLE_CELLS:,}",
+                "Merge some of its or its parents' states, or leave out a column",
+            )
+        cell_of_row = _table_rows(data.codes, (*parents[node], node), sizes)
+        counts = np.bincount(cell_of_row, weights, minlength=cells).reshape(-1, size) + smoothing / size
+        tables.append(counts / counts.sum(axis=1, keepdims=True))
+    return Network(data.names, data.states, parents, tuple(tables))
+
+
+def _table_rows(codes: np.ndarray, parents: Sequence[int], sizes: Sequence[int]) -> np.ndarray:
+    rows = np.zeros(len(codes), dtype=np.int64)
+    for parent in parents:
+        rows = rows * sizes[parent] + codes[:, parent]
+    return rows

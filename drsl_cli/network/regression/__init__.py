@@ -1,0 +1,1 @@
+"""Skeletons from regressions: Reg, KL and Wass."""

@@ -1,0 +1,121 @@
+"""The regressions' view of a table. A variable with k observed states takes k - 1 columns: each state but the
+last is a unit vector, and the last is all -1.
+
+Every regression returns `coefficients`, a (width, width) matrix whose columns for node r hold r's W, with
+zeros in r's own rows. The residuals of all nodes are then `encoded rows @ (I - coefficients)`.
+"""
+
+from collections.abc import Iterator
+
+import numpy as np
+import torch
+
+from drsl_cli.errors import UserError
+from drsl_cli.network.data import DiscreteData
+from drsl_cli.network.search.counting import Tally
+
+MAX_WIDTH = 8000
+BLOCK_CELLS = 2**22
+"""The size of a temporary matrix. Rows and nodes are taken in blocks that keep to it."""
+BLOCK_COLUMNS = 320
+
+
+class Encoding:
+    """The distinct rows of a table, over the variables that have more than one state. Those are the nodes."""
+
+    def __init__(
+        self, data: DiscreteData, weights: np.ndarray | None = None, device: torch.device | str = "cpu"
+    ) -> None:
+        tally = Tally.of(data, weights)
+        self.device = torch.device(device)
+        self.is_node = tally.sizes > 1
+        self.sizes = tally.sizes[self.is_node]
+        self.width = int((self.sizes - 1).sum())
+        if self.width > MAX_WIDTH:
+            raise UserError(
+                f"The table encodes to {self.width} columns, and Wass, KL and Reg take at most {MAX_WIDTH}",
+                "Leave out the variables with the most states, or use methods=[Auto]",
+            )
+        self.counts, self.total = tally.weights, tally.total
+        self.rows = self.tensor(tally.columns[self.is_node].T.astype(np.int32))
+        self.shares = self.tensor(self.counts / self.total)
+        self.widths = self.tensor(self.sizes - 1)
+        self.owners = torch.repeat_interleave(self.widths)
+        """The node of each column."""
+
+    def tensor(self, array: np.ndarray) -> torch.Tensor:
+        return torch.as_tensor(array, device=self.device)
+
+    def zeros(self, *shape: int) -> torch.Tensor:
+        return torch.zeros(shape, dtype=torch.float64, device=self.device)
+
+    def encoded_rows(self) -> Iterator[tuple[slice, torch.Tensor]]:
+        """The encoded rows, a block at a time."""
+        last = self.widths[self.owners]
+        state = torch.arange(self.width, device=self.device) - (self.widths.cumsum(0)[self.owners] - last)
+        step = BLOCK_CELLS // max(self.width, 1)
+        for start in range(0, len(self.rows), step):
+            states = self.rows[start : start + step, self.owners]
+            yield slice(start, start + step), (states == state).double() - (states == last).double()
+
+    def gram(self, ridge: float) -> torch.Tensor:
+        """The mean outer product of the encoded rows, plus `ridge` on the diagonal."""
+        gram = self.zeros(self.width, self.width).fill_diagonal_(ridge)
+        for rows, encoded in self.encoded_rows():
+            gram.addmm_(encoded.T, encoded * self.shares[rows, None])
+        return gram
+
+    def edge_scores(self, coefficients: torch.Tensor) -> np.ndarray:
+        """For each pair of the table's variables, the larger Frobenius norm of their two blocks."""
+        scores = np.zeros((len(self.is_node),) * 2)
+        squares = node_sums(node_sums(coefficients.square(), self.widths, 0), self.widths, 1)
+        scores[np.ix_(self.is_node, self.is_node)] = squares.sqrt().cpu().numpy()
+        return np.maximum(scores, scores.T)
+
+
+def node_sums(values: torch.Tensor, widths: torch.Tensor, axis: int) -> torch.Tensor:
+    """Add up each node's columns along `axis`. Unlike index_add, this is deterministic on CUDA."""
+    lengths = widths.expand(*values.shape[:axis], -1).contiguous()
+    return torch.segment_reduce(values, "sum", lengths=lengths, axis=axis, unsafe=True)
+
+
+class NodeBlock:
+    """Consecutive nodes that are solved together. Their matrices are (width, the block's columns).
+
+    Node r regresses on all the columns but its own, so its system is `gram + ridge I` without r's rows and
+    columns. One inverse of the whole matrix solves every such system, by a Schur complement.
+    """
+
+    def __init__(self, encoding: Encoding, inverse: torch.Tensor, nodes: slice) -> None:
+        bounds = np.append(0, (encoding.sizes - 1).cumsum())
+        self.nodes, self.columns = nodes, slice(int(bounds[nodes.start]), int(bounds[nodes.stop]))
+        self.widths = encoding.widths[nodes]
+        self.owners = encoding.owners[self.columns] - nodes.start
+        self._inverse = inverse
+        self._is_own = self.owners[:, None] == self.owners
+        own_inverse = torch.linalg.inv(inverse[self.columns, self.columns] * self._is_own)
+        self._residual_map = inverse[:, self.columns] @ own_inverse
+
+    def ridge_solution(self) -> torch.Tensor:
+        return self.without_own(-self._residual_map)
+
+    def solve(self, right: torch.Tensor) -> torch.Tensor:
+        """Each node's system solved for its columns of `right`, whose entries in its own rows are ignored."""
+        whole = self._inverse @ right
+        return self.without_own(whole - self._residual_map @ (whole[self.columns] * self._is_own))
+
+    def dot(self, a: torch.Tensor, b: torch.Tensor) -> torch.Tensor:
+        """Each node's inner product."""
+        return node_sums((a * b).sum(0), self.widths, 0)
+
+    def without_own(self, matrix: torch.Tensor) -> torch.Tensor:
+        matrix[self.columns].masked_fill_(self._is_own, 0)
+        return matrix
+
+
+def node_blocks(encoding: Encoding, ridge: float, columns: int = BLOCK_COLUMNS) -> Iterator[NodeBlock]:
+    """All the nodes, in blocks of about so many columns."""
+    inverse = torch.cholesky_inverse(torch.linalg.cholesky(encoding.gram(ridge)))
+    _, firsts = np.unique(((encoding.sizes - 1).cumsum() - 1) // columns, return_index=True)
+    for first, end in zip(firsts.tolist(), [*firsts[1:].tolist(), len(encoding.sizes)], strict=True):
+        yield NodeBlock(encoding, inverse, slice(first, end))

@@ -1,0 +1,116 @@
+"""Wass: for each node, minimise over W and gamma >= 0
+
+    gamma * epsilon / b + mean over rows of max over x of [loss(x) - gamma * |E(x) - E(row)|_1],
+
+where b is the number of rows in a batch. The nodes share batches and starts, and are otherwise independent.
+"""
+
+import math
+
+import numpy as np
+import torch
+
+from drsl_cli.errors import UserError
+from drsl_cli.monitor import Progress, no_progress
+from drsl_cli.network.regression.encoding import Encoding, node_sums
+from drsl_cli.network.regression.wass import compiled, tensors
+from drsl_cli.network.regression.wass.problem import Problem, WorstCase, draw_starts
+from drsl_cli.network.settings import WassRecipe
+
+MAX_JOINT_STATES = 200_000
+"""The limit of exact enumeration."""
+
+
+def fit_wass(
+    encoding: Encoding,
+    epsilon: float,
+    recipe: WassRecipe,
+    rng: np.random.Generator,
+    progress: Progress = no_progress,
+) -> torch.Tensor:
+    """The coefficients after the recipe's last step."""
+    if recipe.search == "exact" and math.prod(encoding.sizes.tolist()) > MAX_JOINT_STATES:
+        raise UserError(
+            f"recipe.search=exact takes at most {MAX_JOINT_STATES:,} joint states, and the data has more",
+            "Use recipe.search=greedy or recipe.search=ascent",
+        )
+    coder = _StateCoder(encoding)
+    is_free = encoding.owners[:, None] != encoding.owners
+    coefficients, gamma = _start(encoding, recipe, rng)
+    coefficients *= is_free
+    batch = min(recipe.batch or math.inf, encoding.total)
+    coefficient_adam, gamma_adam = _Adam(coefficients), _Adam(gamma)
+    for step in range(recipe.steps):
+        rows, shares = _draw_batch(encoding, batch, rng)
+        problem = Problem(coder.vectors(coefficients), gamma, rows, shares, encoding.sizes)
+        worst = _search(problem, recipe, rng)
+        rate = recipe.rate * (1 - step / recipe.steps if recipe.decay else 1)
+        coefficient_adam.step(coder.gradient(worst.gradient) * is_free, rate)
+        gamma_adam.step(epsilon / batch - worst.distance, rate)
+        gamma.clamp_(min=0)
+        progress("Wass", step + 1, recipe.steps)
+    return coefficients.double()
+
+
+def _start(encoding: Encoding, recipe: WassRecipe, rng: np.random.Generator) -> list[torch.Tensor]:
+    """The coefficients and gamma."""
+    square, nodes = (encoding.width, encoding.width), len(encoding.sizes)
+    if recipe.start == "uniform":
+        arrays = rng.random(square, np.float32), rng.random(nodes, np.float32)
+    else:
+        # At gamma = 1 no row moves yet. From 0 all would, and Adam remembers those large gradients for long.
+        arrays = np.zeros(square, np.float32), np.ones(nodes, np.float32)
+    return [encoding.tensor(array) for array in arrays]
+
+
+def _draw_batch(
+    encoding: Encoding, size: float, rng: np.random.Generator
+) -> tuple[torch.Tensor, torch.Tensor]:
+    """`size` of the table's rows, without replacement: the distinct ones among them, and their shares."""
+    if size == encoding.total:
+        return encoding.rows, encoding.shares.float()
+    positions = rng.choice(int(encoding.total), int(size), replace=False)
+    drawn, counts = np.unique(encoding.counts.cumsum().searchsorted(positions + 0.5), return_counts=True)
+    return encoding.rows[encoding.tensor(drawn)], encoding.tensor(counts / size).float()
+
+
+def _search(problem: Problem, recipe: WassRecipe, rng: np.random.Generator) -> WorstCase:
+    if recipe.search == "exact":
+        return tensors.exact(problem)
+    backend = compiled if problem.rows.is_cpu else tensors
+    if recipe.search == "ascent":
+        return backend.ascent(problem, rng.permutation(len(problem.sizes)))
+    return backend.greedy(problem, draw_starts(problem.sizes, recipe.starts, rng))
+
+
+class _StateCoder:
+    """The affine map from coefficients to each state's share of the residuals, and its adjoint."""
+
+    def __init__(self, encoding: Encoding) -> None:
+        self._widths, self._owners = encoding.widths, encoding.owners
+        self._identity = torch.eye(encoding.width, device=encoding.device)
+        self._column_states = torch.arange(encoding.width, device=encoding.device) + encoding.owners
+        self._last_states = encoding.tensor(encoding.sizes.cumsum() - 1)
+        self._state_order = torch.cat([self._column_states, self._last_states]).argsort()
+
+    def vectors(self, coefficients: torch.Tensor) -> torch.Tensor:
+        units = self._identity - coefficients
+        return torch.cat([units, -node_sums(units, self._widths, 0)])[self._state_order]
+
+    def gradient(self, by_state: torch.Tensor) -> torch.Tensor:
+        return by_state[self._last_states[self._owners]] - by_state[self._column_states]
+
+
+class _Adam:
+    """torch.optim.Adam's update with its defaults. Creating that class imports torch's compiler: seconds."""
+
+    def __init__(self, parameter: torch.Tensor) -> None:
+        self._parameter, self._steps = parameter, 0
+        self._mean, self._square = torch.zeros_like(parameter), torch.zeros_like(parameter)
+
+    def step(self, gradient: torch.Tensor, rate: float) -> None:
+        self._steps += 1
+        self._mean.lerp_(gradient, 0.1)
+        self._square.lerp_(gradient.square(), 0.001)
+        spread = (self._square / (1 - 0.999**self._steps)).sqrt_().add_(1e-8)
+        self._parameter.addcdiv_(self._mean, spread, value=-rate / (1 - 0.9**self._steps))

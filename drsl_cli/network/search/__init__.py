@@ -1,0 +1,1 @@
+"""Graphs from counts: tests of independence, scores and searches."""

@@ -1,0 +1,111 @@
+"""Auto: a skeleton from noisy data, with no threshold to choose. docs/auto.md explains and measures it."""
+
+from dataclasses import dataclass
+from itertools import combinations
+
+import numpy as np
+
+from drsl_cli.monitor import Progress, no_progress
+from drsl_cli.network.data import DiscreteData
+from drsl_cli.network.search.cell_noise import drop_leaks, find_cell_noise
+from drsl_cli.network.search.counting import Tally, row_weights
+from drsl_cli.network.search.independence import Test, calibrated_test, resampled_test
+from drsl_cli.network.search.mmpc import MAX_POOL, ScoredSkeleton, neighbour_scores
+from drsl_cli.network.search.screening import outlier_probabilities
+from drsl_cli.network.search.settings import AutoSettings
+
+_DEFAULTS = AutoSettings()
+_NEXT_TO_NOTHING, _CLEARLY_MORE = 0.03, 1.15
+
+
+@dataclass(frozen=True, eq=False)
+class AutoResult(ScoredSkeleton):
+    outlier_probability: np.ndarray
+    """For each row; all zero when the table shows no outliers."""
+    screened_out: np.ndarray
+    """The indices of the rows that were left out."""
+    weights: np.ndarray
+    """The rows' weights, zero for those left out."""
+    confidence: np.ndarray | None
+    """Symmetric (n, n): the share of bootstrap resamples of the kept rows that have each edge."""
+
+
+def auto(
+    data: DiscreteData,
+    settings: AutoSettings = _DEFAULTS,
+    *,
+    weights: np.ndarray | None = None,
+    seed: int = 0,
+    progress: Progress = no_progress,
+) -> AutoResult:
+    """Screen out outlying rows, then search the rest. Only the bootstrap is random."""
+    weights = row_weights(data, weights)
+    tally = Tally(data.codes, weights)
+    probability = np.zeros(len(weights))
+    if settings.screen:
+        probability = np.where(weights > 0, outlier_probabilities(tally, progress)[tally.places], 0.0)
+    outlying = probability > 0.5
+    if outlying.any():
+        weights = np.where(outlying, 0.0, weights)
+        tally = Tally(data.codes, weights)
+    scores = _search(tally, calibrated_test, settings, progress)
+    confidence = _confidence(tally, settings, seed, progress) if settings.bootstrap else None
+    return AutoResult(scores, probability, np.flatnonzero(outlying), weights, confidence)
+
+
+def _search(tally: Tally, test: Test, settings: AutoSettings, progress: Progress) -> np.ndarray:
+    noise = find_cell_noise(tally) if settings.cell_noise else None
+    if noise:
+        tally = noise.without_strays()
+    one_sided = neighbour_scores(tally, test, settings, progress)
+    scores = np.maximum(one_sided, one_sided.T)
+    for x, y in np.argwhere((one_sided > 0) & (one_sided.T == 0)):
+        strongest = np.argsort(-one_sided[y], kind="stable")[:MAX_POOL]
+        if _explained(tally, test, x, y, strongest[one_sided[y, strongest] > 0], settings):
+            scores[x, y] = scores[y, x] = 0
+    scores = _discoveries(scores, len(tally.testable()), settings.false_discovery_rate)
+    return drop_leaks(noise, scores, settings.max_conditioning) if noise else scores
+
+
+def _explained(
+    tally: Tally, test: Test, x: int, y: int, neighbours: np.ndarray, settings: AutoSettings
+) -> bool:
+    """Whether to believe y's search, which dropped x, over x's, which kept y.
+
+    A search cannot condition on its target's spouse, so it keeps some grandchildren. But a search also drops
+    true neighbours when its test has no power left. The first case shows as a pair of y's neighbours that
+    together, and only together, leave nothing of the dependence, and that tell more about x than y does.
+    """
+
+    def separates(*given: int) -> bool:
+        return test(tally, x, [y], given)[0] >= np.log(settings.alpha)
+
+    def information(other: int, *given: int) -> float:
+        found = tally.g_squared(x, [other], given, null=True)
+        return found.statistic[0] - found.null_mean[0]
+
+    direct = information(y)
+    return settings.max_conditioning >= 2 and any(
+        separates(a, b)
+        and information(y, a, b) < _NEXT_TO_NOTHING * direct
+        and information(a) + information(b, a) > _CLEARLY_MORE * direct
+        for a, b in combinations([other for other in neighbours if not separates(other)], 2)
+    )
+
+
+def _discoveries(scores: np.ndarray, variables: int, rate: float) -> np.ndarray:
+    """Benjamini and Hochberg's rule over all pairs, of which a fixed level would join a fixed share."""
+    ranked = -np.sort(-scores[np.triu(scores > 0)])
+    pairs = max(variables * (variables - 1) / 2, 1)
+    passed = ranked[ranked >= -np.log10(rate * np.arange(1, len(ranked) + 1) / pairs)]
+    return np.where(scores >= passed.min(initial=np.inf), scores, 0.0)
+
+
+def _confidence(tally: Tally, settings: AutoSettings, seed: int, progress: Progress) -> np.ndarray:
+    rng = np.random.default_rng(seed)
+    found = np.zeros((len(tally.sizes), len(tally.sizes)))
+    for done in range(1, settings.bootstrap + 1):
+        counts = rng.multinomial(max(round(tally.total), 1), tally.weights / tally.total)
+        found += _search(Tally(tally.columns.T, counts), resampled_test, settings, no_progress) > 0
+        progress("Bootstrap", done, settings.bootstrap)
+    return found / settings.bootstrap

@@ -1,0 +1,162 @@
+"""Noise that strikes single cells: its rate, the stray states that it brings, and the edges that it fakes.
+
+The model: a cell shows its true state; or, with probability `rate`, another of its variable's true states; or
+a stray state, which says nothing. In a chain X - Z - Y, the ends stay dependent given a noisy Z, so ordinary
+tests join them. `separation_p_value` conditions on the true Z instead.
+"""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from functools import reduce
+from itertools import combinations
+
+import numpy as np
+from scipy.special import chdtrc
+
+from drsl_cli.network.search.chow_liu import best_forest
+from drsl_cli.network.search.counting import Tally
+from drsl_cli.network.search.independence import calibrated_test
+
+_RATES = np.arange(1, 36) / 100
+_LEAST_RATE = 0.02
+_BELOW_BOUND = 0.85
+"""The tables only bound the rate from above, with three deviations to spare."""
+_RARE = 0.35
+"""A state is rare below this part of an even share of the rows."""
+_MOST_STATES = 32
+"""Beyond this many (joint) states, dense tables are too slow and too empty to be of use."""
+_CONVINCING_P = 0.2
+"""The noise-aware test has little power, so it takes more than a failure to reject to remove an edge."""
+_EM_STEPS = 30
+_TINY = 1e-300
+
+
+@dataclass(frozen=True, eq=False)
+class CellNoise:
+    rate: float
+    sizes: np.ndarray
+    """The number of true states of each variable."""
+    columns: np.ndarray
+    """The tally's columns, with every stray state of variable j coded as `sizes[j]`."""
+    weights: np.ndarray
+
+    def without_strays(self) -> Tally:
+        """A stray cell takes its variable's commonest state, which is likeliest to be the true one."""
+        columns = [
+            np.where(column == size, np.bincount(column, self.weights)[:size].argmax(), column)
+            for column, size in zip(self.columns, self.sizes, strict=True)
+        ]
+        return Tally(np.transpose(columns), self.weights)
+
+    def table(self, *variables: int) -> np.ndarray:
+        """Counts, with an axis for each variable. The last two axes leave the stray cells out."""
+        shape = self.sizes[list(variables)] + 1
+        cells = np.ravel_multi_index(tuple(self.columns[list(variables)]), shape)
+        return np.bincount(cells, self.weights, shape.prod()).reshape(shape)[..., :-1, :-1]
+
+
+def find_cell_noise(tally: Tally) -> CellNoise | None:
+    """None if some pair of variables is too closely tied for the table to have such noise throughout."""
+    rare = [_rare_states(tally.marginal(variable)) for variable in range(len(tally.sizes))]
+    common = _recode(tally, rare, 0.0)
+    pairs = [pair for pair in best_forest(tally).items() if common.sizes[list(pair)].max() <= _MOST_STATES]
+    rate = min((_largest_rate(common.table(*pair)) for pair in pairs), default=_RATES[-1])
+    if rate < _LEAST_RATE:
+        return None
+    return _recode(tally, _uninformative(tally, rare), _BELOW_BOUND * rate)
+
+
+def _rare_states(counts: np.ndarray) -> np.ndarray:
+    rare = (counts < _RARE * counts.mean()) & (len(counts) <= _MOST_STATES)
+    rare[np.argsort(-counts, kind="stable")[:2]] = False
+    return rare
+
+
+def _uninformative(tally: Tally, rare: list[np.ndarray]) -> list[np.ndarray]:
+    """The rare states that depend on no other variable. With more rows, more true states prove themselves."""
+    testable = tally.testable()
+    log_level = np.log(0.05 / max(len(testable) * sum(states.sum() for states in rare), 1))
+    stray = [states.copy() for states in rare]
+    for variable in testable:
+        for state in np.flatnonzero(rare[variable]):
+            log_p = calibrated_test(
+                tally, tally.columns[variable] == state, testable[testable != variable], ()
+            )
+            stray[variable][state] = (log_p > log_level).all()
+    return stray
+
+
+def _recode(tally: Tally, stray: list[np.ndarray], rate: float) -> CellNoise:
+    sizes = np.array([(~states).sum() for states in stray])
+    columns = [
+        np.where(states, size, np.cumsum(~states) - 1).astype(np.uint16)[column]
+        for states, size, column in zip(stray, sizes, tally.columns, strict=True)
+    ]
+    return CellNoise(rate, sizes, np.array(columns), tally.weights)
+
+
+def _largest_rate(counts: np.ndarray) -> float:
+    """The largest rate of noise that can be undone without taking a count three deviations below zero."""
+    left, right = (np.linalg.inv(_channel(size, _RATES[:, None, None])) for size in counts.shape)
+    deviations = np.sqrt(left**2 @ (counts + 1) @ right**2)
+    possible = (left @ counts @ right > -3 * deviations).all(axis=(1, 2))
+    return float((_RATES * np.logical_and.accumulate(possible)).max())
+
+
+def _channel(size: int, rate: float | np.ndarray) -> np.ndarray:
+    """The chance of each shown state given each true state."""
+    return np.where(np.eye(size, dtype=bool), 1 - rate, rate / max(size - 1, 1))
+
+
+def drop_leaks(noise: CellNoise, scores: np.ndarray, max_conditioning: int) -> np.ndarray:
+    """Remove, weakest first, each edge that the true states of one or two neighbours would explain."""
+    scores, tally, n = scores.copy(), noise.without_strays(), len(scores)
+    information = np.array([tally.g_squared(variable, range(n)).statistic for variable in range(n)])
+    edges = [(x, y) for x, y in np.argwhere(np.triu(scores)) if noise.sizes[[x, y]].max() <= _MOST_STATES]
+    for x, y in sorted(edges, key=lambda edge: information[edge]):
+        if any(
+            separation_p_value(noise, x, y, given) > _CONVINCING_P
+            for given in _mediators(scores > 0, information, x, y, min(max_conditioning, 2))
+            if noise.sizes[list(given)].prod() <= _MOST_STATES
+        ):
+            scores[x, y] = scores[y, x] = 0
+    return scores
+
+
+def _mediators(
+    edges: np.ndarray, information: np.ndarray, x: int, y: int, largest: int
+) -> Iterator[tuple[int, ...]]:
+    """Sets of x's or of y's neighbours, each of which tells more about both than they do about each other."""
+    if min(edges[x].sum(), edges[y].sum()) < 2:
+        return  # a variable's only edge is not a leak around others
+    close = np.minimum(information[x], information[y]) > information[x, y]
+    close[[x, y]] = False
+    pools = [np.flatnonzero(close & edges[end]).tolist() for end in (x, y)]
+    for size in range(1, largest + 1):
+        yield from sorted({given for pool in pools for given in combinations(pool, size)})
+
+
+def separation_p_value(noise: CellNoise, x: int, y: int, given: Sequence[int]) -> float:
+    """The likelihood-ratio test of x and y being independent given the true states of `given`."""
+    counts = noise.table(*given, x, y).reshape(-1, noise.sizes[x], noise.sizes[y])
+    shown = (np.vstack([_channel(size, noise.rate), np.ones(size)]) for size in noise.sizes[list(given)])
+    channel = reduce(np.kron, shown)
+    start = np.tensordot(channel.T, counts, 1) + 1e-3
+    separate, null = _fit_true_counts(counts, channel, start, independent=True)
+    _, free = _fit_true_counts(counts, channel, separate + 0.1 / separate.size, independent=False)
+    strata = max((separate.sum(axis=(1, 2)) > 10).sum(), 1)
+    return chdtrc((noise.sizes[x] - 1) * (noise.sizes[y] - 1) * strata, max(2 * (free - null), 0))
+
+
+def _fit_true_counts(
+    counts: np.ndarray, channel: np.ndarray, true: np.ndarray, *, independent: bool
+) -> tuple[np.ndarray, float]:
+    """EM for the counts by true stratum, x and y; also their log-likelihood, up to a constant."""
+    shape, counts = true.shape, counts.reshape(len(counts), -1)
+    for _ in range(_EM_STEPS):
+        flat = true.reshape(len(true), -1)
+        true = (flat * (channel.T @ (counts / (channel @ flat + _TINY)))).reshape(shape)
+        if independent:
+            by_x = true.sum(axis=2, keepdims=True)
+            true = by_x * true.sum(axis=1, keepdims=True) / (by_x.sum(axis=1, keepdims=True) + _TINY)
+    return true, (counts * np.log(channel @ true.reshape(len(true), -1) + _TINY)).sum()

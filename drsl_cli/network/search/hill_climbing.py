@@ -1,0 +1,92 @@
+"""Greedy search for the DAG with the best BIC."""
+
+from itertools import count
+
+import numpy as np
+from numba import njit
+
+from drsl_cli.monitor import Progress, no_progress
+from drsl_cli.network.data import DiscreteData
+from drsl_cli.network.search.bic import parent_gains
+from drsl_cli.network.search.counting import Tally
+
+
+def hill_climb(
+    data: DiscreteData,
+    skeleton: np.ndarray | None = None,
+    *,
+    weights: np.ndarray | None = None,
+    progress: Progress = no_progress,
+) -> np.ndarray:
+    """From the empty graph, add, remove or reverse the arc that raises BIC most, until none raises it.
+
+    With a `skeleton`, only its edges may become arcs. Returns `dag[parent, child]`.
+    """
+    n = len(data.names)
+    allowed = np.ones((n, n), dtype=bool) if skeleton is None else np.asarray(skeleton, dtype=bool)
+    tally = Tally.of(data, weights)
+    dag = np.zeros((n, n), dtype=bool)
+    gains = np.empty(dag.shape)
+    # Gains closer than this are ties, as between the two directions of a first arc; the first one wins.
+    rounding = 1e-10 * tally.total
+    stale = list(range(len(dag)))
+    for step in count(1):
+        for child in stale:
+            gains[:, child] = _toggle_gains(tally, child, dag[:, child], allowed[:, child])
+        parent, child, reverse = _best_move(gains, dag, rounding)
+        if parent < 0:
+            break
+        dag[parent, child], dag[child, parent] = not dag[parent, child], reverse
+        stale = [child, parent] if reverse else [child]
+        progress("Hill climbing", step, 0)
+    return dag
+
+
+def _toggle_gains(tally: Tally, child: int, is_parent: np.ndarray, allowed: np.ndarray) -> np.ndarray:
+    """What BIC gains when each variable joins the child's parents or, if it is one, leaves them."""
+    gains = np.full(len(allowed), -np.inf)
+    parents = np.flatnonzero(is_parent).tolist()
+    others = np.flatnonzero(allowed & ~is_parent)
+    others = others[others != child]
+    gains[others] = parent_gains(tally, child, parents, others)
+    for parent in parents:
+        rest = [other for other in parents if other != parent]
+        gains[parent] = -parent_gains(tally, child, rest, np.array([parent]))[0]
+    return gains
+
+
+@njit(cache=True, nogil=True)
+def _best_move(gains: np.ndarray, dag: np.ndarray, rounding: float) -> tuple[int, int, bool]:
+    """The best arc to toggle or reverse without making a cycle; its parent is -1 if no move gains."""
+    best, move = 0.0, (-1, -1, False)
+    for parent in range(len(dag)):
+        for child in range(len(dag)):
+            gain, present = gains[parent, child], dag[parent, child]
+            if gain > best + rounding and (
+                present or not (dag[child, parent] or _has_detour(dag, child, parent))
+            ):
+                best, move = gain, (parent, child, False)
+            if present:
+                gain += gains[child, parent]
+                if gain > best + rounding and not _has_detour(dag, parent, child):
+                    best, move = gain, (parent, child, True)
+    return move
+
+
+@njit(cache=True, nogil=True)
+def _has_detour(dag: np.ndarray, source: int, sink: int) -> bool:
+    """Whether a directed path of two or more arcs leads from `source` to `sink`."""
+    seen = np.zeros(len(dag), np.bool_)
+    stack = np.zeros(len(dag), np.int64)
+    stack[0], height = source, 1
+    while height:
+        height -= 1
+        node = stack[height]
+        if node != source and dag[node, sink]:
+            return True
+        for child in range(len(dag)):
+            if dag[node, child] and not seen[child]:
+                seen[child] = True
+                stack[height] = child
+                height += 1
+    return False

@@ -1,0 +1,109 @@
+"""Max-Min Parents and Children (Tsamardinos, Brown and Aliferis, 2006)."""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from functools import partial
+from itertools import combinations
+
+import numpy as np
+
+from drsl_cli.monitor import Progress, no_progress
+from drsl_cli.network.data import DiscreteData
+from drsl_cli.network.search.counting import Tally, Variables
+from drsl_cli.network.search.independence import Test, chi_squared_test
+from drsl_cli.network.search.settings import MMPCSettings
+
+MAX_POOL = 20
+"""Tests condition only on the neighbours admitted first, or a hub would need millions of them."""
+
+_DEFAULTS = MMPCSettings()
+
+
+@dataclass(frozen=True, eq=False)
+class ScoredSkeleton:
+    scores: np.ndarray
+    """Symmetric (n, n): -log10 of the largest p-value among an edge's tests, and 0 where there is no edge."""
+
+    @property
+    def edges(self) -> np.ndarray:
+        return self.scores > 0
+
+
+def mmpc(
+    data: DiscreteData,
+    settings: MMPCSettings = _DEFAULTS,
+    *,
+    weights: np.ndarray | None = None,
+    progress: Progress = no_progress,
+) -> ScoredSkeleton:
+    """Join two variables if either one's search keeps the other. Integer weights act as repeated rows."""
+    scores = neighbour_scores(Tally.of(data, weights), chi_squared_test, settings, progress)
+    return ScoredSkeleton(np.maximum(scores, scores.T))
+
+
+def neighbour_scores(tally: Tally, test: Test, settings: MMPCSettings, progress: Progress) -> np.ndarray:
+    """Row i holds the scores of the neighbours that variable i's own search keeps."""
+    n = len(tally.sizes)
+    search = _Search(partial(test, tally), np.log(settings.alpha), settings.max_conditioning)
+    testable = tally.testable()
+    marginal = np.zeros((n, n))
+    for position, target in enumerate(testable):
+        later = testable[position + 1 :]
+        marginal[target, later] = marginal[later, target] = search.test(target, later, ())
+    scores = np.zeros((n, n))
+    for target in range(n):
+        log_p = marginal[target].copy()
+        kept = search.prune(target, search.grow(target, log_p), log_p)
+        scores[target, kept] = -log_p[kept] / np.log(10)
+        progress("Testing independence", target + 1, n)
+    return scores
+
+
+@dataclass(frozen=True)
+class _Search:
+    """Both phases keep in `log_p` each variable's largest log p-value against the target so far."""
+
+    test: Callable[[int, Variables, Sequence[int]], np.ndarray]
+    log_alpha: float
+    max_conditioning: int
+
+    def grow(self, target: int, log_p: np.ndarray) -> list[int]:
+        """Admit the candidate whose weakest association is strongest, until none is left."""
+        admitted: list[int] = []
+        candidates = np.flatnonzero(log_p < self.log_alpha)
+        while len(candidates) and len(admitted) < MAX_POOL:
+            # Rounded, so that ties fall to the first variable and not to the order of a sum.
+            best = int(candidates[log_p[candidates].round(6).argmin()])
+            candidates = candidates[candidates != best]
+            for subset in _subsets(admitted, self.max_conditioning - 1):
+                if not len(candidates):
+                    break
+                found = self.test(target, candidates, (*subset, best))
+                log_p[candidates] = np.maximum(log_p[candidates], found)
+                candidates = candidates[found < self.log_alpha]
+            admitted.append(best)
+        return admitted + candidates.tolist()
+
+    def prune(self, target: int, admitted: list[int], log_p: np.ndarray) -> list[int]:
+        """Drop each member that some of the others separate from the target, the latest first."""
+        separators: dict[int, list[tuple[int, ...]]] = {member: [] for member in admitted}
+        for position, latest in enumerate(admitted[1:MAX_POOL], start=1):
+            # Growing has tested each member against those before it; this adds the sets with a later one.
+            for subset in _subsets(admitted[:position], min(self.max_conditioning, position) - 1):
+                members = [member for member in admitted[:position] if member not in subset]
+                given = (*subset, latest)
+                for member, found in zip(members, self.test(target, members, given), strict=True):
+                    if found >= self.log_alpha:
+                        separators[member].append(given)
+                    else:
+                        log_p[member] = max(log_p[member], found)
+        kept = set(admitted)
+        for member in reversed(admitted):
+            if any(map(kept.issuperset, separators[member])):
+                kept.remove(member)
+        return sorted(kept)
+
+
+def _subsets(items: Sequence[int], largest: int) -> Iterator[tuple[int, ...]]:
+    for size in range(min(largest, len(items)) + 1):
+        yield from combinations(items, size)

@@ -1,0 +1,1 @@
+"""How a report looks, in each format."""

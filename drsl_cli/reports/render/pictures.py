@@ -1,0 +1,187 @@
+"""A report's figures: the gain of DRSL over MLE, a curve for each swept setting, and the game's value."""
+
+import logging
+import re
+import textwrap
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from typing import Any, TypeVar
+
+import numpy as np
+from matplotlib.axes import Axes
+
+from drsl_cli.errors import UserError
+from drsl_cli.reports import published
+from drsl_cli.reports.render.canvas import BLUE, COLOURS, GREY, add_legend, figure_style, panels, to_png
+from drsl_cli.reports.render.history import History, draw_rounds, read_history
+from drsl_cli.reports.sections import density, skeleton
+from drsl_cli.reports.sections.estimates import Estimate
+from drsl_cli.reports.sections.experiments import MODEL_NAMES, Case, Experiment, in_order, unique
+from drsl_cli.reports.sections.sweeps import Sweep, find_sweeps
+from drsl_cli.reports.tables import Picture, number
+
+log = logging.getLogger(__name__)
+
+T = TypeVar("T")
+
+MOST_PANELS = 6
+_INTERVALS = "Whiskers are 95% intervals over seeds, where there are several."
+
+
+@figure_style
+def pictures_of(experiments: Sequence[Experiment]) -> list[Picture]:
+    densities = [experiment for experiment in experiments if experiment.model != "skeleton"]
+    pictures = list(_gain(densities))
+    pictures += [_curve(sweep, index) for index, sweep in enumerate(find_sweeps(experiments), start=1)]
+    return pictures + list(_game_value(densities))
+
+
+def _title(axes: Axes, text: str) -> None:
+    axes.set_title(textwrap.fill(text, 46))
+
+
+def _pages(stem: str, subjects: Sequence[T]) -> Iterator[tuple[str, Sequence[T]]]:
+    """A file name and its panels' subjects, so that a large sweep does not make one endless picture."""
+    for page, start in enumerate(range(0, len(subjects), MOST_PANELS), start=1):
+        yield f"report-{stem}{f'-{page}' * (page > 1)}.png", subjects[start : start + MOST_PANELS]
+
+
+def _gain(experiments: Sequence[Experiment]) -> Iterator[Picture]:
+    caption = f"The paper's Figure 1: the mean over datasets of DRSL's lead in each test. {_INTERVALS}"
+    compared = [experiment for experiment in experiments if density.summaries(experiment)[1].gains]
+    for name, page in _pages("gain", compared):
+        figure, all_axes = panels(len(page), width=4.8, height=3.6)
+        for axes, experiment in zip(all_axes, page, strict=True):
+            _draw_gain(axes, experiment)
+        add_legend(figure)
+        yield Picture(name, "Gain of DRSL over MLE", caption, to_png(figure))
+
+
+def _draw_gain(axes: Axes, experiment: Experiment) -> None:
+    cases, ours, paper = density.summaries(experiment)
+    metrics = in_order(ours.gains, density.METRICS)
+    shift = 0.2 if paper.gains else 0.0
+    _bars(axes, metrics, ours.gains, -shift, label="measured", color=BLUE)
+    _bars(axes, metrics, paper.gains, shift, label="paper, same datasets", color=GREY)
+    axes.set_yticks(range(len(metrics)), metrics)
+    axes.set(xlabel="DRSL - MLE, nats", ylim=(len(metrics) - 0.5, -0.5))
+    axes.axvline(0, color="black", linewidth=0.6)
+    axes.grid(visible=False, axis="y")
+    axes.use_sticky_edges = False
+    axes.margins(x=0.16)
+    departs = paper.gains and any(published.departures(experiment, case) for case in cases)
+    warning = " (not the paper's settings)" if departs else ""
+    _title(axes, f"{experiment.title}: {', '.join(case.label for case in cases)}{warning}")
+
+
+def _bars(
+    axes: Axes, metrics: Sequence[str], gains: dict[str, Estimate], shift: float, label: str, color: str
+) -> None:
+    if gains:
+        places = [metrics.index(metric) + shift for metric in gains]
+        means, intervals = _means_and_intervals(list(gains.values()))
+        whiskers = {"xerr": np.nan_to_num(intervals), "error_kw": {"linewidth": 0.8}}
+        bars = axes.barh(places, means, 0.4, label=label, color=color, **whiskers)
+        axes.bar_label(bars, [number(mean, ".2f") for mean in means], padding=2, fontsize=7)
+
+
+def _means_and_intervals(estimates: Sequence[Estimate | None]) -> tuple[np.ndarray, np.ndarray]:
+    """NaN where there is none, which leaves a gap in a plot."""
+    pairs = [(estimate.mean, estimate.interval) if estimate else (None, None) for estimate in estimates]
+    means, intervals = np.array(pairs, dtype=float).T
+    return means, intervals
+
+
+def _curve(sweep: Sweep, index: int) -> Picture:
+    is_skeleton = sweep.model == "skeleton"
+    keys = unique(key for case in sweep.cases.values() for key in case.figures)
+    methods = in_order((method for method, _ in keys), skeleton.METHODS if is_skeleton else density.METHODS)
+    metrics = in_order(
+        (metric for _, metric in keys), tuple(skeleton.LABELS) if is_skeleton else density.METRICS
+    )
+    values = list(sweep.cases)
+    figure, all_axes = panels(len(metrics))
+    for axes, metric in zip(all_axes, metrics, strict=True):
+        for rank, method in enumerate(methods):
+            if (method, metric) in keys:
+                estimates = [case.figures.get((method, metric)) for case in sweep.cases.values()]
+                dashes = "solid" if rank < len(COLOURS) else "dashed"
+                style: dict[str, Any] = {
+                    "color": COLOURS[rank % len(COLOURS)],
+                    "linestyle": dashes,
+                    "marker": ".",
+                }
+                axes.errorbar(values, *_means_and_intervals(estimates), capsize=2, label=method, **style)
+        oracle = is_skeleton and any(skeleton.is_oracle(method, metric) for method in methods)
+        _title(axes, skeleton.LABELS.get(metric, metric) + " (oracle for Wass, KL, Reg)" * oracle)
+        axes.set(xlabel=sweep.key, ylabel="" if is_skeleton else "log-likelihood, nats")
+        if values[0] > 0 and values[-1] >= 50 * values[0]:
+            _log_scale(axes, values)
+    figure.suptitle(textwrap.fill(sweep.title, 90))
+    add_legend(figure, columns=7)
+    name = f"report-sweep-{index}-{re.sub('[^A-Za-z0-9]+', '-', sweep.key)[:60]}.png"
+    return Picture(name, f"Sweep of {sweep.key}: {sweep.title}", _INTERVALS, to_png(figure))
+
+
+def _log_scale(axes: Axes, values: Sequence[float]) -> None:
+    axes.set_xscale("log")
+    axes.set_xticks(values, [f"{value:g}" for value in values])
+    axes.minorticks_off()
+
+
+def _game_value(experiments: Sequence[Experiment]) -> Iterator[Picture]:
+    """A panel for each game, which is a model, its data and delta; a curve for each way of playing it."""
+    games: dict[str, list[tuple[Experiment, str, History]]] = defaultdict(list)
+    for experiment in experiments:
+        model, delta = MODEL_NAMES.get(experiment.model, experiment.model), experiment.settings.get("delta")
+        for case in experiment.cases:
+            if history := _first_history(case):
+                games[f"{model} on {case.label}, delta={delta}"].append((experiment, *history))
+    caption = (
+        "The worst-case log-likelihood of the training rows, with no cap on the weights; higher is better. "
+        "Each panel shows the lowest seed, and the candidate that reaches the highest value."
+    )
+    for name, titles in _pages("game", list(games)):
+        figure, all_axes = panels(len(titles), width=4.2, height=3.8)
+        for axes, title in zip(all_axes, titles, strict=True):
+            candidate = _draw_plays(axes, games[title])
+            _title(axes, f"{title}, {candidate}")
+            axes.set(xlabel="round", ylabel="worst case, nats")
+            axes.legend(loc="upper center", bbox_to_anchor=(0.5, -0.2), fontsize=8)
+        yield Picture(name, "The game's value by round", caption, to_png(figure))
+
+
+def _first_history(case: Case) -> tuple[str, History] | None:
+    """The lowest seed that has a history, and that history. A damaged one costs only its curve."""
+    for run in case.runs:
+        for path in (folder / "history.csv" for folder in run.folders):
+            try:
+                if path.is_file() and (history := read_history(path)):
+                    return run.seed, history
+            except UserError as error:
+                log.warning("%s", error)
+    return None
+
+
+def _draw_plays(axes: Axes, plays: Sequence[tuple[Experiment, str, History]]) -> str:
+    """Draw the best of the candidates that the most histories have, and return its name."""
+    peaks = defaultdict(list)
+    for _, _, history in plays:
+        for (_, candidate), values in history.items():
+            peaks[candidate].append(np.nan_to_num(values["train_worst_case"], nan=-np.inf).max())
+    candidate = max(peaks, key=lambda name: (len(peaks[name]), max(peaks[name])))
+    for index, (experiment, seed, history) in enumerate(plays):
+        for method, dashes in (("DRSL", "solid"), ("MLE", "dashed")):
+            if (method, candidate) in history:
+                settings = [word for word in experiment.label.split() if not word.startswith("delta=")]
+                label = textwrap.fill(" ".join([method, *settings, f"seed={seed}"]), 48)
+                colour = COLOURS[index % len(COLOURS)]
+                draw_rounds(
+                    axes,
+                    history[method, candidate],
+                    "train_worst_case",
+                    color=colour,
+                    linestyle=dashes,
+                    label=label,
+                )
+    return candidate

@@ -1,1 +1,0 @@
-"""Robust skeleton learning. Takes arrays and settings; knows nothing of files."""

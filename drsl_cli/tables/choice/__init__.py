@@ -1,0 +1,1 @@
+"""Which of a table's columns and rows a model takes, and why it leaves the others."""

@@ -1,0 +1,72 @@
+"""Synthetic tables, and the small models in fixtures/ that were fitted to them.
+
+`python -m tests.saved.samples` writes the fixtures of a new format version. Those of a released version stay
+as they are: they stand for the models that users have.
+"""
+
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from drsl_cli.files import write_json
+from drsl_cli.models.folder import FORMAT_VERSION, load_model
+
+FIXTURES = Path(__file__).parent / "fixtures"
+DENSITIES = ["mixmg", "mixmg+guard", "nngbn", "nngbn+guard"]
+KINDS = [*DENSITIES, "network"]
+
+
+def fixture(kind):
+    return FIXTURES / f"v{FORMAT_VERSION}" / kind
+
+
+def measurements(count=300, seed=0):
+    """Two clusters of three related columns, whose units lie far apart."""
+    rng = np.random.default_rng(seed)
+    a = rng.normal(rng.choice([-1.5, 1.5], count), 0.7)
+    b = np.tanh(a) + rng.normal(0, 0.4, count)
+    c = 0.5 * a - b + rng.normal(0, 0.5, count)
+    return pd.DataFrame({"pressure": 1000 + 25 * a, "flow": 0.01 * b, "heat": 20 + 3 * c})
+
+
+def survey(count=1000, seed=0):
+    """The chain weather - ground - slips, and an unrelated coin."""
+    rng = np.random.default_rng(seed)
+    weather = rng.choice(["None", "rain", "snow, heavy"], count)
+    wet = rng.random(count) < np.where(weather == "None", 0.1, 0.85)
+    slips = np.where(rng.random(count) < np.where(wet, 0.8, 0.1), 5, 0)
+    ground = np.where(wet, "=wet", "dry")
+    return pd.DataFrame(
+        {"weather": weather, "ground": ground, "slips": slips, "coin": rng.random(count) < 0.3}
+    )
+
+
+def probe(kind):
+    """Four complete rows, then one with a gap in each column, as a fitted model takes them."""
+    if kind == "network":
+        rows = np.array([[0, 1, 0, 0], [1, 0, 1, 1], [2, 0, 1, 0], [2, 1, 0, 1]])
+        return np.vstack([rows, np.where(np.eye(4, dtype=bool), -1, rows)])
+    rows = np.array([[960, -0.009, 20.5], [1040, 0.008, 19.0], [1000, 0.0, 21.0], [1100, -0.02, 30.0]])
+    return np.vstack([rows, np.where(np.eye(3, dtype=bool), np.nan, rows[:3])])
+
+
+def write_fixtures():
+    from drsl_cli.api import NNGBN, BayesianNetwork, MixMG
+
+    for kind in KINDS:
+        if kind == "network":
+            BayesianNetwork(random_state=0).fit(survey()).save(fixture(kind))
+        else:
+            estimator = (
+                MixMG(2) if kind.startswith("mixmg") else NNGBN(2, peak_rates=1e-2, weight_decays=1e-3)
+            )
+            estimator.set_params(guard=0.05 if kind.endswith("guard") else None, rounds=30, random_state=0)
+            estimator.fit(measurements(1000)).save(fixture(kind))
+        model = load_model(fixture(kind))
+        results = {"scores": model.score(probe(kind)).tolist(), "filled": model.impute(probe(kind)).tolist()}
+        write_json(fixture(kind).with_name(f"{kind}.json"), results)
+
+
+if __name__ == "__main__":
+    write_fixtures()

@@ -1,0 +1,104 @@
+"""Every kind of density, in the data's own units."""
+
+import numpy as np
+import pytest
+
+from drsl_cli.errors import UserError
+from drsl_cli.models import density
+from drsl_cli.models.folder import load_model
+from tests.models.samples import DENSITIES, fixture, measurements
+
+
+@pytest.fixture(params=DENSITIES)
+def model(request):
+    return load_model(fixture(request.param))
+
+
+def with_gaps(count=40):
+    rows = measurements(count, seed=1).to_numpy()
+    return np.where(np.random.default_rng(0).random(rows.shape) < 0.3, np.nan, rows)
+
+
+def grid_over(model, row, columns, points):
+    """Copies of the row whose `columns` run over a wide grid, and the volume of a cell of it."""
+    axes = [model.scaling.mean[j] + model.scaling.scale[j] * np.linspace(-8, 8, points) for j in columns]
+    rows = np.tile(row, (points ** len(columns), 1))
+    rows[:, columns] = np.stack(np.meshgrid(*axes), axis=-1).reshape(-1, len(columns))
+    return rows, np.prod([axis[1] - axis[0] for axis in axes])
+
+
+def is_sampled(model, gaps):
+    base = getattr(model.density, "base", model.density)
+    return hasattr(base, "structure") and bool(set(base.structure.x) & set(gaps))
+
+
+@pytest.mark.parametrize("gaps", [[0], [1], [2], [0, 1], [0, 2], [1, 2]], ids=str)
+def test_marginals_and_conditional_means_agree_with_quadrature(model, gaps):
+    row = measurements(1, seed=2).to_numpy()[0]
+    rows, volume = grid_over(model, row, gaps, 4001 if len(gaps) == 1 else 141)
+    joint = np.exp(model.score(rows))
+    gapped = np.where(np.isin(range(3), gaps), np.nan, row)[None]
+
+    tolerance = 0.03 if is_sampled(model, gaps) else 1e-6
+    assert model.score(gapped)[0] == pytest.approx(np.log(joint.sum() * volume), abs=tolerance)
+    error = (model.impute(gapped)[0] - joint @ rows / joint.sum()) / model.scaling.scale
+    assert np.abs(error).max() < tolerance
+
+
+def test_samples_follow_a_marginal_that_integrates_to_one(model):
+    rows, width = grid_over(model, np.full(3, np.nan), [2], 201)
+    mass = np.exp(model.score(rows)) * width
+    assert mass.sum() == pytest.approx(1, abs=1e-4)
+    draws = np.sort(model.sample(20_000, seed=1)[:, 2])
+    below = np.searchsorted(draws, rows[:, 2] + width / 2) / len(draws)
+    assert np.abs(below - mass.cumsum()).max() < 0.015
+
+
+def test_a_row_with_nothing_observed_scores_zero(model):
+    assert model.score(np.full((1, 3), np.nan))[0] == pytest.approx(0, abs=1e-12)
+
+
+def test_observed_cells_come_back_bit_for_bit(model):
+    rows = with_gaps()
+    given, observed = rows.copy(), ~np.isnan(rows)
+    filled = model.impute(rows)
+    assert filled[observed].tobytes() == given[observed].tobytes()
+    assert np.isfinite(filled).all()
+    np.testing.assert_array_equal(rows, given)
+
+
+def test_a_row_depends_neither_on_its_neighbours_nor_on_the_blocks(model, monkeypatch):
+    rows = with_gaps()
+    scores, filled = model.score(rows), model.impute(rows)
+    monkeypatch.setattr(density, "_BLOCK_CELLS", 21)
+    steps = []
+    reversed_scores = model.score(rows[::-1], progress=lambda stage, done, total: steps.append(done))
+    np.testing.assert_allclose(reversed_scores[::-1], scores, atol=1e-9)
+    assert steps == [7, 14, 21, 28, 35, 40]
+    np.testing.assert_allclose(model.impute(rows[::-1])[::-1], filled, rtol=1e-9)
+
+
+def test_the_seed_decides_the_samples(model):
+    np.testing.assert_array_equal(model.sample(5, seed=1), model.sample(5, seed=1))
+    assert (model.sample(5, seed=1) != model.sample(5, seed=2)).all()
+
+
+@pytest.mark.parametrize("huge", [1e20, 1e150, 1e308])
+def test_a_huge_value_never_gives_nan(model, huge):
+    rows = np.array([[huge, huge, 20], [1000, huge, np.nan], [np.nan, -huge, 20], [huge, np.nan, 20]])
+    assert (model.score(rows) < -1e30).all()
+    for row in rows:
+        try:
+            assert np.isfinite(model.impute(row[None])).all()
+        except UserError as error:
+            assert "Row 1 lies too far" in str(error)  # noqa: PT017 (either outcome is right)
+
+
+@pytest.mark.cuda
+@pytest.mark.parametrize("kind", DENSITIES)
+def test_a_model_gives_the_same_on_cuda(kind):
+    cpu, cuda, rows = load_model(fixture(kind), "cpu"), load_model(fixture(kind), "cuda"), with_gaps()
+    assert all(tensor.is_cuda for tensor in cuda.density.tensors().values())
+    np.testing.assert_allclose(cuda.score(rows), cpu.score(rows), atol=1e-8)
+    np.testing.assert_allclose(cuda.impute(rows), cpu.impute(rows), rtol=1e-8)
+    np.testing.assert_allclose(cuda.sample(20), cpu.sample(20), rtol=1e-8)

@@ -1,0 +1,42 @@
+"""Models that an earlier drsl saved go on giving what they gave then."""
+
+import json
+
+import numpy as np
+import pytest
+from safetensors.numpy import load_file
+from scipy.stats import multivariate_normal
+
+from drsl_cli.models.folder import load_model
+from drsl_cli.models.layout import kind_of
+from tests.models.samples import FIXTURES, KINDS, fixture, probe
+
+
+@pytest.mark.parametrize("version", sorted(path.name for path in FIXTURES.glob("v*")))
+@pytest.mark.parametrize("kind", KINDS)
+def test_a_stored_model_keeps_its_results(version, kind):
+    model, rows = load_model(FIXTURES / version / kind), probe(kind)
+    expected = json.loads((FIXTURES / version / f"{kind}.json").read_text())
+    assert kind_of(model) == kind
+
+    # Where NN-GBN's x has a gap the result is an estimate, which a better sampler may move.
+    sampled = np.zeros(len(rows), dtype=bool)
+    if kind.startswith("nngbn"):
+        sampled = np.isnan(rows[:, getattr(model.density, "base", model.density).structure.x]).any(axis=1)
+    for key, found in {"scores": model.score(rows), "filled": model.impute(rows)}.items():
+        np.testing.assert_allclose(found[~sampled], np.array(expected[key])[~sampled], rtol=1e-9)
+        np.testing.assert_allclose(found[sampled], np.array(expected[key])[sampled], rtol=0.01, atol=0.05)
+
+
+def test_a_mixture_can_be_read_without_drsl_as_the_manual_describes_it():
+    (path,) = fixture("mixmg").glob("*.safetensors")
+    tensors, rows = load_file(path), probe("mixmg")[:4]
+    mean, scale = tensors["scaling.mean"], tensors["scaling.scale"]
+    parts = zip(
+        *(tensors[f"density.{name}"] for name in ("proportions", "means", "covariances")), strict=True
+    )
+    density = sum(
+        share * multivariate_normal(mean + scale * centre, covariance * np.outer(scale, scale)).pdf(rows)
+        for share, centre, covariance in parts
+    )
+    np.testing.assert_allclose(load_model(fixture("mixmg")).score(rows), np.log(density), rtol=1e-8)

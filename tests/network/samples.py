@@ -1,0 +1,39 @@
+"""Tables and networks for the tests of the methods that count."""
+
+import numpy as np
+import pandas as pd
+from hypothesis import strategies as st
+
+from drsl_cli.network.data import DiscreteData
+from drsl_cli.network.model import Network
+
+
+def table(codes):
+    return DiscreteData.from_frame(pd.DataFrame(codes).add_prefix("v"))
+
+
+def frame(data):
+    return pd.DataFrame(data.codes, columns=data.names)
+
+
+@st.composite
+def small_tables(draw):
+    """Five dependent columns of one to six states, in as few as one row."""
+    rng = np.random.default_rng(draw(st.integers(0, 2**32)))
+    steps = rng.random((draw(st.integers(1, 150)), 5)) * rng.uniform(0.5, 3, 5)
+    return table(steps.cumsum(axis=1).astype(int) % rng.integers(1, 7, 5))
+
+
+def chain(length, states=3, fidelity=0.85):
+    """Each variable copies the one before it with probability `fidelity`, and is uniform otherwise."""
+    copy = fidelity * np.eye(states) + (1 - fidelity) / states
+    return Network(
+        tuple(f"v{index}" for index in range(length)),
+        (tuple(map(str, range(states))),) * length,
+        ((), *((index,) for index in range(length - 1))),
+        (np.full((1, states), 1 / states), *[copy] * (length - 1)),
+    )
+
+
+def skeleton_of(network):
+    return network.dag | network.dag.T

@@ -1,0 +1,46 @@
+import numpy as np
+import pytest
+from scipy import special, stats
+
+from drsl_cli.network.search.counting import Tally
+from drsl_cli.network.search.independence import calibrated_test, chi_squared_test, log_p_values
+from tests.network.samples import chain, frame, table
+
+
+def test_the_usual_test_is_pgmpys():
+    from pgmpy.ci_tests import GSq
+
+    data = chain(4, fidelity=0.5).sample(600, np.random.default_rng(0))
+    oracle = GSq(frame(data))
+    oracle.run_test("v0", "v2", ["v1", "v3"])
+    tally = Tally.of(data)
+    assert tally.g_squared(0, [2], [1, 3]).statistic[0] == pytest.approx(oracle.statistic_)
+    assert np.exp(chi_squared_test(tally, 0, [2], [1, 3])[0]) == pytest.approx(oracle.p_value_)
+
+
+@pytest.mark.parametrize("states", [20, 60])
+def test_only_the_calibrated_test_keeps_its_level_in_sparse_tables(states):
+    tally = Tally.of(table(np.random.default_rng(0).integers(states, size=(800, 400))))
+
+    def rejected(test):
+        return (test(tally, 0, range(1, 400), ()) < np.log(0.1)).mean()
+
+    assert rejected(calibrated_test) == pytest.approx(0.1, abs=0.05)
+    assert rejected(chi_squared_test) != pytest.approx(0.1, abs=0.09)
+
+
+def test_the_tail_is_scipys():
+    statistic, freedom = np.array([0.0, 3.0, 80.0, 900.0]), np.array([1.0, 2.5, 60.0, 4.0])
+    np.testing.assert_allclose(log_p_values(statistic, freedom), stats.chi2.logsf(statistic, freedom))
+
+
+def test_the_tail_stays_right_where_scipys_underflows():
+    statistic = np.array([1500.0, 1e4, 1e7])
+    one = np.log(2) + special.log_ndtr(-np.sqrt(statistic))
+    four = np.log1p(statistic / 2) - statistic / 2
+    np.testing.assert_allclose(log_p_values(statistic, np.full(3, 1.0)), one, rtol=1e-8)
+    np.testing.assert_allclose(log_p_values(statistic, np.full(3, 4.0)), four, rtol=1e-8)
+
+
+def test_no_freedom_is_no_evidence():
+    assert log_p_values(np.array([0.0, 1e-12]), np.zeros(2)).tolist() == [0, 0]

@@ -1,0 +1,93 @@
+import itertools
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from scipy.special import logsumexp
+
+from drsl_cli.errors import UserError
+from drsl_cli.network import inference
+from drsl_cli.network.data import MISSING_STATE
+from drsl_cli.network.inference import log_marginal, most_probable
+from drsl_cli.network.model import Network
+
+
+def network_of(parents, sizes, rng):
+    tables = tuple(
+        rng.dirichlet(np.ones(size), size=int(np.prod([sizes[parent] for parent in own])))
+        for size, own in zip(sizes, parents, strict=True)
+    )
+    names = tuple(f"v{node}" for node in range(len(sizes)))
+    return Network(names, tuple(tuple("abcd"[:size]) for size in sizes), tuple(parents), tables)
+
+
+def random_network(rng, variables):
+    rank = rng.permutation(variables)
+    parents = [
+        tuple(int(other) for other in rng.permutation(variables) if rank[other] < own and rng.random() < 0.5)
+        for own in rank
+    ]
+    return network_of(parents, rng.integers(1, 4, variables), rng)
+
+
+def completions(network, row):
+    choices = [range(size) if code < 0 else [code] for code, size in zip(row, network.sizes, strict=True)]
+    return np.array(list(itertools.product(*choices)))
+
+
+@given(st.integers(0, 10_000), st.integers(1, 6), st.sampled_from([0, 0.2, 0.6, 1]))
+def test_marginals_and_completions_agree_with_enumeration(seed, variables, share):
+    rng = np.random.default_rng(seed)
+    network = random_network(rng, variables)
+    codes = np.where(rng.random((12, variables)) < share, -1, network.sample(12, rng).codes)
+    joint = [network.log_likelihood(completions(network, row)) for row in codes]
+
+    np.testing.assert_allclose(log_marginal(network, codes), [logsumexp(each) for each in joint], atol=1e-12)
+    filled = most_probable(network, codes)
+    np.testing.assert_array_equal(filled[codes >= 0], codes[codes >= 0])
+    assert (filled >= 0).all()
+    np.testing.assert_allclose(network.log_likelihood(filled), [each.max() for each in joint], atol=1e-12)
+
+
+def test_blocks_do_not_change_the_result(monkeypatch):
+    rng = np.random.default_rng(0)
+    network = random_network(rng, 7)
+    codes = np.where(rng.random((60, 7)) < 0.4, -1, network.sample(60, rng).codes)
+    scores, filled = log_marginal(network, codes), most_probable(network, codes)
+    monkeypatch.setattr(inference, "_BLOCK_CELLS", 50)
+    np.testing.assert_allclose(log_marginal(network, codes), scores, atol=1e-12)
+    np.testing.assert_array_equal(most_probable(network, codes), filled)
+
+
+def test_a_long_chain_agrees_with_the_product_of_its_tables():
+    network = network_of([(), *((node,) for node in range(149))], [3] * 150, np.random.default_rng(0))
+    codes = np.full((3, 150), -1)
+    codes[:, -1] = range(3)
+    np.testing.assert_allclose(np.exp(log_marginal(network, codes)), np.linalg.multi_dot(network.tables)[0])
+
+
+def test_only_gaps_that_hang_together_meet_the_limit():
+    side = 14
+    parents = [
+        tuple(other for other, exists in [(node - 1, node % side), (node - side, node >= side)] if exists)
+        for node in range(side**2)
+    ]
+    rng = np.random.default_rng(0)
+    grid = network_of(parents, [4] * side**2, rng)
+    codes = np.where(rng.random((3, side**2)) < 0.1, -1, grid.sample(3, rng).codes)
+    assert np.isfinite(log_marginal(grid, codes)).all()
+    codes[1] = -1
+    with pytest.raises(UserError, match="Row 2 lacks 196 linked cells"):
+        log_marginal(grid, codes)
+
+
+def test_a_gap_is_never_filled_with_the_blank_state():
+    network = Network(("v",), (("a", "b", MISSING_STATE),), ((),), (np.array([[0.1, 0.2, 0.7]]),))
+    assert most_probable(network, np.array([[-1]])).tolist() == [[1]]
+
+
+def test_an_impossible_row_scores_minus_infinity():
+    tables = (np.array([[0.5, 0.5]]), np.array([[1.0, 0.0], [1.0, 0.0]]))
+    network = Network(("u", "v"), (("a", "b"),) * 2, ((), (0,)), tables)
+    assert log_marginal(network, np.array([[-1, 1], [-1, 0]])).tolist() == [-np.inf, 0.0]

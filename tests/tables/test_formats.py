@@ -1,0 +1,161 @@
+"""Workbooks, Parquet and NumPy files, and the limits on a table's size."""
+
+import pickle
+import sys
+
+import numpy as np
+import openpyxl
+import pandas as pd
+import pytest
+
+from drsl_cli.errors import UserError
+from drsl_cli.tables import limits
+from drsl_cli.tables.choice.continuous import read_continuous
+from drsl_cli.tables.choice.discrete import read_discrete
+from drsl_cli.tables.files.options import ReadOptions
+from tests.tables.samples import answers, continuous, discrete, labels, measurements, save, with_cell
+
+FRAME = measurements()
+WRITERS = {
+    "table.xlsx": lambda frame, path: frame.to_excel(path, index=False),
+    "table.parquet": lambda frame, path: frame.to_parquet(path),
+    "table.npy": lambda frame, path: np.save(
+        path,
+        frame.to_records(
+            index=False, column_dtypes=dict.fromkeys(frame.select_dtypes(exclude="number"), "U12")
+        ),
+    ),
+}
+
+
+@pytest.mark.parametrize("name", WRITERS)
+def test_every_format_gives_the_same_table(tmp_path, name):
+    frame = FRAME.assign(day=pd.date_range("2024-01-01", periods=len(FRAME)).astype(str))
+    frame.loc[4, "income"] = np.nan
+    WRITERS[name](frame, tmp_path / name)
+    table = read_continuous(tmp_path / name, ReadOptions())
+    assert table.names == tuple(FRAME)
+    assert table.selection.left_out_columns == {"day": "dates or times"}
+    np.testing.assert_array_equal(table.values, FRAME.drop(index=4))
+
+    WRITERS[name](answers(), tmp_path / name)
+    assert labels(read_discrete(tmp_path / name, ReadOptions()).data) == answers().to_dict("list")
+
+
+def test_a_plain_array_has_numbered_columns(tmp_path):
+    values = np.random.default_rng(0).normal(size=(5000, 2)).astype(np.float32)
+    np.save(tmp_path / "table.npy", np.asfortranarray(values))
+    table = read_continuous(tmp_path / "table.npy", ReadOptions())
+    assert (table.names, table.values.dtype) == (("column_1", "column_2"), np.float64)
+    np.testing.assert_array_equal(table.values, values)
+
+
+def test_parquet_types(tmp_path):
+    frame = answers().astype("category").assign(flag=[True, False] * 30, code=pd.array([1, 7, None] * 20))
+    frame.to_parquet(tmp_path / "table.parquet")
+    data = read_discrete(tmp_path / "table.parquet", ReadOptions()).data
+    assert data.states[-3:] == (("EU", "NA"), ("False", "True"), ("1", "7"))
+
+
+class Trap:
+    def __reduce__(self):
+        return pytest.fail, ("the file was unpickled",)
+
+
+def test_pickles_are_never_loaded(tmp_path):
+    np.save(tmp_path / "objects.npy", np.array([Trap()]))
+    for name in ("renamed.npy", "table.pkl"):
+        (tmp_path / name).write_bytes(pickle.dumps(Trap()))
+    for path in tmp_path.iterdir():
+        with pytest.raises(UserError, match="Cannot read"):
+            read_continuous(path, ReadOptions())
+
+
+def test_an_array_that_is_no_table_is_refused(tmp_path):
+    np.save(tmp_path / "cube.npy", np.zeros((20, 3, 3)))
+    with pytest.raises(UserError, match=r"shape \(20, 3, 3\)"):
+        read_continuous(tmp_path / "cube.npy", ReadOptions())
+
+
+@pytest.mark.parametrize("name", WRITERS)
+def test_a_missing_or_damaged_file_is_refused(tmp_path, name):
+    path = tmp_path / name
+    with pytest.raises(UserError, match="does not exist"):
+        read_continuous(path, ReadOptions())
+    WRITERS[name](FRAME, path)
+    path.write_bytes(path.read_bytes()[:500])
+    with pytest.raises(UserError, match=f"Cannot read {name}"):
+        read_continuous(path, ReadOptions())
+
+
+@pytest.mark.parametrize(("name", "module"), [("table.xlsx", "openpyxl"), ("table.parquet", "pyarrow")])
+def test_a_missing_extra_gives_the_install_hint(tmp_path, monkeypatch, name, module):
+    monkeypatch.setitem(sys.modules, module, None)
+    with pytest.raises(UserError, match=rf"needs {module}.*install '\.\[tables\]"):
+        read_continuous(save(tmp_path, "", name), ReadOptions())
+
+
+def test_a_workbook_with_a_cover_a_title_and_typed_numbers(tmp_path, notes):
+    book = openpyxl.Workbook()
+    book.active.append(["See the next sheets"])
+    for title, frame in (("First", FRAME), ("Second", FRAME[:30])):
+        sheet = book.create_sheet(title)
+        for row in (["Survey"], [], [None, *frame]):
+            sheet.append(row)
+        for height, income, change in frame.to_numpy().tolist():
+            sheet.append([None, height, str(income).replace(".", ","), change])
+    path = tmp_path / "book.xlsx"
+    book.save(path)
+    np.testing.assert_array_equal(read_continuous(path, ReadOptions()).values, FRAME)
+    assert "sheet 'First'" in notes.text
+    for sheet in ("second", "3"):
+        np.testing.assert_array_equal(read_continuous(path, ReadOptions(sheet=sheet)).values, FRAME[:30])
+    with pytest.raises(UserError, match=r"no sheet 'Third'.*'Second'"):
+        read_continuous(path, ReadOptions(sheet="Third"))
+
+
+def test_a_stray_word_in_a_workbook_is_named_by_its_row(tmp_path):
+    with_cell(FRAME, 5, "income", "#DIV/0!").to_excel(tmp_path / "book.xlsx", index=False)
+    with pytest.raises(UserError, match="'#DIV/0!' on line 7"):
+        read_continuous(tmp_path / "book.xlsx", ReadOptions())
+
+
+def test_air_quality_workbook(real_data, notes):
+    table = read_continuous(real_data / "airquality" / "AirQualityUCI.xlsx", ReadOptions())
+    assert "dataset.missing=-200" in notes.text
+    rounded = read_continuous(real_data / "airquality" / "AirQualityUCI.csv", ReadOptions())
+    assert table.names == rounded.names
+    np.testing.assert_allclose(table.values, rounded.values, atol=0.5 + 1e-9, rtol=0)
+
+
+def test_too_many_rows_are_refused_before_they_are_parsed(tmp_path):
+    ragged_line = "1,2,3\n"
+    text = "a,b\n" + "1,2\n" * 300 + ragged_line + "1,2\n" * limits.MAX_ROWS
+    with pytest.raises(UserError, match="limit of 10,000,000"):
+        continuous(tmp_path, text)
+
+
+@pytest.mark.parametrize(
+    ("shape", "message"),
+    [((limits.MAX_ROWS + 1, 1), "more rows"), ((10**6, 201), "more cells"), ((1, 2001), "2,001 columns")],
+)
+def test_a_large_array_is_refused_by_its_shape(tmp_path, shape, message):
+    np.lib.format.open_memmap(tmp_path / "large.npy", "w+", np.int8, shape)
+    with pytest.raises(UserError, match=message):
+        read_continuous(tmp_path / "large.npy", ReadOptions())
+
+
+def test_limits_on_columns(tmp_path):
+    rng = np.random.default_rng(0)
+    wide = pd.DataFrame(rng.normal(size=(30, limits.MAX_CONTINUOUS + 1)).round(2)).add_prefix("x")
+    with pytest.raises(UserError, match="257 continuous columns"):
+        continuous(tmp_path, wide)
+    assert continuous(tmp_path, wide, exclude="x0").values.shape == (30, limits.MAX_CONTINUOUS)
+
+    wide = pd.DataFrame(rng.integers(2, size=(30, limits.MAX_VARIABLES + 1))).add_prefix("x")
+    with pytest.raises(UserError, match="1,001 columns"):
+        discrete(tmp_path, wide)
+    assert discrete(tmp_path, wide, exclude="x0").data.codes.shape == (30, limits.MAX_VARIABLES)
+
+    with pytest.raises(UserError, match="2,001 columns"):
+        continuous(tmp_path, "1," * limits.MAX_COLUMNS + "1\n")

@@ -1,0 +1,42 @@
+import numpy as np
+import pytest
+
+from drsl_cli.errors import UserError
+from drsl_cli.tables.split import Scaling, hold_out, split_off_test
+
+
+@pytest.mark.parametrize("count", [100, 569, 5875, 19735])
+def test_the_split_is_that_of_shuffling_the_rows_in_place(count):
+    rows, rng = np.arange(2 * count).reshape(-1, 2), np.random.RandomState(7)
+    rng.shuffle(rows)
+    learning, test = rows[: int(0.85 * count)].copy(), rows[int(0.85 * count) :]
+    rng.shuffle(learning)
+    validation, train = np.split(learning, [int(0.2 * len(learning))])
+
+    rng = np.random.RandomState(7)
+    kept, left = split_off_test(count, 0.15, rng)
+    found = (*(kept[part] for part in hold_out(len(kept), rng)), left)
+
+    for positions, expected in zip(found, (train, validation, test), strict=True):
+        np.testing.assert_array_equal(2 * positions, expected[:, 0])
+
+
+def test_too_few_rows_are_refused():
+    with pytest.raises(UserError, match="at least 3 rows"):
+        hold_out(2, np.random.RandomState(0))
+
+
+@pytest.mark.parametrize(("offset", "unit"), [(0, 1), (1e9, 1e-3), (0, 1e200), (0, 1e-200)])
+def test_scaling_gives_the_same_rows_in_any_units(offset, unit):
+    rows = np.random.default_rng(0).normal(size=(500, 2))
+    measured = offset + unit * rows
+    scaling = Scaling.of(measured)
+    np.testing.assert_allclose(scaling.apply(measured), (rows - rows.mean(0)) / rows.std(0), atol=1e-3)
+    np.testing.assert_allclose(scaling.invert(scaling.apply(measured)), measured, rtol=1e-9)
+
+
+def test_counts_act_as_repeated_rows_and_a_constant_keeps_its_scale():
+    rows, counts = np.array([[1.0, 0.1], [2.0, 0.1], [7.0, 0.1]]), np.array([3, 1, 2])
+    scaling = Scaling.of(rows, counts)
+    np.testing.assert_allclose(scaling.mean, [19 / 6, 0.1])
+    np.testing.assert_allclose(scaling.scale, [np.repeat(rows[:, 0], counts).std(), 1])
