@@ -1,0 +1,46 @@
+"""What a table's columns are. A fitted model keeps its table's schema, and reads later tables by it."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+Kind = Literal["number", "count", "label", "bins"]
+"""A count is a whole number. Bins are numbers that a model sees as labels."""
+
+MISSING_STATE = "(missing)"
+"""The state of a blank cell, in a column whose blanks are an answer."""
+
+
+@dataclass(frozen=True)
+class Field:
+    """One column of a table."""
+
+    name: str
+    kind: Kind = "number"
+    states: tuple[str, ...] = ()
+    """For labels and bins: the name of each code, spelled as in the data."""
+    cuts: tuple[float, ...] = ()
+    """For bins, ascending: bin i holds the numbers above cut i - 1 and up to cut i."""
+    typical: tuple[float, ...] = ()
+    """For bins: a number that was seen in each, which stands for it in fills and samples."""
+
+    @property
+    def has_states(self) -> bool:
+        return self.kind in ("label", "bins")
+
+
+@dataclass(frozen=True)
+class Schema:
+    fields: tuple[Field, ...]
+    missing: tuple[str, ...] = ()
+    """The markers of a missing cell that the user named, beside the usual ones."""
+    file_columns: tuple[str, ...] = ()
+    """Every column of the file, used or not. A later file with no header is matched by these."""
+
+    @property
+    def names(self) -> tuple[str, ...]:
+        return tuple(field.name for field in self.fields)
+
+
+def numbered(columns: int) -> tuple[str, ...]:
+    """The names of the columns of a table that has none."""
+    return tuple(f"column_{number}" for number in range(1, columns + 1))

@@ -1,0 +1,81 @@
+"""The table that every model is fitted to and asked about."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any, Self
+
+import numpy as np
+
+from drsl_cli.tables.schema import Field, Schema
+
+UNSEEN = -1.0
+"""The code of a label that is none of its column's states. Only a model that accepts such labels meets it."""
+
+
+@dataclass(frozen=True, eq=False)
+class Origin:
+    """Where a table's rows lie in their file, and what of the file was left out."""
+
+    file: str
+    rows: np.ndarray
+    """Each row's number among the file's data rows, from 1."""
+    lines: np.ndarray
+    """Each row's line in the file, from 1."""
+    left_out_columns: Mapping[str, str] = field(default_factory=dict)
+    """The reason for each name."""
+    left_out_rows: Mapping[str, list[int]] = field(default_factory=dict)
+    """The lines for each reason."""
+
+
+@dataclass(frozen=True, eq=False)
+class Table:
+    schema: Schema
+    values: np.ndarray
+    """float64 (rows, columns): a number, or the code of a state. NaN is a gap."""
+    weights: np.ndarray | None = None
+    """(rows,), none negative. A whole weight acts as that many copies of its row, and None as ones."""
+    groups: np.ndarray | None = None
+    """Integers (rows,). Validation holds out whole groups."""
+    times: np.ndarray | None = None
+    """Numbers (rows,). Validation holds out the latest rows."""
+    origin: Origin | None = None
+
+    @classmethod
+    def of_numbers(cls, values: np.ndarray, names: Sequence[str]) -> Self:
+        return cls(Schema(tuple(map(Field, names))), values)
+
+    def __len__(self) -> int:
+        return len(self.values)
+
+    @property
+    def row_weights(self) -> np.ndarray:
+        return np.ones(len(self)) if self.weights is None else self.weights
+
+    def take(self, rows: np.ndarray) -> Self:
+        """The rows that indices or a mask choose."""
+
+        def part(array: np.ndarray | None) -> np.ndarray | None:
+            return None if array is None else array[rows]
+
+        origin = self.origin
+        return replace(
+            self,
+            values=self.values[rows],
+            weights=part(self.weights),
+            groups=part(self.groups),
+            times=part(self.times),
+            origin=origin and replace(origin, rows=origin.rows[rows], lines=origin.lines[rows]),
+        )
+
+    def place(self, row: int) -> str:
+        """A row as its user would look for it."""
+        return f"line {self.origin.lines[row]}" if self.origin else f"row {row} (counted from 0)"
+
+    def selection(self) -> dict[str, Any]:
+        """The content of selection.json."""
+        return {
+            "file_columns": list(self.schema.file_columns),
+            "missing": list(self.schema.missing),
+            "left_out_columns": dict(self.origin.left_out_columns) if self.origin else {},
+            "left_out_rows": dict(self.origin.left_out_rows) if self.origin else {},
+        }
