@@ -8,6 +8,8 @@ from collections.abc import Iterable, Sequence
 import numpy as np
 from pydantic_core import SchemaValidator, core_schema
 
+from drsl_cli.tables.schema import MISSING_STATE, Field
+
 USUAL_MARKERS = frozenset(
     {"", "na", "n/a", "n.a.", "#n/a", "<na>", "nan", "null", "none", "missing", "?", "-", "--", "."}
 )
@@ -54,6 +56,15 @@ def is_number(cell: str) -> bool:
 def number_text(value: float) -> str:
     """The shortest text that gives the value back: 1 and 1.0 are both '1', and NaN is an empty cell."""
     return "" if math.isnan(value) else repr(float(value) + 0.0).removesuffix(".0")
+
+
+def cell_texts(field: Field, values: np.ndarray) -> list[str]:
+    """How a field's values are written in outputs. A bin is its typical number, and a gap is blank."""
+    if not field.has_states:
+        return list(map(number_text, np.asarray(values, float).tolist()))
+    texts = [*map(number_text, field.typical), *field.states[len(field.typical) :], ""]
+    texts = ["" if text == MISSING_STATE else text for text in texts]
+    return [texts[code] for code in np.nan_to_num(values, nan=-1).astype(int).tolist()]
 
 
 def tidy(cell: str) -> str:
