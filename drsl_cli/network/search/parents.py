@@ -1,0 +1,79 @@
+"""A variable's best parents among those that an order puts before it. A set of variables is a bit mask."""
+
+from collections.abc import Iterable
+from typing import NamedTuple
+
+import numpy as np
+
+from drsl_cli.network.search.bic import parent_gains
+from drsl_cli.network.search.counting import Tally
+
+
+class Choice(NamedTuple):
+    gain: float
+    """What the score gains over the required parents alone."""
+    parents: int
+
+
+class ParentChooser:
+    """Grows a set of parents greedily and then shrinks it, and counts each set only once.
+
+    These are the grow-shrink trees of Andrews et al. (NeurIPS 2023).
+    """
+
+    def __init__(self, tally: Tally, child: int, candidates: np.ndarray, required: int) -> None:
+        self._tally, self._child, self._candidates, self._required = tally, child, candidates, required
+        self._additions: dict[int, list[tuple[float, int]]] = {}
+        self._shrunk: dict[int, Choice] = {}
+
+    def choose(self, available: int) -> Choice:
+        gain, parents = 0.0, self._required
+        while True:
+            if (additions := self._additions.get(parents)) is None:
+                additions = self._additions[parents] = self._count_additions(parents)
+            for more, bit in additions:
+                if available & bit:
+                    gain, parents = gain + more, parents | bit
+                    break
+            else:
+                break
+        if parents not in self._shrunk:
+            self._shrunk[parents] = self._shrink(gain, parents)
+        return self._shrunk[parents]
+
+    def _count_additions(self, parents: int) -> list[tuple[float, int]]:
+        """The candidates that would raise the score, the best first."""
+        given = members(parents)
+        others = np.array(
+            [other for other in self._candidates.tolist() if other not in given], dtype=np.int64
+        )
+        if not len(others):
+            return []
+        gains = parent_gains(self._tally, self._child, given, others)
+        ranked = np.argsort(-gains.round(6), kind="stable")
+        return [(float(gains[index]), 1 << int(others[index])) for index in ranked if gains[index] > 1e-6]
+
+    def _shrink(self, gain: float, parents: int) -> Choice:
+        while (parents & ~self._required).bit_count() > 1:
+            loss, weakest = min((self._loss(parents, one), one) for one in members(parents & ~self._required))
+            if loss > 0:
+                break
+            gain, parents = gain - loss, parents ^ 1 << weakest
+        return Choice(gain, parents)
+
+    def _loss(self, parents: int, parent: int) -> float:
+        rest = members(parents ^ 1 << parent)
+        return float(parent_gains(self._tally, self._child, rest, np.array([parent]))[0])
+
+
+def mask_of(variables: Iterable[int]) -> int:
+    return sum(1 << int(variable) for variable in variables)
+
+
+def members(mask: int) -> list[int]:
+    found = []
+    while mask:
+        lowest = mask & -mask
+        found.append(lowest.bit_length() - 1)
+        mask ^= lowest
+    return found
