@@ -14,7 +14,7 @@ help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z0-9-]+:.*## / {printf "  make %-16s %s\n", $$1, $$2}' $(MAKEFILE_LIST)
 	@echo
 	@echo "  ARGS='seed=1 device=cpu'  passes settings to drsl run"
-	@echo "  VAE_EPOCHS=20             shortens the training of MNIST's encoder in table2 and table3"
+	@echo "  VAE_EPOCHS=20             trains MNIST's encoder in table2 and table3, instead of using the authors'"
 	@echo "  OUT=DIR                   puts the sweeps there instead of in outputs"
 	@echo "  DRSL_DATA=DIR             names a folder with copies of the datasets"
 	@echo "  PYTHON=python3.12         chooses the Python (3.11 to 3.13) that .venv is made with"

@@ -6,7 +6,8 @@ defaults:
 skip_unavailable: true
 
 experiment:
-  vae_epochs: 250 # for mnist; dataset.vae.epochs would be an unknown key to the other jobs
+  # A number trains mnist's encoder instead of using the authors'. The other jobs have no dataset.vae.epochs.
+  vae_epochs: null
 
 hydra:
   mode: MULTIRUN

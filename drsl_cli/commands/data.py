@@ -19,6 +19,7 @@ from drsl_cli.datasets.settings import (
     MnistDataset,
     NetworkDataset,
     source_of,
+    sources_of,
 )
 from drsl_cli.datasets.store import DataStore, DataUnavailable
 from drsl_cli.errors import UserError
@@ -40,7 +41,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "action",
         choices=("list", "fetch", "prepare"),
         help="list: what there is, and where; fetch: download and verify; "
-        "prepare: also load (for mnist, train the VAE) and show the shapes beside the published ones",
+        "prepare: also load (for mnist, with its encoder) and show the shapes beside the published ones",
     )
     parser.add_argument(
         "overrides",
@@ -131,7 +132,7 @@ def _work_through(jobs: Sequence[RunSettings], work: Callable[[RunSettings, Data
 
 
 def _fetch(settings: RunSettings, store: DataStore) -> _Outcome:
-    if source := source_of(settings.dataset):
+    for source in sources_of(settings.dataset):
         store.fetch(source)
     return _Outcome(_place(settings.dataset, store))
 
@@ -168,19 +169,21 @@ def _prepare_mnist(dataset: MnistDataset, settings: RunSettings, store: DataStor
     log.info("The VAE's reconstructions are in %s", picture)
     by_vae, by_pca = mnist.reconstruction_errors()
     width = len(mnist.columns)
-    if by_vae >= by_pca:
+    if by_vae >= by_pca and not dataset.published_encoder:
         log.warning("The VAE reconstructs no better than PCA. Raise dataset.vae.epochs.")
     return _Outcome(
-        f"test error per pixel: VAE {by_vae:.4f} (epochs: {mnist.epochs}), PCA-{width} {by_pca:.4f}",
+        f"{mnist.note}; test error per pixel {by_vae:.4f} (PCA-{width}: {by_pca:.4f})",
         _shape((len(mnist.train_pixels) + len(mnist.test_pixels), width)),
     )
 
 
 def _place(dataset: DatasetSettings, store: DataStore) -> str:
-    if not (source := source_of(dataset)):
+    copies = {file.name: store.find(source, file) for source in sources_of(dataset) for file in source.files}
+    if not copies:
         return "embedded"
-    paths = [store.find(source, file) for file in source.files]
-    return ", ".join(sorted({str(path.parent) for path in paths if path})) if all(paths) else "not downloaded"
+    if not (folders := sorted({str(path.parent) for path in copies.values() if path})):
+        return "not downloaded"
+    return ", ".join([*folders, *(f"without {name}" for name, path in copies.items() if not path)])
 
 
 def _published(dataset: DatasetSettings) -> str:

@@ -10,17 +10,20 @@ import numpy as np
 import pandas as pd
 
 from drsl_cli.datasets.hepmass import prepare_hepmass
+from drsl_cli.datasets.mnist import VAE_VERSION
 from drsl_cli.datasets.settings import (
     ArrayDataset,
     DatasetSettings,
     FileDataset,
     HepmassDataset,
     LabelsDataset,
+    MnistDataset,
     NetworkDataset,
     RowsDataset,
     TableDataset,
     TextSource,
     WdbcDataset,
+    sources_of,
 )
 from drsl_cli.datasets.store import DataStore
 from drsl_cli.datasets.unpacking import open_plain_or_gzip
@@ -81,7 +84,12 @@ def data_digest(dataset: DatasetSettings) -> str:
         return hashlib.sha256(_wdbc().to_numpy().tobytes()).hexdigest()
     if dataset.source is None:
         return sha256(_embedded_network(dataset))
-    content = dataclasses.replace(dataset.source, folder="", urls=(), keep_archive=False)
+    content: object
+    if isinstance(dataset, MnistDataset):
+        content = VAE_VERSION, [file.sha256 for source in sources_of(dataset) for file in source.files]
+    else:
+        # Stored runs hold this digest, so a new field of a source must stay out of its repr.
+        content = dataclasses.replace(dataset.source, folder="", urls=(), keep_archive=False)
     return hashlib.sha256(repr(content).encode()).hexdigest()
 
 

@@ -1,9 +1,11 @@
 """What a file in conf/dataset may say. `kind` picks the class, and with it the loader."""
 
+from collections.abc import Mapping
+from dataclasses import fields
 from pathlib import Path, PurePosixPath
 from typing import Annotated, Literal
 
-from pydantic import BeforeValidator, Field
+from pydantic import BeforeValidator, Field, PlainSerializer
 
 from drsl_cli.errors import UserError
 from drsl_cli.settings import Count, Natural, NonNegative, Number, Positive, settings
@@ -85,12 +87,41 @@ class VaeSettings:
     seed: Annotated[Natural, Field(lt=2**32)] = 7
 
 
+def _asked_for(values: object) -> object:
+    """A null is a setting that was not given. Giving any, even at its default, asks for a training."""
+    if isinstance(values, Mapping):
+        return {key: value for key, value in values.items() if value is not None} or None
+    return values
+
+
+def _spelled_out(vae: VaeSettings | None) -> dict[str, object]:
+    """results.csv has the same columns with either encoder."""
+    return {field.name: getattr(vae, field.name, None) for field in fields(VaeSettings)}
+
+
+@settings
+class ImageSource(Source):
+    """The training images and the test images. `encoder` is a trained VAE that was published for them."""
+
+    encoder: Source | None = None
+
+
 @settings
 class MnistDataset:
     name: str
     kind: Literal["mnist"] = "mnist"
-    vae: VaeSettings = Field(default_factory=VaeSettings)
-    source: Source
+    vae: Annotated[VaeSettings | None, BeforeValidator(_asked_for), PlainSerializer(_spelled_out)] = None
+    source: ImageSource
+
+    @property
+    def published_encoder(self) -> Source | None:
+        """None if the encoder is to be trained."""
+        return None if self.vae else self.source.encoder
+
+    @property
+    def vae_settings(self) -> VaeSettings:
+        """The defaults describe the published encoder too."""
+        return self.vae or VaeSettings()
 
 
 @settings
@@ -145,6 +176,12 @@ DatasetSettings = Annotated[
 def source_of(dataset: DatasetSettings) -> Source | None:
     """None for data that is never downloaded."""
     return None if isinstance(dataset, WdbcDataset | FileDataset) else dataset.source
+
+
+def sources_of(dataset: DatasetSettings) -> list[Source]:
+    """All that a job on this dataset may have to download."""
+    encoder = dataset.published_encoder if isinstance(dataset, MnistDataset) else None
+    return [source for source in (source_of(dataset), encoder) if source]
 
 
 def require_continuous(dataset: DatasetSettings) -> None:

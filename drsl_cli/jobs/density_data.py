@@ -99,7 +99,7 @@ def _encode_images(
         mnist.columns,
         Scaling(np.zeros(width), np.ones(width)),
         has_neighbours=False,
-        note=f"VAE trained for {mnist.epochs} epochs",
+        note=mnist.note,
     )
 
 

@@ -75,8 +75,8 @@ def test_prepare_trains_the_vae_and_gives_an_override_only_to_datasets_that_have
     files = pin((file.member, file.sha256) for file in tiny_mnist(tmp_path).source.files)
     status, rows, _ = data("prepare", "wdbc", "mnist", "dataset.vae.epochs=2", files, f"cache_dir={tmp_path}")
     assert (status, rows["wdbc"]) == (0, ["569 x 30"])
-    assert rows["mnist"][:2] == ["128 x 20", "70000 x 20"]
-    assert re.search(r"VAE 0\.\d+ \(epochs: 2\), PCA-20 0\.\d+", rows["mnist"][2])
+    assert rows["mnist"][:2] == ["80 x 20", "70000 x 20"]
+    assert re.search(r"trained for 2 epochs; .* 0\.\d+ \(PCA-20: 0\.\d+\)", rows["mnist"][2])
     assert len(list(tmp_path.glob("mnist/vae-2-epochs-*.png"))) == 1
 
 

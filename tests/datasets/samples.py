@@ -33,7 +33,7 @@ def idx_bytes(images):
     return struct.pack(">4i", 0x0803, *images.shape) + images.astype(np.uint8).tobytes()
 
 
-def tiny_mnist(data_dir, train=96, test=32, **vae):
+def tiny_mnist(data_dir, train=48, test=32, **vae):
     """Writes images of one bright blob each, in MNIST's format."""
     rng = np.random.default_rng(0)
     paths = [data_dir / "mnist" / f"{part}-images-idx3-ubyte" for part in ("train", "t10k")]

@@ -25,7 +25,8 @@ def test_the_five_small_networks_default_to_their_own_states():
 
 
 def test_the_yaml_files_spell_out_every_default():
-    assert find_dataset("mnist").vae == VaeSettings()
+    vae = compose_values(["dataset=mnist"])["dataset"]["vae"]
+    assert set(vae) == {field.name for field in dataclasses.fields(VaeSettings)}
     values = compose_values(["dataset=file", "dataset.path=a.csv"])["dataset"]
     assert set(values) == {field.name for field in dataclasses.fields(FileDataset)}
     assert parse(FileDataset, values) == FileDataset(path="a.csv")

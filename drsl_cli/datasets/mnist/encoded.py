@@ -10,7 +10,7 @@ from torch import Tensor
 from drsl_cli.datasets.mnist.cache import cached_vae
 from drsl_cli.datasets.mnist.idx import SIDE, read_images
 from drsl_cli.datasets.mnist.vae import Vae, repeatable_convolutions
-from drsl_cli.datasets.settings import MnistDataset, VaeSettings
+from drsl_cli.datasets.settings import MnistDataset
 from drsl_cli.datasets.store import DataStore
 from drsl_cli.files import atomic_path
 
@@ -23,16 +23,19 @@ class EncodedMnist:
     train_pixels: np.ndarray  # float32 (images, 784) in [0, 1]
     test_pixels: np.ndarray
     vae: Vae
-    settings: VaeSettings
+    dataset: MnistDataset
     device: torch.device
 
     @property
-    def epochs(self) -> int:
-        return self.settings.epochs
+    def note(self) -> str:
+        """Which encoder made the rows, for results.csv."""
+        if self.dataset.published_encoder:
+            return "the authors' VAE"
+        return f"VAE trained for {self.dataset.vae_settings.epochs} epochs"
 
     @property
     def columns(self) -> tuple[str, ...]:
-        return tuple(f"z{number + 1}" for number in range(self.settings.latent_dimensions))
+        return tuple(f"z{number + 1}" for number in range(self.dataset.vae_settings.latent_dimensions))
 
     def encode(self, pixels: np.ndarray) -> np.ndarray:
         """The encoder's means, as float64 (images, latent dimensions)."""
@@ -42,14 +45,14 @@ class EncodedMnist:
 
     def reconstruct(self, pixels: np.ndarray) -> np.ndarray:
         with torch.inference_mode(), repeatable_convolutions():
-            images = [self.vae.decoder(block) for block in self._blocks(self.encode(pixels))]
+            images = [self.vae.decode(block) for block in self._blocks(self.encode(pixels))]
         return torch.cat(images).cpu().numpy()
 
     def reconstruction_errors(self) -> tuple[float, float]:
         """Mean squared error per test pixel: of the VAE, and of PCA with as many components."""
         from sklearn.decomposition import PCA  # Late, because it takes a second.
 
-        components = min(self.settings.latent_dimensions, len(self.train_pixels))
+        components = min(len(self.columns), len(self.train_pixels))
         pca = PCA(components, svd_solver="covariance_eigh").fit(self.train_pixels)
         by_vae = self.reconstruct(self.test_pixels) - self.test_pixels
         by_pca = pca.inverse_transform(pca.transform(self.test_pixels)) - self.test_pixels
@@ -62,7 +65,7 @@ class EncodedMnist:
         originals = self.test_pixels[:PICTURED_IMAGES]
         strips = {
             "Test images": originals,
-            f"Their reconstructions (VAE epochs: {self.epochs})": self.reconstruct(originals),
+            f"Their reconstructions ({self.note})": self.reconstruct(originals),
         }
         figure = Figure(figsize=(10, 2.1), layout="constrained")
         for axes, (title, pixels) in zip(figure.subplots(2), strips.items(), strict=True):
@@ -77,7 +80,7 @@ class EncodedMnist:
 
 
 def load_mnist(dataset: MnistDataset, store: DataStore, device: torch.device) -> EncodedMnist:
-    """Trains the VAE, unless the cache has it."""
+    """Fetches or trains the VAE, unless the cache has it."""
     train_pixels, test_pixels = map(read_images, store.fetch(dataset.source))
     vae = cached_vae(dataset, train_pixels, store, device)
-    return EncodedMnist(train_pixels, test_pixels, vae, dataset.vae, device)
+    return EncodedMnist(train_pixels, test_pixels, vae, dataset, device)

@@ -10,7 +10,6 @@ from torch import Tensor
 
 from drsl_cli.datasets.mnist.vae import Vae, new_vae, repeatable_convolutions
 from drsl_cli.datasets.settings import VaeSettings
-from drsl_cli.density.nngbn.schedule import BETA2, one_cycle
 from drsl_cli.errors import UserError
 from drsl_cli.monitor import Arrays, Monitor
 
@@ -18,11 +17,14 @@ log = logging.getLogger(__name__)
 
 CHECKPOINT = "vae"
 TIMED_STEPS = 4
+WEIGHT_DECAY = 1e-5
 _ADAM_STATE = ("step", "exp_avg", "exp_avg_sq")
 
 
 def train_vae(pixels: np.ndarray, settings: VaeSettings, device: torch.device, monitor: Monitor) -> Vae:
-    training = _Training(torch.from_numpy(pixels).to(device), settings, monitor)
+    """As Dong et al. train it: on the images and on their inverses."""
+    images = torch.from_numpy(pixels).to(device)
+    training = _Training(torch.cat([images, 1 - images]), settings, monitor)
     if snapshot := monitor.checkpoints.load(CHECKPOINT):
         training.restore(snapshot)
     while training.epochs_done < settings.epochs:
@@ -34,6 +36,26 @@ def train_vae(pixels: np.ndarray, settings: VaeSettings, device: torch.device, m
     return training.vae.eval()
 
 
+def one_cycle(settings: VaeSettings, steps_per_epoch: int) -> list[tuple[float, tuple[float, float]]]:
+    """Adam's rate and betas at each step.
+
+    They change once an epoch. If the warm-up is no longer than that, they change at every step instead:
+    the cycle ends near zero, so a training of one epoch would learn nothing.
+    """
+    held_for = steps_per_epoch if settings.warm_up * settings.epochs > 1 else 1
+    stages = settings.epochs * steps_per_epoch // held_for
+    optimiser = torch.optim.Adam([torch.zeros(1)])
+    # torch divides by zero if the warm-up is exactly one stage long.
+    rising = settings.warm_up * (1 - 1e-12)
+    cycle = torch.optim.lr_scheduler.OneCycleLR(optimiser, settings.learning_rate, stages, pct_start=rising)
+    group, schedule = optimiser.param_groups[0], []
+    for _ in range(stages):
+        schedule += [(group["lr"], group["betas"])] * held_for
+        optimiser.step()
+        cycle.step()
+    return schedule
+
+
 class _Training:
     def __init__(self, pixels: Tensor, settings: VaeSettings, monitor: Monitor) -> None:
         self.vae = new_vae(settings, pixels.device)
@@ -41,23 +63,22 @@ class _Training:
         self._pixels = pixels
         self._settings = settings
         self._progress = monitor.progress
-        self._optimiser = torch.optim.Adam(self.vae.parameters(), fused=True)
-        self._steps_per_epoch = math.ceil(len(pixels) / settings.batch_size)
+        self._optimiser = torch.optim.Adam(self.vae.parameters(), weight_decay=WEIGHT_DECAY, fused=True)
+        self._batch_size = min(settings.batch_size, len(pixels))
+        # The images that fill no whole batch sit the epoch out.
+        self._steps_per_epoch = len(pixels) // self._batch_size
+        self._schedule = one_cycle(settings, self._steps_per_epoch)
         self._steps = settings.epochs * self._steps_per_epoch
         self._step_seconds: list[float] = []
 
     def run_epoch(self) -> None:
         """Once the epoch's random numbers are on the device, nothing here waits for it."""
         order, noise = self._draw_epoch()
-        batches = zip(
-            order.split(self._settings.batch_size), noise.split(self._settings.batch_size), strict=True
-        )
+        batches = zip(order.split(self._batch_size), noise.split(self._batch_size), strict=True)
         for step, (rows, row_noise) in enumerate(batches, start=self.epochs_done * self._steps_per_epoch):
             start = time.perf_counter()
-            share, beta = one_cycle(step, self._steps, self._settings.warm_up)
-            self._optimiser.param_groups[0].update(
-                lr=share * self._settings.learning_rate, betas=(beta, BETA2)
-            )
+            rate, betas = self._schedule[step]
+            self._optimiser.param_groups[0].update(lr=rate, betas=betas)
             self._optimiser.zero_grad()
             self.vae.loss(self._pixels[rows], row_noise, self._settings.kl_weight).backward()
             self._optimiser.step()
@@ -88,7 +109,7 @@ class _Training:
     def _draw_epoch(self) -> tuple[Tensor, Tensor]:
         """The rows' order and their noise depend on the seed and the epoch alone, not on the device."""
         rng = np.random.default_rng([self._settings.seed, self.epochs_done])
-        order = rng.permutation(len(self._pixels))
+        order = rng.permutation(len(self._pixels))[: self._steps_per_epoch * self._batch_size]
         noise = rng.standard_normal((len(order), self._settings.latent_dimensions), dtype=np.float32)
         return torch.from_numpy(order).to(self._pixels.device), torch.from_numpy(noise).to(
             self._pixels.device

@@ -2,12 +2,14 @@
 
 import csv
 from collections.abc import Mapping
+from dataclasses import asdict
 from functools import cache
 from importlib.resources import files
 from typing import Any
 
 from omegaconf import OmegaConf
 
+from drsl_cli.datasets.settings import VaeSettings
 from drsl_cli.reports.runs import canonical
 from drsl_cli.reports.sections.estimates import Estimate
 from drsl_cli.reports.sections.experiments import Case, Experiment, Figures
@@ -35,6 +37,10 @@ def departures(experiment: Experiment, case: Case) -> list[str]:
         for key, value in paper.items()
         if ours.get(key, value) != value and key not in _NAMES_THE_ROW and not key.startswith(_ADDS_FIGURES)
     }
+    # Any training of MNIST's encoder is a departure, which its epochs name; its other defaults add nothing.
+    for key, default in asdict(VaeSettings()).items():
+        if key != "epochs" and differing.get(f"dataset.vae.{key}") == canonical(str(default)):
+            del differing[f"dataset.vae.{key}"]
     if "recipe" in differing:
         differing = {key: value for key, value in differing.items() if not key.startswith("recipe.")}
     if ours.get("noise_states", "") not in ("", paper.get("dataset.noise_states")):
