@@ -1,4 +1,4 @@
-"""The passes over the rows on the CPU: the compiled kernels, on as many threads as torch has."""
+"""The passes over the rows on the CPU: the compiled kernels, on as many threads as are available."""
 
 import itertools
 from collections.abc import Callable
@@ -11,6 +11,7 @@ from torch import Tensor
 
 from drsl_cli.density.mixture import kernels
 from drsl_cli.density.mixture.stack import Moments, Stack
+from drsl_cli.threads import available_threads
 
 _MAX_STRIPES = 16
 _MIN_STRIPE_ROWS = 2048
@@ -23,7 +24,7 @@ class CompiledPasses:
         # The stripes depend on the rows alone, so that sums round alike with any number of threads.
         stripes = min(2 ** (len(rows) // _MIN_STRIPE_ROWS).bit_length(), _MAX_STRIPES)
         self._edges = [len(rows) * stripe // stripes for stripe in range(stripes + 1)]
-        self._threads = min(torch.get_num_threads(), stripes)
+        self._threads = min(available_threads(), stripes)
 
     def log_likelihood(self, stack: Stack) -> Tensor:
         parameters = self._parameters(stack)

@@ -10,7 +10,7 @@ from drsl_cli.density.mixture.passes import passes_over
 from drsl_cli.density.mixture.stack import Moments, Stack
 from drsl_cli.density.settings import EMSettings
 from drsl_cli.dro.protocols import Sample
-from drsl_cli.threads import torch_threads
+from drsl_cli.threads import serial_libraries
 
 # The authors add this to every divisor and proportion.
 _PUBLISHED_SMOOTHING = 1e-4
@@ -33,7 +33,7 @@ class MixtureEM:
         self._set(*(torch.cat([start.tensors()[name] for start in starts]) for name in starts[0].tensors()))
 
     # After each small factorisation, torch's idle threads would spin on the cores that the passes need.
-    @torch_threads(1)
+    @serial_libraries()
     def iterate(self, weights: Tensor | None, iterations: int) -> None:
         """`weights` (M, n) have mean 1; None stands for ones."""
         weights = self._ones if weights is None else weights.to(torch.float64, copy=True)

@@ -6,10 +6,10 @@ from collections.abc import Sequence
 import numpy as np
 import torch
 from sklearn.cluster import KMeans
-from threadpoolctl import threadpool_limits
 
 from drsl_cli.density.mixture.model import Mixture
 from drsl_cli.dro.protocols import Sample
+from drsl_cli.threads import serial_libraries
 
 log = logging.getLogger(__name__)
 
@@ -27,7 +27,7 @@ def kmeans_starts(train: Sample, sizes: Sequence[int], seed: int) -> list[Mixtur
         log.warning("With %d distinct training rows, no mixture gets more components than that.", distinct)
     starts = []
     # Several threads would add their float32 sums in an order that changes from run to run.
-    with threadpool_limits(1):
+    with serial_libraries():
         for size in dict.fromkeys(min(size, distinct) for size in sizes):
             centres = (
                 KMeans(size, n_init=10, random_state=seed).fit(rows, sample_weight=counts).cluster_centers_

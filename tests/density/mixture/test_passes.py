@@ -9,6 +9,7 @@ from drsl_cli.density.mixture import lifted
 from drsl_cli.density.mixture.compiled import CompiledPasses
 from drsl_cli.density.mixture.lifted import LiftedPasses
 from drsl_cli.density.mixture.stack import Stack
+from drsl_cli.threads import limited_threads
 from tests.density.samples import component_log_densities, generator, random_mixture, scipy_log_prob
 
 
@@ -64,10 +65,10 @@ def test_a_broken_mixture_gives_nan_and_spares_the_others(passes):
     np.testing.assert_allclose(scores[2], scipy_log_prob(mixtures[2], rows.numpy()))
 
 
-def test_the_number_of_threads_changes_no_bit(monkeypatch):
+def test_the_number_of_threads_changes_no_bit():
     mixtures, rows, inputs = problem(9000, 4)
     results = []
     for threads in (1, 3):
-        monkeypatch.setattr(torch, "get_num_threads", lambda threads=threads: threads)
-        results.append(CompiledPasses(rows).moments(stack_of(mixtures), *inputs))
+        with limited_threads(threads):
+            results.append(CompiledPasses(rows).moments(stack_of(mixtures), *inputs))
     assert all(map(torch.equal, *results))

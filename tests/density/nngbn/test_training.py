@@ -176,7 +176,7 @@ def test_a_diverged_member_leaves_the_others_untouched(kind):
 def test_threads_change_neither_the_result_nor_the_callers_denormals(monkeypatch):
     results = []
     for threads in (1, 3):
-        monkeypatch.setattr(torch, "get_num_threads", lambda threads=threads: threads)
+        monkeypatch.setattr("drsl_cli.density.nngbn.cpu.trainer.available_threads", lambda n=threads: n)
         results.append(train(*start(curved_rows(200, 5), CompiledTrainer)))
     assert torch.equal(*results)
     assert torch.tensor(1e-38) / 10 > 0

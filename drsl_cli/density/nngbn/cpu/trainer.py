@@ -19,6 +19,7 @@ from drsl_cli.density.nngbn.cpu.passes import (
 from drsl_cli.density.nngbn.ensemble import MAX_ACTIVATIONS, Ensemble
 from drsl_cli.density.nngbn.layout import Layout
 from drsl_cli.density.nngbn.network import Wiring
+from drsl_cli.threads import available_threads
 
 
 class CompiledTrainer:
@@ -33,7 +34,7 @@ class CompiledTrainer:
         self._bounds = np.array(batches.bounds)
         rows = max(batches.largest, EVALUATION_ROWS)
         room = max(MAX_ACTIVATIONS // (rows * sum(layout.normalised_widths)), 1)
-        threads = min(torch.get_num_threads(), len(ensemble.parameters), room)
+        threads = min(available_threads(), len(ensemble.parameters), room)
         self._scratch = [Scratch.of(layout, rows) for _ in range(threads)]
         self._members = [
             Views.of(layout, ensemble.select(index)) for index in range(len(ensemble.parameters))
