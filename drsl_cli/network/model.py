@@ -11,6 +11,7 @@ from drsl_cli.errors import UserError
 from drsl_cli.network.data import DiscreteData
 
 MAX_TABLE_CELLS = 10_000_000
+MAX_NETWORK_CELLS = 20_000_000
 
 
 @dataclass(frozen=True, eq=False)
@@ -65,6 +66,23 @@ def parents_of(dag: np.ndarray) -> tuple[tuple[int, ...], ...]:
     return tuple(tuple(np.flatnonzero(column).tolist()) for column in dag.T)
 
 
+def table_cells(names: Sequence[str], sizes: Sequence[int], parents: Sequence[Sequence[int]]) -> list[int]:
+    """The size of each variable's table, once each and their sum are known to be within the limits."""
+    cells = [math.prod(sizes[member] for member in (node, *own)) for node, own in enumerate(parents)]
+    largest = names[cells.index(max(cells))]
+    remedy = f"Give '{largest}' fewer parents, or merge some of its or their states"
+    if max(cells) > MAX_TABLE_CELLS:
+        raise UserError(
+            f"The table of '{largest}' has more cells than the limit of {MAX_TABLE_CELLS:,}", remedy
+        )
+    if sum(cells) > MAX_NETWORK_CELLS:
+        cause = (
+            f"The network's tables have {sum(cells):,} cells in all, and the limit is {MAX_NETWORK_CELLS:,}"
+        )
+        raise UserError(cause, remedy)
+    return cells
+
+
 def fit_network(
     data: DiscreteData, dag: np.ndarray, smoothing: float = 1.0, weights: np.ndarray | None = None
 ) -> Network:
@@ -72,13 +90,7 @@ def fit_network(
     sizes = data.sizes.tolist()
     parents = parents_of(dag)
     tables = []
-    for node, size in enumerate(sizes):
-        cells = size * math.prod(sizes[parent] for parent in parents[node])
-        if cells > MAX_TABLE_CELLS:
-            raise UserError(
-                f"The table of '{data.names[node]}' needs {cells:,} cells; the limit is {MAX_TABLE_CELLS:,}",
-                "Merge some of its or its parents' states, or leave out a column",
-            )
+    for node, (size, cells) in enumerate(zip(sizes, table_cells(data.names, sizes, parents), strict=True)):
         cell_of_row = _table_rows(data.codes, (*parents[node], node), sizes)
         counts = np.bincount(cell_of_row, weights, minlength=cells).reshape(-1, size) + smoothing / size
         tables.append(counts / counts.sum(axis=1, keepdims=True))

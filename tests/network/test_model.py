@@ -76,5 +76,5 @@ def test_a_table_past_the_limit_is_refused_by_name():
     data = DiscreteData(np.zeros((1, 70), dtype=int), tuple(f"v{i}" for i in range(70)), (("x", "y"),) * 70)
     dag = np.zeros((70, 70), dtype=bool)
     dag[1:, 0] = True
-    with pytest.raises(UserError, match=r"'v0' needs .* the limit is"):
+    with pytest.raises(UserError, match=r"'v0' has more cells than the limit"):
         fit_network(data, dag)

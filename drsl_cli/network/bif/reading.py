@@ -4,7 +4,7 @@ import gzip
 import math
 import re
 import zlib
-from collections.abc import Container, Iterator, Sequence
+from collections.abc import Container, Iterable, Iterator, Mapping, Sequence
 from graphlib import CycleError
 from pathlib import Path
 
@@ -12,9 +12,11 @@ import numpy as np
 
 from drsl_cli.errors import UserError
 from drsl_cli.network.bif import names as bif_names
-from drsl_cli.network.model import MAX_TABLE_CELLS, Network, topological_order
+from drsl_cli.network.model import Network, table_cells, topological_order
+from drsl_cli.tables.files.networks import refuse_other_networks
 
 MAX_CHARACTERS = 500_000_000
+MAX_VARIABLES = 5_000
 SUM_TOLERANCE = 0.015
 """A row of probabilities that is this close to 1 was rounded, and is normalised."""
 
@@ -24,6 +26,8 @@ _OPAQUE = re.compile(rf"{_QUOTED}|//[^\n]*|/\*.*?\*/|{_PROPERTY}", re.DOTALL | r
 _BLOCK = re.compile(r"(network|variable|probability)\b([^{}]*)\{((?:[^{}]++|\{[^{}]*\})*+)\}[\s;]*", re.I)
 _TYPE = re.compile(r"type\s+discrete\s*\[\s*([0-9]{1,9})\s*\]\s*\{([^{}]*)\}[\s;]*", re.IGNORECASE)
 _ENTRY = re.compile(r"(?:\(([^()]*)\)|(table|default)\b)(.*)", re.DOTALL | re.IGNORECASE)
+_BRACKETED = r"[][(][^][()]*[][)]"
+"""As in (1,20], [0;5[ or f(x, y)."""
 
 
 class _MalformedError(Exception):
@@ -41,16 +45,20 @@ def read_bif(path: Path) -> Network:
         raise UserError(f"Cannot read {path}: {error}", remedy) from None
     if len(text) > MAX_CHARACTERS:
         raise UserError(f"{path} has over {MAX_CHARACTERS:,} characters", "Give a smaller network")
+    refuse_other_networks(path, text)
     try:
         return _Parser(text).network()
     except _MalformedError as error:
         raise UserError(f"{path} is not a valid BIF network: {error}", "Correct the file") from None
+    except UserError as error:
+        raise UserError(f"{path} is too large. {error.cause}", error.remedy) from None
 
 
 class _Parser:
     def __init__(self, text: str) -> None:
         self.quoted: list[str] = []
         self.encoded = False
+        self.originals: dict[str, str] = {}
         self.text = _OPAQUE.sub(self._set_aside, text)
         self.states: dict[str, tuple[str, ...]] = {}
 
@@ -59,23 +67,43 @@ class _Parser:
         for kind, header, body in blocks:
             if kind == "variable":
                 self._declare(self._word(header), body)
-        parents, tables = {}, {}
+        if len(self.states) > MAX_VARIABLES:
+            raise UserError(
+                f"It has more variables than the limit of {MAX_VARIABLES:,}", "Give a smaller network"
+            )
+        given, bodies = {}, {}
         for kind, header, body in blocks:
             if kind == "probability":
-                child, *given = self._family(header)
-                if child in tables:
+                child, *own = self._family(header)
+                if child in given:
                     raise _MalformedError(f"'{child}' has two probability blocks")
-                parents[child], tables[child] = given, self._table(child, given, body)
-        network = _assemble(self.states, parents, tables)
-        return _decoded(network) if self.encoded else network
+                given[child], bodies[child] = own, body
+        names, parents = tuple(self.states), _parents(self.states, given)
+        table_cells(names, [len(states) for states in self.states.values()], parents)
+        tables = tuple(self._table(name, given[name], bodies[name]) for name in names)
+        network = Network(names, tuple(self.states.values()), parents, tables)
+        return _decoded(network, self.originals) if self.encoded else network
 
     def _set_aside(self, match: re.Match[str]) -> str:
         """Drop comments and properties, and number quoted names, so that no punctuation in them counts."""
         if match[0].startswith('"'):
-            self.quoted.append(match[0][1:-1])
-            return f' "{len(self.quoted) - 1}" '
+            return self._numbered(match[0][1:-1])
+        if original := bif_names.ORIGINAL_NAME.fullmatch(match[0].strip()):
+            self.originals[original[1]] = original[2]
         self.encoded |= match[0].strip() == bif_names.PROPERTY
         return " " + "\n" * match[0].count("\n")
+
+    def _numbered(self, name: str) -> str:
+        self.quoted.append(name)
+        return f' "{len(self.quoted) - 1}" '
+
+    def _with_names_aside(self, text: str, names: Iterable[str]) -> str:
+        """Number the names that hold punctuation, such as the state (1,20], as if they were quoted."""
+        awkward = sorted({name for name in names if re.search("[(),;|]", name)}, key=len, reverse=True)
+        if not awkward:
+            return text
+        whole = rf"(?<![^\s(,|])(?:{'|'.join(map(re.escape, awkward))})(?![^\s),|])"
+        return re.sub(whole, lambda match: self._numbered(match[0]), text)
 
     def _word(self, text: str) -> str:
         word = text.strip()
@@ -108,6 +136,12 @@ class _Parser:
         if not declaration:
             raise _MalformedError(f"'{name}' is not declared as 'type discrete [ N ] {{ states }};'")
         count, states = int(declaration[1]), tuple(self._words(declaration[2]))
+        if re.search(_BRACKETED, declaration[2]):
+            # What brackets enclose is part of one state, unless only the other reading fits the count.
+            separator = "," if "," in re.sub(_BRACKETED, "", declaration[2]) else r"\s"
+            parts = re.findall(f"(?:{_BRACKETED}|[^{separator}])+", declaration[2])
+            whole = tuple(self._word(part) for part in parts if part.strip())
+            states = states if len(whole) < len(states) == count else whole
         if count != len(states) or not states:
             raise _MalformedError(f"'{name}' declares {count} states and lists {len(states)}")
         if len(set(states)) < count:
@@ -116,6 +150,7 @@ class _Parser:
 
     def _family(self, header: str) -> list[str]:
         """The child and then its parents, from `(child | a, b)` or the older `(child a b)`."""
+        header = self._with_names_aside(header, (name for name in self.states if name in header))
         parts = header.strip().removeprefix("(").removesuffix(")").split("|", 1)
         family = [name for part in parts for name in self._words(part, self.states)] or [""]
         for name in family:
@@ -128,8 +163,7 @@ class _Parser:
     def _table(self, child: str, parents: list[str], body: str) -> np.ndarray:
         codes = [{state: code for code, state in enumerate(self.states[parent])} for parent in parents]
         height, width = math.prod(map(len, codes)), len(self.states[child])
-        if height * width > MAX_TABLE_CELLS:
-            raise _MalformedError(f"the table of '{child}' has more than {MAX_TABLE_CELLS:,} cells")
+        body = self._with_names_aside(body, (state for code_of in codes for state in code_of))
         table, given = np.zeros((height, width)), np.zeros(height, dtype=int)
         default = None
         for statement in filter(None, map(str.strip, body.split(";"))):
@@ -199,13 +233,14 @@ def _states_of_row(row: int, parent_states: Sequence[Sequence[str]]) -> list[str
     return named
 
 
-def _assemble(
-    states: dict[str, tuple[str, ...]], parents: dict[str, list[str]], tables: dict[str, np.ndarray]
-) -> Network:
+def _parents(
+    states: Mapping[str, Sequence[str]], parents: Mapping[str, list[str]]
+) -> tuple[tuple[int, ...], ...]:
+    """Each variable's parents by their numbers, once they are known to make a DAG."""
     if not states:
         raise _MalformedError("it declares no variable")
     for name in states:
-        if name not in tables:
+        if name not in parents:
             raise _MalformedError(f"'{name}' has no probability block")
     names = tuple(states)
     index = {name: node for node, name in enumerate(names)}
@@ -215,10 +250,10 @@ def _assemble(
     except CycleError as error:
         cycle = " -> ".join(f"'{names[node]}'" for node in error.args[1])
         raise _MalformedError(f"it has the cycle {cycle}") from None
-    return Network(names, tuple(states.values()), indices, tuple(tables[name] for name in names))
+    return indices
 
 
-def _decoded(network: Network) -> Network:
+def _decoded(network: Network, originals: Mapping[str, str]) -> Network:
     """Undo the spelling and the padding that `bif.writing` writes."""
     real = [np.array(states) != bif_names.PADDING_STATE for states in network.states]
     tables = []
@@ -231,4 +266,7 @@ def _decoded(network: Network) -> Network:
         tuple(bif_names.decode(state) for state in states if state != bif_names.PADDING_STATE)
         for states in network.states
     )
-    return Network(tuple(map(bif_names.decode, network.names)), states, network.parents, tuple(tables))
+    names = tuple(bif_names.decode(originals.get(word, word)) for word in network.names)
+    if len(set(names)) < len(names):
+        raise _MalformedError("its properties give two variables the same name")
+    return Network(names, states, network.parents, tuple(tables))

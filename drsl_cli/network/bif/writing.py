@@ -1,4 +1,4 @@
-"""A network as BIF, in the dialect that pgmpy, pyAgrum and `bif.reading` all read."""
+"""A network as BIF, in the dialect that bnlearn, pgmpy, pyAgrum and `bif.reading` all read."""
 
 from collections.abc import Iterator
 from itertools import product
@@ -23,8 +23,11 @@ def _lines(network: Network) -> Iterator[str]:
         for own in network.states
     ]
     yield f"network drsl {{\n  {bif_names.PROPERTY}\n}}"
-    for name, own in zip(names, states, strict=True):
-        yield f"variable {name} {{\n  type discrete [ {len(own)} ] {{ {', '.join(own)} }};\n}}"
+    for name, original, own in zip(names, network.names, states, strict=True):
+        yield f"variable {name} {{\n  type discrete [ {len(own)} ] {{ {', '.join(own)} }};"
+        if bif_names.decode(name) != original:
+            yield f"  {bif_names.original_name(name, original)}"
+        yield "}"
     for node, parents in enumerate(network.parents):
         given = " | " + ", ".join(names[parent] for parent in parents) if parents else ""
         yield f"probability ( {names[node]}{given} ) {{"

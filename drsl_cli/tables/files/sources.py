@@ -15,6 +15,7 @@ from drsl_cli.errors import UserError
 from drsl_cli.tables.files import delimited
 from drsl_cli.tables.files.decimals import find_decimals
 from drsl_cli.tables.files.layout import Layout, Record, Skipped, data_rows, find_layout, read_head
+from drsl_cli.tables.files.networks import refuse_other_networks
 from drsl_cli.tables.files.options import ReadOptions
 from drsl_cli.tables.limits import MIN_ROWS, check_size
 from drsl_cli.tables.spelling import fold, listing, number_text, quoted, tidy
@@ -51,6 +52,7 @@ def open_source(path: Path, options: ReadOptions, expected: Sequence[str] = ()) 
     """Work out how to read the file, and say so. `expected` names help to find the header."""
     if not path.is_file():
         raise UserError(f"{path} {'is not a file' if path.exists() else 'does not exist'}", "Check the path")
+    refuse_other_networks(path)
     suffix = path.suffix.lower()
     if suffix in OTHER_FORMATS:
         raise UserError(

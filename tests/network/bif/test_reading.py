@@ -3,8 +3,10 @@ import gzip
 import numpy as np
 import pytest
 
+from drsl_cli.commands.main import main
 from drsl_cli.datasets.loaders import ASIA
 from drsl_cli.errors import UserError
+from drsl_cli.network import model
 from drsl_cli.network.bif import reading as bif
 from drsl_cli.network.bif.reading import read_bif
 
@@ -137,12 +139,55 @@ def test_a_malformed_network_is_refused_by_name(read, old, new, message):
 
 
 @pytest.mark.parametrize(
-    ("limit", "message"), [("MAX_TABLE_CELLS", "'lamp' has more"), ("MAX_CHARACTERS", "over")]
+    ("module", "limit", "value", "message"),
+    [
+        (model, "MAX_TABLE_CELLS", 11, "'lamp' has more"),
+        (model, "MAX_NETWORK_CELLS", 16, "17 cells in all"),
+        (bif, "MAX_CHARACTERS", 11, "over"),
+        (bif, "MAX_VARIABLES", 2, "more variables"),
+    ],
 )
-def test_a_network_past_a_limit_is_refused(read, monkeypatch, limit, message):
-    monkeypatch.setattr(bif, limit, 11)
-    with pytest.raises(UserError, match=message):
-        read(PLAIN)
+def test_a_network_past_a_limit_is_refused_before_a_table_is_read(
+    read, monkeypatch, module, limit, value, message
+):
+    monkeypatch.setattr(module, limit, value)
+    with pytest.raises(UserError, match=rf"network\.bif.*{message}"):
+        read(PLAIN.replace("0.25", "unread"))
+
+
+@pytest.mark.parametrize("separator", [", ", ",", " "])
+@pytest.mark.parametrize(
+    "states",
+    [
+        ("(-Inf,1.5]", "(1.5,20]", "(20,Inf)"),
+        ("(0.0, 1.0]", "(1.0, 2.0]", "2+"),
+        ("[0-5)", "[5-10)", "[10-15)"),
+        ("[0;5[", "[5;10[", "[10;15]"),
+        ("]0,5]", "]5,10]", "]10,15]"),
+        ("(1,2)", "1", "2"),
+        ("f(x,y)", "f(x)", "none"),
+    ],
+)
+def test_states_may_be_intervals(read, states, separator):
+    text = PLAIN.replace("low, mid, high", separator.join(states)).replace("power", "power (kW, peak)")
+    for old, new in zip(("low", "mid", "high"), states, strict=True):
+        text = text.replace(old, new)
+    network = read(text)
+    assert (network.names[0], network.states[1]) == ("power (kW, peak)", states)
+    np.testing.assert_allclose(network.tables[2][:, 0], [0.1, 0.2, 0.3, 0.4, 0.5, 0.6])
+
+
+def test_the_percent_encoded_names_of_earlier_files_are_decoded(read):
+    text = PLAIN.replace("test {", 'test {\n  property names = "percent-encoded";')
+    network = read(text.replace("power", "wet%20%25").replace("dial", "pm2.5").replace("low", "_%3C%3D5"))
+    assert (network.names, network.states[1][0]) == (("wet %", "pm2.5", "lamp"), "<=5")
+
+
+@pytest.mark.parametrize("name", ["net.bif", "net.xml", "net.xmlbif", "net.BIFXML", "net.txt"])
+def test_xmlbif_is_refused_by_its_name(tmp_path, capsys, name):
+    (tmp_path / name).write_text('<?xml version="1.0"?>\n<!-- by hand -->\n<BIF VERSION="0.3">\n</BIF>\n')
+    assert main(["fit", str(tmp_path / name), "--out", str(tmp_path / "out"), "model=skeleton"]) == 2
+    assert "is a network in XMLBIF" in capsys.readouterr().err
 
 
 def test_a_gzipped_file_is_read_unless_it_is_cut_short_or_absent(tmp_path):

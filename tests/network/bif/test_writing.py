@@ -1,3 +1,7 @@
+import re
+import shutil
+import subprocess
+
 import numpy as np
 import pytest
 from hypothesis import given
@@ -25,6 +29,7 @@ AWKWARD = (
     ),
     *("table", "default", "defaulted", "vegetable1", "variable", "property", "_unused", "%41", "A", "a"),
     *("1", "-1", "1.5", "1e5", "1-2", "=1+1", "<b>&amp;", "$x^$"),
+    *("air-temp", "air_temp", "air.temp", "wet %", "my variable", "a property", "_x", "probability of"),
 )
 
 
@@ -79,7 +84,7 @@ def test_pgmpy_and_pyagrum_give_rows_the_same_probability(awkward):
     network, path = awkward
     in_pgmpy, in_pyagrum = BIFReader(str(path)).get_model(), pyagrum.loadBN(str(path))
     assert in_pgmpy.check_model()
-    assert tuple(map(bif_names.decode, in_pgmpy.nodes)) == network.names
+    assert list(in_pgmpy.nodes) == bif_names.encode_names(network.names)
     codes = network.sample(3, np.random.default_rng(0)).codes
     for row, expected in zip(codes, network.log_likelihood(codes), strict=True):
         words = (
@@ -92,3 +97,35 @@ def test_pgmpy_and_pyagrum_give_rows_the_same_probability(awkward):
         ]
         assert np.log(by_pgmpy).sum() == pytest.approx(expected)
         assert np.log(by_pyagrum).sum() == pytest.approx(expected, abs=1e-4)
+
+
+@given(st.lists(st.text("aA_-. 2é日"), unique=True))
+def test_variables_are_distinct_words_of_the_letters_that_bnlearn_reads(names):
+    words = bif_names.encode_names(names)
+    assert all(re.fullmatch("[A-Za-z_][A-Za-z0-9_]*", word) for word in words)
+    assert len({word.lower() for word in words}) == len(names)
+
+
+def test_words_resemble_their_names_and_a_plain_name_keeps_its_own():
+    names = ["air-temp", "air_temp", "pm2.5", "Café (%)", "日本"]
+    assert bif_names.encode_names(names) == ["air_temp_2", "air_temp", "pm2_5", "Cafe", "column_5"]
+
+
+@pytest.mark.skipif(not shutil.which("Rscript"), reason="needs R and its bnlearn")
+def test_bnlearn_reads_the_same_tables(awkward):
+    network, path = awkward
+    program = """
+        if (!requireNamespace("bnlearn", quietly = TRUE)) quit(status = 77)
+        for (node in bnlearn::read.bif(commandArgs(TRUE))) cat(node$node, node$prob, "\\n")
+    """
+    done = subprocess.run(["Rscript", "-e", program.strip(), path], capture_output=True, text=True)
+    if done.returncode == 77:
+        pytest.skip("needs R's bnlearn")
+    assert not done.stderr
+    lines = [line.split() for line in done.stdout.splitlines()]
+    assert [line[0] for line in lines] == bif_names.encode_names(network.names)
+    # The first four have the variable with a padding state in their families.
+    for node in range(4, len(lines)):
+        first, second = (network.sizes[parent] for parent in network.parents[node])
+        expected = network.tables[node].reshape(first, second, -1).swapaxes(0, 1).ravel()
+        np.testing.assert_allclose(np.array(lines[node][1:], dtype=float), expected, rtol=1e-5)
