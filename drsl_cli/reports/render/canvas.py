@@ -12,6 +12,7 @@ from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 
 from drsl_cli.files import atomic_path
+from drsl_cli.reports.render.lettering import choose_fonts
 
 BLUE, ORANGE, GREEN, PINK, YELLOW, SKY, GREY = COLOURS = (
     "#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#7f7f7f",
@@ -63,8 +64,9 @@ def legend_line(label: str, **style: Any) -> Line2D:
 
 def to_png(figure: Figure) -> bytes:
     buffer = io.BytesIO()
+    choose_fonts(figure)
     with warnings.catch_warnings():
-        # A name in a script that the font lacks is drawn as boxes; the tables and graph files hold it whole.
+        # choose_fonts has given one note in place of a warning for each letter.
         warnings.filterwarnings("ignore", "Glyph .* missing from")
         figure.savefig(buffer, format="png", dpi=DOTS_PER_INCH)
     return buffer.getvalue()

@@ -23,6 +23,7 @@ from drsl_cli.reports.render.canvas import (
     to_png,
     write_png,
 )
+from drsl_cli.reports.render.lettering import node_labels
 
 MOST_LABELS = 150
 """A larger graph is drawn as dots and plain lines: its names and arrowheads could not be read."""
@@ -54,7 +55,11 @@ def draw_graph(
     axes.set_axis_off()
     axes.update_datalim([positions.min(axis=0) - 0.3, positions.max(axis=0) + 0.3])
     axes.scatter(positions[:, 0], positions[:, 1], s=8, color="#333333", zorder=2)
-    labels = _draw_labels(axes, names, positions) if len(names) <= MOST_LABELS else []
+    labels = (
+        _draw_labels(axes, node_labels(names, target_png.name), positions)
+        if len(names) <= MOST_LABELS
+        else []
+    )
     legend = []
     for kind, pairs in classify_edges(graph, truth, directed).items():
         colour, dashes = STYLES[kind]
@@ -106,12 +111,11 @@ def layout(graph: np.ndarray) -> np.ndarray:
     return positions
 
 
-def _draw_labels(axes: Axes, names: Sequence[str], positions: np.ndarray) -> list:
+def _draw_labels(axes: Axes, labels: Sequence[str], positions: np.ndarray) -> list:
     """Write the names, and return the boxes around them, at which arrows stop."""
     box = {"boxstyle": "round,pad=0.3", "facecolor": "white", "edgecolor": "#bbbbbb"}
     boxes = []
-    for name, (x, y) in zip(names, positions, strict=True):
-        label = textwrap.fill(name, 16, max_lines=3, placeholder="…")
+    for label, (x, y) in zip(labels, positions, strict=True):
         text = axes.text(x, y, label, ha="center", va="center", fontsize=8, bbox=box, in_layout=False)
         boxes.append(text.get_bbox_patch())
     return boxes
