@@ -1,4 +1,5 @@
 import os
+from contextlib import ExitStack
 from pathlib import Path
 
 import pytest
@@ -10,12 +11,18 @@ settings.load_profile("seeded")
 REAL_DATA = os.environ.get("DRSL_DATA")
 
 
-def pytest_runtest_setup(item):
-    if item.get_closest_marker("cuda"):
-        import torch
+@pytest.fixture(autouse=True)
+def gpu(request):
+    """A test marked `cuda` gets the real GPU, or else a simulated one."""
+    with ExitStack() as stack:
+        if request.node.get_closest_marker("cuda"):
+            import torch
 
-        if not torch.cuda.is_available():
-            pytest.skip("needs a CUDA GPU")
+            from tests.cuda.simulation import simulated_gpu
+
+            if not torch.cuda.is_available():
+                stack.enter_context(simulated_gpu())
+        yield
 
 
 @pytest.fixture(scope="session")

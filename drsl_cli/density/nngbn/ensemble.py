@@ -1,6 +1,6 @@
 """Networks that train side by side, and the trainer that runs on any device."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from typing import NamedTuple, Protocol
 
 import torch
@@ -10,6 +10,7 @@ from drsl_cli.density.nngbn.batches import Batches, Epoch
 from drsl_cli.density.nngbn.layout import Layout
 from drsl_cli.density.nngbn.network import Gaussians, Wiring, evaluation_outputs, training_outputs
 from drsl_cli.density.nngbn.schedule import ADAM_EPSILON, BETA2
+from drsl_cli.replay import Replay
 
 MAX_ACTIVATIONS = 2**26
 """Members, or rows at evaluation, go in blocks that hold about this many activations."""
@@ -50,20 +51,10 @@ class TorchTrainer:
         self._layout = layout
         self._batches = batches
         self._wiring = Wiring.of(layout.structure, layout.head_stride, batches.x.device)
-        self._captured: tuple[torch.cuda.CUDAGraph, Epoch] | None = None
+        self._replay = Replay()
 
     def train_epoch(self, epoch: Epoch) -> None:
-        if not epoch.x.is_cuda:
-            self._train(epoch)
-        elif self._captured is None:
-            # A graph reads its inputs from fixed addresses.
-            inputs = Epoch(*(part.clone() for part in epoch))
-            self._captured = _run_and_capture(lambda: self._train(inputs)), inputs
-        else:
-            graph, inputs = self._captured
-            for target, part in zip(inputs, epoch, strict=True):
-                target.copy_(part)
-            graph.replay()
+        self._replay(self._train, epoch)
 
     def log_likelihood(self, x: Tensor, y: Tensor) -> Tensor:
         folded = self._layout.folded(self.ensemble.parameters, self.ensemble.statistics)
@@ -105,16 +96,3 @@ def _adam(block: Ensemble, gradient: Tensor, step: Tensor) -> None:
     block.parameters.addcdiv_(
         block.first_moments * (block.peak_rates[:, None] * rate_factor), spread, value=-1
     )
-
-
-def _run_and_capture(work: Callable[[], None]) -> torch.cuda.CUDAGraph:
-    """Do the work once, on the side stream that a warm-up needs. Capturing does not run it again."""
-    stream = torch.cuda.Stream()
-    stream.wait_stream(torch.cuda.current_stream())
-    with torch.cuda.stream(stream):
-        work()
-    torch.cuda.current_stream().wait_stream(stream)
-    graph = torch.cuda.CUDAGraph()
-    with torch.cuda.graph(graph):
-        work()
-    return graph
