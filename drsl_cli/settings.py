@@ -26,6 +26,13 @@ NonNegative = Annotated[Number, Field(ge=0)]
 Fraction = Annotated[Number, Field(ge=0, le=1)]
 
 
+def _listed(value: object) -> object:
+    return (value,) if isinstance(value, str | int | float) else value
+
+
+OneOrMore = Annotated[tuple[T, ...], BeforeValidator(_listed), Field(min_length=1)]
+
+
 @dataclass_transform(frozen_default=True, kw_only_default=True)
 def settings(cls: type[T]) -> type[T]:
     """Make `cls` a frozen, keyword-only dataclass that refuses unknown keys, NaN and infinities."""
@@ -51,6 +58,11 @@ def parse(cls: type[T], values: Mapping[str, Any]) -> T:
         if isinstance(problem["input"], Mapping) or not key:
             raise UserError(f"Bad settings: {key} {reason}".replace(":  ", ": "), "Change them") from None
         raise UserError(f"Bad setting {key}={problem['input']}: {reason}", "Give another value") from None
+
+
+def plain_values(cls: type[T], chosen: T) -> dict[str, Any]:
+    """The inverse of `parse`, in JSON's types. A subclass's further settings are left out."""
+    return pydantic.TypeAdapter(cls).dump_python(chosen, mode="json", by_alias=True, warnings=False)
 
 
 def _key_of(location: tuple[int | str, ...], values: Any) -> str:

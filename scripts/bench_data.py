@@ -10,7 +10,8 @@ from drsl_cli.datasets.catalog import find_dataset
 from drsl_cli.datasets.loaders import load_rows
 from drsl_cli.datasets.store import DataStore
 from drsl_cli.dro.protocols import Sample
-from drsl_cli.tables.split import Scaling, hold_out, split_off_test
+from drsl_cli.tables.scaling import Scaling
+from drsl_cli.tables.split import hold_out, split_off_test
 
 
 def data_store(data_dir: Path | None) -> DataStore:

@@ -21,6 +21,7 @@ from drsl_cli.dro.protocols import Sample
 from drsl_cli.dro.settings import GameSettings
 from drsl_cli.network.data import DiscreteData
 from drsl_cli.network.search.auto import auto
+from drsl_cli.tables.frames import from_frame
 
 BASE_ROWS, BASE_COLUMNS = 10_000, 20
 SHAPES = [(rows, BASE_COLUMNS) for rows in (BASE_ROWS, 30_000, 100_000)] + [(BASE_ROWS, 60), (BASE_ROWS, 200)]
@@ -56,7 +57,7 @@ def skeleton(rows: int, columns: int) -> Callable[[], object]:
     codes = rng.integers(3, size=(rows, columns))
     for child in range(1, columns):
         codes[:, child] = np.where(rng.random(rows) < 0.5, codes[:, rng.integers(child)], codes[:, child])
-    return partial(auto, DiscreteData.from_frame(pd.DataFrame(codes).rename(columns=str)))
+    return partial(auto, DiscreteData.from_table(from_frame(pd.DataFrame(codes).astype(str), {})))
 
 
 MODELS = {"MixMG": mixmg, "NN-GBN": nngbn, "Auto": skeleton}

@@ -17,3 +17,6 @@ tests:
   jitter_fraction: 0.25
   neighbour_width: 0.2
   neighbours: 500
+validation:      # for a file of your own, a column that decides which rows are held out
+  group: null    # whole groups
+  time: null     # the latest rows

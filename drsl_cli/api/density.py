@@ -1,160 +1,116 @@
-"""The estimators of densities."""
+"""The estimators of Gaussian densities: MixMG and NN-GBN."""
 
-import logging
-from abc import abstractmethod
-from collections.abc import Callable, Sequence
-from dataclasses import replace
-from typing import Self
+from collections.abc import Mapping, Sequence
+from dataclasses import fields
+from typing import ClassVar
 
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
-from sklearn.utils.validation import check_is_fitted, validate_data
+from sklearn.utils.validation import validate_data
 
-from drsl_cli.api.base import Estimator, Table
-from drsl_cli.api.game import worst_case
-from drsl_cli.api.parameters import DEFAULT_RECIPE, RandomState, Recipe, one_or_more, read_recipe, seed_from
-from drsl_cli.api.rows import DistinctRows, checked_weights
-from drsl_cli.density.guard import add_guards, most_robust
-from drsl_cli.density.mixture.fit import fit_mixmg
-from drsl_cli.density.nngbn.fit import fit_nngbn
-from drsl_cli.density.nngbn.settings import NNGBNRecipe, NNGBNSettings
-from drsl_cli.density.settings import MixMGRecipe, MixMGSettings, Share
-from drsl_cli.devices import DeviceName, select_device
-from drsl_cli.dro.game import Outcome
-from drsl_cli.dro.protocols import Density, Sample
-from drsl_cli.dro.settings import GameRules, GameSettings
+from drsl_cli.api.base import ValidatingEstimator
+from drsl_cli.api.parameters import DEFAULT_RECIPE, RandomState, Recipe
+from drsl_cli.density.fitting import DensityRecords
+from drsl_cli.density.nngbn.settings import NNGBNSettings
+from drsl_cli.density.settings import MixMGSettings
+from drsl_cli.devices import DeviceName
+from drsl_cli.dro.settings import GameSettings
 from drsl_cli.errors import UserError
-from drsl_cli.models.density import FittedDensity
-from drsl_cli.settings import parse, settings
 from drsl_cli.tables.files.columns import LARGEST
-from drsl_cli.tables.limits import MAX_CONTINUOUS, check_size
-from drsl_cli.tables.spelling import counted, listing, quoted
-from drsl_cli.tables.split import Scaling
-
-log = logging.getLogger(__name__)
+from drsl_cli.tables.frames import require_numbers, without_markers
+from drsl_cli.tables.limits import MAX_CONTINUOUS
+from drsl_cli.tables.table import Table
 
 DEFAULT_DELTA = 0.1
 DEFAULT_GUARD = 0.05
-
-Fit = Callable[[Sample, Sample, GameSettings, int], Outcome]
-
-
-@settings
-class _Settings(GameSettings):
-    guard: Share | None
+_GAME = {name: name for name in ("delta", "rounds", "epsilon", "guard")}
 
 
-class _DensityEstimator(Estimator[FittedDensity]):
+class _GaussianEstimator(ValidatingEstimator):
     _min_columns = 1
-    delta: float
-    rounds: int
-    epsilon: float
-    guard: float | None
-    device: DeviceName
 
-    @abstractmethod
-    def _plan(self) -> tuple[GameRules, Fit]:
-        """Check the model's own parameters, and return its recipe's rules and its fitting function."""
-
-    def fit(self, X: ArrayLike, y: None = None, sample_weight: ArrayLike | None = None) -> Self:
-        """Fit the complete rows. An integer weight acts as that many copies of its row. `y` is ignored."""
-        rules, fit = self._plan()
-        game = parse(_Settings, {**self._named("delta", "rounds", "epsilon", "guard"), "rules": rules})
-        seed, device = seed_from(self.random_state), select_device(self.device)
-
-        distinct = self._training_rows(X, sample_weight)
-        scaling = Scaling.of(distinct.rows, distinct.counts)
-        standard = replace(distinct, rows=scaling.apply(distinct.rows))
-        train, validation = standard.split(seed, device)
-        _note_degeneracy(train.rows.cpu().numpy(), self._columns())
-
-        outcome = fit(train, validation, game, seed)
-        models: dict[str, Density] = {method: choice.model for method, choice in outcome.choices.items()}
-        method = "DRSL"
-        if game.guard:
-            models = dict(add_guards(models, game.guard, train, validation, seed))
-            method = most_robust(models, validation, game)
-        choice = outcome.choices[method.removesuffix("+guard")]
-        picked = {"method": method, "candidate": choice.candidate, "round": choice.round}
-        model = FittedDensity(
-            choice.model, self._columns(), scaling, provenance=self._provenance(seed) | picked
+    def _validated(self, X: ArrayLike, reset: bool) -> np.ndarray:
+        if isinstance(X, pd.DataFrame) and reset:
+            require_numbers(X)
+        elif isinstance(X, pd.DataFrame) and (markers := self._model.schema.missing):
+            X = X.apply(without_markers, markers=markers)  # A marker may be a word.
+        fewest = self._min_columns if reset else 1
+        return validate_data(
+            self, X, reset=reset, dtype=np.float64, ensure_all_finite="allow-nan", ensure_min_features=fewest
         )
-        response = worst_case(
-            model.score(distinct.rows),
-            game.delta,
-            sample_weight=distinct.counts,
-            max_weight=rules.max_weight,
-            epsilon=game.epsilon,
-        )
-        self.adversary_weights_ = distinct.spread(response.weights)
-        self.history_ = pd.DataFrame(outcome.history)
-        self.method_, self.candidate_, self.round_ = method, choice.candidate, choice.round
-        return self._adopt(replace(model, density=models[method]))
 
-    def impute(self, X: ArrayLike) -> Table:
-        """A copy of the rows, with each NaN set to its conditional mean given the rest of its row."""
-        check_is_fitted(self)
-        filled = self._model.impute(self._encode(X), self._fit_seed)
-        return pd.DataFrame(filled, X.index, X.columns) if isinstance(X, pd.DataFrame) else filled
-
-    def _encode(self, X: ArrayLike) -> np.ndarray:
-        return validate_data(self, X, reset=False, dtype=np.float64, ensure_all_finite="allow-nan")
-
-    def _decode(self, rows: np.ndarray) -> pd.DataFrame:
-        return pd.DataFrame(rows, columns=list(self._model.columns))
-
-    def _training_rows(self, X: ArrayLike, sample_weight: ArrayLike | None) -> DistinctRows:
-        if isinstance(X, pd.DataFrame):
-            _require_numbers(X)
-        rows = validate_data(
-            self, X, dtype=np.float64, ensure_all_finite="allow-nan", ensure_min_features=self._min_columns
-        )
+    def _table(self, frame: pd.DataFrame, weights: np.ndarray) -> Table:
+        rows = frame.to_numpy()
         if rows.shape[1] > MAX_CONTINUOUS:
             raise UserError(
                 f"X has {rows.shape[1]:,} columns, and the limit is {MAX_CONTINUOUS}", "Give fewer"
             )
-        check_size("X", *rows.shape)
         for row, column in np.argwhere(np.abs(rows) > LARGEST)[:1]:
             raise UserError(
                 f"X[{row}, {column}] is too large to have a density", "Correct it, or set it to NaN"
             )
-        weights = checked_weights(sample_weight, len(rows))
-        if (incomplete := np.isnan(rows).any(axis=1) & (weights > 0)).any():
-            log.warning("Left out %s with missing cells.", counted(int(incomplete.sum()), "row"))
-        return DistinctRows.of(rows, np.where(incomplete, 0.0, weights))
+        return Table.of_numbers(rows, list(frame.columns))
+
+    def _describe(self, records: DensityRecords) -> None:
+        split, choice = records.split, records.choice(records.method)
+        self.adversary_weights_ = split.spread(records.adversary_weights(np.arange(len(split.rows))))
+        self.history_ = pd.DataFrame(records.outcome.history)
+        self.method_, self.candidate_, self.round_ = records.method, choice["candidate"], choice["round"]
 
 
-def _require_numbers(frame: pd.DataFrame) -> None:
-    """scikit-learn refuses text and dates too, but names no column."""
-    for name, column in frame.items():
-        if (content := pd.api.types.infer_dtype(column)) in ("string", "datetime64", "datetime", "date"):
-            raise UserError(
-                f"Column {quoted(str(name))} holds {'text' if content == 'string' else 'dates'}, not numbers",
-                "Leave it out, or convert it",
-            )
+class MixMG(_GaussianEstimator):
+    """A distributionally robust mixture of full-covariance Gaussians (Dong et al., UAI 2024).
 
+    It takes columns of numbers, and leaves out rows with gaps or wild values, with a note. A fifth of the
+    distinct rows is held out to pick the size and the round.
 
-def _note_degeneracy(train: np.ndarray, columns: Sequence[str]) -> None:
-    """Where the rows have no spread, the density's width is set by the model's floor and not by the data."""
-    varies = np.ptp(train, axis=0) > 0
-    if constant := [name for name, spread in zip(columns, varies, strict=True) if not spread]:
-        log.warning("Constant in the training rows, so the density has a spike there: %s.", listing(constant))
-    if len(train) <= len(columns):
-        log.warning("With no more training rows than columns, the model rests on its covariance floor.")
-    elif varies.sum() > 1 and np.linalg.matrix_rank(np.corrcoef(train[:, varies].T), tol=1e-8) < varies.sum():
-        log.warning("Some columns are collinear, so the model rests on its covariance floor.")
+    Parameters
+    ----------
+    n_components : int or sequence of int, default=1 to 9
+        The size of the mixture, or the sizes to choose from.
+    delta : float, default=0.1
+        The radius of the adversary's KL ball. 0 is maximum likelihood.
+    guard : float or None, default=0.05
+        The share of probability that is kept for rows unlike any in training.
+    recipe : {"minimax", "paper"} or dict, default="minimax"
+        A dict holds changes to a recipe, with the keys of conf/recipe.
+    rounds : int, default=150
+        The most rounds of the game.
+    epsilon : float, default=1e-5
+        The relative tolerance of the adversary's temperature.
+    mle_iterations : int, default=100
+        EM iterations before the game.
+    device : {"auto", "cpu", "cuda"}, default="auto"
+    random_state : int or RandomState, optional
+        An integer gives the model that `drsl fit` gives with that `seed`.
 
+    Attributes
+    ----------
+    adversary_weights_ : ndarray of shape (n_samples,)
+        The adversary's weight for each training row, against the model without its guard. The mean is 1,
+        hard rows get more, and rows that were left out get 0.
+    method_ : str
+        `DRSL`; or with a guard, `DRSL+guard` or `MLE+guard`, by their worst case on the validation rows.
+    candidate_ : str
+    round_ : int
+        The size and the round that the validation rows picked.
+    history_ : DataFrame
+        A row for each candidate and round, as in a run's history.csv.
 
-class MixMG(_DensityEstimator):
-    """A distributionally robust mixture of full-covariance Gaussians.
-
-    A fifth of the distinct rows is held out to pick one of `n_components`, and the round. `delta` is the
-    radius of the adversary's KL ball, and `guard` the share of probability kept for rows unlike any in
-    training. docs/api.md lists every parameter and fitted attribute.
-
-    Reference: Dong, Amato, Gogate and Ruozzi (UAI 2024).
+    Examples
+    --------
+    >>> from sklearn.datasets import load_iris
+    >>> flowers = load_iris().data
+    >>> MixMG(2, rounds=5, random_state=0).fit(flowers).score_samples(flowers).shape
+    (150,)
     """
+
+    _family = _recipes = "mixmg"
+    _parameters: ClassVar[Mapping[str, str]] = _GAME | {
+        "model.components": "n_components",
+        "model.mle_iterations": "mle_iterations",
+    }
 
     def __init__(
         self,
@@ -179,25 +135,53 @@ class MixMG(_DensityEstimator):
         self.device = device
         self.random_state = random_state
 
-    def _plan(self) -> tuple[GameRules, Fit]:
-        recipe = read_recipe(MixMGRecipe, "mixmg", self.recipe)
-        model = parse(
-            MixMGSettings,
-            {"components": one_or_more(self.n_components), "mle_iterations": self.mle_iterations},
-        )
-        return recipe.game, lambda train, held, game, seed: fit_mixmg(train, held, model, recipe, game, seed)
 
-
-class NNGBN(_DensityEstimator):
+class NNGBN(_GaussianEstimator):
     """A mixture over a few columns x, times a Gaussian network over the rest whose parameters depend on x.
 
-    A fifth of the distinct rows is held out to pick one of `peak_rates` and `weight_decays`, and the round.
-    `delta` and `guard` are as in `MixMG`. docs/api.md lists every parameter and fitted attribute.
+    It takes rows as `MixMG` does, and has the same attributes. The validation rows pick one of `peak_rates`
+    and `weight_decays`, and the round (Dong et al., UAI 2024).
 
-    Reference: Dong, Amato, Gogate and Ruozzi (UAI 2024).
+    Parameters
+    ----------
+    n_components : int, default=3
+        The size of the mixture over x.
+    delta : float, default=0.1
+        The radius of the adversary's KL ball. 0 is maximum likelihood.
+    guard : float or None, default=0.05
+        The share of probability that is kept for rows unlike any in training.
+    recipe : {"minimax", "paper"} or dict, default="minimax"
+        A dict holds changes to a recipe, with the keys of conf/recipe.
+    rounds : int, default=150
+        The most rounds of the game.
+    epsilon : float, default=1e-5
+        The relative tolerance of the adversary's temperature.
+    peak_rates, weight_decays : float or sequence of float
+        The grid of Adam's settings to choose from.
+    starts, start_epochs, warm_up_epochs : int, default=4, 25, 25
+        Each grid point's random starts, their epochs, and the best one's further epochs before the game.
+    mixture_iterations : int, default=50
+        EM iterations on x in the first and the last round.
+    max_features : int, default=128
+        A cap on the width of the network's last block.
+    device : {"auto", "cpu", "cuda"}, default="auto"
+    random_state : int or RandomState, optional
+        An integer gives the model that `drsl fit` gives with that `seed`.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_iris
+    >>> model = NNGBN(peak_rates=1e-2, starts=1, rounds=5, random_state=0).fit(load_iris().data)
+    >>> model.sample(3).shape
+    (3, 4)
     """
 
+    _family = _recipes = "nngbn"
     _min_columns = 2
+    _parameters: ClassVar[Mapping[str, str]] = _GAME | {
+        f"model.{field.name}": "n_components" if field.name == "components" else field.name
+        for field in fields(NNGBNSettings)
+    }
 
     def __init__(
         self,
@@ -233,10 +217,3 @@ class NNGBN(_DensityEstimator):
         self.max_features = max_features
         self.device = device
         self.random_state = random_state
-
-    def _plan(self) -> tuple[GameRules, Fit]:
-        recipe = read_recipe(NNGBNRecipe, "nngbn", self.recipe)
-        values = self._named("starts", "start_epochs", "warm_up_epochs", "mixture_iterations", "max_features")
-        grid = {"peak_rates": one_or_more(self.peak_rates), "weight_decays": one_or_more(self.weight_decays)}
-        model = parse(NNGBNSettings, {"components": self.n_components, **values, **grid})
-        return recipe.game, lambda train, held, game, seed: fit_nngbn(train, held, model, recipe, game, seed)

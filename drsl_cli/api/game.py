@@ -2,7 +2,7 @@
 
 import copy
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Generic, NamedTuple, Protocol, TypeVar
 
 import numpy as np
@@ -13,13 +13,16 @@ from sklearn.utils import check_array
 from torch import Tensor
 
 from drsl_cli.api.parameters import RandomState, seed_from
-from drsl_cli.api.rows import DistinctRows, checked_weights
+from drsl_cli.api.rows import checked_weights
 from drsl_cli.dro.adversary import best_response
 from drsl_cli.dro.game import play
-from drsl_cli.dro.protocols import Member, Sample
+from drsl_cli.dro.protocols import Member, Sample, samples
 from drsl_cli.dro.settings import GameSettings
 from drsl_cli.errors import UserError
 from drsl_cli.settings import parse
+from drsl_cli.tables.schema import numbered
+from drsl_cli.tables.split import split_table
+from drsl_cli.tables.table import Table
 
 
 class WorstCase(NamedTuple):
@@ -39,8 +42,28 @@ def worst_case(
 ) -> WorstCase:
     """The weights r >= 0 that minimise mean(r * log_likelihood), with mean(r) = 1 and mean(r log r) <= delta.
 
-    The means are weighted by `sample_weight`. `max_weight` flattens the weights until none exceeds it, and
-    `epsilon` is the relative tolerance of their temperature. For losses, pass their negatives.
+    Parameters
+    ----------
+    log_likelihood : array-like of shape (n_samples,)
+        For losses, pass their negatives.
+    delta : float, default=0.5
+        The radius of the KL ball.
+    sample_weight : array-like of shape (n_samples,), optional
+        It weights all three means.
+    max_weight : float, optional
+        The weights are flattened until none exceeds it.
+    epsilon : float, default=1e-5
+        The relative tolerance of the weights' temperature.
+
+    Returns
+    -------
+    WorstCase
+        `weights` of shape (n_samples,), and the `value` that they give.
+
+    Examples
+    --------
+    >>> round(worst_case([-1.0, -2.0, -6.0], delta=0.5).value, 2)
+    -5.2
     """
     game = parse(GameSettings, {"delta": delta, "epsilon": epsilon, "rules": {"max_weight": max_weight}})
     scores = np.asarray(log_likelihood, dtype=np.float64)
@@ -93,16 +116,47 @@ def make_robust(
     rounds: int = GameSettings.rounds,
     random_state: RandomState = None,
 ) -> RobustFit[ModelT]:
-    """Play a copy of the model against the adversary, under the minimax rules, on the rows as they are."""
+    """Play a copy of the model against the adversary, under the minimax rules, on the rows as they are.
+
+    Parameters
+    ----------
+    model : WeightedModel
+        It is left as it was. Each round calls a copy's `fit` with the adversary's averaged weights.
+    X : array-like of shape (n_samples, n_features)
+        The model gets float64 rows, not standardised. A fifth of the distinct ones is held out.
+    sample_weight : array-like of shape (n_samples,), optional
+    delta : float, default=0.5
+        The radius of the adversary's KL ball.
+    rounds : int, default=150
+        The game ends sooner if it settles.
+    random_state : int or RandomState, optional
+        It decides which rows are held out.
+
+    Returns
+    -------
+    RobustFit
+        The best round's `model`, its `adversary_weights` of shape (n_samples,), and the game's `history`.
+
+    Examples
+    --------
+    >>> from sklearn.neighbors import KernelDensity
+    >>> rows = np.random.default_rng(0).normal(size=(50, 2))
+    >>> make_robust(KernelDensity(), rows, rounds=3, random_state=0).adversary_weights.shape
+    (50,)
+    """
     game = parse(GameSettings, {"delta": delta, "rounds": rounds})
     rows = check_array(X, dtype=np.float64)
-    weights = checked_weights(sample_weight, len(rows))
-    distinct = DistinctRows.of(rows, weights)
-    train, validation = distinct.split(seed_from(random_state), torch.device("cpu"))
+    table = Table.of_numbers(rows, numbered(rows.shape[1]))
+    split = split_table(
+        replace(table, weights=checked_weights(sample_weight, len(rows))), seed_from(random_state)
+    )
+    train, validation = samples(
+        split.rows, split.counts, (split.train, split.validation), torch.device("cpu")
+    )
     outcome = play(_OwnLearner(model, train), train, validation, game)
     best = outcome.choices["DRSL"].model
-    response = worst_case(best.score_samples(distinct.rows), game.delta, sample_weight=distinct.counts)
-    return RobustFit(best, distinct.spread(response.weights), pd.DataFrame(outcome.history))
+    response = worst_case(best.score_samples(split.rows), game.delta, sample_weight=split.counts)
+    return RobustFit(best, split.spread(response.weights), pd.DataFrame(outcome.history))
 
 
 class _OwnLearner(Generic[ModelT]):

@@ -1,51 +1,90 @@
 """The estimator of discrete Bayesian networks."""
 
-import logging
+from collections.abc import Mapping
 from os import PathLike
 from pathlib import Path
-from typing import Literal, Self
+from typing import ClassVar, Literal, Self, cast
 
 import numpy as np
 import pandas as pd
-from numpy.typing import ArrayLike
 from sklearn.utils import Tags
-from sklearn.utils.validation import check_is_fitted, validate_data
+from sklearn.utils.validation import check_is_fitted
 
-from drsl_cli.api.base import Estimator, Table
-from drsl_cli.api.categories import codes_in, discrete_data, fill, values_named, values_seen
-from drsl_cli.api.parameters import DEFAULT_RECIPE, RandomState, Recipe, read_recipe, seed_from
-from drsl_cli.api.rows import checked_weights
-from drsl_cli.devices import DeviceName, select_device
+from drsl_cli.api.base import Estimator
+from drsl_cli.api.parameters import DEFAULT_RECIPE, RandomState, Recipe
+from drsl_cli.devices import DeviceName
 from drsl_cli.errors import UserError
-from drsl_cli.models.network import FittedNetwork
+from drsl_cli.models.fitted import FittedModel
 from drsl_cli.network.bif.writing import write_bif
-from drsl_cli.network.data import MISSING_STATE, DiscreteData
+from drsl_cli.network.distribution import NetworkDistribution
+from drsl_cli.network.fit import NetworkRecords
 from drsl_cli.network.graphs import edges, write_graph
-from drsl_cli.network.methods import Learned, Learner
-from drsl_cli.network.model import fit_network
+from drsl_cli.network.model import Network
 from drsl_cli.network.search.settings import AutoSettings
-from drsl_cli.network.settings import MethodSettings, WassRecipe, is_directed, method_name
-from drsl_cli.settings import Positive, parse, settings
-from drsl_cli.tables.limits import MAX_STATES, MAX_VARIABLES, check_size
-from drsl_cli.tables.spelling import counted, quoted
-
-log = logging.getLogger(__name__)
-
-
-@settings
-class _Settings(MethodSettings):
-    smoothing: Positive
-    handle_unknown: Literal["error", "ignore"]
+from drsl_cli.network.settings import MethodSettings
+from drsl_cli.tables.frames import Unknown, from_frame
+from drsl_cli.tables.limits import MAX_STATES, MAX_VARIABLES
+from drsl_cli.tables.spelling import quoted
+from drsl_cli.tables.table import Table
 
 
-class BayesianNetwork(Estimator[FittedNetwork]):
+class BayesianNetwork(Estimator):
     """A discrete Bayesian network: a skeleton, its arrows by BIC hill climbing, and smoothed tables.
 
-    Each distinct value of a column is a state. `method` is any of the skeleton methods, with or without
-    `+HC`. docs/api.md lists every parameter and fitted attribute.
+    Each distinct value of a column is a state. Weights are counts: doubling them doubles the evidence.
 
-    Reference: Li and Ziebart (NeurIPS 2023), for Wass, KL and Reg.
+    Parameters
+    ----------
+    method : str, default="Auto+HC"
+        Any skeleton method. Hill climbing adds the arrows, with or without `+HC` in the name.
+    alpha, max_conditioning : default=0.01, 3
+        For Auto and MMPC: the tests' level, and their largest conditioning set.
+    false_discovery_rate : float, default=0.1
+        For Auto: the level for its edges, over all pairs.
+    screen, cell_noise : bool, default=True
+        For Auto: whether to leave out outlying rows, and to allow for noise in single cells.
+    bootstrap : int, default=0
+        The resamples behind each edge's confidence.
+    epsilon, penalty, threshold : float, default=1, 0.01, 0.1
+        The radius of Wass and KL, the penalty of Reg, and the threshold on their scores (Li and Ziebart,
+        NeurIPS 2023).
+    recipe : {"minimax", "paper"} or dict, default="minimax"
+        A dict holds changes to a recipe, with the keys of conf/recipe.
+    smoothing : float, default=1
+        Imaginary rows spread over each row of each table.
+    handle_unknown : {"error", "ignore"}, default="error"
+        "ignore" treats a value that `fit` never saw as missing. Use it in cross-validation.
+    device : {"auto", "cpu", "cuda"}, default="auto"
+    random_state : int or RandomState, optional
+
+    Attributes
+    ----------
+    edges_ : list of (str, str)
+    dag_ : bool ndarray of shape (n_features, n_features)
+        The arrows, as pairs of names and as `dag_[parent, child]`. They need not be causal.
+    states_ : tuple of tuple of str
+        The names of each column's states.
+    skeleton_, edge_scores_ : ndarray of shape (n_features, n_features)
+        The method's undirected graph, and its scores.
+    edge_confidence_ : ndarray of shape (n_features, n_features) or None
+        With `bootstrap`, each pair's share of the resamples.
+    outlier_probability_ : ndarray of shape (n_samples,) or None
+        From Auto, for each training row; NaN for one that was left out.
+
+    Examples
+    --------
+    >>> rows = [["rain", "wet"]] * 30 + [["sun", "dry"]] * 60 + [["sun", "wet"]] * 10
+    >>> BayesianNetwork().fit(rows).impute([["rain", None]]).tolist()
+    [['rain', 'wet']]
     """
+
+    _family, _recipes = "network", "skeleton"
+    _parameters: ClassVar[Mapping[str, str]] = {
+        **{name: name for name in ("method", "epsilon", "threshold", "smoothing")},
+        "lambda": "penalty",
+        **{f"{search}.{name}": name for search in ("mmpc", "auto") for name in ("alpha", "max_conditioning")},
+        **{f"auto.{name}": name for name in ("false_discovery_rate", "screen", "cell_noise", "bootstrap")},
+    }
 
     def __init__(
         self,
@@ -82,60 +121,45 @@ class BayesianNetwork(Estimator[FittedNetwork]):
         self.device = device
         self.random_state = random_state
 
-    def fit(self, X: ArrayLike, y: None = None, sample_weight: ArrayLike | None = None) -> Self:
-        """Weights are counts, which the tests and BIC take as the amount of evidence. `y` is ignored."""
-        method, chosen, seed = method_name(str(self.method)), self._settings(), seed_from(self.random_state)
-        frame = self._frame(X, reset=True)
-        weights = _usable_weights(frame, checked_weights(sample_weight, len(frame)))
-        used = weights > 0
-        data = _within_limits(frame[used])
-
-        learner = Learner(data, chosen, weights[used], seed, select_device(self.device))
-        skeleton = learner.learn(method if method == "HC" else method.removesuffix("+HC"))
-        oriented = learner.learn(method if is_directed(method) else f"{method}+HC")
-        network = fit_network(data, oriented.graph, chosen.smoothing, oriented.weights)
-
-        self._adopt(FittedNetwork(network, provenance=self._provenance(seed)))
-        self._values = values_seen(frame[used], data)
-        self._describe(skeleton, used)
-        return self
-
-    def impute(self, X: ArrayLike) -> Table:
-        """A copy of the rows, with their missing cells set to the jointly most probable states."""
-        check_is_fitted(self)
-        frame = self._frame(X, reset=False)
-        likeliest = self._decode(self._model.impute(self._codes(frame)))
-        filled = pd.DataFrame({name: fill(frame[name], likeliest[name]) for name in frame})
-        if isinstance(X, pd.DataFrame):
-            return filled.set_axis(X.index).set_axis(X.columns, axis="columns")
-        return filled.to_numpy(copy=True)
-
     def export(self, folder: str | PathLike[str]) -> None:
         """Write the arrows as edges.csv, edges.dot and edges.graphml, and the network as network.bif."""
         check_is_fitted(self)
-        write_graph(Path(folder), self._model.columns, self.dag_, directed=True)
-        write_bif(Path(folder) / "network.bif", self._model.network)
+        write_graph(Path(folder), self._network.names, self.dag_, directed=True)
+        write_bif(Path(folder) / "network.bif", self._network)
 
-    def _settings(self) -> _Settings:
-        tests = self._named("alpha", "max_conditioning")
-        values = {
-            **self._named("epsilon", "threshold", "smoothing", "handle_unknown"),
-            "lambda": self.penalty,
-            "recipe": read_recipe(WassRecipe, "skeleton", self.recipe),
-            "mmpc": tests,
-            "auto": tests | self._named("false_discovery_rate", "screen", "cell_noise", "bootstrap"),
-        }
-        return parse(_Settings, values)
+    @property
+    def _network(self) -> Network:
+        return cast(NetworkDistribution, self._model.distribution).network
 
-    def _adopt(self, model: FittedNetwork) -> Self:
-        names = model.columns
-        self.states_ = model.network.states
-        self.dag_ = model.network.dag
+    @property
+    def _unknown(self) -> Unknown:
+        return self.handle_unknown
+
+    def _table(self, frame: pd.DataFrame, weights: np.ndarray) -> Table:
+        if self.handle_unknown not in ("error", "ignore"):
+            raise UserError(f"Bad setting handle_unknown={self.handle_unknown}", "Use 'error' or 'ignore'")
+        if frame.shape[1] > MAX_VARIABLES:
+            raise UserError(
+                f"X has {frame.shape[1]:,} columns, and the limit is {MAX_VARIABLES:,}", "Give fewer"
+            )
+        table = from_frame(frame, dict.fromkeys(frame.columns, "label"), weights)
+        for field in table.schema.fields:
+            if len(field.states) > MAX_STATES:
+                raise UserError(
+                    f"Column {quoted(field.name)} has {len(field.states):,} states, "
+                    f"and the limit is {MAX_STATES}",
+                    "Bin it, as with pandas.qcut, or leave it out",
+                )
+        return table
+
+    def _adopt(self, model: FittedModel, seen: Mapping[str, pd.Series]) -> Self:
+        super()._adopt(model, seen)
+        names, self.states_, self.dag_ = self._network.names, self._network.states, self._network.dag
         self.edges_ = [(names[parent], names[child]) for parent, child in edges(self.dag_, directed=True)]
-        self._values = [values_named(states) for states in self.states_]
-        return super()._adopt(model)
+        return self
 
-    def _describe(self, skeleton: Learned, used: np.ndarray) -> None:
+    def _describe(self, records: NetworkRecords) -> None:
+        skeleton, used = records.skeleton, records.used
         self.skeleton_ = skeleton.graph | skeleton.graph.T
         self.edge_scores_ = np.maximum(skeleton.scores, skeleton.scores.T)
         self.edge_confidence_ = skeleton.confidence
@@ -144,54 +168,7 @@ class BayesianNetwork(Estimator[FittedNetwork]):
             self.outlier_probability_ = np.full(len(used), np.nan)
             self.outlier_probability_[used] = skeleton.outlier_probability
 
-    def _frame(self, X: ArrayLike, *, reset: bool) -> pd.DataFrame:
-        """The rows under the model's column names. A DataFrame's columns keep their own types."""
-        if isinstance(X, list):
-            X = np.array(X, dtype=object)  # numpy would turn a NaN among words into the word "nan".
-        is_frame = isinstance(X, pd.DataFrame)
-        rows = validate_data(
-            self, X, reset=reset, skip_check_array=is_frame, dtype=None, ensure_all_finite="allow-nan"
-        )
-        return pd.DataFrame(rows).set_axis(list(self._columns()), axis="columns").reset_index(drop=True)
-
-    def _codes(self, frame: pd.DataFrame) -> np.ndarray:
-        return codes_in(self._model.network, frame, ignore_unknown=self.handle_unknown == "ignore")
-
-    def _encode(self, X: ArrayLike) -> np.ndarray:
-        return self._codes(self._frame(X, reset=False))
-
-    def _decode(self, rows: np.ndarray) -> pd.DataFrame:
-        columns = zip(self._model.columns, self._values, rows.T, strict=True)
-        return pd.DataFrame(
-            {name: values.take(codes).reset_index(drop=True) for name, values, codes in columns}
-        )
-
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
         tags.input_tags.categorical = True
         return tags
-
-
-def _usable_weights(frame: pd.DataFrame, weights: np.ndarray) -> np.ndarray:
-    """Zero for the rows with a missing cell, unless they are most of the table."""
-    incomplete = frame.isna().any(axis="columns").to_numpy() & (weights > 0)
-    if weights[incomplete].sum() > weights.sum() / 2:
-        log.warning("Too few rows are complete, so a missing cell is a state: %s.", quoted(MISSING_STATE))
-        return weights
-    if incomplete.any():
-        log.warning("Left out %s with missing cells.", counted(int(incomplete.sum()), "row"))
-    return np.where(incomplete, 0.0, weights)
-
-
-def _within_limits(frame: pd.DataFrame) -> DiscreteData:
-    if frame.shape[1] > MAX_VARIABLES:
-        raise UserError(f"X has {frame.shape[1]:,} columns, and the limit is {MAX_VARIABLES:,}", "Give fewer")
-    check_size("X", *frame.shape)
-    data = discrete_data(frame)
-    for variable in np.flatnonzero(data.sizes > MAX_STATES)[:1]:
-        raise UserError(
-            f"Column {quoted(data.names[variable])} has {data.sizes[variable]:,} states, "
-            f"and the limit is {MAX_STATES}",
-            "Bin it, as with pandas.qcut, or leave it out",
-        )
-    return data

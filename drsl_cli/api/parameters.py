@@ -1,15 +1,22 @@
-"""From an estimator's parameters to the settings that the jobs use."""
+"""Between an estimator's parameters and the settings of its family."""
 
-from collections.abc import Mapping
+import re
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager, suppress
+from functools import reduce
 from importlib import resources
+from importlib.resources.abc import Traversable
 from numbers import Integral
+from operator import getitem
 from typing import Any, TypeVar
 
 import numpy as np
+import pandas as pd
 from omegaconf import OmegaConf
 from sklearn.utils import check_random_state
 
 from drsl_cli.errors import UserError
+from drsl_cli.results import flatten
 from drsl_cli.settings import parse
 
 T = TypeVar("T")
@@ -21,19 +28,66 @@ RandomState = int | np.random.RandomState | None
 DEFAULT_RECIPE = "minimax"
 
 
-def read_recipe(cls: type[T], model: str, recipe: Recipe) -> T:
+def settings_from(cls: type[T], keys: Mapping[str, str], parameters: Mapping[str, Any], recipes: str) -> T:
+    """`keys` names the parameter for each dotted key. `recipes` is the model's name in conf/recipe."""
+    values: dict[str, Any] = {"recipe": recipe_values(recipes, parameters["recipe"])} if recipes else {}
+    for key, name in keys.items():
+        *parents, last = key.split(".")
+        reduce(lambda level, part: level.setdefault(part, {}), parents, values)[last] = plain(
+            parameters[name]
+        )
+    return parse(cls, values)
+
+
+def parameters_from(values: Mapping[str, Any], keys: Mapping[str, str], recipes: str) -> dict[str, Any]:
+    """The inverse of `settings_from`, for the settings that `values` holds."""
+    parameters = {}
+    for key, name in keys.items():
+        with suppress(KeyError, TypeError):
+            parameters[name] = reduce(getitem, key.split("."), values)
+    if recipes and (recipe := values.get("recipe")):
+        name = recipe["name"]
+        is_named = (
+            name in _recipe_folders()
+            and flatten(recipe_values(recipes, name)).items() <= flatten(recipe).items()
+        )
+        parameters["recipe"] = name if is_named else recipe
+    return parameters
+
+
+def recipe_values(model: str, recipe: Recipe) -> dict[str, Any]:
     """The recipe from the file that the command line reads."""
     changes = plain(recipe) if isinstance(recipe, Mapping) else {"name": recipe}
-    name = changes.get("name", DEFAULT_RECIPE)
-    folders = {
+    name, folders = changes.get("name", DEFAULT_RECIPE), _recipe_folders()
+    if name not in list(folders):
+        raise UserError(f"There is no recipe '{name}'", f"Choose one of {', '.join(sorted(folders))}")
+    stored = OmegaConf.create((folders[name] / f"{model}.yaml").read_text(encoding="utf-8"))
+    return plain(OmegaConf.merge(stored, changes))
+
+
+def _recipe_folders() -> dict[str, Traversable]:
+    return {
         entry.name: entry
         for entry in (resources.files("drsl_cli.conf") / "recipe").iterdir()
         if entry.is_dir()
     }
-    if name not in list(folders):
-        raise UserError(f"There is no recipe '{name}'", f"Choose one of {', '.join(sorted(folders))}")
-    stored = OmegaConf.create((folders[name] / f"{model}.yaml").read_text(encoding="utf-8"))
-    return parse(cls, plain(OmegaConf.merge(stored, changes)))
+
+
+@contextmanager
+def in_parameter_names(keys: Mapping[str, str]) -> Iterator[None]:
+    """Word a refusal with the parameters that the caller typed, in place of the settings' keys."""
+    # A key with no dot may be an ordinary word, so it counts only where it is given a value.
+    key = "|".join(re.escape(key) + (r"\b" if "." in key else "(?==)") for key in keys)
+
+    def reworded(text: str) -> str:
+        return re.sub(rf"(?<![\w.'])(?:{key})", lambda match: keys[match[0]], text)
+
+    try:
+        yield
+    except UserError as error:
+        raise UserError(reworded(error.cause), reworded(error.remedy)).with_traceback(
+            error.__traceback__
+        ) from None
 
 
 def seed_from(random_state: RandomState) -> int:
@@ -46,8 +100,6 @@ def plain(value: Any) -> Any:
     """The value in Python's own types, as YAML and JSON hold them. A parameter grid may give numpy's."""
     if isinstance(value, Mapping):
         return {key: plain(item) for key, item in value.items()}
-    return np.asarray(value).tolist()
-
-
-def one_or_more(value: Any) -> list[Any]:
-    return np.atleast_1d(value).tolist()
+    if isinstance(value, list | tuple | range | np.ndarray | pd.Series | pd.Index):
+        return [plain(item) for item in value]
+    return value.item() if isinstance(value, np.generic) else value

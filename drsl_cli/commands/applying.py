@@ -1,7 +1,6 @@
 """What `score`, `impute` and `sample` share: their arguments, the table that they read, and their output."""
 
 import argparse
-import dataclasses
 import logging
 import sys
 from collections.abc import Iterator
@@ -12,6 +11,7 @@ from typing import TYPE_CHECKING, TextIO
 from drsl_cli.commands.config import compose_values
 from drsl_cli.commands.overrides import key_of, quote
 from drsl_cli.datasets.settings import FileDataset
+from drsl_cli.devices import DeviceName
 from drsl_cli.errors import UserError
 from drsl_cli.files import atomic_path
 from drsl_cli.jobs.settings import RunSettings
@@ -19,7 +19,7 @@ from drsl_cli.settings import parse
 from drsl_cli.tables.files.options import ReadOptions
 
 if TYPE_CHECKING:
-    from drsl_cli.models.layout import FittedModel
+    from drsl_cli.models.fitted import FittedModel
     from drsl_cli.tables.matching import Matched
 
 log = logging.getLogger(__name__)
@@ -55,7 +55,7 @@ def read_settings(arguments: argparse.Namespace) -> RunSettings:
     return parse(RunSettings, {key: values[key] for key in ("dataset", *_MODEL_KEYS)})
 
 
-def open_model(arguments: argparse.Namespace, device: str) -> "FittedModel":
+def open_model(arguments: argparse.Namespace, device: DeviceName) -> "FittedModel":
     """Load the model, once it is sure that `--out` can be written and destroys no input."""
     from drsl_cli.models.folder import (
         load_model,  # Late, so that --help waits for no torch.
@@ -86,22 +86,15 @@ def open_inputs(arguments: argparse.Namespace) -> tuple["FittedModel", "Matched"
 def _match(model: "FittedModel", file: FileDataset) -> "Matched":
     import numpy as np
 
-    from drsl_cli.models.network import FittedNetwork
-    from drsl_cli.tables.matching import match_numbers, match_states
+    from drsl_cli.tables.matching import read_like
     from drsl_cli.tables.spelling import counted
 
-    if file.missing is None:
-        file = dataclasses.replace(file, missing=model.missing)
-    if isinstance(model, FittedNetwork):
-        table = match_states(file.path, model.columns, model.network.states, file, model.file_columns)
-        gaps = (table.values < 0).sum(axis=1)
-    else:
-        table = match_numbers(file.path, model.columns, file, model.file_columns)
-        gaps = np.isnan(table.values).sum(axis=1)
+    matched = read_like(file.path, file, model.schema, unseen_labels=model.family.takes_unseen_labels)
+    gaps = np.isnan(matched.table.values).sum(axis=1)
     if gaps.any():
         cells, rows = counted(int(gaps.sum()), "missing cell"), counted(len(gaps), "row")
         log.info("Found %s, in %s of %s", cells, f"{np.count_nonzero(gaps):,}", rows)
-    return table
+    return matched
 
 
 @contextmanager

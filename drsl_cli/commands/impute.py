@@ -11,9 +11,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> int:
-    model, table, seed = open_inputs(arguments)
+    model, matched, seed = open_inputs(arguments)
     with progress_bars() as progress:
-        filled = model.impute(table.values, seed, progress)
+        filled = model.impute(matched.table.values, seed, progress)
     with output(arguments.out) as stream:
-        table.write_filled(stream, filled)
+        matched.write_filled(stream, filled)
     return 0

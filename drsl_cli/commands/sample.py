@@ -17,13 +17,13 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> int:
-    from drsl_cli.models.network import FittedNetwork  # Late, so that --help waits for no pandas.
+    from drsl_cli.tables.spelling import cell_texts  # Late, so that --help waits for no numpy.
 
     if arguments.rows < 1:
         raise UserError(f"-n {arguments.rows} asks for no rows", "Give a number from 1")
     settings = read_settings(arguments)
     model = open_model(arguments, settings.device)
-    if arguments.rows > (most := MAX_CELLS // len(model.columns)):
+    if arguments.rows > (most := MAX_CELLS // len(model.schema.names)):
         raise UserError(
             f"-n {arguments.rows} is past the limit of {MAX_CELLS:,} cells",
             f"Draw up to {most:,} rows at a time, each time with another seed",
@@ -31,11 +31,8 @@ def run(arguments: argparse.Namespace) -> int:
     draws = model.sample(arguments.rows, settings.seed)
     with output(arguments.out) as stream:
         writer = csv.writer(stream, lineterminator="\n")
-        writer.writerow(map(spreadsheet_text, model.columns))
+        writer.writerow(map(spreadsheet_text, model.schema.names))
         for start in range(0, len(draws), _BLOCK_ROWS):
-            block = draws[start : start + _BLOCK_ROWS]
-            if isinstance(model, FittedNetwork):
-                writer.writerows(map(spreadsheet_text, row) for row in model.labels(block))
-            else:
-                writer.writerows(block.tolist())
+            columns = map(cell_texts, model.schema.fields, draws[start : start + _BLOCK_ROWS].T)
+            writer.writerows(map(spreadsheet_text, row) for row in zip(*columns, strict=True))
     return 0

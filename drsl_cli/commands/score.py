@@ -11,9 +11,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> int:
-    model, table, seed = open_inputs(arguments)
+    model, matched, seed = open_inputs(arguments)
     with progress_bars() as progress:
-        scores = model.score(table.values, seed, progress)
+        scores = model.score(matched.table.values, seed, progress)
     with output(arguments.out) as stream:
         stream.write("log_likelihood\n")
         stream.writelines(f"{score}\n" for score in scores.tolist())

@@ -4,8 +4,8 @@ from typing import Annotated, Literal
 
 from pydantic import Field
 
-from drsl_cli.dro.settings import GameRules
-from drsl_cli.settings import Count, Fraction, Number, Positive, settings
+from drsl_cli.dro.settings import GameRules, GameSettings, Tolerance
+from drsl_cli.settings import Count, Fraction, NonNegative, Number, OneOrMore, Positive, settings
 
 Share = Annotated[Number, Field(ge=0, lt=1)]
 
@@ -19,7 +19,7 @@ class EMSettings:
 
 @settings
 class MixMGSettings:
-    components: Annotated[tuple[Annotated[Count, Field(le=256)], ...], Field(min_length=1)] = (*range(1, 10),)
+    components: OneOrMore[Annotated[Count, Field(le=256)]] = (*range(1, 10),)
     mle_iterations: Count = 100
 
 
@@ -32,6 +32,25 @@ class MixMGRecipe:
     last_iterations: Count = 10
     annealing: Fraction = 0.5
     """The share of the rounds, at the end, over which the learning step shrinks to nothing."""
+
+
+@settings
+class GuardedGame:
+    """What the fits of MixMG and NN-GBN share."""
+
+    delta: NonNegative = 0.5
+    rounds: Count = 150
+    epsilon: Tolerance = 1e-5
+    guard: Share | None = None
+
+    def game(self, rules: GameRules) -> GameSettings:
+        return GameSettings(delta=self.delta, rounds=self.rounds, epsilon=self.epsilon, rules=rules)
+
+
+@settings
+class MixMGFit(GuardedGame):
+    model: MixMGSettings
+    recipe: MixMGRecipe
 
 
 @settings

@@ -7,6 +7,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Protocol, TypeVar
 
+import numpy as np
 import torch
 from torch import Tensor
 
@@ -19,6 +20,20 @@ class Sample:
 
     rows: Tensor
     counts: Tensor | None = None
+
+
+def samples(
+    rows: np.ndarray, counts: np.ndarray, parts: Sequence[np.ndarray], device: torch.device
+) -> list[Sample]:
+    """A sample for each array of positions in `parts`."""
+    once = (counts == 1).all()
+    return [
+        Sample(
+            torch.from_numpy(rows[part]).to(device),
+            None if once else torch.from_numpy(counts[part]).to(device),
+        )
+        for part in parts
+    ]
 
 
 @dataclass(frozen=True)

@@ -56,15 +56,15 @@ class Experiment:
         self._lock, self._cancelled, self._fits_done = threading.Lock(), threading.Event(), 0
         if isinstance(source, Network):
             _check_size(source, settings.samples)
-            self._delivery = self.trial(0).learner
-            self._delivery.settings = settings
+            self.learner = self.trial(0).learner
+            self.learner.settings = settings
         else:
-            self._delivery = Learner(source, settings, seed=seed, device=device)
+            self.learner = Learner(source, settings, seed=seed, device=device)
 
     @property
     def data(self) -> DiscreteData:
         """What `graphs` learns from: all of a table as it is, or the first repeat's sample of a network."""
-        return self._delivery.data
+        return self.learner.data
 
     def run_repeats(self, threads: int = 1) -> list[Figures]:
         # torch loads CUDA's linear algebra at its first use, which fails if two threads get there together.
@@ -82,11 +82,11 @@ class Experiment:
 
     def graphs(self) -> dict[str, Learned]:
         """Each method's graph, with no oracle. Those that the first repeat has learned are reused."""
-        self._delivery.progress = self._monitor.progress
+        self.learner.progress = self._monitor.progress
         graphs = {}
         for method in self._working():
             with self._failure_noted(method):
-                graphs[method] = self._delivery.learn(method)
+                graphs[method] = self.learner.learn(method)
         return graphs
 
     def cells(self, repeats: list[Figures]) -> list[Cell]:
@@ -129,7 +129,7 @@ class Experiment:
         figures: Figures = json.loads(saved["figures"].tobytes()) if saved else {}
         trial = self.trial(index)
         if index == 0 and self.truth is not None:
-            trial = replace(trial, learner=self._delivery)
+            trial = replace(trial, learner=self.learner)
         for method in self.settings.methods:
             self._stop_if_cancelled()
             if method not in figures and method not in self._failures:

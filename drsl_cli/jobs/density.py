@@ -1,4 +1,4 @@
-"""The job that every density model shares: prepare the rows, fit, guard, test and save."""
+"""The job that MixMG and NN-GBN share: prepare the table, fit, test and save."""
 
 import logging
 from collections.abc import Callable, Mapping
@@ -10,87 +10,82 @@ import torch
 from pydantic import Field
 from torch import Tensor
 
-from drsl_cli.datasets.settings import require_continuous
-from drsl_cli.density.guard import add_guards, most_robust
-from drsl_cli.density.settings import CorruptionSettings, Share
-from drsl_cli.dro.adversary import best_response
-from drsl_cli.dro.game import Outcome, Round
+from drsl_cli.datasets.settings import FileDataset, require_continuous
+from drsl_cli.density.distribution import ScaledDensity
+from drsl_cli.density.fitting import DensityRecords
+from drsl_cli.density.settings import CorruptionSettings, GuardedGame, Share
+from drsl_cli.dro.game import Round
 from drsl_cli.dro.protocols import Density, Sample
-from drsl_cli.dro.settings import GameRules, GameSettings, Tolerance
+from drsl_cli.dro.settings import GameSettings
+from drsl_cli.errors import UserError
 from drsl_cli.evaluation.corruption import shifted
 from drsl_cli.evaluation.densities import NEIGHBOUR_METRICS, neighbour_cells, summarise, worst_case
-from drsl_cli.files import write_csv
+from drsl_cli.family import Run
+from drsl_cli.files import write_csv, write_json
 from drsl_cli.jobs.context import JobContext
 from drsl_cli.jobs.density_data import DensityData, prepare_data
 from drsl_cli.jobs.settings import RunSettings
-from drsl_cli.models.density import FittedDensity
-from drsl_cli.models.folder import save_model
+from drsl_cli.models.fitted import FittedModel
+from drsl_cli.models.fitting import fit_model
+from drsl_cli.models.folder import write_model
 from drsl_cli.reports.render.history import plot_history
 from drsl_cli.results import NOT_APPLICABLE, Cell
-from drsl_cli.settings import Count, NonNegative, settings
+from drsl_cli.settings import settings
+from drsl_cli.tables.split import ValidationSettings
 
 log = logging.getLogger(__name__)
 
-Fit = Callable[[Sample, Sample, GameSettings], Outcome]
-"""Called with the training rows, the validation rows and the game's settings."""
 Baselines = Callable[[Sample, Sample], Mapping[str, Density]]
+"""Called with the training and the validation rows."""
 
 
 @settings
-class DensitySettings(RunSettings):
-    delta: NonNegative = 0.5
-    rounds: Count = 150
-    epsilon: Tolerance = 1e-5
-    guard: Share | None = None
+class DensitySettings(GuardedGame, RunSettings):
     test_fraction: Share = 0.15
     tests: CorruptionSettings = Field(default_factory=CorruptionSettings)
+    validation: ValidationSettings = Field(default_factory=ValidationSettings)
 
     def __post_init__(self) -> None:
         require_continuous(self.dataset)
+        if (self.validation.group or self.validation.time) and not isinstance(self.dataset, FileDataset):
+            raise UserError(
+                "validation.group and validation.time name a column of your own file",
+                "Use them with 'drsl fit FILE' or dataset=file",
+            )
 
 
 def run_density(
-    settings: DensitySettings,
-    context: JobContext,
-    rules: GameRules,
-    fit: Fit,
-    baselines: Baselines | None = None,
+    family: str, settings: DensitySettings, context: JobContext, baselines: Baselines | None = None
 ) -> list[Cell]:
     """With a guard, the tests also try three other shifts, and the `baselines` that compete with it."""
-    game = GameSettings(delta=settings.delta, rounds=settings.rounds, epsilon=settings.epsilon, rules=rules)
     rng = np.random.RandomState(settings.seed)
     with context.timed("data"):
-        data = prepare_data(
-            settings.dataset, settings.test_fraction, settings.tests.jitter_fraction, rng, context
-        )
+        fractions = settings.test_fraction, settings.tests.jitter_fraction
+        data = prepare_data(settings.dataset, settings.validation, *fractions, rng, context)
         if settings.guard and data.tests:
             data.tests.update(shifted(data.tests["original"], rng))
-    train, validation = (Sample(_tensor(rows, context)) for rows in (data.train, data.validation))
-
     with context.timed("fit"):
-        outcome = fit(train, validation, game)
-    models: dict[str, Density] = {}
-    for method, choice in outcome.choices.items():
-        log.info("%s: the validation rows pick %s, round %d.", method, choice.candidate, choice.round)
-        models[method] = choice.model
-    delivered = "DRSL"
-    if settings.guard:
-        with context.timed("guard"):
-            guarded = add_guards(models, settings.guard, train, validation, settings.seed, context.monitor)
-            delivered = most_robust(guarded, validation, game)
-            models |= guarded
-            models |= baselines(train, validation) if baselines and data.tests else {}
+        run = Run(settings.seed, settings.device, context.monitor)
+        model, records = fit_model(family, data.table, settings, run, split=data.split)
+    densities = dict(records.densities)
+    if baselines and settings.guard and data.tests:
+        with context.timed("baselines"):
+            densities |= baselines(records.train, records.validation)
 
     if data.tests:
-        cells = _test(models, data, settings, game, context)
+        cells = _test(densities, data, settings, records.game, context)
     else:
-        cells = _validate(models, validation, game)
+        cells = _validate(densities, records.validation, records.game)
+
     with context.timed("save"):
-        write_csv(context.folder / "history.csv", Round._fields, outcome.history)
+        if records.table.origin:
+            write_json(context.folder / "selection.json", records.table.selection())
+        write_csv(context.folder / "history.csv", Round._fields, records.outcome.history)
         plot_history(context.folder / "history.csv", context.folder / "history.png")
-        unguarded = models[delivered.removesuffix("+guard")]
-        _write_weights(context.folder / "weights.csv", unguarded.log_prob(train.rows), data, game)
-        _save_models(models, delivered, outcome, data, settings, context.folder)
+        _write_weights(context.folder / "weights.csv", records)
+        model = replace(model, provenance={**model.provenance, "dataset": settings.dataset.name})
+        write_model(model, context.folder / "model")
+        _save_every_method(family, model, densities, records, context.folder / "models")
     return [replace(cell, note=cell.note or data.note) for cell in cells]
 
 
@@ -125,49 +120,35 @@ def _test(
 
 def _validate(models: Mapping[str, Density], validation: Sample, game: GameSettings) -> list[Cell]:
     """The mean alone would show only what robustness costs."""
-    cells = []
+    cells, rows = [], validation.rows
+    if validation.counts is not None:
+        rows = rows.repeat_interleave(validation.counts.round().long(), dim=0)
     for method, model in models.items():
-        scores = model.log_prob(validation.rows)
+        scores = model.log_prob(rows)
         worst = replace(worst_case(method, scores, game), metric="validation_worst_case")
         cells += [summarise(method, "validation", scores), worst]
     return cells
 
 
-def _write_weights(path: Path, scores: Tensor, data: DensityData, game: GameSettings) -> None:
+def _write_weights(path: Path, records: DensityRecords) -> None:
     """The adversary's response to the training rows' scores, in the dataset's order."""
-    weights, _ = best_response(scores, game.delta, epsilon=game.epsilon, max_weight=game.rules.max_weight)
-    columns = {**data.train_places, "weight": weights.cpu().numpy()}
-    order = np.argsort(columns["row"])
-    write_csv(path, list(columns), zip(*(column[order].tolist() for column in columns.values()), strict=True))
+    split, origin = records.split, records.table.origin
+    weights = np.zeros(len(split.rows))
+    weights[split.train] = records.adversary_weights(split.train)
+    rows = np.flatnonzero(np.isin(split.places, split.train))
+    columns = {"row": origin.rows[rows], "line": origin.lines[rows]} if origin else {"row": rows + 1}
+    columns["weight"] = split.spread(weights)[rows]
+    write_csv(path, list(columns), zip(*(column.tolist() for column in columns.values()), strict=True))
 
 
-def _save_models(
-    models: Mapping[str, Density],
-    delivered: str,
-    outcome: Outcome,
-    data: DensityData,
-    settings: DensitySettings,
-    folder: Path,
+def _save_every_method(
+    family: str, model: FittedModel, densities: Mapping[str, Density], records: DensityRecords, folder: Path
 ) -> None:
-    """Every method under models/, and the delivered one as model/ too."""
-    for method, density in models.items():
-        provenance = {
-            "method": method,
-            "dataset": settings.dataset.name,
-            "seed": settings.seed,
-            "delta": settings.delta,
-        }
-        if choice := outcome.choices.get(method.removesuffix("+guard")):
-            provenance |= {"candidate": choice.candidate, "round": choice.round}
-        fitted = FittedDensity(
-            density,
-            data.columns,
-            data.scaling,
-            missing=data.missing,
-            file_columns=data.file_columns,
-            provenance=provenance,
+    shared = {key: value for key, value in model.provenance.items() if key not in ("candidate", "round")}
+    for method, density in densities.items():
+        distribution = ScaledDensity(family, density, records.split.scaling)
+        write_model(
+            replace(model, distribution=distribution, provenance=shared | records.choice(method)),
+            folder / method,
         )
-        save_model(fitted, folder / "models" / method)
-        if method == delivered:
-            save_model(fitted, folder / "model")
-            log.info("model/ holds %s, and models/ every method.", method)
+    log.info("model/ holds %s, and models/ every method.", records.method)

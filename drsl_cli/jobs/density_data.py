@@ -1,41 +1,33 @@
-"""From a dataset's settings to the rows that a density job trains, validates and tests on."""
+"""From a dataset's settings to the table that a density job fits, and the rows that it tests on."""
 
-import logging
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from drsl_cli.datasets.loaders import load_rows
 from drsl_cli.datasets.settings import DatasetSettings, FileDataset, MnistDataset, RowsDataset
+from drsl_cli.density.fitting import usable_rows
 from drsl_cli.evaluation.corruption import add_gaussian_noise, jitter
-from drsl_cli.files import write_json
 from drsl_cli.jobs.context import JobContext
-from drsl_cli.tables.choice.continuous import read_continuous
-from drsl_cli.tables.split import Scaling, hold_out, split_off_test
-
-log = logging.getLogger(__name__)
+from drsl_cli.tables.reading import read_table
+from drsl_cli.tables.split import Split, ValidationSettings, hold_out, paper_split, split_table
+from drsl_cli.tables.table import Table
 
 
 @dataclass(frozen=True)
 class DensityData:
-    """Rows as the models see them: standardised, or encoded."""
-
-    train: np.ndarray
-    validation: np.ndarray
+    table: Table
+    split: Split | None
+    """The papers' split. None leaves the split to the fit, as for any user's table."""
     tests: dict[str, np.ndarray]
-    """By metric. Empty if no test rows were set aside."""
-    train_places: dict[str, np.ndarray]
-    """Each training row's `row` in the dataset and, for a user's file, its `line`. Both count from 1."""
-    columns: tuple[str, ...]
-    scaling: Scaling
+    """By metric, in the split's standardised units. Empty if no test rows were set aside."""
     has_neighbours: bool = True
-    missing: tuple[str, ...] = ()
-    file_columns: tuple[str, ...] = ()
     note: str = ""
 
 
 def prepare_data(
     dataset: DatasetSettings,
+    validation: ValidationSettings,
     test_fraction: float,
     jitter_fraction: float,
     rng: np.random.RandomState,
@@ -45,38 +37,20 @@ def prepare_data(
     if isinstance(dataset, MnistDataset):
         return _encode_images(dataset, jitter_fraction, rng, context)
     if isinstance(dataset, FileDataset):
-        table = read_continuous(dataset.path, dataset)
-        write_json(context.folder / "selection.json", table.selection.as_json())
-        values, columns = table.values, table.names
-        places = {"row": table.selection.rows, "line": table.selection.lines}
-        missing, file_columns = table.selection.missing, table.selection.file_columns
+        table = read_table(dataset.path, dataset, "numbers", group=validation.group, time=validation.time)
         note = "standardised units"  # `drsl score` gives the data's own.
+        if not test_fraction:
+            return DensityData(table, None, {}, note=note)
+        table = usable_rows(table)
     else:
         assert isinstance(dataset, RowsDataset)  # The settings refuse a discrete one.
         rows = load_rows(dataset, context.store)
-        values, columns = rows.values, rows.columns
-        places = {"row": np.arange(1, len(values) + 1)}
-        missing = file_columns = ()
-        note = ""
-
-    learning, test = split_off_test(len(values), test_fraction, rng)
-    train, validation = (learning[part] for part in hold_out(len(learning), rng))
-    scaling = Scaling.of(values[learning])
-    sizes = len(train), len(validation), len(test), len(columns)
-    log.info("Rows: %d training, %d validation, %d test. Columns: %d.", *sizes)
-    if len(train) <= len(columns):
-        log.warning("With no more training rows than columns, the model rests on its covariance floor.")
-    return DensityData(
-        scaling.apply(values[train]),
-        scaling.apply(values[validation]),
-        _corrupt(scaling.apply(values[test]), jitter_fraction, rng) if len(test) else {},
-        {name: numbers[train] for name, numbers in places.items()},
-        columns,
-        scaling,
-        missing=missing,
-        file_columns=file_columns,
-        note=note,
-    )
+        table, note = Table.of_numbers(rows.values, rows.columns), ""
+    split, test = paper_split(table, test_fraction, rng, merge=isinstance(dataset, FileDataset))
+    if table.groups is not None or table.times is not None:
+        split = split_table(replace(table, weights=(split.places >= 0).astype(float)), rng.randint(2**31))
+    tests = _corrupt(split.scaling.apply(table.values[test]), jitter_fraction, rng) if len(test) else {}
+    return DensityData(table, split, tests, note=note)
 
 
 def _encode_images(
@@ -90,14 +64,10 @@ def _encode_images(
     codes = mnist.encode(mnist.train_pixels)
     train, validation = hold_out(len(codes), rng)
     images = _corrupt(mnist.test_pixels, jitter_fraction, rng)
-    width = codes.shape[1]
     return DensityData(
-        codes[train],
-        codes[validation],
+        Table.of_numbers(codes, mnist.columns),
+        Split(codes, np.ones(len(codes)), train, validation, np.arange(len(codes)), standardised=True),
         {metric: mnist.encode(pixels.astype(np.float32)) for metric, pixels in images.items()},
-        {"row": train + 1},
-        mnist.columns,
-        Scaling(np.zeros(width), np.ones(width)),
         has_neighbours=False,
         note=mnist.note,
     )

@@ -3,11 +3,9 @@
 from dataclasses import replace
 
 from drsl_cli.density.mixture import Mixture
-from drsl_cli.density.mixture.fit import fit_mixmg, fit_mle
-from drsl_cli.density.settings import MixMGRecipe, MixMGSettings
-from drsl_cli.dro.game import Outcome
+from drsl_cli.density.mixture.fit import fit_mle
+from drsl_cli.density.settings import MixMGFit, MixMGSettings
 from drsl_cli.dro.protocols import Sample
-from drsl_cli.dro.settings import GameSettings
 from drsl_cli.jobs.context import JobContext
 from drsl_cli.jobs.density import DensitySettings, run_density
 from drsl_cli.results import Cell
@@ -23,19 +21,15 @@ class Model(MixMGSettings):
 
 
 @settings
-class Settings(DensitySettings):
+class Settings(MixMGFit, DensitySettings):
     model: Model
-    recipe: MixMGRecipe
 
 
 def run(settings: Settings, context: JobContext) -> list[Cell]:
     model, recipe, seed, monitor = settings.model, settings.recipe, settings.seed, context.monitor
 
-    def fit(train: Sample, validation: Sample, game: GameSettings) -> Outcome[Mixture]:
-        return fit_mixmg(train, validation, model, recipe, game, seed, monitor)
-
     def baselines(train: Sample, validation: Sample) -> dict[str, Mixture]:
         floored = replace(recipe.em, covariance_floor=model.baseline_floor)
         return {"MLE+floor": fit_mle(train, validation, model, floored, seed, monitor, stage="floor")}
 
-    return run_density(settings, context, recipe.game, fit, baselines)
+    return run_density("mixmg", settings, context, baselines)

@@ -17,11 +17,13 @@ from drsl_cli.jobs.settings import ModelSettings, RunSettings
 from drsl_cli.jobs.skeleton_files import write_files
 from drsl_cli.network.bif.reading import read_bif
 from drsl_cli.network.data import DiscreteData
+from drsl_cli.network.fit import usable_rows
 from drsl_cli.network.model import Network
 from drsl_cli.results import Cell, as_text
 from drsl_cli.settings import settings
-from drsl_cli.tables.choice.discrete import read_discrete
-from drsl_cli.tables.choice.selection import Selection
+from drsl_cli.tables.frames import from_frame
+from drsl_cli.tables.reading import read_table
+from drsl_cli.tables.table import Table
 from drsl_cli.threads import limited_threads
 
 log = logging.getLogger(__name__)
@@ -48,15 +50,21 @@ class Settings(RunSettings, ExperimentSettings):
 
 def run(settings: Settings, context: JobContext) -> list[Cell]:
     with context.timed("data"):
-        source, selection = _load(settings.discrete_dataset, context)
-        experiment = Experiment(source, settings, settings.seed, context.device, context.monitor)
+        source = _load(settings.discrete_dataset, context)
+        rows = (
+            source
+            if isinstance(source, Network)
+            else DiscreteData.from_table(source.take(usable_rows(source)))
+        )
+        experiment = Experiment(rows, settings, settings.seed, context.device, context.monitor)
     # The threads go to the repeats and not to their sums, whose rounding would then vary with the machine.
     with context.timed("repeats"), limited_threads(1):
         repeats = experiment.run_repeats(context.threads)
     with context.timed("graphs"):
         graphs = experiment.graphs()
+    table = experiment.data.as_table() if isinstance(source, Network) else source.take(usable_rows(source))
     with context.timed("files"):
-        write_files(context.folder, _shown_name(settings.dataset), experiment, repeats, graphs, selection)
+        write_files(context.folder, _shown_name(settings.dataset), experiment, repeats, graphs, table)
     return experiment.cells(repeats)
 
 
@@ -64,12 +72,10 @@ def _shown_name(dataset: DatasetSettings) -> str:
     return as_text(dataset.path.name) if isinstance(dataset, FileDataset) else dataset.name
 
 
-def _load(
-    dataset: NetworkDataset | LabelsDataset | FileDataset, context: JobContext
-) -> tuple[Network | DiscreteData, Selection | None]:
+def _load(dataset: NetworkDataset | LabelsDataset | FileDataset, context: JobContext) -> Network | Table:
     if isinstance(dataset, LabelsDataset):
-        return DiscreteData.from_frame(load_labels(dataset, context.store)), None
+        labels = load_labels(dataset, context.store)
+        return from_frame(labels, dict.fromkeys(labels.columns, "label"))
     if isinstance(dataset, FileDataset) and not dataset.is_network:
-        table = read_discrete(dataset.path, dataset)
-        return table.data, table.selection
-    return read_bif(network_path(dataset, context.store)), None
+        return read_table(dataset.path, dataset, "labels")
+    return read_bif(network_path(dataset, context.store))

@@ -2,23 +2,25 @@
 
 import logging
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 
 from drsl_cli.evaluation.experiment import Experiment
 from drsl_cli.evaluation.figures import Figures
+from drsl_cli.family import Run
 from drsl_cli.files import write_csv, write_json
-from drsl_cli.models.folder import save_model
-from drsl_cli.models.network import FittedNetwork
+from drsl_cli.models.fitting import fit_model
+from drsl_cli.models.folder import write_model
 from drsl_cli.network.bif.writing import write_bif
 from drsl_cli.network.data import DiscreteData
 from drsl_cli.network.graphs import write_graph
 from drsl_cli.network.methods import Learned
-from drsl_cli.network.model import fit_network
-from drsl_cli.network.settings import is_thresholded
+from drsl_cli.network.settings import MethodSettings, NetworkFit, is_thresholded
 from drsl_cli.reports.render.graph_picture import draw_graph
-from drsl_cli.tables.choice.selection import Selection
+from drsl_cli.settings import parse, plain_values
+from drsl_cli.tables.table import Origin, Table
 
 log = logging.getLogger(__name__)
 
@@ -29,20 +31,19 @@ def write_files(
     experiment: Experiment,
     repeats: Sequence[Figures],
     graphs: Mapping[str, Learned],
-    selection: Selection | None,
+    table: Table,
 ) -> None:
-    """`selection` says how a user's table was read."""
     if repeats:
         _write_repeats(folder / "repeats.csv", repeats, list(graphs))
-    if selection:
-        write_json(folder / "selection.json", selection.as_json())
+    if table.origin:
+        write_json(folder / "selection.json", table.selection())
     if experiment.truth is not None:
         _write_sample(folder / "sample.csv", experiment.data)
     for method, learned in graphs.items():
         _write_edges(folder / "graphs", method, experiment, learned)
     _write_first_graph(folder, dataset, experiment, graphs)
-    _write_screened_rows(folder / "screened_rows.csv", graphs, selection)
-    _write_network(folder, dataset, experiment, graphs, selection)
+    _write_screened_rows(folder / "screened_rows.csv", graphs, table.origin)
+    _write_network(folder, dataset, experiment, graphs, table)
 
 
 def _write_repeats(path: Path, repeats: Sequence[Figures], methods: Sequence[str]) -> None:
@@ -92,12 +93,12 @@ def _write_first_graph(
     )
 
 
-def _write_screened_rows(path: Path, graphs: Mapping[str, Learned], selection: Selection | None) -> None:
+def _write_screened_rows(path: Path, graphs: Mapping[str, Learned], origin: Origin | None) -> None:
     auto = graphs.get("Auto") or graphs.get("Auto+HC")
     if auto is None or auto.screened_out is None or auto.outlier_probability is None:
         return
     rows, total = auto.screened_out, len(auto.outlier_probability)
-    columns = {"row": selection.rows[rows], "line": selection.lines[rows]} if selection else {"row": rows + 1}
+    columns = {"row": origin.rows[rows], "line": origin.lines[rows]} if origin else {"row": rows + 1}
     columns["outlier_probability"] = auto.outlier_probability[rows].round(6)
     write_csv(path, list(columns), zip(*(column.tolist() for column in columns.values()), strict=True))
     if len(rows):
@@ -109,19 +110,14 @@ def _write_network(
     dataset: str,
     experiment: Experiment,
     graphs: Mapping[str, Learned],
-    selection: Selection | None,
+    table: Table,
 ) -> None:
     """The first DAG, with its tables."""
     method = next((method for method, learned in graphs.items() if learned.directed), None)
     if method is None:
         log.info("No network is saved, because no method gave a DAG. HC and each X+HC do.")
         return
-    network = fit_network(experiment.data, graphs[method].graph, weights=graphs[method].weights)
-    write_bif(folder / "network.bif", network)
-    fitted = FittedNetwork(
-        network,
-        missing=selection.missing if selection else (),
-        file_columns=selection.file_columns if selection else (),
-        provenance={"method": method, "dataset": dataset, "seed": experiment.seed},
-    )
-    save_model(fitted, folder / "model")
+    settings = parse(NetworkFit, {**plain_values(MethodSettings, experiment.settings), "method": method})
+    model, records = fit_model("network", table, settings, Run(experiment.seed), learner=experiment.learner)
+    write_bif(folder / "network.bif", records.network)
+    write_model(replace(model, provenance={**model.provenance, "dataset": dataset}), folder / "model")

@@ -1,1 +1,1 @@
-"""Fitted models in the data's own terms, and the folder that stores one."""
+"""The fitted model, the questions that it answers, and its format on disk."""

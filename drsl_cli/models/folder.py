@@ -6,24 +6,39 @@ killed, `model.json` describes a whole model: the old one or the new one.
 
 import hashlib
 import json
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
 import safetensors.numpy
 
-from drsl_cli.devices import select_device
+from drsl_cli.devices import DeviceName
 from drsl_cli.errors import UserError
 from drsl_cli.files import atomic_path, write_json
-from drsl_cli.models.layout import FittedModel, assemble, take_apart
+from drsl_cli.locks import locked
+from drsl_cli.models.families import is_known
+from drsl_cli.models.fitted import FittedModel
+from drsl_cli.models.layout import assemble, take_apart
 
 FORMAT = "drsl-model"
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 MANIFEST = "model.json"
+LOCK = ".lock"
+_MOST_READS = 10
 
 
 def save_model(model: FittedModel, folder: Path) -> None:
     """Write the model, in place of any that is there. Other files in the folder stay."""
     _check_destination(folder)
+    # Two saves at once would each take the other's tensors for stale ones.
+    with locked(
+        folder / LOCK, activity=f"saving to {folder}", place=f"'{folder}'", remedy="Give another path"
+    ):
+        write_model(model, folder)
+
+
+def write_model(model: FittedModel, folder: Path) -> None:
+    """As `save_model`, into a folder that no one else writes to."""
     description, arrays = take_apart(model)
     tensors = safetensors.numpy.save(arrays)
     content = {"format": FORMAT, "version": FORMAT_VERSION, **description, "tensors_sha256": _sha256(tensors)}
@@ -38,30 +53,41 @@ def save_model(model: FittedModel, folder: Path) -> None:
             path.unlink()
 
 
-def load_model(path: Path, device: str = "cpu") -> FittedModel:
+def load_model(path: Path, device: DeviceName = "cpu") -> FittedModel:
     """Read a model, given its folder, its `model.json`, or the folder of the run that fitted it."""
-    folder = _model_folder(path)
-    manifest = _read_manifest(folder)
-    tensors_path = _tensors_path(folder, manifest)
-    if not tensors_path.is_file():
-        raise _damaged(folder, f"{tensors_path.name} is missing")
-    tensors = tensors_path.read_bytes()
+    folder = model_folder(path)
+    manifest, tensors = _read_both(folder)
     if _sha256(tensors) != manifest["tensors_sha256"]:
-        raise _damaged(folder, f"{tensors_path.name} does not match its checksum")
-    target = select_device(device)
+        raise _damaged(folder, f"{_tensors_path(folder, manifest).name} does not match its checksum")
+    if not is_known(kind := str(manifest.get("kind"))):
+        raise UserError(
+            f"The model '{folder}' is of the kind '{kind}', which this drsl does not know", "Upgrade drsl"
+        )
     try:
-        return assemble(manifest, safetensors.numpy.load(tensors), target)
-    except (KeyError, ValueError) as error:
+        return assemble(manifest, safetensors.numpy.load(tensors), device)
+    except UserError:
+        raise
+    except (KeyError, TypeError, ValueError) as error:
         raise _damaged(folder, f"its parts make no valid model ({error})") from None
+
+
+def _read_both(folder: Path) -> tuple[dict[str, Any], bytes]:
+    """The manifest and its tensors, also while a save replaces them."""
+    manifest = _read_manifest(folder)
+    for _ in range(_MOST_READS):
+        with suppress(FileNotFoundError):
+            return manifest, _tensors_path(folder, manifest).read_bytes()
+        manifest = _read_manifest(folder)
+    raise _damaged(folder, f"{_tensors_path(folder, manifest).name} is missing")
 
 
 def model_files(path: Path) -> list[Path]:
     """The files that make up the model which `load_model(path)` reads."""
-    folder = _model_folder(path)
+    folder = model_folder(path)
     return [folder / MANIFEST, *_tensors_files(folder)]
 
 
-def _model_folder(path: Path) -> Path:
+def model_folder(path: Path) -> Path:
     if path.name == MANIFEST and path.is_file():
         return path.parent
     for folder in (path, path / "model"):
@@ -89,7 +115,8 @@ def _read_manifest(folder: Path) -> dict[str, Any]:
     version = manifest.get("version")
     if isinstance(version, int | float) and version > FORMAT_VERSION:
         raise UserError(
-            f"The model '{folder}' has the newer format version {version}; this drsl reads {FORMAT_VERSION}",
+            f"The model '{folder}' has the newer format version {version}; "
+            f"this drsl reads up to {FORMAT_VERSION}",
             "Upgrade drsl, or fit the model again",
         )
     if manifest.pop("sha256", None) != _content_sha256(manifest):

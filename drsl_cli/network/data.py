@@ -4,11 +4,9 @@ from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
-import pandas as pd
 
-from drsl_cli.errors import UserError
-
-MISSING_STATE = "(missing)"
+from drsl_cli.tables.schema import Field, Schema
+from drsl_cli.tables.table import Table
 
 
 @dataclass(frozen=True, eq=False)
@@ -27,16 +25,14 @@ class DiscreteData:
             raise ValueError("each code must be the index of one of its variable's states")
 
     @classmethod
-    def from_frame(cls, frame: pd.DataFrame) -> Self:
-        """Each distinct label is a state, in sorted order. Missing cells make one more state, the last."""
-        names = tuple(str(name) for name in frame.columns)
-        if frame.empty:
-            raise UserError("The table has no rows or no columns", "Give a table with data in it")
-        if len(set(names)) < len(names):
-            repeated = next(name for name in names if names.count(name) > 1)
-            raise UserError(f"Two columns are named '{repeated}'", "Rename one of them")
-        columns, states = zip(*(_factorise(column) for _, column in frame.items()), strict=True)
-        return cls(np.column_stack(columns), names, states)
+    def from_table(cls, table: Table) -> Self:
+        """Of a table of labels with no gaps."""
+        states = tuple(field.states for field in table.schema.fields)
+        return cls(table.values.astype(np.int64), table.schema.names, states)
+
+    def as_table(self) -> Table:
+        fields = (Field(name, "label", states) for name, states in zip(self.names, self.states, strict=True))
+        return Table(Schema(tuple(fields)), self.codes.astype(np.float64))
 
     @property
     def sizes(self) -> np.ndarray:
@@ -56,18 +52,3 @@ class DiscreteData:
             codes[:, variable] = (np.cumsum(observed) - 1)[self.codes[:, variable]]
             states.append(tuple(labels[state] for state in np.flatnonzero(observed)))
         return replace(self, codes=codes, states=tuple(states))
-
-
-def _factorise(column: pd.Series) -> tuple[np.ndarray, tuple[str, ...]]:
-    codes, values = pd.factorize(column, sort=True)
-    labels = np.array([*map(_label, values), MISSING_STATE], dtype=object)
-    if (codes >= 0).all():
-        labels = labels[:-1]
-    # Values that print alike, such as 1 and "1", are one state. The code -1 of a missing cell picks the last.
-    merged, states = pd.factorize(labels)
-    return merged[codes], tuple(states)
-
-
-def _label(value: object) -> str:
-    """pandas turns a column of integers into floats when it has a blank; the states stay "1" and "2"."""
-    return str(int(value)) if isinstance(value, float | np.floating) and value.is_integer() else str(value)

@@ -15,8 +15,8 @@ from scipy.sparse.csgraph import connected_components
 
 from drsl_cli.errors import UserError
 from drsl_cli.monitor import Progress, no_progress
-from drsl_cli.network.data import MISSING_STATE
 from drsl_cli.network.model import Network
+from drsl_cli.tables.schema import MISSING_STATE
 
 MISSING = -1
 MAX_FACTOR_CELLS = 1_000_000

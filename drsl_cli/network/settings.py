@@ -3,7 +3,7 @@
 from dataclasses import field
 from typing import Annotated, Literal
 
-from pydantic import AliasChoices, Field
+from pydantic import AfterValidator, AliasChoices, Field
 
 from drsl_cli.errors import UserError
 from drsl_cli.network.search.settings import AutoSettings, MMPCSettings
@@ -62,3 +62,10 @@ class MethodSettings:
     recipe: WassRecipe = field(default_factory=WassRecipe)
     mmpc: MMPCSettings = field(default_factory=MMPCSettings)
     auto: AutoSettings = field(default_factory=AutoSettings)
+
+
+@settings
+class NetworkFit(MethodSettings):
+    method: Annotated[str, AfterValidator(method_name)] = "Auto+HC"
+    smoothing: Positive = 1.0
+    """Imaginary rows spread over each row of each table."""

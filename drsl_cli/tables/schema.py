@@ -22,6 +22,8 @@ class Field:
     """For bins, ascending: bin i holds the numbers above cut i - 1 and up to cut i."""
     typical: tuple[float, ...] = ()
     """For bins: a number that was seen in each, which stands for it in fills and samples."""
+    seen: tuple[float, float] | None = None
+    """For numbers and counts, in a fitted model: the least and the greatest in its training rows."""
 
     @property
     def has_states(self) -> bool:

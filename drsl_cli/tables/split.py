@@ -1,40 +1,167 @@
-"""Splitting and standardising rows, with the draws that give the paper's own split at seed 7."""
+"""Splitting a table into training and validation rows: the one split of every fit, and the papers' own."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
 from drsl_cli.errors import UserError
+from drsl_cli.settings import settings
+from drsl_cli.tables.scaling import Scaling
+from drsl_cli.tables.table import Table
 
 VALIDATION_FRACTION = 0.2
 MIN_ROWS = 3
+_HEAVY_SHARE = 0.05
+_MEAN_COUNT_RANGE = (1.0, 1e6)
+"""Counts on another scale are rescaled together, because k-means and the networks work in float32."""
 
 
-@dataclass(frozen=True)
-class Scaling:
-    """The map between the data's own units and the standardised ones that a model sees."""
+@settings
+class ValidationSettings:
+    """Columns of a user's file that decide which rows are held out. They are not modelled."""
 
-    mean: np.ndarray
-    scale: np.ndarray
+    group: str | None = None
+    time: str | None = None
 
-    @classmethod
-    def of(cls, rows: np.ndarray, counts: np.ndarray | None = None) -> "Scaling":
-        """Each column's mean and standard deviation (ddof 0). A constant column keeps a scale of 1."""
-        # Powers of two divide exactly, and keep the squares of very large or small units in range.
-        unit = np.ldexp(1.0, np.frexp(np.abs(rows).max(axis=0))[1] - 1)
-        offsets = rows / unit
-        origin = offsets[0].copy()
-        offsets -= origin
-        mean = np.average(offsets, axis=0, weights=counts)
-        offsets -= mean
-        deviation = np.sqrt(np.average(np.square(offsets, out=offsets), axis=0, weights=counts)) * unit
-        return cls((origin + mean) * unit, np.where(deviation > 0, deviation, 1.0))
 
-    def apply(self, rows: np.ndarray) -> np.ndarray:
-        return (rows - self.mean) / self.scale
+@dataclass(frozen=True, eq=False)
+class Split:
+    rows: np.ndarray
+    """The rows to learn from, with equal ones merged."""
+    counts: np.ndarray
+    train: np.ndarray
+    """Positions in `rows`, as are those in `validation`."""
+    validation: np.ndarray
+    places: np.ndarray
+    """For each row of the table, its position in `rows`, or -1 if it is not there."""
+    standardised: bool = False
+    """The rows are on the scale that a model wants, and must not be scaled again."""
 
-    def invert(self, rows: np.ndarray) -> np.ndarray:
-        return rows * self.scale + self.mean
+    @cached_property
+    def scaling(self) -> Scaling:
+        """Of rows of numbers with no gaps."""
+        if self.standardised:
+            return Scaling(np.zeros(self.rows.shape[1]), np.ones(self.rows.shape[1]))
+        return Scaling.of(self.rows, None if (self.counts == 1).all() else self.counts)
+
+    def spread(self, values: np.ndarray) -> np.ndarray:
+        """From a value for each of `rows`, one for each row of the table; 0 for those left out."""
+        return np.append(values, 0)[self.places]
+
+
+def split_table(table: Table, seed: int) -> Split:
+    """Hold out about a fifth: of the groups, of the latest rows, or else of the distinct rows at random.
+
+    Equal rows are merged and sorted. So a fit depends neither on the rows' order nor on whether a count came
+    as a weight or as copies, and no row that is held out at random has a twin in training.
+    """
+    if table.groups is not None and table.times is not None:
+        raise UserError("Both validation.group and validation.time are given", "Keep one of them")
+    weights = table.row_weights
+    used = np.flatnonzero(weights > 0)
+    values, weights = table.values if len(used) == len(table) else table.values[used], weights[used]
+    firsts, places = distinct_rows(values)
+    if len(firsts) < MIN_ROWS:
+        raise UserError(
+            f"Too few distinct, usable rows have a positive weight (n_samples={len(firsts)})",
+            f"Give at least {MIN_ROWS}",
+        )
+    rng = np.random.RandomState(seed)
+    held = None
+    if table.groups is not None:
+        held = _whole_groups(table.groups[used], places, weights, rng)
+    elif table.times is not None:
+        held = _latest(table.times[used], weights)
+    if held is not None:
+        _, firsts, places = np.unique(2 * places + held, return_index=True, return_inverse=True)
+    counts = np.bincount(places, weights)
+    counts = counts / counts.mean() * counts.mean().clip(*_MEAN_COUNT_RANGE)
+    if held is None:
+        train, validation = _at_random(counts, rng)
+    else:
+        order = rng.permutation(len(firsts))
+        train, validation = order[~held[firsts][order]], order[held[firsts][order]]
+    if len(train) < MIN_ROWS - 1:
+        raise UserError(
+            "Only one distinct row is left to train on", "Give more rows, or do not hold out by group or time"
+        )
+    everywhere = np.full(len(table), -1)
+    everywhere[used] = places
+    return Split(np.ascontiguousarray(values[firsts]), counts, train, validation, everywhere)
+
+
+def distinct_rows(values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Where each distinct row first stands, in sorted order; and each row's rank. Gaps equal each other."""
+    order = np.lexsort(values.T[::-1])
+    is_new = np.arange(len(values)) == 0
+    for column in values.T:
+        cells = column[order]
+        is_new[1:] |= (cells[1:] != cells[:-1]) & ~(np.isnan(cells[1:]) & np.isnan(cells[:-1]))
+    ranks = np.empty(len(values), np.intp)
+    ranks[order] = np.cumsum(is_new) - 1
+    return order[is_new], ranks
+
+
+def _at_random(counts: np.ndarray, rng: np.random.RandomState) -> tuple[np.ndarray, np.ndarray]:
+    """A row that alone carries much of the weight always trains, since the model would miss it badly."""
+    train, validation = hold_out(len(counts), rng)
+    order = np.concatenate([validation, train])
+    heavy = counts[order] > max(_HEAVY_SHARE * counts.sum(), 2 * counts.mean())
+    validation, train = np.split(order[np.argsort(heavy, kind="stable")], [len(validation)])
+    return train, validation
+
+
+def _whole_groups(
+    groups: np.ndarray, ranks: np.ndarray, weights: np.ndarray, rng: np.random.RandomState
+) -> np.ndarray:
+    """A mask of the rows of random groups, each of which brings the share held out nearer to a fifth."""
+    groups = np.unique(groups, return_inverse=True)[1]
+    shares = np.bincount(groups, weights / weights.sum())
+    if len(shares) < 2:
+        raise UserError("All the rows are in one group", "Give validation.group at least two groups")
+    # Ordered by their rows, so that neither the groups' names nor their order in the table matter.
+    by_content = np.argsort(np.bincount(groups, np.sqrt(ranks) * weights).round(6), kind="stable")
+    is_held, share = np.zeros(len(shares), bool), 0.0
+    for group in by_content[rng.permutation(len(shares))]:
+        if share + shares[group] / 2 < VALIDATION_FRACTION:
+            is_held[group], share = True, share + shares[group]
+    if not share:
+        is_held[by_content[shares[by_content].argmin()]] = True
+    return is_held[groups]
+
+
+def _latest(times: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    """A mask of the rows after the time that leaves nearest to a fifth of the weight."""
+    moments, places = np.unique(times, return_inverse=True)
+    if len(moments) < 2:
+        raise UserError("All the rows have the same time", "Give validation.time at least two times")
+    later = 1 - np.bincount(places, weights / weights.sum()).cumsum()[:-1]
+    return places > np.abs(later - VALIDATION_FRACTION).argmin()
+
+
+def paper_split(
+    table: Table, test_fraction: float, rng: np.random.RandomState, *, merge: bool
+) -> tuple[Split, np.ndarray]:
+    """The split that seed 7 makes the paper's own, and the positions of its test rows.
+
+    The paper lets copies of a row fall on both sides. With `merge` they all follow the first.
+    """
+    used = np.flatnonzero(table.row_weights > 0)
+    leaders = np.arange(len(used))
+    if merge:
+        firsts, ranks = distinct_rows(table.values[used])
+        leaders = firsts[ranks]
+    firsts, leaders, counts = np.unique(leaders, return_inverse=True, return_counts=True)
+    learning, test = split_off_test(len(firsts), test_fraction, rng)
+    positions, places = np.full(len(firsts), -1), np.full(len(table), -1)
+    positions[learning] = np.arange(len(learning))
+    places[used] = positions[leaders]
+    train, validation = hold_out(len(learning), rng)
+    split = Split(
+        table.values[used[firsts[learning]]], counts[learning].astype(float), train, validation, places
+    )
+    return split, used[firsts[test]].repeat(counts[test])
 
 
 def split_off_test(count: int, fraction: float, rng: np.random.RandomState) -> tuple[np.ndarray, np.ndarray]:

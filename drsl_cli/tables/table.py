@@ -67,6 +67,16 @@ class Table:
             origin=origin and replace(origin, rows=origin.rows[rows], lines=origin.lines[rows]),
         )
 
+    def leaving_out(self, rows: np.ndarray, reason: str) -> Self:
+        """The table with no weight on the rows of a mask, and with the reason on record."""
+        if not rows.any():
+            return self
+        origin = self.origin
+        if origin:
+            lines = sorted([*origin.left_out_rows.get(reason, ()), *origin.lines[rows].tolist()])
+            origin = replace(origin, left_out_rows={**origin.left_out_rows, reason: lines})
+        return replace(self, weights=np.where(rows, 0.0, self.row_weights), origin=origin)
+
     def place(self, row: int) -> str:
         """A row as its user would look for it."""
         return f"line {self.origin.lines[row]}" if self.origin else f"row {row} (counted from 0)"

@@ -149,7 +149,7 @@ def test_an_unfitted_estimator_says_so(name, tmp_path):
     [
         ({"epsilon": -1}, "epsilon=-1"),
         ({"recipe": "best"}, "no recipe 'best'. Choose one of minimax, paper"),
-        ({"recipe": {"colour": 1}}, "no setting 'colour'"),
+        ({"recipe": {"colour": 1}}, "no setting 'recipe.colour'"),
         ({"device": "tpu"}, "no device 'tpu'"),
     ],
 )

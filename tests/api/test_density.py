@@ -3,7 +3,7 @@ import pytest
 from scipy.special import xlogy
 
 from drsl_cli.api import MixMG, UserError, worst_case
-from drsl_cli.api.parameters import read_recipe
+from drsl_cli.api.parameters import recipe_values
 from drsl_cli.commands.config import compose_values
 from drsl_cli.density.settings import MixMGRecipe
 from drsl_cli.settings import parse
@@ -57,7 +57,7 @@ def test_the_guard_costs_little_and_protects_far_rows(name):
 def test_a_recipe_is_the_command_lines_and_takes_changes():
     composed = compose_values(["recipe=paper", "recipe.em.covariance_floor=0.5"])["recipe"]
     changes = {"name": "paper", "em": {"covariance_floor": np.float64(0.5)}}
-    assert read_recipe(MixMGRecipe, "mixmg", changes) == parse(MixMGRecipe, composed)
+    assert parse(MixMGRecipe, recipe_values("mixmg", changes)) == parse(MixMGRecipe, composed)
 
 
 @each_density
@@ -76,10 +76,10 @@ DEGENERATE = {
     "wide": (normal(6, 12), "no more training rows than columns"),
     "few distinct rows": (normal(4, 2).repeat(30, axis=0), "no mixture gets more components"),
     "three rows": (normal(3, 2), "no more training rows than columns"),
-    "ties": (normal(200, 3).clip(min=0), ""),
-    "large offset": (1e12 + 0.01 * normal(60, 3), ""),
-    "tiny": (1e-200 * normal(60, 3), ""),
-    "one far row": (np.r_[normal(60, 3), [[1e100, 0, 0]]], ""),
+    "ties": (normal(200, 3).clip(min=0), None),
+    "large offset": (1e12 + 0.01 * normal(60, 3), None),
+    "tiny": (1e-200 * normal(60, 3), None),
+    "one far row": (np.r_[normal(60, 3), [[1e100, 0, 0]]], "1e+100 on row 60"),
 }
 
 
@@ -96,7 +96,7 @@ def test_degenerate_rows_give_a_finite_model_with_a_note(name, case, caplog):
         model.adversary_weights_,
     ):
         assert np.isfinite(values).all()
-    assert note in caplog.text
+    assert note in caplog.text if note else not caplog.records
 
 
 @each_density
@@ -104,7 +104,7 @@ def test_degenerate_rows_give_a_finite_model_with_a_note(name, case, caplog):
     ("rows", "message"),
     [
         (np.ones((50, 3)), "Too few distinct"),
-        (np.c_[normal(50, 2), np.full(50, np.nan)], "Too few distinct, complete rows"),
+        (np.c_[normal(50, 2), np.full(50, np.nan)], "Too few distinct, usable rows"),
         (np.r_[normal(50, 2), [[0, np.inf]]], "infinity"),
         (np.r_[normal(50, 2), [[0, 1e300]]], r"X\[50, 1\] is too large"),
         (measurements().assign(site="north"), "'site' holds text"),
@@ -137,7 +137,7 @@ def test_a_row_with_most_of_the_weight_is_never_held_out():
     "parameters", [{"guard": 1}, {"delta": np.nan}, {"rounds": 0}, {"n_components": []}], ids=str
 )
 def test_a_bad_density_parameter_is_named(parameters):
-    with pytest.raises(UserError, match=next(iter(parameters)).removeprefix("n_")):
+    with pytest.raises(UserError, match=f"setting {next(iter(parameters))}="):
         MixMG(**parameters).fit(measurements())
 
 

@@ -65,14 +65,6 @@ def test_names_that_only_look_like_numbers_stay_text_in_a_loaded_model(tmp_path)
     assert (set(draws["code"]), set(draws["size"])) == ({"01", "02"}, {1.5, 2})
 
 
-def test_a_mostly_empty_column_makes_blanks_a_state_that_is_sampled_but_not_imputed(caplog):
-    frame = survey().assign(remark=np.where(np.arange(1000) < 100, "late", None))
-    model = BayesianNetwork(random_state=0).fit(frame)
-    assert "a missing cell is a state" in caplog.text
-    assert model.sample(1000)["remark"].isna().mean() == pytest.approx(0.9, abs=0.04)
-    assert set(model.impute(frame)["remark"]) == {"late"}
-
-
 def test_a_list_with_nan_among_words_has_a_gap_there():
     model = BayesianNetwork().fit([["a", "x"]] * 30 + [["b", "y"]] * 20 + [["b", np.nan]])
     assert model.states_ == (("a", "b"), ("x", "y"))

@@ -12,9 +12,10 @@ import pandas as pd
 import pytest
 
 from drsl_cli.commands.main import main
+from drsl_cli.models.fitted import FittedModel
 from drsl_cli.models.folder import load_model, save_model
-from drsl_cli.models.network import FittedNetwork
-from drsl_cli.network.data import MISSING_STATE
+from drsl_cli.network.distribution import NetworkDistribution
+from drsl_cli.tables.schema import MISSING_STATE, Field, Schema
 from tests.models.samples import DENSITIES, KINDS, fixture, measurements, probe
 
 MIXTURE, NETWORK = fixture("mixmg"), fixture("network")
@@ -72,7 +73,8 @@ def test_columns_are_matched_by_name_and_the_others_pass_through(drsl, rows_csv)
 
 
 def test_the_markers_from_fitting_hold_unless_others_are_given(drsl, rows_csv, tmp_path):
-    save_model(replace(load_model(MIXTURE), missing=("-200",)), tmp_path / "run" / "model")
+    model = load_model(MIXTURE)
+    save_model(replace(model, schema=replace(model.schema, missing=("-200",))), tmp_path / "run" / "model")
     for name, marker in [("old.csv", "-200"), ("new.csv", "lost")]:
         pd.read_csv(rows_csv).to_csv(name, index=False, na_rep=marker, sep="!" if marker == "lost" else ",")
     expected = drsl("score", MIXTURE, rows_csv)
@@ -105,10 +107,10 @@ def test_a_network_fills_gaps_with_states_that_stay_text(drsl, tmp_path):
 
 
 def test_the_state_of_being_blank_is_sampled_as_an_empty_cell(drsl, tmp_path):
-    network = load_model(NETWORK).network
-    save_model(
-        FittedNetwork(replace(network, states=(*network.states[:3], ("heads", MISSING_STATE)))), tmp_path
-    )
+    network = load_model(NETWORK).distribution.network
+    network = replace(network, states=(*network.states[:3], ("heads", MISSING_STATE)))
+    schema = Schema(tuple(map(Field, network.names, ["label"] * 4, network.states)))
+    save_model(FittedModel(schema, NetworkDistribution(network)), tmp_path)
     assert {line.rpartition(",")[2] for line in drsl("sample", ".", "-n", 50).splitlines()[1:]} == {
         "heads",
         "",
@@ -116,7 +118,10 @@ def test_the_state_of_being_blank_is_sampled_as_an_empty_cell(drsl, tmp_path):
 
 
 def test_a_sampled_header_is_no_formula(drsl, tmp_path):
-    save_model(replace(load_model(MIXTURE), columns=("=1+1", "a, b", "é")), tmp_path / "model")
+    save_model(
+        replace(load_model(MIXTURE), schema=Schema(tuple(map(Field, ("=1+1", "a, b", "é"))))),
+        tmp_path / "model",
+    )
     assert drsl("sample", "model", "-n", 1).startswith('\'=1+1,"a, b",é\n')
 
 

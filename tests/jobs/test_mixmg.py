@@ -18,7 +18,8 @@ from drsl_cli.dro.protocols import Sample
 from drsl_cli.dro.settings import GameSettings
 from drsl_cli.models.folder import load_model
 from drsl_cli.reports import published
-from drsl_cli.tables.split import Scaling, split_off_test
+from drsl_cli.tables.scaling import Scaling
+from drsl_cli.tables.split import split_off_test
 from tests.datasets.samples import EXCERPTS, excerpt_dataset, tiny_mnist
 from tests.density.mixture.test_fit import RECIPES
 

@@ -47,7 +47,11 @@ def test_the_default_job_gives_asias_row_and_its_files(tmp_path):
     assert (tmp_path / "graph.png").read_bytes().startswith(b"\x89PNG")
     assert pd.read_csv(tmp_path / "sample.csv").shape == (1000, 8)
     arrows = len(pd.read_csv(tmp_path / "graphs/Wass+HC.csv"))
-    assert read_bif(tmp_path / "network.bif").dag.sum() == load_model(tmp_path).network.dag.sum() == arrows
+    assert (
+        read_bif(tmp_path / "network.bif").dag.sum()
+        == load_model(tmp_path).distribution.network.dag.sum()
+        == arrows
+    )
 
 
 def test_a_users_network_is_sampled_like_any_other(tmp_path):
@@ -75,7 +79,7 @@ def test_fit_gives_each_edge_once_and_lists_the_screened_rows(tmp_path):
     assert len(screened) > 150
     assert (screened.row <= 200).mean() > 0.9
     assert (screened.line == screened.row + 1).all()
-    assert load_model(out).columns == tuple(names)
+    assert load_model(out).schema.names == tuple(names)
     assert set(pd.read_csv(out / "results.csv").metric) == {"edges", "bic_training"}
     assert not (out / "repeats.csv").exists()
 

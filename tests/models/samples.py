@@ -1,6 +1,6 @@
 """Synthetic tables, and the small models in fixtures/ that were fitted to them.
 
-`python -m tests.saved.samples` writes the fixtures of a new format version. Those of a released version stay
+`python -m tests.models.samples` writes the fixtures of a new format version. Those of a released version stay
 as they are: they stand for the models that users have.
 """
 
@@ -10,15 +10,15 @@ import numpy as np
 import pandas as pd
 
 from drsl_cli.files import write_json
-from drsl_cli.models.folder import FORMAT_VERSION, load_model
+from drsl_cli.models.folder import FORMAT_VERSION, LOCK, load_model
 
 FIXTURES = Path(__file__).parent / "fixtures"
 DENSITIES = ["mixmg", "mixmg+guard", "nngbn", "nngbn+guard"]
 KINDS = [*DENSITIES, "network"]
 
 
-def fixture(kind):
-    return FIXTURES / f"v{FORMAT_VERSION}" / kind
+def fixture(kind, version=1):
+    return FIXTURES / f"v{version}" / kind
 
 
 def measurements(count=300, seed=0):
@@ -46,7 +46,7 @@ def probe(kind):
     """Four complete rows, then one with a gap in each column, as a fitted model takes them."""
     if kind == "network":
         rows = np.array([[0, 1, 0, 0], [1, 0, 1, 1], [2, 0, 1, 0], [2, 1, 0, 1]])
-        return np.vstack([rows, np.where(np.eye(4, dtype=bool), -1, rows)])
+        return np.vstack([rows, np.where(np.eye(4, dtype=bool), np.nan, rows)])
     rows = np.array([[960, -0.009, 20.5], [1040, 0.008, 19.0], [1000, 0.0, 21.0], [1100, -0.02, 30.0]])
     return np.vstack([rows, np.where(np.eye(3, dtype=bool), np.nan, rows[:3])])
 
@@ -55,17 +55,19 @@ def write_fixtures():
     from drsl_cli.api import NNGBN, BayesianNetwork, MixMG
 
     for kind in KINDS:
+        folder = fixture(kind, FORMAT_VERSION)
         if kind == "network":
-            BayesianNetwork(random_state=0).fit(survey()).save(fixture(kind))
+            BayesianNetwork(random_state=0).fit(survey()).save(folder)
         else:
             estimator = (
                 MixMG(2) if kind.startswith("mixmg") else NNGBN(2, peak_rates=1e-2, weight_decays=1e-3)
             )
             estimator.set_params(guard=0.05 if kind.endswith("guard") else None, rounds=30, random_state=0)
-            estimator.fit(measurements(1000)).save(fixture(kind))
-        model = load_model(fixture(kind))
+            estimator.fit(measurements(1000)).save(folder)
+        (folder / LOCK).unlink()
+        model = load_model(folder)
         results = {"scores": model.score(probe(kind)).tolist(), "filled": model.impute(probe(kind)).tolist()}
-        write_json(fixture(kind).with_name(f"{kind}.json"), results)
+        write_json(folder.with_name(f"{kind}.json"), results)
 
 
 if __name__ == "__main__":

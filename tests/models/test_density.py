@@ -3,8 +3,8 @@
 import numpy as np
 import pytest
 
+from drsl_cli.density import distribution
 from drsl_cli.errors import UserError
-from drsl_cli.models import density
 from drsl_cli.models.folder import load_model
 from tests.models.samples import DENSITIES, fixture, measurements
 
@@ -21,14 +21,17 @@ def with_gaps(count=40):
 
 def grid_over(model, row, columns, points):
     """Copies of the row whose `columns` run over a wide grid, and the volume of a cell of it."""
-    axes = [model.scaling.mean[j] + model.scaling.scale[j] * np.linspace(-8, 8, points) for j in columns]
+    axes = [
+        model.distribution.scaling.mean[j] + model.distribution.scaling.scale[j] * np.linspace(-8, 8, points)
+        for j in columns
+    ]
     rows = np.tile(row, (points ** len(columns), 1))
     rows[:, columns] = np.stack(np.meshgrid(*axes), axis=-1).reshape(-1, len(columns))
     return rows, np.prod([axis[1] - axis[0] for axis in axes])
 
 
 def is_sampled(model, gaps):
-    base = getattr(model.density, "base", model.density)
+    base = getattr(model.distribution.density, "base", model.distribution.density)
     return hasattr(base, "structure") and bool(set(base.structure.x) & set(gaps))
 
 
@@ -41,7 +44,7 @@ def test_marginals_and_conditional_means_agree_with_quadrature(model, gaps):
 
     tolerance = 0.03 if is_sampled(model, gaps) else 1e-6
     assert model.score(gapped)[0] == pytest.approx(np.log(joint.sum() * volume), abs=tolerance)
-    error = (model.impute(gapped)[0] - joint @ rows / joint.sum()) / model.scaling.scale
+    error = (model.impute(gapped)[0] - joint @ rows / joint.sum()) / model.distribution.scaling.scale
     assert np.abs(error).max() < tolerance
 
 
@@ -70,7 +73,7 @@ def test_observed_cells_come_back_bit_for_bit(model):
 def test_a_row_depends_neither_on_its_neighbours_nor_on_the_blocks(model, monkeypatch):
     rows = with_gaps()
     scores, filled = model.score(rows), model.impute(rows)
-    monkeypatch.setattr(density, "_BLOCK_CELLS", 21)
+    monkeypatch.setattr(distribution, "_BLOCK_CELLS", 21)
     steps = []
     reversed_scores = model.score(rows[::-1], progress=lambda stage, done, total: steps.append(done))
     np.testing.assert_allclose(reversed_scores[::-1], scores, atol=1e-9)
@@ -98,7 +101,7 @@ def test_a_huge_value_never_gives_nan(model, huge):
 @pytest.mark.parametrize("kind", DENSITIES)
 def test_a_model_gives_the_same_on_cuda(kind):
     cpu, cuda, rows = load_model(fixture(kind), "cpu"), load_model(fixture(kind), "cuda"), with_gaps()
-    assert all(tensor.is_cuda for tensor in cuda.density.tensors().values())
+    assert all(tensor.is_cuda for tensor in cuda.distribution.density.tensors().values())
     np.testing.assert_allclose(cuda.score(rows), cpu.score(rows), atol=1e-8)
     np.testing.assert_allclose(cuda.impute(rows), cpu.impute(rows), rtol=1e-8)
     np.testing.assert_allclose(cuda.sample(20), cpu.sample(20), rtol=1e-8)

@@ -8,7 +8,6 @@ from safetensors.numpy import load_file
 from scipy.stats import multivariate_normal
 
 from drsl_cli.models.folder import load_model
-from drsl_cli.models.layout import kind_of
 from tests.models.samples import FIXTURES, KINDS, fixture, probe
 
 
@@ -17,12 +16,14 @@ from tests.models.samples import FIXTURES, KINDS, fixture, probe
 def test_a_stored_model_keeps_its_results(version, kind):
     model, rows = load_model(FIXTURES / version / kind), probe(kind)
     expected = json.loads((FIXTURES / version / f"{kind}.json").read_text())
-    assert kind_of(model) == kind
+    assert model.kind == kind
 
     # Where NN-GBN's x has a gap the result is an estimate, which a better sampler may move.
     sampled = np.zeros(len(rows), dtype=bool)
     if kind.startswith("nngbn"):
-        sampled = np.isnan(rows[:, getattr(model.density, "base", model.density).structure.x]).any(axis=1)
+        sampled = np.isnan(
+            rows[:, getattr(model.distribution.density, "base", model.distribution.density).structure.x]
+        ).any(axis=1)
     for key, found in {"scores": model.score(rows), "filled": model.impute(rows)}.items():
         np.testing.assert_allclose(found[~sampled], np.array(expected[key])[~sampled], rtol=1e-9)
         np.testing.assert_allclose(found[sampled], np.array(expected[key])[sampled], rtol=0.01, atol=0.05)

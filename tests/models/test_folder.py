@@ -1,5 +1,7 @@
+import hashlib
 import json
 import shutil
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from pathlib import Path
 
@@ -8,14 +10,17 @@ import pytest
 import torch
 
 from drsl_cli.errors import UserError
-from drsl_cli.models.folder import FORMAT_VERSION, load_model, save_model
-from drsl_cli.models.layout import kind_of
+from drsl_cli.models.folder import FORMAT_VERSION, load_model, save_model, write_model
 from tests.models.samples import KINDS, fixture, probe
 
 
 @pytest.fixture
 def folder(tmp_path):
     return Path(shutil.copytree(fixture("mixmg"), tmp_path / "my model"))
+
+
+def with_density(model, density):
+    return replace(model, distribution=replace(model.distribution, density=density))
 
 
 def edit_manifest(folder, **changes):
@@ -25,13 +30,13 @@ def edit_manifest(folder, **changes):
 
 @pytest.mark.parametrize("kind", KINDS)
 def test_a_model_comes_back_exactly(kind, tmp_path):
-    extras = {"missing": ("-200", "n/a"), "file_columns": ("é", 'a "b"'), "provenance": {"note": [1, None]}}
-    model = replace(load_model(fixture(kind)), **extras)
-    save_model(model, tmp_path / "new" / "folder")
+    model = load_model(fixture(kind, FORMAT_VERSION))
+    schema = replace(model.schema, missing=("-200", "n/a"), file_columns=("é", 'a "b"'))
+    model = replace(model, schema=schema, provenance={"note": [1, None]})
+    write_model(model, tmp_path / "new" / "folder")
     loaded = load_model(tmp_path / "new" / "folder")
 
-    assert {name: getattr(loaded, name) for name in extras} == extras
-    assert loaded.columns == model.columns
+    assert (loaded.schema, loaded.provenance) == (schema, {"note": [1, None]})
     np.testing.assert_array_equal(loaded.score(probe(kind)), model.score(probe(kind)))
     np.testing.assert_array_equal(loaded.sample(5), model.sample(5))
     assert sorted(path.suffix for path in (tmp_path / "new" / "folder").iterdir()) == [
@@ -43,16 +48,18 @@ def test_a_model_comes_back_exactly(kind, tmp_path):
 def test_tensors_that_lie_transposed_in_memory_are_saved_by_value(tmp_path):
     model = load_model(fixture("mixmg"))
     save_model(
-        replace(model, density=replace(model.density, means=model.density.means.T.contiguous().T)), tmp_path
+        with_density(
+            model,
+            replace(model.distribution.density, means=model.distribution.density.means.T.contiguous().T),
+        ),
+        tmp_path,
     )
-    assert torch.equal(load_model(tmp_path).density.means, model.density.means)
+    assert torch.equal(load_model(tmp_path).distribution.density.means, model.distribution.density.means)
 
 
 def test_the_run_folder_and_the_manifest_lead_to_the_model(tmp_path):
     shutil.copytree(fixture("network"), tmp_path / "model")
-    assert (
-        kind_of(load_model(tmp_path)) == kind_of(load_model(tmp_path / "model" / "model.json")) == "network"
-    )
+    assert load_model(tmp_path).kind == load_model(tmp_path / "model" / "model.json").kind == "network"
 
 
 def test_saving_again_replaces_the_model_and_nothing_else(folder):
@@ -61,7 +68,7 @@ def test_saving_again_replaces_the_model_and_nothing_else(folder):
     for path in others:
         path.write_text("mine")
     save_model(load_model(fixture("network")), folder)
-    assert kind_of(load_model(folder)) == "network"
+    assert load_model(folder).kind == "network"
     assert not old.exists()
     assert [path.read_text() for path in others] == ["mine"] * 3
 
@@ -80,7 +87,7 @@ def test_a_write_that_dies_leaves_a_whole_model(folder, monkeypatch, renames, su
     monkeypatch.setattr(Path, "unlink", lambda *_, **__: None)  # A killed process tidies nothing up.
     with pytest.raises(KeyboardInterrupt):
         save_model(load_model(fixture("network")), folder)
-    assert kind_of(load_model(folder)) == survivor
+    assert load_model(folder).kind == survivor
 
 
 def test_another_programs_files_are_neither_read_nor_overwritten(tmp_path):
@@ -105,7 +112,7 @@ def test_a_damaged_file_is_refused_by_name_and_can_be_replaced(folder, pattern, 
     with pytest.raises(UserError, match=f"my model' is damaged: {path.name}"):
         load_model(folder)
     save_model(load_model(fixture("nngbn")), folder)
-    assert kind_of(load_model(folder)) == "nngbn"
+    assert load_model(folder).kind == "nngbn"
 
 
 @pytest.mark.parametrize("pattern", ["*.json", "*.safetensors"])
@@ -120,7 +127,7 @@ def test_every_flipped_bit_is_noticed(folder, pattern):
 
 def test_swapped_columns_are_damage_but_another_layout_of_the_text_is_not(folder):
     edit_manifest(folder)
-    assert load_model(folder).columns == ("pressure", "flow", "heat")
+    assert load_model(folder).schema.names == ("pressure", "flow", "heat")
     edit_manifest(folder, columns=["flow", "pressure", "heat"])
     with pytest.raises(UserError, match="does not match its checksum"):
         load_model(folder)
@@ -137,7 +144,10 @@ def test_a_newer_format_is_named_as_such(folder):
 def test_tensors_that_make_no_density_are_refused(tmp_path):
     model = load_model(fixture("mixmg"))
     save_model(
-        replace(model, density=replace(model.density, covariances=-model.density.covariances)), tmp_path
+        with_density(
+            model, replace(model.distribution.density, covariances=-model.distribution.density.covariances)
+        ),
+        tmp_path,
     )
     with pytest.raises(UserError, match=r"damaged.*positive definite"):
         load_model(tmp_path)
@@ -150,3 +160,27 @@ def test_a_wrong_path_is_refused_by_name(tmp_path, name, reason):
     (tmp_path / "a.csv").touch()
     with pytest.raises(UserError, match=f"no model at '.*{name}' .*{reason}"):
         load_model(tmp_path / name)
+
+
+def test_saves_and_loads_at_once_always_meet_a_whole_model(folder):
+    models = [load_model(fixture(kind)) for kind in ("mixmg", "network")]
+
+    def save_and_load(turn):
+        save_model(models[turn % 2], folder)
+        return load_model(folder).kind
+
+    with ThreadPoolExecutor(4) as pool:
+        assert set(pool.map(save_and_load, range(60))) <= {"mixmg", "network"}
+    assert len(list(folder.glob("*.safetensors"))) == 1
+
+
+@pytest.mark.parametrize("kind", ["flow", "mixmg+shield"])
+def test_a_whole_model_of_an_unknown_kind_asks_for_an_upgrade(folder, kind):
+    content = json.loads((folder / "model.json").read_text()) | {"kind": kind}
+    del content["sha256"]
+    edit_manifest(
+        folder, kind=kind, sha256=hashlib.sha256(json.dumps(content, sort_keys=True).encode()).hexdigest()
+    )
+    with pytest.raises(UserError, match="Upgrade") as refusal:
+        load_model(folder)
+    assert kind in refusal.value.cause

@@ -6,10 +6,11 @@ from hypothesis import strategies as st
 
 from drsl_cli.network.data import DiscreteData
 from drsl_cli.network.model import Network
+from drsl_cli.tables.frames import from_frame
 
 
 def table(codes):
-    return DiscreteData.from_frame(pd.DataFrame(codes).add_prefix("v"))
+    return discrete(pd.DataFrame(codes).add_prefix("v"))
 
 
 def frame(data):
@@ -37,3 +38,7 @@ def chain(length, states=3, fidelity=0.85):
 
 def skeleton_of(network):
     return network.dag | network.dag.T
+
+
+def discrete(frame):
+    return DiscreteData.from_table(from_frame(frame, dict.fromkeys(frame.columns, "label")))

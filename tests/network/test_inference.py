@@ -8,9 +8,9 @@ from scipy.special import logsumexp
 
 from drsl_cli.errors import UserError
 from drsl_cli.network import inference
-from drsl_cli.network.data import MISSING_STATE
 from drsl_cli.network.inference import log_marginal, most_probable
 from drsl_cli.network.model import Network
+from drsl_cli.tables.schema import MISSING_STATE
 
 
 def network_of(parents, sizes, rng):

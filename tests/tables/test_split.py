@@ -1,8 +1,14 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 
 from drsl_cli.errors import UserError
-from drsl_cli.tables.split import Scaling, hold_out, split_off_test
+from drsl_cli.tables.scaling import Scaling
+from drsl_cli.tables.split import hold_out, paper_split, split_off_test, split_table
+from drsl_cli.tables.table import Table
 
 
 @pytest.mark.parametrize("count", [100, 569, 5875, 19735])
@@ -40,3 +46,62 @@ def test_counts_act_as_repeated_rows_and_a_constant_keeps_its_scale():
     scaling = Scaling.of(rows, counts)
     np.testing.assert_allclose(scaling.mean, [19 / 6, 0.1])
     np.testing.assert_allclose(scaling.scale, [np.repeat(rows[:, 0], counts).std(), 1])
+
+
+def table_with_copies(seed, rows=120):
+    values = np.random.default_rng(seed).integers(4, size=(rows, 3)).astype(float)
+    return Table.of_numbers(np.where(values == 3, np.nan, values), "abc")
+
+
+def held_rows(split):
+    return np.isin(split.places, split.validation)
+
+
+@given(st.integers(0, 1000))
+def test_equal_rows_stay_on_one_side_in_any_order(seed):
+    table, order = table_with_copies(seed), np.random.default_rng(seed).permutation(120)
+    split = split_table(table, seed)
+    np.testing.assert_array_equal(split.rows[split.places], table.values)
+    assert (
+        len({str(row) for row in table.values}) == len(split.rows) == len({*split.train, *split.validation})
+    )
+    np.testing.assert_allclose(split.counts, np.bincount(split.places))
+    np.testing.assert_array_equal(held_rows(split_table(table.take(order), seed)), held_rows(split)[order])
+
+
+@given(st.integers(0, 1000), st.integers(2, 30))
+def test_groups_are_held_out_whole_whatever_their_names(seed, count):
+    groups = np.random.default_rng(seed).permutation(120) % count
+    table = replace(table_with_copies(seed), groups=groups)
+    held = held_rows(split_table(table, seed))
+    assert not set(groups[held]) & set(groups[~held])
+    assert 0 < held.mean() <= 0.2 + 1 / count
+    np.testing.assert_array_equal(held_rows(split_table(replace(table, groups=-groups), seed)), held)
+
+
+def test_the_latest_rows_are_held_out_and_ties_stay_together():
+    times = np.random.default_rng(0).permutation(120) // 7
+    np.testing.assert_array_equal(
+        held_rows(split_table(replace(table_with_copies(0), times=times), 0)), times >= 14
+    )
+
+
+@pytest.mark.parametrize(
+    ("roles", "cause"), [(["groups"], "one group"), (["times"], "same time"), (["groups", "times"], "Both")]
+)
+def test_groups_or_times_that_cannot_split_are_refused(roles, cause):
+    with pytest.raises(UserError, match=cause):
+        split_table(replace(table_with_copies(0), **dict.fromkeys(roles, np.zeros(120))), 0)
+
+
+def test_the_papers_split_can_keep_copies_together_and_is_otherwise_the_same():
+    values = np.random.default_rng(0).normal(size=(50, 2))
+    plain, plain_test = paper_split(
+        Table.of_numbers(values, "ab"), 0.2, np.random.RandomState(7), merge=False
+    )
+    twice, test = paper_split(
+        Table.of_numbers(np.tile(values, (2, 1)), "ab"), 0.2, np.random.RandomState(7), merge=True
+    )
+    np.testing.assert_array_equal(twice.rows[twice.train], plain.rows[plain.train])
+    np.testing.assert_array_equal(test, plain_test.repeat(2))
+    assert set(twice.counts) == {2}

@@ -6,6 +6,7 @@ from collections.abc import Mapping
 import torch
 from torch import Tensor
 
+from drsl_cli.density.fitting import DensityRecords, fit_density
 from drsl_cli.density.mixture.em import MixtureEM
 from drsl_cli.density.mixture.start import kmeans_starts
 from drsl_cli.density.nngbn.batches import Batches, split_columns
@@ -13,14 +14,17 @@ from drsl_cli.density.nngbn.course import Course
 from drsl_cli.density.nngbn.ensemble import Ensemble
 from drsl_cli.density.nngbn.layout import Layout
 from drsl_cli.density.nngbn.model import NNGBN
-from drsl_cli.density.nngbn.settings import NNGBNRecipe, NNGBNSettings
+from drsl_cli.density.nngbn.settings import NNGBNFit, NNGBNRecipe, NNGBNSettings
 from drsl_cli.density.nngbn.structure import choose_structure, feature_count
 from drsl_cli.density.nngbn.warmup import warm_up
 from drsl_cli.dro.game import Outcome, play
 from drsl_cli.dro.protocols import Member, Sample
 from drsl_cli.dro.settings import GameSettings
 from drsl_cli.errors import UserError
+from drsl_cli.family import Fit, Run
 from drsl_cli.monitor import UNMONITORED, Monitor
+from drsl_cli.tables.split import Split
+from drsl_cli.tables.table import Table
 
 log = logging.getLogger(__name__)
 
@@ -28,6 +32,16 @@ MIN_FEATURES = 8
 """For two or three columns the paper's rule gives blocks of a unit or two, which ReLU soon silences."""
 MAX_PARAMETERS = 10**8
 """Of all networks together. With Adam's moments and the game's copies, these take about 3 GB."""
+
+
+def fit(table: Table, settings: NNGBNFit, run: Run, split: Split | None = None) -> Fit[DensityRecords]:
+    """The family's one fit. Only the papers' tests give a `split` of their own."""
+    game = settings.game(settings.recipe.game)
+
+    def both_methods(train: Sample, validation: Sample) -> Outcome[NNGBN]:
+        return fit_nngbn(train, validation, settings.model, settings.recipe, game, run.seed, run.monitor)
+
+    return fit_density("nngbn", both_methods, table, game, settings.guard, run, split)
 
 
 def fit_nngbn(
@@ -50,7 +64,7 @@ def plan_course(train: Sample, model: NNGBNSettings, recipe: NNGBNRecipe, rounds
     if rows < 2 or columns < 2:
         raise UserError(
             f"NN-GBN needs at least 2 training rows and 2 columns, but has {rows} and {columns}",
-            "Use MixMG (model=mixmg), or give more data",
+            "Use MixMG, or give more data",
         )
     covariance = torch.cov(train.rows.T, correction=0, aweights=train.counts).cpu().numpy()
     structure = choose_structure(covariance, recipe.graph)
@@ -64,7 +78,7 @@ def plan_course(train: Sample, model: NNGBNSettings, recipe: NNGBNRecipe, rounds
         raise UserError(
             f"For {columns} columns, NN-GBN's {networks} networks would have {networks * layout.size:,} "
             f"parameters, over the limit of {MAX_PARAMETERS:,}",
-            "Use fewer columns, a lower model.starts or model.max_features, or MixMG (model=mixmg)",
+            "Use fewer columns, a lower model.starts or model.max_features, or MixMG",
         )
     return course
 

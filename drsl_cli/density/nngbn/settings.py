@@ -4,9 +4,9 @@ from typing import Annotated, Literal
 
 from pydantic import Field
 
-from drsl_cli.density.settings import EMSettings
+from drsl_cli.density.settings import EMSettings, GuardedGame
 from drsl_cli.dro.settings import GameRules
-from drsl_cli.settings import Count, Natural, NonNegative, Positive, settings
+from drsl_cli.settings import Count, Natural, NonNegative, OneOrMore, Positive, settings
 
 GraphRule = Literal["published", "intended"]
 Loss = Literal["batch", "row"]
@@ -16,8 +16,8 @@ Loss = Literal["batch", "row"]
 class NNGBNSettings:
     components: Annotated[Count, Field(le=256)] = 3
     """Of the mixture over x."""
-    peak_rates: Annotated[tuple[Positive, ...], Field(min_length=1)] = (1e-2, 3.3e-3, 1e-3)
-    weight_decays: Annotated[tuple[NonNegative, ...], Field(min_length=1)] = (1e-3, 1e-4)
+    peak_rates: OneOrMore[Positive] = (1e-2, 3.3e-3, 1e-3)
+    weight_decays: OneOrMore[NonNegative] = (1e-3, 1e-4)
     starts: Count = 4
     start_epochs: Natural = 25
     """How long every random start trains before each grid point keeps its best."""
@@ -42,3 +42,9 @@ class NNGBNRecipe:
     """New batches in every epoch. On fixed ones the network learns to rely on each batch's own statistics."""
     precision_offset: NonNegative = 1.0
     """Added to the precisions' first biases. At 0, half of them start in the clamp and get no gradient."""
+
+
+@settings
+class NNGBNFit(GuardedGame):
+    model: NNGBNSettings
+    recipe: NNGBNRecipe

@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from drsl_cli.errors import UserError
-from drsl_cli.network.data import MISSING_STATE, DiscreteData
+from drsl_cli.network.data import DiscreteData
 from drsl_cli.tables.choice.selection import (
     Selection,
     bookkeeping_reason,
@@ -24,6 +24,7 @@ from drsl_cli.tables.files.columns import Column, read_columns
 from drsl_cli.tables.files.options import ReadOptions
 from drsl_cli.tables.files.sources import open_source
 from drsl_cli.tables.limits import MAX_STATES, MAX_VARIABLES, MIN_ROWS
+from drsl_cli.tables.schema import MISSING_STATE
 from drsl_cli.tables.spelling import USUAL_MARKERS, fold, list_setting, listing, number_text, quoted
 
 logger = logging.getLogger(__name__)

@@ -1,35 +1,49 @@
-"""A fitted density in the data's own units."""
+"""A density over standardised rows, as a `Distribution` in the data's own units."""
 
-from collections.abc import Iterator, Mapping
-from dataclasses import KW_ONLY, dataclass, field
-from typing import Any
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass
 
 import numpy as np
 import torch
 
+from drsl_cli.density.guard import Guarded
+from drsl_cli.devices import DeviceName, select_device
 from drsl_cli.dro.protocols import Density
 from drsl_cli.errors import UserError
+from drsl_cli.family import Stored
 from drsl_cli.monitor import Progress, no_progress
-from drsl_cli.tables.split import Scaling
+from drsl_cli.tables.scaling import Scaling
 
 _BLOCK_CELLS = 2**19
 
 
 @dataclass(frozen=True, eq=False)
-class FittedDensity:
-    """Rows are float64 (n, d) in the order of `columns`, with NaN in a missing cell.
-
-    `density` is over the standardised rows. `missing` holds the markers that stood for a missing cell in the
-    training file, and `file_columns` all of that file's columns. `provenance` holds any JSON values.
-    """
-
+class ScaledDensity:
+    family: str
     density: Density
-    columns: tuple[str, ...]
     scaling: Scaling
-    _: KW_ONLY
-    missing: tuple[str, ...] = ()
-    file_columns: tuple[str, ...] = ()
-    provenance: Mapping[str, Any] = field(default_factory=dict)
+
+    @classmethod
+    def load(
+        cls, stored: Stored, build: Callable[[Mapping[str, torch.Tensor]], Density], device: DeviceName
+    ) -> "ScaledDensity":
+        """`build` makes the family's own density, without its guard."""
+        family, _, guard = stored.kind.partition("+")
+        target = select_device(device)
+        tensors = {
+            name.removeprefix("density."): torch.tensor(array, device=target)
+            for name, array in stored.arrays.items()
+            if name.startswith("density.")
+        }
+        density = Guarded.from_tensors(tensors, build) if guard else build(tensors)
+        return cls(family, density, Scaling(stored.arrays["scaling.mean"], stored.arrays["scaling.scale"]))
+
+    def stored(self) -> Stored:
+        arrays = {f"density.{name}": tensor.cpu().numpy() for name, tensor in self.density.tensors().items()}
+        arrays |= {"scaling.mean": self.scaling.mean, "scaling.scale": self.scaling.scale}
+        return Stored(
+            f"{self.family}+guard" if isinstance(self.density, Guarded) else self.family, {}, arrays
+        )
 
     def score(self, rows: np.ndarray, seed: int = 0, progress: Progress = no_progress) -> np.ndarray:
         """The log-density (n,) of each row's observed cells. The seed serves where a model must sample."""
@@ -62,7 +76,7 @@ class FittedDensity:
     ) -> Iterator[tuple[slice, np.ndarray, np.ndarray]]:
         """`Density.condition`, a block at a time, so that the device never holds the whole table."""
         device = next(iter(self.density.tensors().values())).device
-        step = max(_BLOCK_CELLS // len(self.columns), 1)
+        step = max(_BLOCK_CELLS // rows.shape[1], 1)
         for start in range(0, len(rows), step):
             block = slice(start, start + step)
             with np.errstate(over="ignore"):

@@ -1,0 +1,135 @@
+"""The fit that MixMG and NN-GBN share: choose rows, split, standardise, play the game, guard and pick."""
+
+import logging
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import torch
+
+from drsl_cli.density.distribution import ScaledDensity
+from drsl_cli.density.guard import add_guards, most_robust
+from drsl_cli.devices import select_device
+from drsl_cli.dro.adversary import best_response
+from drsl_cli.dro.game import Outcome
+from drsl_cli.dro.protocols import Density, Sample, samples
+from drsl_cli.dro.settings import GameSettings
+from drsl_cli.family import Fit, HeldOut, Run
+from drsl_cli.tables.spelling import counted, listing, number_text, quoted
+from drsl_cli.tables.split import Split, split_table
+from drsl_cli.tables.table import Table
+from drsl_cli.tables.wild import wild_cells
+
+log = logging.getLogger(__name__)
+
+_NAMED_CELLS = 5
+
+
+@dataclass(frozen=True, eq=False)
+class DensityRecords:
+    table: Table
+    """With no weight on the rows that were left out."""
+    split: Split
+    train: Sample
+    validation: Sample
+    game: GameSettings
+    outcome: Outcome
+    densities: Mapping[str, Density]
+    """By method, over standardised rows: DRSL and MLE, and each with its guard."""
+    method: str
+    """The one that is delivered."""
+
+    def choice(self, method: str) -> dict[str, Any]:
+        """What the validation rows picked for a method."""
+        choice = self.outcome.choices.get(method.removesuffix("+guard"))
+        return {"method": method} | ({"candidate": choice.candidate, "round": choice.round} if choice else {})
+
+    def adversary_weights(self, positions: np.ndarray) -> np.ndarray:
+        """Its response, over these of the split's rows, to the delivered density without its guard."""
+        game, like = self.game, self.train.rows
+        rows = torch.from_numpy(self.split.scaling.apply(self.split.rows[positions])).to(like)
+        response = best_response(
+            self.densities[self.method.removesuffix("+guard")].log_prob(rows),
+            game.delta,
+            counts=torch.from_numpy(self.split.counts[positions]).to(like),
+            epsilon=game.epsilon,
+            max_weight=game.rules.max_weight,
+        )
+        return response.weights.cpu().numpy()
+
+
+def fit_density(
+    family: str,
+    play: Callable[[Sample, Sample], Outcome],
+    table: Table,
+    game: GameSettings,
+    guard: float | None,
+    run: Run,
+    split: Split | None,
+) -> Fit[DensityRecords]:
+    """`play` takes the training and the validation rows. `split` replaces the usual one."""
+    device = select_device(run.device)
+    if split is None:
+        table = usable_rows(table)
+        split = split_table(table, run.seed)
+    scaling, width = split.scaling, split.rows.shape[1]
+    train, validation = samples(
+        scaling.apply(split.rows), split.counts, (split.train, split.validation), device
+    )
+    log.info("Rows: %d training, %d validation. Columns: %d.", len(split.train), len(split.validation), width)
+    _note_degeneracy(train.rows.cpu().numpy(), table.schema.names)
+
+    outcome = play(train, validation)
+    densities: dict[str, Density] = {}
+    for method, choice in outcome.choices.items():
+        log.info("%s: the validation rows pick %s, round %d.", method, choice.candidate, choice.round)
+        densities[method] = choice.model
+    method = "DRSL"
+    if guard:
+        guarded = add_guards(densities, guard, train, validation, run.seed, run.monitor)
+        method = most_robust(guarded, validation, game)
+        densities |= guarded
+    records = DensityRecords(table, split, train, validation, game, outcome, densities, method)
+    return Fit(
+        ScaledDensity(family, densities[method], scaling),
+        records,
+        {"delta": game.delta, **records.choice(method)},
+        HeldOut(split.rows[split.validation], split.counts[split.validation]),
+    )
+
+
+def usable_rows(table: Table) -> Table:
+    """The table with no weight on rows that a Gaussian cannot learn from: those with gaps or wild cells."""
+    weights = table.row_weights
+    if (incomplete := np.isnan(table.values).any(axis=1) & (weights > 0)).any():
+        log.warning(
+            "Left out %s with missing cells. Blend would use them.", counted(int(incomplete.sum()), "row")
+        )
+    wild = wild_cells(table.values, np.where(incomplete, 0.0, weights))
+    if len(cells := np.argwhere(wild)):
+        names = table.schema.names
+        named = [
+            f"{number_text(table.values[row, column])} on {table.place(row)} "
+            f"in column {quoted(names[column])}"
+            for row, column in cells[np.unique(cells[:, 0], return_index=True)[1]][:_NAMED_CELLS]
+        ]
+        rows = int(wild.any(axis=1).sum())
+        log.warning(
+            "Left out %s with a value so far from the rest that it would spoil the fit: %s%s.",
+            counted(rows, "row"),
+            "; ".join(named),
+            "; and more" if rows > len(named) else "",
+        )
+    return table.leaving_out(incomplete, "missing cells").leaving_out(wild.sum(axis=1) > 0, "wild values")
+
+
+def _note_degeneracy(train: np.ndarray, columns: Sequence[str]) -> None:
+    """Where the rows have no spread, the density's width is set by the model's floor and not by the data."""
+    varies = np.ptp(train, axis=0) > 0
+    if constant := [name for name, spread in zip(columns, varies, strict=True) if not spread]:
+        log.warning("Constant in the training rows, so the density has a spike there: %s.", listing(constant))
+    if len(train) <= len(columns):
+        log.warning("With no more training rows than columns, the model rests on its covariance floor.")
+    elif varies.sum() > 1 and np.linalg.matrix_rank(np.corrcoef(train[:, varies].T), tol=1e-8) < varies.sum():
+        log.warning("Some columns are collinear, so the model rests on its covariance floor.")

@@ -1,0 +1,53 @@
+"""The one place where a family of models is registered. `drsl_cli/family.py` says what it must offer."""
+
+from pkgutil import resolve_name
+from typing import Any, NamedTuple
+
+from drsl_cli.devices import DeviceName
+from drsl_cli.family import Distribution, Stored
+from drsl_cli.tables.schema import Schema
+
+
+class Family(NamedTuple):
+    """Its parts are named and not imported, so that using one family loads no other's libraries."""
+
+    settings: str
+    fit: str
+    load: str
+    estimator: str
+    """The name of its class in `drsl_cli.api`."""
+    variants: tuple[str, ...] = ()
+    takes_unseen_labels: bool = False
+
+    def part(self, name: str) -> Any:
+        return resolve_name(f"drsl_cli.{getattr(self, name)}")
+
+
+FAMILIES = {
+    "mixmg": Family(
+        "density.settings:MixMGFit",
+        "density.mixture.fit:fit",
+        "density.mixture.loading:load",
+        "MixMG",
+        ("guard",),
+    ),
+    "nngbn": Family(
+        "density.nngbn.settings:NNGBNFit",
+        "density.nngbn.fit:fit",
+        "density.nngbn.loading:load",
+        "NNGBN",
+        ("guard",),
+    ),
+    "network": Family(
+        "network.settings:NetworkFit", "network.fit:fit", "network.distribution:load", "BayesianNetwork"
+    ),
+}
+
+
+def is_known(kind: str) -> bool:
+    name, _, variant = kind.partition("+")
+    return name in FAMILIES and variant in ("", *FAMILIES[name].variants)
+
+
+def load_distribution(stored: Stored, schema: Schema, device: DeviceName) -> Distribution:
+    return FAMILIES[stored.kind.partition("+")[0]].part("load")(stored, schema, device)

@@ -1,0 +1,34 @@
+"""The one road from a table to a fitted model, which the jobs and the estimators both take."""
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from drsl_cli.family import Run
+from drsl_cli.models.families import FAMILIES
+from drsl_cli.models.fitted import FittedModel
+from drsl_cli.settings import plain_values
+from drsl_cli.tables.schema import Schema
+from drsl_cli.tables.table import Table
+
+
+def fit_model(name: str, table: Table, settings: Any, run: Run, **given: Any) -> tuple[FittedModel, Any]:
+    """The model, and the family's records of the fit. `given` goes to the family's `fit`."""
+    family = FAMILIES[name]
+    fit = family.part("fit")(table, settings, run, **given)
+    provenance = {
+        "seed": run.seed,
+        **fit.provenance,
+        "settings": plain_values(family.part("settings"), settings),
+    }
+    return FittedModel(_with_ranges(table), fit.distribution, provenance), fit.records
+
+
+def _with_ranges(table: Table) -> Schema:
+    used, fields = table.row_weights > 0, []
+    for field, column in zip(table.schema.fields, table.values.T, strict=True):
+        seen = column[used & ~np.isnan(column)]
+        has_range = len(seen) and not field.has_states
+        fields.append(replace(field, seen=(float(seen.min()), float(seen.max()))) if has_range else field)
+    return replace(table.schema, fields=tuple(fields))

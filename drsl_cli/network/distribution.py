@@ -1,0 +1,42 @@
+"""A discrete network as a `Distribution`. It works on the CPU, and only its samples use their seed."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from drsl_cli.devices import DeviceName
+from drsl_cli.family import Stored
+from drsl_cli.monitor import Progress, no_progress
+from drsl_cli.network.inference import MISSING, log_marginal, most_probable
+from drsl_cli.network.model import Network
+from drsl_cli.tables.schema import Schema
+
+
+@dataclass(frozen=True, eq=False)
+class NetworkDistribution:
+    network: Network
+
+    def score(self, rows: np.ndarray, seed: int = 0, progress: Progress = no_progress) -> np.ndarray:
+        return log_marginal(self.network, _codes(rows), progress)
+
+    def impute(self, rows: np.ndarray, seed: int = 0, progress: Progress = no_progress) -> np.ndarray:
+        """The rows with their missing cells set to the jointly most probable states."""
+        return most_probable(self.network, _codes(rows), progress).astype(np.float64)
+
+    def sample(self, count: int, seed: int = 0) -> np.ndarray:
+        return self.network.sample(count, np.random.default_rng(seed)).codes.astype(np.float64)
+
+    def stored(self) -> Stored:
+        network = self.network
+        tables = {f"table.{node}": table for node, table in enumerate(network.tables)}
+        return Stored("network", {"states": network.states, "parents": network.parents}, tables)
+
+
+def load(stored: Stored, schema: Schema, device: DeviceName) -> NetworkDistribution:
+    states, parents = (tuple(map(tuple, stored.description[key])) for key in ("states", "parents"))
+    tables = tuple(stored.arrays[f"table.{node}"] for node in range(len(states)))
+    return NetworkDistribution(Network(schema.names, states, parents, tables))
+
+
+def _codes(rows: np.ndarray) -> np.ndarray:
+    return np.nan_to_num(rows, nan=MISSING).astype(np.int64)

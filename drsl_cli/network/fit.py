@@ -1,0 +1,49 @@
+"""A network from a table: a skeleton, its arrows, and smoothed tables."""
+
+import logging
+from dataclasses import dataclass
+
+import numpy as np
+
+from drsl_cli.devices import select_device
+from drsl_cli.errors import UserError
+from drsl_cli.family import Fit, Run
+from drsl_cli.network.data import DiscreteData
+from drsl_cli.network.distribution import NetworkDistribution
+from drsl_cli.network.methods import Learned, Learner
+from drsl_cli.network.model import Network, fit_network
+from drsl_cli.network.settings import NetworkFit, family, is_directed
+from drsl_cli.tables.spelling import counted
+from drsl_cli.tables.table import Table
+
+log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True, eq=False)
+class NetworkRecords:
+    network: Network
+    skeleton: Learned
+    used: np.ndarray
+    """A mask of the table's rows that were learned from."""
+
+
+def fit(table: Table, settings: NetworkFit, run: Run, learner: Learner | None = None) -> Fit[NetworkRecords]:
+    """The family's one fit. A job that compares methods gives its `learner`, whose graphs are then reused."""
+    used = usable_rows(table)
+    if learner is None:
+        data, weights = DiscreteData.from_table(table.take(used)), table.row_weights[used]
+        learner = Learner(data, settings, weights, run.seed, select_device(run.device), run.monitor.progress)
+    method = settings.method if is_directed(settings.method) else f"{settings.method}+HC"
+    oriented = learner.learn(method)
+    network = fit_network(learner.data, oriented.graph, settings.smoothing, oriented.weights)
+    records = NetworkRecords(network, learner.learn(family(method)), used)
+    return Fit(NetworkDistribution(network), records, {"method": method})
+
+
+def usable_rows(table: Table) -> np.ndarray:
+    weighted = table.row_weights > 0
+    if (incomplete := np.isnan(table.values).any(axis=1) & weighted).any():
+        log.warning("Left out %s with missing cells.", counted(int(incomplete.sum()), "row"))
+    if not (weighted & ~incomplete).any():
+        raise UserError("No row is complete", "Fill the gaps, or leave out the columns with the most")
+    return weighted & ~incomplete

@@ -1,0 +1,192 @@
+"""Between a pandas DataFrame and a `Table`."""
+
+import contextlib
+from collections.abc import Mapping, Sequence
+from typing import Literal
+
+import numpy as np
+import pandas as pd
+
+from drsl_cli.errors import UserError
+from drsl_cli.tables.files.columns import LARGEST
+from drsl_cli.tables.matching import state_finder
+from drsl_cli.tables.schema import MISSING_STATE, Field, Kind, Schema
+from drsl_cli.tables.spelling import fold, listing, plain_numbers, quoted
+from drsl_cli.tables.table import UNSEEN, Table
+
+Unknown = Literal["error", "ignore", "keep"]
+"""What becomes of a label that is none of its column's states: a refusal, a gap, or UNSEEN."""
+
+_TIMES = ("datetime64", "datetime", "date", "time", "timedelta64", "timedelta", "period")
+_NUMBERS = ("floating", "integer", "mixed-integer-float", "decimal", "empty")
+
+
+def from_frame(frame: pd.DataFrame, kinds: Mapping[str, Kind], weights: np.ndarray | None = None) -> Table:
+    """Every column, of the kind that `kinds` gives for its name or else of the kind that its cells show.
+
+    A row with no weight is all gaps, so that it brings no state.
+    """
+    names = [str(name) for name in frame.columns]
+    if frame.empty:
+        raise UserError("The table has no rows or no columns", "Give a table with data in it")
+    for name in pd.Index(names)[pd.Index(names).duplicated()][:1]:
+        raise UserError(f"Two columns are named {quoted(name)}", "Rename one of them")
+    for name in sorted(kinds.keys() - set(names))[:1]:
+        raise UserError(f"There is no column {quoted(name)}", f"Choose from {listing(names, 30)}")
+    used = slice(None) if weights is None else weights > 0
+    fields, values = [], np.full(frame.shape, np.nan)
+    for position, name in enumerate(names):
+        field, values[used, position] = _typed(name, frame.iloc[used, position], kinds.get(name))
+        fields.append(field)
+    return Table(Schema(tuple(fields)), values, weights)
+
+
+def _typed(name: str, column: pd.Series, kind: Kind | None) -> tuple[Field, np.ndarray]:
+    content = pd.api.types.infer_dtype(column)
+    if kind is None and content in _TIMES:
+        raise _no_numbers(name, "dates")
+    if kind == "label" or (kind is None and content not in _NUMBERS):
+        codes, states = _factorise(column)
+        return Field(name, "label", states), np.where(codes < 0, np.nan, codes)
+    numbers = _numbers(name, column)
+    for row in column.index[np.abs(numbers) > LARGEST][:1]:
+        raise UserError(
+            f"Row {row} of column {quoted(name)} is too large to have a density",
+            "Correct it, or set it to NaN",
+        )
+    is_whole = not (numbers % 1 > 0).any()
+    if kind == "count" and not is_whole:
+        raise UserError(f"Column {quoted(name)} has fractions, so it is no count", "Make its kind 'number'")
+    return Field(name, kind or ("count" if is_whole else "number")), numbers
+
+
+def require_numbers(frame: pd.DataFrame) -> None:
+    """scikit-learn refuses text and dates too, but names no column."""
+    for name, column in frame.items():
+        if (content := pd.api.types.infer_dtype(column)) == "string" or content in _TIMES:
+            raise _no_numbers(str(name), "text" if content == "string" else "dates")
+
+
+def _no_numbers(name: str, content: str) -> UserError:
+    return UserError(f"Column {quoted(name)} holds {content}, not numbers", "Leave it out, or convert it")
+
+
+def _numbers(name: str, column: pd.Series) -> np.ndarray:
+    if pd.api.types.infer_dtype(column) in _TIMES:
+        raise _no_numbers(name, "dates")
+    try:
+        numbers = column.to_numpy(np.float64, na_value=np.nan)
+    except ValueError:
+        raise _no_numbers(name, "text") from None
+    for row in column.index[np.isinf(numbers)][:1]:
+        raise UserError(f"Column {quoted(name)} holds infinity in row {row}", "Correct it, or set it to NaN")
+    return numbers
+
+
+def _factorise(column: pd.Series) -> tuple[np.ndarray, tuple[str, ...]]:
+    """Each cell's code, with -1 for a gap, and the states in sorted order."""
+    try:
+        codes, values = pd.factorize(column, sort=True)
+    except TypeError as error:
+        raise TypeError(f"Each cell of the argument must be a string or a number ({error})") from None
+    # Values that print alike, such as 1 and "1", are one state.
+    merged, states = pd.factorize(np.array(list(map(_label, values)), dtype=object))
+    return np.append(merged, -1)[codes], tuple(states)
+
+
+def _label(value: object) -> str:
+    """pandas turns a column of integers into floats when it has a blank; the states stay "1" and "2"."""
+    return str(int(value)) if isinstance(value, float | np.floating) and value.is_integer() else str(value)
+
+
+def frame_like(frame: pd.DataFrame, schema: Schema, unknown: Unknown) -> np.ndarray:
+    """The values of a frame that has the schema's columns in order. The schema's markers are gaps."""
+    values = np.empty(frame.shape)
+    for position, field in enumerate(schema.fields):
+        column = without_markers(frame.iloc[:, position], schema.missing)
+        values[:, position] = (
+            _codes(column, field, unknown) if field.has_states else _numbers(field.name, column)
+        )
+    return values
+
+
+def without_markers(column: pd.Series, markers: Sequence[str]) -> pd.Series:
+    if not markers:
+        return column
+    words, numbers = set(map(fold, markers)), plain_numbers([text.replace(",", ".") for text in markers], ".")
+    marked = column.isin(numbers)
+    if not pd.api.types.is_numeric_dtype(column):
+        marked |= column.isin([value for value in column.unique() if fold(str(value)) in words])
+    return column.mask(marked) if marked.any() else column
+
+
+def _codes(column: pd.Series, field: Field, unknown: Unknown) -> np.ndarray:
+    """A value that is no state's exact name is matched as the commands match a file's cells."""
+    codes, labels = _factorise(column)
+    exact, find = (
+        {state: code for code, state in enumerate(field.states)},
+        state_finder(field.states, field.cuts),
+    )
+    found = [exact[label] if label in exact else find(label) for label in labels]
+    if None in found and unknown == "error":
+        raise UserError(
+            f"{quoted(labels[found.index(None)])} is no state of {quoted(field.name)} "
+            f"({listing(field.states)})",
+            "Correct it, or treat it as missing with handle_unknown='ignore'",
+        )
+    stand_in = UNSEEN if unknown == "keep" else np.nan
+    return np.array([*(stand_in if code is None else code for code in found), np.nan])[codes]
+
+
+def values_seen(frame: pd.DataFrame, table: Table) -> dict[str, pd.Series]:
+    """For each column of labels, the value that each state has in the frame that the table was made of."""
+    seen = {}
+    for position, field in enumerate(table.schema.fields):
+        if field.kind == "label":
+            codes, firsts = np.unique(table.values[:, position], return_index=True)
+            seen[field.name] = frame.iloc[firsts[~np.isnan(codes)], position].reset_index(drop=True)
+    return seen
+
+
+def to_frame(values: np.ndarray, schema: Schema, seen: Mapping[str, pd.Series]) -> pd.DataFrame:
+    """Values as a user would hold them. `seen` gives labels their own types, as `values_seen` does."""
+    return pd.DataFrame(
+        {
+            field.name: to_series(column, field, seen)
+            for field, column in zip(schema.fields, values.T, strict=True)
+        }
+    )
+
+
+def to_series(values: np.ndarray, field: Field, seen: Mapping[str, pd.Series]) -> pd.Series:
+    if field.has_states:
+        states = seen[field.name] if field.name in seen else _values_named(field)
+        return states.reindex(np.nan_to_num(values, nan=UNSEEN).astype(int)).reset_index(drop=True)
+    fits_integers = field.kind == "count" and ((values % 1 == 0) & (np.abs(values) < 2**53)).all()
+    return pd.Series(values.astype(np.int64) if fits_integers else values)
+
+
+def _values_named(field: Field) -> pd.Series:
+    """A saved model keeps only the states' names. If they all spell numbers or booleans, they are those."""
+    if field.typical:
+        return pd.Series(field.typical)
+    names = pd.Series([None if state == MISSING_STATE else state for state in field.states], dtype=object)
+    if set(names.dropna()) <= {"False", "True"}:
+        return names.map({"False": False, "True": True})
+    numbers = pd.to_numeric(names, errors="coerce")
+    exact = list(map(_label, numbers.dropna())) == list(names.dropna())
+    return numbers if exact else names.infer_objects()
+
+
+def fill(column: pd.Series, values: pd.Series) -> pd.Series:
+    """The column with its gaps taken from the same rows of `values`, in its own type where possible."""
+    gaps = column.isna().to_numpy()
+    if not gaps.any():
+        return column
+    filled = pd.Series(np.where(gaps, values.to_numpy(object), column.to_numpy(object)), column.index)
+    if isinstance(column.dtype, pd.CategoricalDtype) and not filled.isin(column.cat.categories).all():
+        return filled.astype("category")
+    if not gaps.all():  # An empty column's type says nothing.
+        with contextlib.suppress(ValueError, TypeError):
+            return filled.astype(column.dtype)
+    return filled.infer_objects()
