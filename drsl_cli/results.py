@@ -1,6 +1,6 @@
 """The tidy results table, `results.csv`: one row a cell, followed by the settings of its run."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from dataclasses import astuple, dataclass, fields
 from pathlib import Path
 from typing import Any
@@ -34,11 +34,21 @@ class Cell:
 
 CELL_COLUMNS = ("dataset", "model", *(field.name for field in fields(Cell)), "format")
 """Every other column of results.csv is a setting, under the dotted name that a user would type."""
+IMPLIED_COLUMN = "defaults"
+"""If present, it names settings at their defaults. A run from before they existed had the same values."""
+NULL = "null"
 
 
 def write_results(
-    path: Path, dataset: str, model: str, cells: Iterable[Cell], settings: Mapping[str, object]
+    path: Path,
+    dataset: str,
+    model: str,
+    cells: Iterable[Cell],
+    settings: Mapping[str, object],
+    implied: Collection[str] = (),
 ) -> None:
+    if names := [name for name, text in settings.items() if name in implied and text]:
+        settings = {**settings, IMPLIED_COLUMN: " ".join(names)}
     rows = ((dataset, model, *astuple(cell), FORMAT_VERSION, *settings.values()) for cell in cells)
     write_csv(path, (*CELL_COLUMNS, *settings), rows)
 

@@ -15,6 +15,7 @@ from drsl_cli.commands.terminal import progress_bars
 from drsl_cli.devices import select_device
 from drsl_cli.errors import UserError
 from drsl_cli.jobs.folder import RunFolder
+from drsl_cli.jobs.inputs import COMMON_OUTPUTS, input_of, outputs_of, refuse_clash
 from drsl_cli.jobs.job import Job, plan_job
 from drsl_cli.jobs.record import Record
 from drsl_cli.jobs.runner import log_error, record_failure, run_job
@@ -33,14 +34,18 @@ def run_single(config: DictConfig) -> int:
     select_device(job.settings.device)
     if not config.hydra.launcher._target_.endswith(".BasicLauncher"):
         raise UserError("A launcher only runs sweeps", "Use 'drsl run -m', or remove hydra/launcher")
-    folder = _output_folder(config, "run")
+    folder = _output_folder(config, "run", [job])
+    refuse_clash(folder.inputs, folder.path, outputs_of(job))
     with _resumable(folder, config, "run"), folder.locked():
-        if record := folder.finished(job.fingerprint):
+        if record := folder.finished(job):
             log.info("%s already holds these results. To compute them again, use a new folder.", folder.path)
         else:
             record = _run_here(job, folder)
         if record.status != OK:
             log.error("The job failed: %s (log: %s)", record.error, folder.log)
+            if folder.has_succeeded():
+                log.info("%s keeps the earlier run's files.", folder.path)
+                folder = RunFolder(folder.failed_attempt)
         _print_table(folder)
     return 0 if record.status == OK else JOB_FAILED
 
@@ -54,10 +59,13 @@ def run_sweep(configs: Mapping[tuple[str, ...], DictConfig]) -> int:
     if launch.kind != "slurm":  # A cluster's GPUs cannot be seen from its login node.
         for _, job in planned:
             select_device(job.settings.device)
-    root = _output_folder(config, "sweep")
+    root = _output_folder(config, "sweep", [job for _, job in planned])
+    refuse_clash(root.inputs, root.path, COMMON_OUTPUTS)
     with _resumable(root, config, "sweep"), root.locked():
-        tasks = lay_out(root.path, planned)
-        root.retract()
+        tasks = lay_out(root, planned)
+        for task in tasks:
+            refuse_clash(root.inputs, task.folder.path, outputs_of(task.job))
+        root.withdraw()
         _run_unfinished(launch, tasks, root)
         records = [record for task in tasks if (record := task.folder.record())]
         combine(root, tasks, records)
@@ -83,8 +91,8 @@ def _run_unfinished(launch: Launch, tasks: Sequence[Task], root: RunFolder) -> N
     pending = []
     for task in tasks:
         with task.folder.locked():
-            if not task.folder.finished(task.job.fingerprint):
-                task.folder.retract()
+            if not task.folder.finished(task.job):
+                task.folder.withdraw()
                 task.folder.discard_staging()
                 pending.append(task)
     finished = len(tasks) - len(pending)
@@ -104,11 +112,11 @@ def _name_failures(tasks: Sequence[Task], records: Sequence[Record]) -> None:
         log.warning("The dataset %s cannot be had. %s", dataset, error)
 
 
-def _output_folder(config: DictConfig, mode: str) -> RunFolder:
+def _output_folder(config: DictConfig, mode: str, jobs: Sequence[Job]) -> RunFolder:
     name = select(config, f"hydra.{mode}.dir")
     if name is None or not name.strip():
         raise UserError("The output folder has no name", f"Give one with hydra.{mode}.dir=DIR")
-    return RunFolder(Path(name))
+    return RunFolder(Path(name), tuple(dict.fromkeys(path for job in jobs for path in input_of(job))))
 
 
 @contextmanager

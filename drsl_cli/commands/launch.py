@@ -101,7 +101,7 @@ class _Worker:
         prefix = f"[{number}/{len(self.tasks)} {task.label}] "
         display = progress_bars(prefix) if self.has_terminal else nullcontext(ProgressLines(prefix))
         with notes_on_stderr(prefix), folder.locked(), display as progress:
-            if folder.finished(job.fingerprint):  # By a worker that outlived an earlier command.
+            if folder.finished(job):  # By a worker that outlived an earlier command.
                 return
             try:
                 record = run_job(job, folder, self.threads, progress)

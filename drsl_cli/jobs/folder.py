@@ -1,14 +1,21 @@
 """An output folder. Results are staged and then moved in, and only files that drsl wrote are ever removed."""
 
 import itertools
+import json
 import logging
 import os
 import shutil
+from collections.abc import Iterable, Mapping, Sequence
 from contextlib import AbstractContextManager, suppress
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
+from typing import Any
+
+import yaml
 
 from drsl_cli.files import sha256, write_json
+from drsl_cli.jobs.inputs import holds, refuse_clash
+from drsl_cli.jobs.job import Job
 from drsl_cli.jobs.record import Record, package_versions, read_record
 from drsl_cli.locks import locked
 from drsl_cli.results import OK
@@ -16,12 +23,20 @@ from drsl_cli.results import OK
 log = logging.getLogger(__name__)
 
 RESULTS = "results.csv"
+CONFIG = "config.yaml"
 _RECORD = "run.json"
+_EARLIER_RESULTS = "earlier-results.csv"
+_MODEL = "model/"
+
+Owned = dict[str, list[str]]
+"""For each name, the hashes of the contents that drsl may have left under it."""
 
 
 @dataclass(frozen=True)
 class RunFolder:
     path: Path
+    inputs: tuple[Path, ...] = ()
+    """The user's data, which is never removed or renamed, even where drsl once wrote it."""
 
     @property
     def results(self) -> Path:
@@ -40,6 +55,16 @@ class RunFolder:
     def checkpoints(self) -> Path:
         return self.path / ".drsl" / "checkpoints"
 
+    @property
+    def failed_attempt(self) -> Path:
+        """The files of a run that failed where an earlier one had succeeded."""
+        return self.path / ".drsl" / "failed"
+
+    @property
+    def _ledger(self) -> Path:
+        """Lists drsl's files while the record does not list them all."""
+        return self.path / ".drsl" / "files.json"
+
     def locked(self) -> AbstractContextManager[None]:
         """Be the only process that writes here."""
         return locked(
@@ -52,15 +77,27 @@ class RunFolder:
     def record(self) -> Record | None:
         return read_record(self.path / _RECORD)
 
-    def finished(self, fingerprint: str) -> Record | None:
-        """The record, if the folder holds the whole of a successful run with this fingerprint."""
+    def config(self) -> Mapping[str, Any] | None:
+        """The settings of the job that last ended here, if they can be read."""
+        try:
+            values = yaml.safe_load((self.path / CONFIG).read_bytes())
+        except (OSError, yaml.YAMLError):
+            return None
+        return values if isinstance(values, dict) and isinstance(values.get("dataset"), dict) else None
+
+    def has_succeeded(self) -> bool:
         record = self.record()
-        if record is None or record.status != OK or record.fingerprint != fingerprint:
+        return record is not None and record.status == OK
+
+    def finished(self, job: Job) -> Record | None:
+        """The record, if the folder holds the whole of a successful run of this job, undamaged."""
+        record, config = self.record(), self.config()
+        if record is None or config is None or record.status != OK or job.differences(config):
             return None
         if record.lacks_extra and record.versions != package_versions():
             return None
-        whole = all((self.path / name).is_file() for name in record.files)
-        return record if whole and self._is_unchanged(RESULTS, record) else None
+        whole = all(self._is_ours(name, [digest]) for name, digest in record.files.items())
+        return record if whole and job.accepts(record, self.path) else None
 
     def start_staging(self) -> Path:
         self.discard_staging()
@@ -71,39 +108,94 @@ class RunFolder:
         shutil.rmtree(self.staging, ignore_errors=True)
 
     def publish(self, record: Record) -> Record:
-        """Put the staged files in the place of the earlier run's."""
+        """Put the staged files in the place of the earlier run's. A failed run removes none of those."""
+        shutil.rmtree(self.failed_attempt, ignore_errors=True)
+        if record.status != OK and self.has_succeeded():
+            self.staging.rename(self.failed_attempt)
+            return record
+        owned = self._owned()
         staged = (path for path in self.staging.rglob("*") if path.is_file())
         names = sorted(path.relative_to(self.staging).as_posix() for path in staged)
+        if record.status != OK and any(
+            name.startswith(_MODEL) and self._is_ours(name, digests) for name, digests in owned.items()
+        ):
+            log.warning("%s is still the earlier run's.", self.path / _MODEL)
+            names = [name for name in names if not name.startswith(_MODEL)]
+        refuse_clash(self.inputs, self.path, names)
         record = replace(record, files={name: sha256(self.staging / name) for name in names})
-        self.retract()
-        # The record goes first and results.csv last. After a kill in between, the next run
-        # knows which files are its own, and no report takes the folder for finished.
-        write_json(self._vacate(_RECORD), asdict(record))
-        for name in sorted(names, key=lambda name: name == RESULTS):
-            (self.staging / name).replace(self._vacate(name))
+        write_json(self.staging / _RECORD, asdict(record))
+        for name in (*names, _RECORD):
+            owned.setdefault(name, []).append(sha256(self.staging / name))
+        write_json(self._ledger, owned)
+        self._move_in(sorted([*names, _RECORD], key=_turn), owned)
+        if record.status == OK:
+            self._remove(owned.keys() - {*names, _RECORD}, owned)
+            self._ledger.unlink()
         self.discard_staging()
         return record
 
-    def retract(self) -> None:
-        """Remove the earlier run's files. One that has been edited since is the user's, and stays."""
-        record = self.record()
+    def withdraw(self) -> None:
+        """Stop passing for finished. The model and all else stay until a new run has succeeded."""
+        record, owned = self.record(), self._owned()
         if record is None:
             return
-        for name in sorted(record.files, key=lambda name: name != RESULTS):
-            if self._is_unchanged(name, record):
-                (self.path / name).unlink()
+        is_job = record.status == OK and not record.jobs
+        if keeps_figures := is_job and self._is_ours(RESULTS, owned.get(RESULTS, [])):
+            owned.setdefault(_EARLIER_RESULTS, []).extend(owned[RESULTS])
+        write_json(self._ledger, owned)
+        if keeps_figures:
+            self.results.replace(self._vacate(_EARLIER_RESULTS, owned))
+        self._remove((RESULTS, "table.md", "table.tex", _RECORD), owned)
+
+    def _owned(self) -> Owned:
+        try:
+            owned = json.loads(self._ledger.read_bytes())
+        except (FileNotFoundError, ValueError):
+            owned = {}
+        if record := self.record():
+            for name, digest in {**record.files, _RECORD: sha256(self.path / _RECORD)}.items():
+                owned[name] = sorted({*owned.get(name, []), digest})
+        return owned
+
+    def _move_in(self, names: Sequence[str], owned: Owned) -> None:
+        """An error or Ctrl-C puts the earlier files back. A kill leaves the old model or the new, whole."""
+        spare = self.staging / ".replaced"
+        spare.mkdir()
+        copies = {name: spare / str(number) for number, name in enumerate(names)}
+        for name, copy in copies.items():
+            if self._is_ours(name, owned[name]):
+                shutil.copy2(self.path / name, copy)
+        try:
+            self._remove([RESULTS], owned)  # No report may take a mixture of two runs for a finished one.
+            for name in names:
+                (self.staging / name).replace(self._vacate(name, owned))
+        except BaseException:
+            for name in (*reversed(names[:-1]), names[-1]):  # Backwards, but results.csv last again.
+                if copies[name].exists():
+                    copies[name].replace(self.path / name)
+                elif not (self.staging / name).exists():
+                    (self.path / name).unlink()
+            raise
+
+    def _remove(self, names: Iterable[str], owned: Owned) -> None:
+        """A file that has been edited since is the user's, and stays."""
+        for name in names:
+            path = self.path / name
+            if self._is_ours(name, owned.get(name, [])) and not any(holds(own, path) for own in self.inputs):
+                path.unlink()
                 with suppress(OSError):  # The folder is not empty.
                     for parent in Path(name).parents[:-1]:
                         (self.path / parent).rmdir()
-        (self.path / _RECORD).unlink()
 
-    def _is_unchanged(self, name: str, record: Record) -> bool:
+    def _is_ours(self, name: str, digests: Sequence[str]) -> bool:
         path = self.path / name
-        return path.is_file() and sha256(path) == record.files.get(name)
+        return path.is_file() and sha256(path) in digests
 
-    def _vacate(self, name: str) -> Path:
+    def _vacate(self, name: str, owned: Owned) -> Path:
         """The path for a new file, after renaming whatever of the user's is in its way."""
         target = self.path / name
+        if self._is_ours(name, owned[name]):
+            return target
         for path in (target, *(self.path / parent for parent in Path(name).parents[:-1])):
             if os.path.lexists(path) and (path == target or not path.is_dir()):
                 backups = (path.with_name(f"{path.name}.{number}.bak") for number in itertools.count(1))
@@ -111,3 +203,8 @@ class RunFolder:
                 log.warning("%s is not as drsl wrote it, so it is kept as %s.", path, backup.name)
         target.parent.mkdir(parents=True, exist_ok=True)
         return target
+
+
+def _turn(name: str) -> tuple[bool, ...]:
+    """A model changes at once when its manifest does, so that follows its tensors and nearly all else."""
+    return name == RESULTS, name == _RECORD, name.startswith(_MODEL), name.endswith(".json")

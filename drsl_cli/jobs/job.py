@@ -5,6 +5,8 @@ import importlib
 import json
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
+from functools import cached_property, partial
+from pathlib import Path
 from typing import Any
 
 from pydantic import TypeAdapter
@@ -12,13 +14,13 @@ from pydantic import TypeAdapter
 from drsl_cli.datasets.loaders import data_digest
 from drsl_cli.errors import UserError
 from drsl_cli.jobs.context import JobContext
+from drsl_cli.jobs.corrections import corrections_since, results_version
+from drsl_cli.jobs.identity import FIRST_SETTINGS, defining, differences, identifying
 from drsl_cli.jobs.imports import lasting_imports
-from drsl_cli.jobs.settings import OPERATIONAL, RunSettings
-from drsl_cli.results import Cell
+from drsl_cli.jobs.record import Record
+from drsl_cli.jobs.settings import RunSettings
+from drsl_cli.results import NULL, Cell, flatten, setting_columns
 from drsl_cli.settings import parse
-
-RESULTS_VERSION = 1
-"""Raise it with any change that alters results or checkpoints, so that a resumed folder is computed again."""
 
 
 @dataclass(frozen=True)
@@ -27,6 +29,8 @@ class Job:
     run: Callable[[Any, JobContext], list[Cell]]
     values: Mapping[str, Any]
     """The settings as plain values, with defaults filled in and spellings made uniform."""
+    identifying_values: Mapping[str, Any]
+    """Those that say what is computed, without later releases' settings that are at their defaults."""
     data_digest: str
 
     @property
@@ -39,17 +43,53 @@ class Job:
 
     @property
     def defining_values(self) -> dict[str, Any]:
-        return {key: value for key, value in self.values.items() if key not in OPERATIONAL}
+        return defining(self.values)
+
+    @cached_property
+    def implied(self) -> set[str]:
+        """The settings that an earlier release's run of this job may lack."""
+        return flatten(self.defining_values).keys() - flatten(self.identifying_values).keys()
 
     @property
+    def columns(self) -> dict[str, str]:
+        """For results.csv. A later setting that was made null says so, as a blank stands for its default."""
+        later = flatten(self.identifying_values).keys() - FIRST_SETTINGS
+        columns = setting_columns(self.defining_values)
+        return {key: NULL if key in later and not text else text for key, text in columns.items()}
+
+    @cached_property
     def key(self) -> str:
         """Equal for jobs with the same settings."""
-        return digest(self.defining_values)[:12]
+        return digest(self.identifying_values)[:12]
+
+    @property
+    def results_version(self) -> int:
+        return results_version(self.values)
 
     @property
     def fingerprint(self) -> str:
         """Equal for jobs with the same results."""
-        return digest([self.defining_values, self.data_digest, RESULTS_VERSION])
+        return digest([self.identifying_values, self.data_digest, self.results_version])
+
+    def differences(self, stored: Mapping[str, Any]) -> set[str]:
+        """The settings in which a stored config is not this job's. A default that has changed is one."""
+        return differences(stored, self.values, self.implied)
+
+    def accepts(self, record: Record, folder: Path) -> bool:
+        """Whether a run with this job's settings had its data, and was not corrected since."""
+        if record.data_digest != self.data_digest or record.results_version > self.results_version:
+            return False
+        corrections = corrections_since(record.results_version, self.values)
+        return all(entry.spares and entry.spares(self.settings, folder) for entry in corrections)
+
+    def corrects(self, record: Record, stored: Mapping[str, Any]) -> bool:
+        """Whether a stored run is this job as it was before a correction added or changed settings."""
+        corrections = corrections_since(record.results_version, self.values)
+        changed = tuple(prefix for entry in corrections for prefix in entry.new_defaults)
+        known = flatten(stored)
+        return bool(corrections) and all(
+            key not in known or key.startswith(changed) for key in self.differences(stored)
+        )
 
 
 def plan_job(values: Mapping[str, Any]) -> Job:
@@ -64,8 +104,9 @@ def plan_job(values: Mapping[str, Any]) -> Job:
             "Choose a model=NAME whose model.job names a module with Settings and run",
         ) from error
     settings = parse(settings_class, values)
-    plain = TypeAdapter(settings_class).dump_python(settings, mode="json", by_alias=True, warnings=False)
-    return Job(settings, run, plain, data_digest(settings.dataset))
+    dump = partial(TypeAdapter(settings_class).dump_python, mode="json", by_alias=True, warnings=False)
+    plain, chosen = dump(settings), dump(settings, exclude_defaults=True)
+    return Job(settings, run, plain, identifying(defining(plain), chosen), data_digest(settings.dataset))
 
 
 def digest(content: object) -> str:

@@ -16,12 +16,12 @@ from drsl_cli.devices import select_device
 from drsl_cli.errors import UserError
 from drsl_cli.files import write_text
 from drsl_cli.jobs.context import JobContext
-from drsl_cli.jobs.folder import RESULTS, RunFolder
-from drsl_cli.jobs.job import RESULTS_VERSION, Job
+from drsl_cli.jobs.folder import CONFIG, RESULTS, RunFolder
+from drsl_cli.jobs.job import Job
 from drsl_cli.jobs.record import Record, package_versions, peak_memory_mb
 from drsl_cli.monitor import Monitor, Progress
 from drsl_cli.reports.report import write_tables
-from drsl_cli.results import FAILED, NOT_INSTALLED, OK, UNAVAILABLE, Cell, setting_columns, write_results
+from drsl_cli.results import FAILED, NOT_INSTALLED, OK, UNAVAILABLE, Cell, write_results
 from drsl_cli.threads import limited_threads
 
 
@@ -71,9 +71,9 @@ def _one_line(error: Exception) -> str:
 
 def _stage_results(job: Job, folder: RunFolder, cells: list[Cell]) -> None:
     results = folder.staging / RESULTS
-    write_results(results, job.dataset, job.model, cells, setting_columns(job.defining_values))
+    write_results(results, job.dataset, job.model, cells, job.columns, job.implied)
     config = yaml.safe_dump(dict(job.values), allow_unicode=True, sort_keys=False)
-    write_text(folder.staging / "config.yaml", config)
+    write_text(folder.staging / CONFIG, config)
     write_tables(results)
 
 
@@ -84,7 +84,7 @@ def _record(job: Job, cells: list[Cell]) -> Record:
         status=failures[0].status if failures else OK,
         error="; ".join(errors),
         fingerprint=job.fingerprint,
-        results_version=RESULTS_VERSION,
+        results_version=job.results_version,
         data_digest=job.data_digest,
         lacks_extra=any(cell.status == NOT_INSTALLED for cell in cells),
         versions=package_versions(),

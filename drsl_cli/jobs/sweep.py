@@ -2,18 +2,19 @@
 
 import csv
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
 from drsl_cli.files import write_csv
 from drsl_cli.jobs.folder import RESULTS, RunFolder
-from drsl_cli.jobs.job import RESULTS_VERSION, Job, digest
+from drsl_cli.jobs.job import Job, digest
 from drsl_cli.jobs.record import Record, package_versions
 from drsl_cli.reports.report import write_tables
 from drsl_cli.results import FAILED, OK, setting_columns
 
 _LONGEST_NAME = 80
+_JOB_FOLDER = re.compile(r".*-[0-9a-f]{12}")
 
 
 @dataclass(frozen=True)
@@ -26,17 +27,44 @@ class Task:
     folder: RunFolder
 
 
-def lay_out(root: Path, planned: Sequence[tuple[tuple[str, ...], Job]]) -> list[Task]:
-    """A task for each distinct job. A folder's name ends in its job's key, by which it is found again."""
+def lay_out(root: RunFolder, planned: Sequence[tuple[tuple[str, ...], Job]]) -> list[Task]:
+    """A task for each distinct job, in the folder that it had, or else in one named by its label and key."""
     shared = set.intersection(*(set(overrides) for overrides, _ in planned))
-    existing = {path.name.rpartition("-")[2]: path for path in sorted(root.iterdir()) if path.is_dir()}
+    found = _earlier_folders(root.path, {job.key: job for _, job in planned})
     tasks: dict[str, Task] = {}
     for overrides, job in planned:
         label = " ".join(line for line in overrides if line not in shared) or f"dataset={job.dataset}"
         name = re.sub(r"[^\w.=-]+", "_", label, flags=re.ASCII).strip("_.-")[:_LONGEST_NAME]
-        path = existing.get(job.key, root / f"{name}-{job.key}")
-        tasks.setdefault(job.key, Task(job, overrides, label, RunFolder(path)))
+        path = found.get(job.key, root.path / f"{name}-{job.key}")
+        tasks.setdefault(job.key, Task(job, overrides, label, RunFolder(path, root.inputs)))
     return list(tasks.values())
+
+
+def _earlier_folders(root: Path, jobs: Mapping[str, Job]) -> dict[str, Path]:
+    """By key. Another release may have named a folder by another key, so its stored settings come first."""
+    paths = sorted(path for path in root.iterdir() if _JOB_FOLDER.fullmatch(path.name) and path.is_dir())
+    free = {path: RunFolder(path).config() for path in paths}
+
+    def is_named(job: Job, path: Path) -> bool:
+        return path.name.endswith(job.key)
+
+    def is_same(job: Job, path: Path) -> bool:
+        config = free[path]
+        return config is not None and not job.differences(config)
+
+    def is_corrected(job: Job, path: Path) -> bool:
+        config = free[path] if job.results_version > 1 else None
+        record = RunFolder(path).record() if config else None
+        return config is not None and record is not None and job.corrects(record, config)
+
+    found: dict[str, Path] = {}
+    for rules in ((is_named, is_same), (is_same,), (is_named,), (is_corrected,)):
+        for key, job in jobs.items():
+            matches = (path for path in free if all(rule(job, path) for rule in rules))
+            if key not in found and (match := next(matches, None)):
+                found[key] = match
+                del free[match]
+    return found
 
 
 def combine(root: RunFolder, tasks: Sequence[Task], records: Sequence[Record]) -> None:
@@ -53,7 +81,7 @@ def combine(root: RunFolder, tasks: Sequence[Task], records: Sequence[Record]) -
         Record(
             status=FAILED if any(map(is_error, tasks, records)) else OK,
             fingerprint=digest(sorted(task.job.fingerprint for task in tasks)),
-            results_version=RESULTS_VERSION,
+            results_version=max(task.job.results_version for task in tasks),
             versions=package_versions(),
             jobs={task.folder.path.name: record.status for task, record in zip(tasks, records, strict=True)},
         )

@@ -10,7 +10,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from drsl_cli.errors import UserError
-from drsl_cli.results import CELL_COLUMNS, FAILED, FORMAT_VERSION, OK, Cell
+from drsl_cli.results import CELL_COLUMNS, FAILED, FORMAT_VERSION, IMPLIED_COLUMN, NULL, OK, Cell
 
 log = logging.getLogger(__name__)
 
@@ -57,11 +57,27 @@ def find_runs(places: Sequence[Path]) -> list[Run]:
     paths = {path.resolve(): path for place in places for path in _results_files(place)}
     if not paths:
         raise UserError(f"There is no results.csv under {' or '.join(map(str, places))}", _GIVE_A_RUN)
+    oldest_first = sorted(paths.values(), key=lambda path: path.stat().st_mtime)
+    copies = [run for path in oldest_first for run in _read_runs(path)]
+    _fill_in_defaults(copies)
     runs: dict[object, Run] = {}
-    for path in sorted(paths.values(), key=lambda path: path.stat().st_mtime):
-        for key, run in _read_runs(path).items():
-            runs[key] = _better_copy(runs[key], run) if key in runs else run
+    for run in copies:
+        key = (run.model, run.dataset, identity(run.settings))
+        runs[key] = _better_copy(runs[key], run) if key in runs else run
     return list(runs.values())
+
+
+def _fill_in_defaults(runs: Sequence[Run]) -> None:
+    """Give a run from before a setting existed the value that a later run names as its default."""
+    defaults: dict[tuple[str, str], dict[str, str]] = {}
+    for run in runs:
+        for name in run.settings.pop(IMPLIED_COLUMN, "").lower().split():
+            scope = (run.model, run.dataset if name.startswith("dataset.") else "")
+            defaults.setdefault(scope, {}).setdefault(name, run.settings.get(name, ""))
+    for run in runs:
+        known = defaults.get((run.model, ""), {}) | defaults.get((run.model, run.dataset), {})
+        run.settings |= {name: value for name, value in known.items() if not run.settings.get(name)}
+        run.settings |= {name: "" for name, value in run.settings.items() if value == NULL}
 
 
 def _results_files(place: Path) -> list[Path]:
@@ -96,7 +112,7 @@ def _means(run: Run) -> dict[tuple[str, str], float]:
     return {key: cell.mean for key, cell in run.cells.items() if cell.mean is not None}
 
 
-def _read_runs(path: Path) -> dict[object, Run]:
+def _read_runs(path: Path) -> list[Run]:
     runs: dict[object, Run] = {}
     for place, row in _rows(path):
         cell = _cell(row, place)
@@ -107,7 +123,7 @@ def _read_runs(path: Path) -> dict[object, Run]:
             raise UserError(f"{place} gives {cell.method} {cell.metric} a second, different value", _RESTORE)
     if not runs:
         raise UserError(f"{path} has no rows", _RESTORE)
-    return runs
+    return list(runs.values())
 
 
 def _rows(path: Path) -> Iterator[tuple[str, dict[str, str]]]:

@@ -4,7 +4,7 @@ import pytest
 import torch
 import yaml
 
-from drsl_cli.jobs import job as job_module
+from drsl_cli.jobs import corrections
 from drsl_cli.jobs.folder import RunFolder
 from drsl_cli.jobs.record import package_versions
 from tests.jobs.driver import record, rows, run_toy
@@ -56,7 +56,7 @@ def test_a_finished_run_is_shown_but_not_repeated(tmp_path, journal, capsys):
     assert capsys.readouterr().out == table
 
 
-@pytest.mark.parametrize("change", ["data", "version", "results", "artefact", "record"])
+@pytest.mark.parametrize("change", ["data", "version", "results", "artefact", "damage", "config", "record"])
 def test_a_run_is_repeated_when_its_data_version_or_files_change(tmp_path, journal, monkeypatch, change):
     table, folder = tmp_path / "table.csv", tmp_path / "run"
     table.write_text("a\n1\n")
@@ -66,9 +66,11 @@ def test_a_run_is_repeated_when_its_data_version_or_files_change(tmp_path, journ
     journal.take()
     {
         "data": lambda: table.write_text("a\n2\n"),
-        "version": lambda: monkeypatch.setattr(job_module, "RESULTS_VERSION", 1000),
+        "version": lambda: monkeypatch.setattr(corrections, "CORRECTIONS", [corrections.Correction(9, bool)]),
         "results": lambda: (folder / "results.csv").write_text("dataset,mo"),
         "artefact": (folder / "model/a.txt").unlink,
+        "damage": lambda: (folder / "model/a.txt").write_text(""),
+        "config": lambda: (folder / "config.yaml").write_text("[{"),
         "record": lambda: (folder / "run.json").write_text("{"),
     }[change]()
 
@@ -112,10 +114,10 @@ def test_other_settings_replace_the_earlier_outputs_and_spare_the_users_files(tm
 def test_a_run_killed_while_it_moves_its_files_in_is_not_taken_for_finished(tmp_path, monkeypatch, journal):
     vacate = RunFolder._vacate
 
-    def stop_at_the_table(folder, name):
+    def stop_at_the_table(folder, name, owned):
         if name == "table.md":
             raise KeyboardInterrupt
-        return vacate(folder, name)
+        return vacate(folder, name, owned)
 
     with monkeypatch.context() as patch:
         patch.setattr(RunFolder, "_vacate", stop_at_the_table)

@@ -1,0 +1,49 @@
+"""Refusing, before any work, a job whose outputs would take the place of a file that it reads."""
+
+from collections.abc import Iterable
+from pathlib import Path
+
+from drsl_cli.datasets.settings import FileDataset
+from drsl_cli.errors import UserError
+from drsl_cli.jobs.job import Job
+
+COMMON_OUTPUTS = ("results.csv", "table.md", "table.tex", "config.yaml", "run.json", "run.log", ".drsl")
+_DENSITY_OUTPUTS = ("history.csv", "history.png", "weights.csv")
+_SKELETON_OUTPUTS = (
+    *("edges.csv", "edges.dot", "edges.graphml", "graph.png", "graphs"),
+    *("network.bif", "repeats.csv", "screened_rows.csv"),
+)
+
+
+def input_of(job: Job) -> tuple[Path, ...]:
+    dataset = job.settings.dataset
+    return (dataset.path,) if isinstance(dataset, FileDataset) else ()
+
+
+def outputs_of(job: Job) -> tuple[str, ...]:
+    """The files and folders that the job is known to write. Any other clash is found when it has ended."""
+    dataset = job.settings.dataset
+    own: tuple[str, ...] = ()
+    if job.model == "skeleton":
+        own = _SKELETON_OUTPUTS + ("sample.csv",) * (isinstance(dataset, FileDataset) and dataset.is_network)
+    elif "test_fraction" in job.values:
+        own = _DENSITY_OUTPUTS
+    return (*COMMON_OUTPUTS, "model", "models", "selection.json", *own)
+
+
+def refuse_clash(inputs: Iterable[Path], folder: Path, names: Iterable[str]) -> None:
+    targets = [folder / name for name in names]
+    for path in inputs:
+        if any(holds(target, path) for target in targets) or holds(path, folder):
+            raise UserError(
+                f"The input {path} is where this run writes its own files",
+                "Choose another output folder, or move or rename the input",
+            )
+
+
+def holds(place: Path, path: Path) -> bool:
+    """Whether `path` is `place` or lies in it, under any spelling and through any link."""
+    if not place.exists():
+        return False
+    resolved = path.resolve()
+    return any(other.exists() and other.samefile(place) for other in (resolved, *resolved.parents))
