@@ -53,6 +53,15 @@ def is_number(cell: str) -> bool:
     return not (math.isnan(number(cell, ".")) and math.isnan(number(cell, ",")))
 
 
+def is_whole(values: np.ndarray) -> bool:
+    return bool((values == np.round(values)).all())
+
+
+def is_padded_code(text: str) -> bool:
+    """Whether the text is digits with a leading zero, as 007 is, which no one writes for an amount."""
+    return len(text) > 1 and text[0] == "0" and text.isdecimal()
+
+
 def number_text(value: float) -> str:
     """The shortest text that gives the value back: 1 and 1.0 are both '1', and NaN is an empty cell."""
     return "" if math.isnan(value) else repr(float(value) + 0.0).removesuffix(".0")

@@ -1,0 +1,166 @@
+"""Columns of numbers as states, for a model that knows only labels."""
+
+import logging
+import math
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import replace
+from itertools import pairwise
+from numbers import Integral
+from typing import Literal
+
+import numpy as np
+
+from drsl_cli.errors import UserError
+from drsl_cli.tables.limits import MAX_STATES, MIN_ROWS
+from drsl_cli.tables.schema import Field
+from drsl_cli.tables.spelling import (
+    USUAL_MARKERS,
+    is_padded_code,
+    is_whole,
+    listing,
+    number,
+    number_text,
+    quoted,
+)
+from drsl_cli.tables.table import Table
+
+logger = logging.getLogger(__name__)
+
+Rule = int | Literal["auto"] | Sequence[float]
+Bins = Rule | Mapping[str, Rule] | None
+
+FEW_VALUES = 20
+"""So many repeated numbers are states. More are states only if they are whole and the rows are many."""
+AT_MOST, ABOVE = "<=", ">"
+
+
+def binned(table: Table, bins: Bins, *, spare: Collection[str] = ()) -> Table:
+    """The table with states in every column: its numbers are cut into bins, or are labels if they are few.
+
+    Parameters
+    ----------
+    table
+        Labels whose states are all numbers count as numbers, unless their column is in `spare`.
+    bins
+        A number of bins with equal shares of the rows, "auto" for `auto_count` of them, or a list of cuts.
+        It holds for each column with over 20 different numbers, or with numbers that hardly repeat.
+        A mapping gives such a rule to the columns that it names, whatever their numbers.
+        A continuous column with no rule is cut at its median.
+
+    Examples
+    --------
+    >>> ages = Table.of_numbers(np.arange(20.0, 80.0)[:, None], ["age"])
+    >>> binned(ages, 3).schema.fields[0].states
+    ('<=39', '(39,59]', '>59')
+    """
+    named = dict(bins) if isinstance(bins, Mapping) else {}
+    general = None if isinstance(bins, Mapping) else bins
+    for name in sorted(named.keys() - set(table.schema.names))[:1]:
+        choices = listing(table.schema.names, 30)
+        raise UserError(f"There is no column {quoted(name)} to cut into bins", f"Choose from {choices}")
+    for rule in named.values() if general is None else [general]:
+        _check(rule)
+    fields, values, weights = list(table.schema.fields), table.values.copy(), table.row_weights
+    for j, field in enumerate(fields):
+        numbers = None if field.name in spare else _numbers(field, values[:, j])
+        if numbers is None:
+            if field.name in named:
+                raise UserError(f"Column {quoted(field.name)} holds labels", "Give bins only to numbers")
+            continue
+        seen = np.isfinite(numbers) & (weights > 0)
+        distinct, places = np.unique(numbers[seen], return_inverse=True)
+        shares = np.bincount(places, weights[seen])
+        continuous = not field.has_states and is_continuous(distinct, shares.sum())
+        own = named.get(field.name, general if continuous or len(distinct) > FEW_VALUES else None)
+        if len(distinct) > 1 and (own is not None or continuous):
+            cuts = _cuts(2 if own is None else own, field.name, distinct, shares)
+            fields[j] = _bin_field(field.name, cuts, distinct, shares)
+            values[:, j] = np.where(np.isnan(numbers), np.nan, np.searchsorted(cuts, numbers))
+        elif not field.has_states:
+            fields[j] = Field(field.name, "label", tuple(map(number_text, distinct)))
+            values[:, j] = np.where(seen, np.searchsorted(distinct, numbers), np.nan)
+    return replace(table, schema=replace(table.schema, fields=tuple(fields)), values=values)
+
+
+def auto_count(rows: float) -> int:
+    """As many bins as leave ten rows to each cell in the table of a variable with four parents.
+
+    With more, no variable can afford several parents. But two bins hide a rise and fall, and leave much of
+    a dependence behind when a search conditions on them, so there are three once a pair can fill them.
+    """
+    return max(3 if rows >= 90 else 2, int((rows / 10) ** (1 / 5) + 1e-9))
+
+
+def is_continuous(distinct: np.ndarray, count: float) -> bool:
+    """Whether `count` numbers with these distinct values are too varied to be states."""
+    if len(distinct) <= FEW_VALUES:
+        return len(distinct) >= max(MIN_ROWS, 0.8 * count)
+    return not is_whole(distinct) or len(distinct) > min(MAX_STATES, math.sqrt(count))
+
+
+def _check(rule: object) -> None:
+    if isinstance(rule, str):
+        sound = rule == "auto"
+    elif isinstance(rule, Integral):
+        sound = 2 <= int(rule) <= MAX_STATES
+    else:
+        try:
+            cuts = np.asarray(rule, float)
+        except (TypeError, ValueError):
+            cuts = np.empty(0)
+        sound = cuts.ndim == 1 and 0 < len(cuts) < MAX_STATES and bool(np.isfinite(cuts).all())
+        sound = sound and bool((np.diff(cuts) > 0).all())
+    if not sound:
+        raise UserError(
+            f"Cannot make bins of {list(rule) if isinstance(rule, tuple) else rule!r}",
+            f"Give a number from 2 to {MAX_STATES}, auto, or a list of rising cuts such as [18,65]",
+        )
+
+
+def _numbers(field: Field, values: np.ndarray) -> np.ndarray | None:
+    if not field.has_states:
+        return values
+    meanings = np.array([number(state, ".") for state in field.states] + [np.nan])
+    words = [state for state, meaning in zip(field.states, meanings, strict=False) if np.isnan(meaning)]
+    if any(word.casefold() not in USUAL_MARKERS for word in words) or any(map(is_padded_code, field.states)):
+        return None
+    return meanings[np.nan_to_num(values, nan=-1).astype(int)]
+
+
+def _cuts(rule: Rule, name: str, distinct: np.ndarray, shares: np.ndarray) -> np.ndarray:
+    if isinstance(rule, str | int | np.integer):
+        return _even_cuts(distinct, shares, auto_count(shares.sum()) if isinstance(rule, str) else rule)
+    cuts = np.asarray(rule, float)
+    below = np.searchsorted(distinct, cuts, side="right")
+    useful = (np.diff(below, prepend=0) > 0) & (below < len(distinct))
+    if not useful.any():
+        low, high = map(number_text, distinct[[0, -1]])
+        raise UserError(
+            f"No cut divides column {quoted(name)}, which runs from {low} to {high}",
+            "Give it cuts of its own",
+        )
+    if not useful.all():
+        idle = ", ".join(map(number_text, cuts[~useful]))
+        logger.warning("Column %s is not cut at %s, which would leave a bin with no row", quoted(name), idle)
+    return cuts[useful]
+
+
+def _even_cuts(distinct: np.ndarray, shares: np.ndarray, count: int) -> np.ndarray:
+    """Each bin takes its share of the rows that are left, so a common value such as 0 costs only one."""
+    total = np.concatenate([[0], np.cumsum(shares)])
+    ends = [0]
+    for left in range(count, 1, -1):
+        if (start := ends[-1]) < len(distinct) - 1:
+            end = np.searchsorted(total, total[start] + (total[-1] - total[start]) / left)
+            ends.append(int(np.clip(end, start + 1, len(distinct) - 1)))
+    return distinct[np.array(ends[1:]) - 1]
+
+
+def _bin_field(name: str, cuts: np.ndarray, distinct: np.ndarray, shares: np.ndarray) -> Field:
+    texts = list(map(number_text, cuts))
+    states = (AT_MOST + texts[0], *(f"({low},{high}]" for low, high in pairwise(texts)), ABOVE + texts[-1])
+    medians = []
+    for start, end in pairwise([0, *np.searchsorted(distinct, cuts, side="right"), len(distinct)]):
+        total = np.cumsum(shares[start:end])
+        medians.append(float(distinct[start + np.searchsorted(total, total[-1] / 2)]))
+    return Field(name, "bins", states, tuple(cuts.tolist()), tuple(medians))
