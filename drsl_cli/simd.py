@@ -118,6 +118,12 @@ def multiply_add(typing_context: Any, a: Any, b: Any, c: Any) -> Any:
     return _lanewise(_vector_among(a, b, c), emit, a, b, c)
 
 
+@intrinsic
+def divide(typing_context: Any, a: Any, b: Any) -> Any:
+    """a / b."""
+    return _lanewise(_vector_among(a, b), ir.IRBuilder.fdiv, a, b)
+
+
 def _selection(comparison: str) -> Any:
     @intrinsic
     def select(typing_context: Any, a: Any, b: Any, yes: Any, no: Any) -> Any:
