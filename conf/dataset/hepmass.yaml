@@ -6,6 +6,7 @@ source:
   folder: hepmass
   urls:
     - https://zenodo.org/records/1161203/files/data.tar.gz
+    - https://zenodo.org/api/records/1161203/files/data.tar.gz/content
   files:
     - member: data/hepmass/1000_train.csv
       sha256: 83d57fa9cf518cd66ea43051d5919f531faeac340815730424c24f4e03ddd6f7

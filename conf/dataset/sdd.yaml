@@ -11,6 +11,7 @@ source:
   folder: sdd
   urls:
     - https://archive.ics.uci.edu/static/public/325/dataset+for+sensorless+drive+diagnosis.zip
+    - https://archive.ics.uci.edu/ml/machine-learning-databases/00325/Sensorless_drive_diagnosis.txt
   files:
     - member: Sensorless_drive_diagnosis.txt
       sha256: 366b8c5c564a5a4d07600db9180d2871f51489104b554f6320781514059f35a9

@@ -2,12 +2,11 @@
 
 from contextlib import AbstractContextManager
 from dataclasses import dataclass
-from pathlib import Path, PurePosixPath
-from urllib.parse import urlsplit
+from pathlib import Path
 
-from drsl_cli.datasets.download import DownloadFailed, download
+from drsl_cli.datasets.partial import DownloadFailed
 from drsl_cli.datasets.settings import PinnedFile, Source
-from drsl_cli.datasets.unpacking import DAMAGED_PACKING, unpack, unpacked_sha256
+from drsl_cli.datasets.unpacking import DAMAGED_PACKING, download_name, unpack, unpacked_sha256
 from drsl_cli.errors import UserError
 from drsl_cli.files import atomic_path, sha256
 from drsl_cli.locks import locked
@@ -64,21 +63,35 @@ class DataStore:
         raise self._refusal(source, file, failures)
 
     def _fetch_from(self, url: str, source: Source, file: PinnedFile) -> Path:
-        packed = self.cache_dir / "downloads" / (PurePosixPath(urlsplit(url).path).name or file.name)
+        packed = self.cache_dir / "downloads" / (download_name(url) or file.name)
+        target = self.cache_dir / source.folder / file.name
         with self.locked(packed.name):
             if path := self.find(source, file):  # Another process was quicker.
                 return _checked(path, file)
-            if not packed.exists():
-                download(url, packed, self.progress)
-            target = self.cache_dir / source.folder / file.name
             try:
-                _install(packed, file, target)
-            except _WrongContent:
-                packed.unlink()
-                raise
+                self._download_and_install(url, packed, file, target)
+            except OSError as error:
+                raise UserError(
+                    f"Cannot write {file.name} to the cache {self.cache_dir}: {error.strerror}",
+                    "Make room there, or name another folder with cache_dir= or DRSL_CACHE",
+                ) from error
             if not source.keep_archive:
                 packed.unlink()
             return target
+
+    def _download_and_install(self, url: str, packed: Path, file: PinnedFile, target: Path) -> None:
+        """An archive that was kept, or pieced together, is downloaded afresh before it is called corrupt."""
+        from drsl_cli.datasets.download import download  # Late, because most runs download nothing.
+
+        for is_last_try in (False, True):
+            in_one_piece = not packed.exists() and download(url, packed, self.progress)
+            try:
+                _install(packed, file, target)
+                return
+            except _WrongContent:
+                packed.unlink()
+                if in_one_piece or is_last_try:
+                    raise
 
     def _refusal(self, source: Source, file: PinnedFile, failures: dict[str, DownloadFailed]) -> UserError:
         reasons = "; ".join(f"{url}: {failure}" for url, failure in failures.items()) or "it has no URL"

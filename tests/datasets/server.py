@@ -9,22 +9,47 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 
 class _Handler(BaseHTTPRequestHandler):
-    """/NAME is the file; /cut/NAME, /unsized/NAME and /silent/NAME misbehave."""
+    """/NAME is the file; /cut/NAME, /unsized/NAME and /silent/NAME misbehave.
+
+    Each request first takes the next entry of `server.script`, if there is one: a status, a status with
+    headers, "drop" for no reply, or a manner such as "cut".
+    """
 
     def do_GET(self):
         self.server.requests.append(self.path)
-        manner, _, name = self.path[1:].rpartition("/")
-        if manner == "silent":
+        self.server.headers_seen.append(self.headers)
+        manner, _, name = self.path[1:].partition("/")
+        if manner not in ("cut", "unsized", "silent"):
+            manner, name = "", self.path[1:]
+        manner = self.server.script.pop(0) if self.server.script else manner
+        if isinstance(manner, int | tuple):
+            self._reply(*(manner if isinstance(manner, tuple) else (manner, {})))
+        elif manner == "silent":
             self.server.closing.wait()
         elif (body := self.server.files.get(name)) is None:
             self.send_error(404)
-        else:
+        elif manner != "drop":
             self.server.before_answer()
-            self.send_response(200)
-            if manner != "unsized":
-                self.send_header("Content-Length", str(len(body)))
-            self.end_headers()
-            self.wfile.write(body[: len(body) // 2] if manner == "cut" else body)
+            self._send_file(body, manner)
+
+    def _send_file(self, body, manner):
+        status, headers, size = 200, dict(self.server.extra_headers), len(body)
+        if self.server.takes_ranges and (asked := self.headers["Range"]):
+            start = int(asked.removeprefix("bytes=").removesuffix("-"))
+            if start >= size:
+                return self._reply(416, {"Content-Range": f"bytes */{size}"})
+            body = body[start : start + 1000] if manner == "short range" else body[start:]
+            status, headers["Content-Range"] = 206, f"bytes {start}-{start + len(body) - 1}/{size}"
+        if "unsized" not in manner:
+            headers["Content-Length"] = len(body)
+        self._reply(status, headers)
+        return self.wfile.write(body[: size // 2] if "cut" in manner else body)
+
+    def _reply(self, status, headers):
+        self.send_response(status)
+        for name, value in headers.items():
+            self.send_header(name, str(value))
+        self.end_headers()
 
     def log_message(self, *_):
         pass
@@ -34,6 +59,7 @@ class _Handler(BaseHTTPRequestHandler):
 def loopback_server():
     with ThreadingHTTPServer(("127.0.0.1", 0), _Handler) as server:
         server.files, server.requests, server.closing = {}, [], threading.Event()
+        server.script, server.headers_seen, server.extra_headers, server.takes_ranges = [], [], {}, False
         server.before_answer = lambda: None
         server.url = f"http://127.0.0.1:{server.server_port}"
         threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()

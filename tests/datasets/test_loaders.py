@@ -130,6 +130,13 @@ def test_digests_tell_datasets_apart_and_ignore_mirrors():
     assert data_digest(moved) == data_digest(energy)
 
 
+@pytest.mark.parametrize(
+    ("name", "start"), [("sdd", "be5496c78346"), ("hepmass", "1ae3103464a9"), ("alarm", "3ebe913485d6")]
+)
+def test_the_digests_that_stored_runs_hold_stay(name, start):
+    assert data_digest(find_dataset(name)).startswith(start)
+
+
 def test_the_digest_of_a_users_file_follows_its_bytes(tmp_path):
     dataset = FileDataset(path=tmp_path / "mine.csv")
     with pytest.raises(UserError, match=r"no file .*mine\.csv"):

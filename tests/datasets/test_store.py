@@ -15,7 +15,7 @@ from drsl_cli.datasets.loaders import load_rows
 from drsl_cli.datasets.settings import PinnedFile, Source
 from drsl_cli.datasets.store import DataStore, DataUnavailable
 from drsl_cli.errors import UserError
-from tests.datasets.server import loopback_server, tarred, zipped
+from tests.datasets.server import tarred, zipped
 
 CONTENT = np.random.default_rng(0).bytes(600_000)
 MEMBER = "inner/rows.csv"
@@ -25,17 +25,6 @@ PACKINGS = {
     "set.zip": lambda content: zipped({"other.pkl": b"x", MEMBER: content}),
     "set.tar.gz": lambda content: tarred({"other.pkl": b"x", MEMBER: content}),
 }
-
-
-@pytest.fixture
-def server():
-    with loopback_server() as running:
-        yield running
-
-
-@pytest.fixture
-def store(tmp_path):
-    return DataStore(tmp_path / "offline", tmp_path / "cache")
 
 
 def pinned(*urls, members=None, **options):
@@ -82,13 +71,13 @@ def test_progress_rises_to_the_size(server, tmp_path, manner, first_total):
 @pytest.mark.parametrize(
     ("path", "reason"), [("cut/rows.csv", "cut off"), ("gone.csv", "HTTP 404"), ("silent/a.csv", "no answer")]
 )
-def test_a_failed_download_is_unavailable_and_leaves_nothing(server, store, monkeypatch, path, reason):
+def test_a_failed_download_is_unavailable_and_installs_nothing(server, store, monkeypatch, path, reason):
     if reason == "no answer":
         monkeypatch.setattr(download, "TIMEOUT_SECONDS", 0.05)
     server.files["rows.csv"] = CONTENT
     with pytest.raises(DataUnavailable, match=f"no copy of set/rows.csv.*{reason}.*put the file in"):
         store.fetch(pinned(f"{server.url}/{path}"))
-    assert cached(store) == []
+    assert all(".part" in name for name in cached(store))
 
 
 def test_no_network_names_the_url_and_an_offline_folder_that_does_not_exist(store):
