@@ -14,7 +14,8 @@ from omegaconf import DictConfig, OmegaConf
 from omegaconf.errors import OmegaConfBaseException
 from yaml import YAMLError
 
-from drsl_cli.commands.overrides import key_of, protect
+from drsl_cli.commands.names import restore_names
+from drsl_cli.commands.overrides import holds_names, key_of, protect
 from drsl_cli.errors import UserError
 from drsl_cli.results import flatten
 
@@ -53,7 +54,16 @@ def select(config: DictConfig, key: str) -> Any:
 
 
 def job_values(config: DictConfig) -> dict[str, Any]:
-    return {key: select(config, key) for key in map(str, config) if key not in _NOT_SETTINGS}
+    keys = [key for key in map(str, config) if key not in _NOT_SETTINGS]
+    return {key: _with_names(key, select(config, key)) for key in keys}
+
+
+def _with_names(key: str, value: Any) -> Any:
+    if holds_names(key):
+        return restore_names(value)
+    if isinstance(value, dict):
+        return {name: _with_names(f"{key}.{name}", inner) for name, inner in value.items()}
+    return value
 
 
 def compose_values(overrides: Sequence[str]) -> dict[str, Any]:

@@ -3,14 +3,19 @@
 import argparse
 import logging
 import shlex
+from collections.abc import Mapping
+from dataclasses import fields
 from pathlib import Path
+from typing import Any
 
-from drsl_cli.commands.config import compose, hydra_session
+from drsl_cli.commands.config import compose, hydra_session, job_values
+from drsl_cli.commands.names import typed_names
 from drsl_cli.commands.overrides import key_of, quote
 from drsl_cli.commands.run import add_config_arguments, print_configs, typed_overrides
 from drsl_cli.datasets.settings import FileDataset
 from drsl_cli.errors import UserError
 from drsl_cli.jobs.imports import lasting_imports
+from drsl_cli.tables.files.options import ReadOptions
 
 log = logging.getLogger(__name__)
 
@@ -60,8 +65,8 @@ def run(arguments: argparse.Namespace) -> int:
             from drsl_cli.commands.execute import run_single
 
         status = run_single(config)
-    if status == 0:
-        _say_what_is_next(file, out)
+        if status == 0:
+            _say_what_is_next(file, out, job_values(config)["dataset"])
     return status
 
 
@@ -78,16 +83,33 @@ def _own_overrides(arguments: argparse.Namespace) -> tuple[str, ...]:
     return overrides
 
 
-def _say_what_is_next(file: Path, out: Path) -> None:
+def _say_what_is_next(file: Path, out: Path, dataset: Mapping[str, Any]) -> None:
     lines = [f"  {out / name}: {content}" for name, content in _MAIN_OUTPUTS.items() if (out / name).exists()]
     if (out / "model").is_dir():
-        rows = out / "sample.csv" if FileDataset(path=file).is_network else file
-        model, table = shlex.quote(str(out / "model")), shlex.quote(str(rows))
-        lines += [
-            "Next:",
-            f"  drsl score {model} {table} --out scores.csv",
-            f"  drsl impute {model} {table} --out filled.csv",
-            f"  drsl sample {model} -n 100 --out samples.csv",
+        is_network = FileDataset(path=file).is_network
+        model, rows = _argument(out / "model"), out / "sample.csv" if is_network else file
+        table = [_argument(rows), *([] if is_network else _reading_settings(dataset))]
+        commands = [
+            ["score", model, *table, "--out", _spare_name("scores", rows)],
+            ["impute", model, *table, "--out", _spare_name("filled", rows)],
+            ["sample", model, "-n", "100", "--out", _spare_name("samples", rows)],
         ]
+        lines += ["Next:", *(f"  drsl {shlex.join(words)}" for words in commands)]
     if lines:
         log.info("%s", "\n".join(lines))
+
+
+def _reading_settings(dataset: Mapping[str, Any]) -> list[str]:
+    given = [field.name for field in fields(ReadOptions) if dataset.get(field.name) is not None]
+    return [f"dataset.{name}={typed_names(dataset[name])}" for name in given]
+
+
+def _argument(path: Path) -> str:
+    """A path that no command takes for an option."""
+    return f"./{path}" if str(path).startswith("-") else str(path)
+
+
+def _spare_name(stem: str, table: Path) -> str:
+    """A file to write that is not the user's table."""
+    name = Path(f"{stem}.csv")
+    return f"{stem}-2.csv" if name.exists() and name.samefile(table) else str(name)

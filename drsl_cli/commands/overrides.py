@@ -4,16 +4,21 @@ import itertools
 import os.path
 import re
 from collections.abc import Sequence
+from contextlib import suppress
 
 from hydra.core.override_parser.overrides_parser import OverridesParser
 from hydra.core.override_parser.types import Quote, QuotedString
 from hydra.errors import HydraException
 
+from drsl_cli.commands.names import protect_name, protect_names
 from drsl_cli.errors import UserError
 
 _PATH_KEY = re.compile(r"(^|[._])(path|dir|folder)$")
-_NAME_KEYS = ("dataset.columns", "dataset.exclude", "dataset.missing", "dataset.sheet")
-_BARE_ITEM = re.compile(r"(^|[\[,])\s*([-+\w.]+)\s*(?=$|[\],])")
+_NAME_KEY = re.compile(
+    r"(dataset\.(columns|exclude|missing|sheet|kinds|bins|drop|cut_at_median|source\.names)"
+    r"|prior|validation\.(group|time))($|\.)"
+)
+_SWEEP_CALL = re.compile(r"(choice|range|sort|shuffle)\(.*\)")
 _OUTPUT_KEYS = ("hydra.run.dir", "hydra.sweep.dir")
 
 
@@ -27,6 +32,11 @@ def key_of(override: str) -> str:
     return override.partition("=")[0].lstrip("+~")
 
 
+def holds_names(key: str) -> bool:
+    """Whether a setting's value is made of the names of columns, states or sheets."""
+    return _NAME_KEY.match(key) is not None
+
+
 def protect(override: str, *, sweep: bool = False) -> str:
     """Quote a path or a name, and any other value that Hydra could not parse as it is."""
     key, equals, value = override.partition("=")
@@ -36,8 +46,10 @@ def protect(override: str, *, sweep: bool = False) -> str:
         several = sweep and key_of(key) not in _OUTPUT_KEYS and not os.path.exists(value)  # noqa: PTH110
         paths = value.split(",") if several else [value]
         return f"{key}={','.join(quote(os.path.expanduser(path)) for path in paths)}"  # noqa: PTH111
+    if equals and holds_names(key_of(key)) and value != "null":
+        return f"{key}={_names_as_text(value, numbers='bins' in key.split('.')[:2])}"
     if _parses(override):
-        return f"{key}={_names_as_text(value)}" if equals and key_of(key) in _NAME_KEYS else override
+        return override
     if value.startswith("[") and value.endswith("]"):
         return f"{key}=[{','.join(quote(item.strip()) for item in value[1:-1].split(','))}]"
     return f"{key}={quote(value)}"
@@ -59,11 +71,17 @@ def combinations(overrides: Sequence[str], parser: OverridesParser) -> list[tupl
     return list(itertools.product(*choices.values()))
 
 
-def _names_as_text(value: str) -> str:
-    """Hydra would read the column 1.10 as 1.1, and 1_2 as 12. Quotes and calls are left alone."""
-    if value == "null" or re.search("['\"(]", value):
+def _names_as_text(value: str, *, numbers: bool) -> str:
+    if _SWEEP_CALL.fullmatch(value) and _parses(f"key={value}"):
         return value
-    return _BARE_ITEM.sub(lambda item: item[1] + quote(item[2]), value)
+    is_list = value.startswith("[") and value.endswith("]")
+    # A comma in bare text starts a sweep only where Hydra would say so.
+    if value.startswith(("[", "{", "'", '"')) or _parses(f"key={value}"):
+        with suppress(ValueError, HydraException):
+            return protect_names(value, numbers=numbers)
+    if is_list:
+        return f"[{','.join(protect_name(item.strip()) for item in value[1:-1].split(','))}]"
+    return protect_name(value)
 
 
 def _is_quoted(value: str) -> bool:

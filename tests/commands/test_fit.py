@@ -4,6 +4,7 @@ import shlex
 import numpy as np
 import pytest
 import yaml
+from scipy.stats import norm
 
 from drsl_cli.commands.config import options
 from drsl_cli.commands.main import main
@@ -55,6 +56,32 @@ def test_the_commands_that_fit_suggests_work(table, tmp_path, capsys):
         assert main(shlex.split(suggestion)[1:]) == 0
     for name, lines in (("scores.csv", 81), ("filled.csv", 81), ("samples.csv", 101)):
         assert len((tmp_path / name).read_text().splitlines()) == lines
+
+
+def test_the_suggestions_read_the_file_as_the_fit_did(tmp_path, monkeypatch, capsys):
+    monkeypatch.chdir(tmp_path)
+    values = np.random.default_rng(0).integers(2000, 9000, size=(60, 3))
+    lines = ["|".join(f"{cell / 1000:.3f}" for cell in row) for row in values]
+    text = "\n".join(["x|y|z", "rent|coût|it's ${seed}", *lines, "???|4.000|4.000"])
+    (tmp_path / "filled.csv").write_text(text, encoding="cp850")
+    reading = [
+        "separator=|",
+        "decimal=,",
+        "encoding=cp850",
+        "header=2",
+        "missing=???",
+        "exclude=[it's ${seed}]",
+    ]
+    words = ["rounds=1", "model.components=[1]", *(f"dataset.{setting}" for setting in reading)]
+    assert main(["fit", "filled.csv", "--out=-fit", *words]) == 0
+
+    notes = capsys.readouterr().err.splitlines()
+    assert [main(shlex.split(line)[1:]) for line in notes[notes.index("Next:") + 1 :]] == [0, 0, 0]
+    expected = norm.logpdf(values[:, :2], values[:, :2].mean(0), values[:, :2].std(0)).sum(1).mean()
+    assert np.loadtxt("scores.csv", skiprows=1)[:60].mean() == pytest.approx(expected, abs=0.3)
+    stored = yaml.safe_load((tmp_path / "-fit/config.yaml").read_bytes())["dataset"]
+    assert (stored["exclude"], stored["missing"]) == (["it's ${seed}"], ["???"])
+    assert (tmp_path / "filled.csv").read_text(encoding="cp850") == text
 
 
 def test_a_skeleton_is_learned_by_auto_from_all_the_rows(tmp_path, capsys):

@@ -1,9 +1,10 @@
 import pytest
 from hydra.core.override_parser.overrides_parser import OverridesParser
-from hypothesis import example, given
+from hypothesis import example, given, settings
 from hypothesis import strategies as st
 from omegaconf import OmegaConf
 
+from drsl_cli.commands.names import restore_names, typed_names
 from drsl_cli.commands.overrides import combinations, protect
 from drsl_cli.errors import UserError
 
@@ -12,7 +13,8 @@ def read_back(override):
     """What a job sees, after Hydra's parser and OmegaConf's interpolation."""
     (parsed,) = OverridesParser.create().parse_overrides([override])
     config = OmegaConf.create({"seed": 7, "value": parsed.value()})
-    return OmegaConf.to_container(config, resolve=True)["value"]
+    value = OmegaConf.to_container(config, resolve=True, throw_on_missing=True)["value"]
+    return restore_names(value)
 
 
 @given(st.lists(st.sampled_from([*"a1 ,[](){}'\"\\$=é/*", "${", "${seed}"]), max_size=8).map("".join))
@@ -36,6 +38,19 @@ def test_any_path_stays_as_typed(name):
         ("dataset.exclude=['a,1.0,b',c]", ["a,1.0,b", "c"]),
         ("dataset.sheet=2024.10", "2024.10"),
         ("dataset.missing=null", None),
+        ("dataset.missing=[???,null,%%41]", ["???", "null", "%%41"]),
+        ("dataset.exclude=[]", []),
+        ("dataset.exclude=[cost ${seed}, weight [kg],it's]", ["cost ${seed}", "weight [kg]", "it's"]),
+        (r"dataset.exclude=['a \${seed}',b\,c]", ["a ${seed}", "b,c"]),
+        ("dataset.exclude=[a),${b]", ["a)", "${b"]),
+        ("dataset.sheet=${seed}", "${seed}"),
+        ("dataset.sheet=Année 2, bis", "Année 2, bis"),
+        ("validation.group=007", "007"),
+        ("prior.tiers=[[âge,1.10],['${seed}']]", [["âge", "1.10"], ["${seed}"]]),
+        ("prior.forbid=[a->${b}]", ["a->${b}"]),
+        ("dataset.kinds={${seed}:label, 1.10: number}", {"${seed}": "label", "1.10": "number"}),
+        ("dataset.bins={âge:[18,6.5],'a, b':3}", {"âge": [18, 6.5], "a, b": 3}),
+        ("dataset.bins=4", 4),
         ("methods=[KL,Auto+HC]", ["KL", "Auto+HC"]),
         ("delta=0.1", 0.1),
         ("rounds=${seed}", 7),
@@ -43,6 +58,25 @@ def test_any_path_stays_as_typed(name):
 )
 def test_values(typed, value):
     assert read_back(protect(typed)) == value
+
+
+NAMES = st.lists(st.sampled_from([*"a1 ,:.[]{}('\"\\$é%~", "${", "???", "null"]), max_size=5).map("".join)
+
+
+@settings(max_examples=300)
+@given(
+    NAMES
+    | st.lists(NAMES | st.lists(NAMES, max_size=2), max_size=3)
+    | st.dictionaries(NAMES, NAMES, max_size=2)
+)
+def test_any_names_come_back_from_the_way_that_a_hint_types_them(value):
+    assert read_back(protect(f"dataset.kinds={typed_names(value)}")) == value
+
+
+def test_a_sweep_over_names():
+    lines = [protect("dataset.exclude=[é],[${a},b]", sweep=True), protect("dataset.sheet=1.10,x", sweep=True)]
+    found = [tuple(map(read_back, choice)) for choice in combinations(lines, OverridesParser.create())]
+    assert found == [(names, sheet) for names in (["é"], ["${a}", "b"]) for sheet in ("1.10", "x")]
 
 
 def test_in_a_sweep_commas_separate_paths_unless_the_whole_is_one(tmp_path, monkeypatch):
