@@ -43,10 +43,11 @@ class ProgressLines:
 
     def __init__(self, prefix: str = "") -> None:
         self._prefix = prefix
-        self._due = 0.0
+        self._due = time.monotonic() + SECONDS_BETWEEN_LINES
 
     def __call__(self, stage: str, done: int, total: int) -> None:
-        if time.monotonic() < self._due:
+        # A stage that has only begun, or has just ended, has no progress to tell.
+        if time.monotonic() < self._due or done in (0, total):
             return
         self._due = time.monotonic() + SECONDS_BETWEEN_LINES
         count = f"{done}/{total} ({done / total:.0%})" if total else str(done)

@@ -12,12 +12,14 @@ class Terminal(io.StringIO):
 
 def test_without_a_terminal_progress_is_an_occasional_plain_line(capsys, monkeypatch):
     clock = iter(range(100, 1000, 3))
-    with terminal.progress_bars() as progress, monkeypatch.context() as patch:
-        for done in range(1, 9):
-            patch.setattr(terminal.time, "monotonic", next(clock).__float__)
-            progress("Fitting", done, 8)
+    with monkeypatch.context() as patch:
+        patch.setattr(terminal.time, "monotonic", next(clock).__float__)
+        with terminal.progress_bars() as progress:
+            for stage, done, total in [("Fitting", done, 9) for done in range(1, 10)] + [("MLE", 0, 1)] * 9:
+                patch.setattr(terminal.time, "monotonic", next(clock).__float__)
+                progress(stage, done, total)
 
-    assert capsys.readouterr().err == "Fitting: 1/8 (12%)\nFitting: 5/8 (62%)\n"
+    assert capsys.readouterr().err == "Fitting: 4/9 (44%)\nFitting: 8/9 (89%)\n"
 
 
 def test_a_terminal_gets_a_bar_whose_label_stays_text(monkeypatch):

@@ -4,6 +4,7 @@ import pytest
 import torch
 import yaml
 
+from drsl_cli.commands import terminal
 from drsl_cli.jobs import corrections
 from drsl_cli.jobs.folder import RunFolder
 from drsl_cli.jobs.record import package_versions
@@ -15,7 +16,8 @@ def visible(folder):
     return {name for name in names if not name.startswith(".")}
 
 
-def test_a_run_writes_its_results_tables_config_log_and_record(tmp_path, capsys):
+def test_a_run_writes_its_results_tables_config_log_and_record(tmp_path, capsys, monkeypatch):
+    monkeypatch.setattr(terminal, "SECONDS_BETWEEN_LINES", 0)
     assert run_toy(tmp_path, "rate=1", "threads=1") == 0
 
     written = {"results.csv", "table.md", "table.tex", "config.yaml", "model/a.txt"}
