@@ -26,6 +26,14 @@ def _is(values: Values, *models: str, on: str | None = None) -> bool:
     return values["model"]["name"] in models and on in (None, values["dataset"]["kind"])
 
 
+def _had_the_same_rows(settings: Any, folder: Path) -> bool:
+    """With test rows a job keeps the papers' split. Without, it has a new one."""
+    from drsl_cli.jobs.rereading import had_the_same_rows  # Late, as it loads the models.
+
+    fraction = settings.test_fraction
+    return fraction > 0 and had_the_same_rows(settings.dataset, fraction, settings.seed, folder)
+
+
 CORRECTIONS = (
     # The authors' own encoder, and their architecture for one that is trained.
     Correction(2, lambda job: job["dataset"]["kind"] == "mnist", new_defaults=("dataset.vae",)),
@@ -34,7 +42,7 @@ CORRECTIONS = (
     # Graphs that depended on the order of the columns, on blanks or on a repeated column.
     Correction(2, lambda job: _is(job, "skeleton", on="file")),
     # Misread files, wild cells, and equal rows on both sides of the split.
-    Correction(2, lambda job: _is(job, *_DENSITIES, on="file")),
+    Correction(2, lambda job: _is(job, *_DENSITIES, on="file"), spares=_had_the_same_rows),
 )
 
 
