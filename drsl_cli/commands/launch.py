@@ -2,6 +2,7 @@
 
 import logging
 import shutil
+import tempfile
 from collections.abc import Sequence
 from contextlib import nullcontext
 from dataclasses import dataclass
@@ -17,8 +18,10 @@ from hydra.types import HydraContext
 from omegaconf import DictConfig
 
 from drsl_cli.commands.config import select
+from drsl_cli.commands.gpu_seats import GpuSeats
 from drsl_cli.commands.overrides import key_of, quote
 from drsl_cli.commands.terminal import ProgressLines, notes_on_stderr, progress_bars
+from drsl_cli.devices import usable_gpus
 from drsl_cli.errors import UserError
 from drsl_cli.jobs.runner import record_failure, run_job
 from drsl_cli.jobs.sweep import Task
@@ -74,16 +77,26 @@ def plan_launch(config: DictConfig, job_count: int, threads: int | None) -> Laun
 
 def launch_tasks(launch: Launch, tasks: Sequence[Task], root: Path) -> None:
     """Run tasks whose folders hold no record. Each folder has one afterwards."""
-    dispatcher = _Dispatcher(launch, tasks, root)
-    if launch.kind == "joblib":
-        dispatcher.run_in_pool()
-    elif launch.kind in ("local", "slurm"):
-        # One submission each: given several, the plugin stops waiting at the first that is killed.
-        with ThreadPool(launch.workers) as pool:
-            pool.map(dispatcher.run_alone, tasks, chunksize=1)
-    else:
-        for task in tasks:
-            dispatcher.run_alone(task)
+    with tempfile.TemporaryDirectory(prefix="drsl-") as scratch:
+        dispatcher = _Dispatcher(launch, tasks, root, _gpu_seats(launch, tasks, Path(scratch)))
+        if launch.kind == "joblib":
+            dispatcher.run_in_pool()
+        elif launch.kind in ("local", "slurm"):
+            # One submission each: given several, the plugin stops waiting at the first that is killed.
+            with ThreadPool(launch.workers) as pool:
+                pool.map(dispatcher.run_alone, tasks, chunksize=1)
+        else:
+            for task in tasks:
+                dispatcher.run_alone(task)
+
+
+def _gpu_seats(launch: Launch, tasks: Sequence[Task], folder: Path) -> GpuSeats | None:
+    """For workers in other processes of this machine. Left alone, joblib's would all take the first GPU, and
+    submitit's none: it overwrites CUDA_VISIBLE_DEVICES."""
+    has_processes = launch.kind == "local" or (launch.kind == "joblib" and launch.workers > 1)
+    if not has_processes or all(task.job.settings.device == "cpu" for task in tasks):
+        return None
+    return GpuSeats(usable_gpus(), launch.workers, folder)
 
 
 @dataclass(frozen=True)
@@ -93,8 +106,11 @@ class _Worker:
     tasks: Sequence[Task]
     threads: int
     has_terminal: bool
+    seats: GpuSeats | None
 
     def __call__(self, config: DictConfig) -> None:
+        if self.seats:
+            self.seats.take()
         name = HydraConfig.get().sweep.subdir
         number, task = next(item for item in enumerate(self.tasks, 1) if item[1].folder.path.name == name)
         job, folder = task.job, task.folder
@@ -126,10 +142,10 @@ def _instantiate(config: DictConfig, worker: _Worker) -> Launcher:
 
 
 class _Dispatcher:
-    def __init__(self, launch: Launch, tasks: Sequence[Task], root: Path) -> None:
+    def __init__(self, launch: Launch, tasks: Sequence[Task], root: Path, seats: GpuSeats | None) -> None:
         self._tasks = list(tasks)
         self._pinned = (f"hydra.sweep.dir={quote(str(root))}", "hydra.job.chdir=false")
-        worker = _Worker(tasks, launch.threads, has_terminal=launch.workers == 1)
+        worker = _Worker(tasks, launch.threads, has_terminal=launch.workers == 1, seats=seats)
         self._plugin = _instantiate(launch.config, worker)
 
     def run_alone(self, task: Task) -> None:

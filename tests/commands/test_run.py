@@ -54,6 +54,7 @@ def test_a_mistake_is_refused_in_one_line_before_any_work(words, message, tmp_pa
     monkeypatch.chdir(tmp_path)
     monkeypatch.setenv("PATH", "")
     monkeypatch.setattr(torch.cuda, "is_available", lambda: False)
+    monkeypatch.setattr(torch.cuda, "device_count", lambda: 0)
 
     assert main(["run", *TOY, *words]) == 2
     output = capsys.readouterr()

@@ -57,6 +57,8 @@ class _Placement(TorchFunctionMode):
         name, kwargs = func.__name__, kwargs or {}
         if name == "__get__" and func.__self__ in _PROPERTIES:
             return _PROPERTIES[func.__self__] if _is_there(args[0]) else func(*args)
+        if name == "pin_memory":
+            return args[0].clone()
         if name in ("to", "cuda", "cpu", "type_as"):
             return self._move(name, *args, **kwargs)
         if kwargs.get("device") is not None and name not in ("_parse_to", "device"):

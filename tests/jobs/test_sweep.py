@@ -20,6 +20,15 @@ def two_cores(monkeypatch):
     get_reusable_executor().shutdown(kill_workers=True)
 
 
+@pytest.fixture
+def gpus_seen(monkeypatch, tmp_path_factory):
+    """On a machine with the GPUs 14 and 16, what each worker process was shown."""
+    folder = tmp_path_factory.mktemp("gpus")
+    monkeypatch.setattr(launch, "usable_gpus", lambda: ["14", "16"])
+    monkeypatch.setenv("TOY_GPUS", str(folder))
+    return lambda: {path.read_text() for path in folder.iterdir()}
+
+
 def test_the_root_combines_the_rows_of_its_jobs_in_order_of_their_settings(tmp_path, capsys):
     assert sweep_toy(tmp_path, "seed=10,9", "rate=1,0.5,1.0") == 0
 
@@ -140,8 +149,9 @@ def test_a_second_command_waits_for_the_folder(tmp_path, journal, caplog):
     assert len(journal.steps()) == 3
 
 
-def test_joblib_divides_the_threads_and_survives_a_killed_worker(tmp_path, two_cores):
+def test_joblib_divides_the_threads_and_survives_a_killed_worker(tmp_path, two_cores, gpus_seen):
     assert sweep_toy(tmp_path / "pool", "fault=die,none,extra", "hydra/launcher=joblib") == 1
+    assert {"14"} <= gpus_seen() <= {"14", "16"}
     sweep_toy(tmp_path / "basic", "fault=none,extra")
 
     dead, *others = rows(tmp_path / "pool")
@@ -152,9 +162,10 @@ def test_joblib_divides_the_threads_and_survives_a_killed_worker(tmp_path, two_c
     assert (job_folder(tmp_path / "basic", "fault=none") / "model/a.txt").read_text() == "2 threads"
 
 
-def test_submitit_local_survives_a_killed_job(tmp_path, two_cores):
+def test_submitit_local_survives_a_killed_job(tmp_path, two_cores, gpus_seen):
     root = tmp_path / "a ${sweep}"
     assert sweep_toy(root, "fault=die,none", "hydra/launcher=submitit_local") == 1
+    assert {"14"} <= gpus_seen() <= {"14", "16"}
     sweep_toy(tmp_path / "basic", "fault=none")
 
     dead, *others = rows(root)

@@ -37,6 +37,8 @@ def run(settings, context):
     if source := source_of(settings.dataset):
         context.store.fetch(source)
     write_text(context.folder / "model" / f"{settings.words[0]}.txt", f"{torch.get_num_threads()} threads")
+    if seen := os.environ.get("TOY_GPUS"):
+        Path(seen, str(os.getpid())).write_text(os.environ.get("CUDA_VISIBLE_DEVICES", "all"))
     if settings.fault == "crash":
         raise ZeroDivisionError("the toy broke")
     if settings.fault == "refusal":
