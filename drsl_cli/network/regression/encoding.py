@@ -10,6 +10,7 @@ from collections.abc import Iterator
 import numpy as np
 import torch
 
+from drsl_cli.devices import upload
 from drsl_cli.errors import UserError
 from drsl_cli.network.data import DiscreteData
 from drsl_cli.network.search.counting import Tally
@@ -44,7 +45,7 @@ class Encoding:
         """The node of each column."""
 
     def tensor(self, array: np.ndarray) -> torch.Tensor:
-        return torch.as_tensor(array, device=self.device)
+        return upload(array, self.device)
 
     def zeros(self, *shape: int) -> torch.Tensor:
         return torch.zeros(shape, dtype=torch.float64, device=self.device)

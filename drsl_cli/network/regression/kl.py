@@ -22,6 +22,7 @@ from drsl_cli.network.regression.encoding import (
     node_sums,
 )
 from drsl_cli.network.regression.lbfgs import minimise
+from drsl_cli.replay import Replay
 
 log = logging.getLogger(__name__)
 
@@ -36,7 +37,7 @@ def fit_kl(encoding: Encoding, epsilon: float, progress: Progress = no_progress)
     encoded = _encode(encoding)
     coefficients, converged = encoding.zeros(encoding.width, encoding.width), True
     for block in node_blocks(encoding, RIDGE, columns=min(BLOCK_COLUMNS, BLOCK_CELLS // len(encoded) + 1)):
-        risk = partial(_risk, encoded, encoding.shares, epsilon / encoding.total, block)
+        risk = partial(Replay(), partial(_risk, encoded, encoding.shares, epsilon / encoding.total, block))
         coefficients[:, block.columns], reached = minimise(risk, block.ridge_solution(), block)
         converged &= reached
         progress("KL", block.nodes.stop, len(encoding.sizes))

@@ -13,8 +13,9 @@ import torch
 from drsl_cli.errors import UserError
 from drsl_cli.monitor import Progress, no_progress
 from drsl_cli.network.regression.encoding import Encoding, node_sums
-from drsl_cli.network.regression.wass import compiled, tensors
+from drsl_cli.network.regression.wass import compiled
 from drsl_cli.network.regression.wass.problem import Problem, WorstCase, draw_starts
+from drsl_cli.network.regression.wass.tensors import TensorSearches
 from drsl_cli.network.settings import WassRecipe
 
 MAX_JOINT_STATES = 200_000
@@ -34,7 +35,7 @@ def fit_wass(
             f"recipe.search=exact takes at most {MAX_JOINT_STATES:,} joint states, and the data has more",
             "Use recipe.search=greedy or recipe.search=ascent",
         )
-    coder = _StateCoder(encoding)
+    coder, searches = _StateCoder(encoding), TensorSearches(encoding.sizes, encoding.device)
     is_free = encoding.owners[:, None] != encoding.owners
     coefficients, gamma = _start(encoding, recipe, rng)
     coefficients *= is_free
@@ -43,7 +44,7 @@ def fit_wass(
     for step in range(recipe.steps):
         rows, shares = _draw_batch(encoding, batch, rng)
         problem = Problem(coder.vectors(coefficients), gamma, rows, shares, encoding.sizes)
-        worst = _search(problem, recipe, rng)
+        worst = _search(problem, searches, recipe, rng)
         rate = recipe.rate * (1 - step / recipe.steps if recipe.decay else 1)
         coefficient_adam.step(coder.gradient(worst.gradient) * is_free, rate)
         gamma_adam.step(epsilon / batch - worst.distance, rate)
@@ -71,16 +72,23 @@ def _draw_batch(
         return encoding.rows, encoding.shares.float()
     positions = rng.choice(int(encoding.total), int(size), replace=False)
     drawn, counts = np.unique(encoding.counts.cumsum().searchsorted(positions + 0.5), return_counts=True)
+    if encoding.rows.is_cuda:  # A graph needs the same shapes at every step, so rows of no weight fill up.
+        spare = min(int(size), len(encoding.rows)) - len(drawn)
+        drawn, counts = (np.pad(array, (0, spare)) for array in (drawn, counts))
     return encoding.rows[encoding.tensor(drawn)], encoding.tensor(counts / size).float()
 
 
-def _search(problem: Problem, recipe: WassRecipe, rng: np.random.Generator) -> WorstCase:
+def _search(
+    problem: Problem, searches: TensorSearches, recipe: WassRecipe, rng: np.random.Generator
+) -> WorstCase:
     if recipe.search == "exact":
-        return tensors.exact(problem)
-    backend = compiled if problem.rows.is_cpu else tensors
+        return searches.exact(problem)
+    ascent, greedy = (
+        (compiled.ascent, compiled.greedy) if problem.rows.is_cpu else (searches.ascent, searches.greedy)
+    )
     if recipe.search == "ascent":
-        return backend.ascent(problem, rng.permutation(len(problem.sizes)))
-    return backend.greedy(problem, draw_starts(problem.sizes, recipe.starts, rng))
+        return ascent(problem, rng.permutation(len(problem.sizes)))
+    return greedy(problem, draw_starts(problem.sizes, recipe.starts, rng))
 
 
 class _StateCoder:

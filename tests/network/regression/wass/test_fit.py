@@ -1,4 +1,5 @@
 import itertools
+from contextlib import ExitStack
 
 import cvxpy as cp
 import numpy as np
@@ -9,6 +10,7 @@ from drsl_cli.errors import UserError
 from drsl_cli.network.regression.encoding import Encoding
 from drsl_cli.network.regression.wass.fit import fit_wass
 from drsl_cli.network.settings import WassRecipe
+from tests.cuda.waiting import no_waiting
 from tests.network.regression.regressions import chain, encode, node_problems, owners
 
 DATA = chain([2, 3, 2], 80)
@@ -83,3 +85,19 @@ def test_cuda_agrees_with_the_cpu(search):
     on_gpu = fit(device="cuda", **recipe)
     assert on_gpu.is_cuda
     torch.testing.assert_close(on_gpu.cpu(), fit(**recipe), atol=1e-3, rtol=0)
+
+
+@pytest.mark.cuda
+@pytest.mark.parametrize("search", ["greedy", "ascent", "exact"])
+def test_the_steps_never_wait_for_the_gpu(search):
+    recipe, steps = WassRecipe(steps=6, batch=20, search=search), []
+    with ExitStack() as stack:
+
+        def forbid_waiting_once_captured(stage, done, total):
+            steps.append(done)
+            if done == 2:
+                stack.enter_context(no_waiting())
+
+        encoding = Encoding(DATA, device="cuda")
+        fit_wass(encoding, 1, recipe, np.random.default_rng(0), forbid_waiting_once_captured)
+    assert steps == [1, 2, 3, 4, 5, 6]

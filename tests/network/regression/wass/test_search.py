@@ -7,14 +7,18 @@ import pytest
 import torch
 from hypothesis import given
 from hypothesis import strategies as st
+from torch.overrides import TorchFunctionMode
 
 from drsl_cli.network.regression.wass import compiled, tensors
 from drsl_cli.network.regression.wass.problem import Problem, draw_starts
+from tests.cuda.graphs import tensors_in
 from tests.network.regression.regressions import encode, owners
 
 SIZES = st.lists(st.integers(2, 4), min_size=2, max_size=4)
 SEEDS = st.integers(0, 1000)
-BACKENDS = pytest.mark.parametrize("backend", [compiled, tensors])
+BACKENDS = pytest.mark.parametrize(
+    "backend", [lambda case: compiled, lambda case: case.searches], ids=["compiled", "tensors"]
+)
 
 
 class Case:
@@ -34,6 +38,7 @@ class Case:
         ]
         floats = [torch.tensor(array).float() for array in (np.vstack(vectors), self.gamma, self.shares)]
         self.problem = Problem(*floats[:2], torch.tensor(self.rows), floats[2], self.sizes)
+        self.searches = tensors.TensorSearches(self.sizes, torch.device("cpu"))
 
     def objective(self, node, row, states, variables=None):
         used = np.isin(self.owner, self.nodes if variables is None else variables)
@@ -65,7 +70,9 @@ class Case:
 @pytest.mark.parametrize("sizes", [[2, 2], [3, 2, 4], [2, 5, 2, 3]])
 def test_exact_is_brute_force(sizes):
     case = Case(sizes, seed=1, rows=4)
-    case.assert_found(tensors.exact(case.problem), lambda node, row: itertools.product(*map(range, sizes)))
+    case.assert_found(
+        case.searches.exact(case.problem), lambda node, row: itertools.product(*map(range, sizes))
+    )
 
 
 @BACKENDS
@@ -80,7 +87,7 @@ def test_greedy_is_algorithm_1(backend):
                 states = case.improved(node, row, states, order[position], order[: position + 1])
             yield states
 
-    case.assert_found(backend.greedy(case.problem, starts), candidates)
+    case.assert_found(backend(case).greedy(case.problem, starts), candidates)
 
 
 @BACKENDS
@@ -93,13 +100,13 @@ def test_ascent_is_coordinate_ascent_from_the_row(backend):
             states = case.improved(node, row, states, variable)
         yield states
 
-    case.assert_found(backend.ascent(case.problem, order), candidates)
+    case.assert_found(backend(case).ascent(case.problem, order), candidates)
 
 
 @given(SIZES, SEEDS, st.sampled_from([0, 0.3, 2]), st.sampled_from([1, 10, "all"]))
 def test_no_search_exceeds_exact_enumeration(sizes, seed, gamma, count):
     case = Case(sizes, seed, gamma)
-    ceiling = tensors.exact(case.problem).values + 1e-3
+    ceiling = case.searches.exact(case.problem).values + 1e-3
     assert (compiled.greedy(case.problem, draw_starts(case.sizes, count, case.rng)).values <= ceiling).all()
     assert (compiled.ascent(case.problem, case.rng.permutation(len(sizes))).values <= ceiling).all()
 
@@ -109,7 +116,7 @@ def test_with_all_starts_and_a_large_gamma_the_greedy_is_exact_and_moves_no_row(
     residual_map = Case(sizes, seed).residual_map
     case = Case(sizes, seed, gamma=len(residual_map) * np.square(residual_map).sum())
     worst = compiled.greedy(case.problem, draw_starts(case.sizes, "all", case.rng))
-    torch.testing.assert_close(worst.values, tensors.exact(case.problem).values, atol=1e-4, rtol=1e-5)
+    torch.testing.assert_close(worst.values, case.searches.exact(case.problem).values, atol=1e-4, rtol=1e-5)
     assert not worst.distance.any()
 
 
@@ -121,13 +128,33 @@ def test_all_starts_are_every_state_of_every_variable():
 
 @pytest.mark.parametrize("device", ["cpu", pytest.param("cuda", marks=pytest.mark.cuda)])
 def test_tensors_in_blocks_agree_with_the_compiled_tiles(device, monkeypatch):
-    monkeypatch.setattr(tensors, "BLOCK_CELLS", 30_000)
-    case = Case([3, 2, 9, 4, 2, 5], seed=4, rows=150)
+    case = Case([3, 2, 9, 4, 2, 5], seed=4, rows=70)
+    monkeypatch.setattr(tensors, "BLOCK_BYTES", 20_000)
+    searches = tensors.TensorSearches(case.sizes, torch.device(device))
     starts, order = draw_starts(case.sizes, 10, case.rng), case.rng.permutation(6)
     there = Problem(*(tensor.to(device) for tensor in case.problem[:-1]), case.sizes)
     for found, expected in [
-        (tensors.greedy(there, starts), compiled.greedy(case.problem, starts)),
-        (tensors.ascent(there, order), compiled.ascent(case.problem, order)),
-        (tensors.exact(there), tensors.exact(case.problem)),
+        (searches.greedy(there, starts), compiled.greedy(case.problem, starts)),
+        (searches.ascent(there, order), compiled.ascent(case.problem, order)),
+        (searches.exact(there), case.searches.exact(case.problem)),
     ]:
         torch.testing.assert_close(found, expected, atol=1e-3, rtol=1e-4, check_device=False)
+
+
+class LargestTensor(TorchFunctionMode):
+    bytes = 0
+
+    def __torch_function__(self, func, types, args=(), kwargs=None):
+        result = func(*args, **(kwargs or {}))
+        self.bytes = max([self.bytes, *(each.untyped_storage().nbytes() for each in tensors_in(result))])
+        return result
+
+
+def test_one_variable_of_many_states_does_not_pad_every_node_to_its_width(monkeypatch):
+    case = Case([40, *[2] * 11], seed=5)
+    monkeypatch.setattr(tensors, "BLOCK_BYTES", 2**17)
+    with LargestTensor() as largest:
+        searches = tensors.TensorSearches(case.sizes, torch.device("cpu"))
+        searches.greedy(case.problem, draw_starts(case.sizes, 10, case.rng))
+        searches.ascent(case.problem, case.rng.permutation(12))
+    assert 0 < largest.bytes <= 2**17 < 4 * 12 * 12 * 40 * 39
