@@ -15,6 +15,7 @@ from drsl_cli.dro.protocols import Learner, Member, Sample
 from drsl_cli.dro.settings import GameSettings
 from drsl_cli.errors import UserError
 from drsl_cli.monitor import UNMONITORED, Arrays, Monitor
+from drsl_cli.replay import Replay
 
 log = logging.getLogger(__name__)
 
@@ -95,9 +96,18 @@ class _Game(Generic[ModelT]):
         self.faces_adversary = torch.tensor(self.robust[:, None]).to(self.weights)
         self.figures = np.empty((0, len(self.members), 4))
         self.best_states: dict[str, dict[str, Tensor]] = {}
+        self._replay = Replay()
 
     def play_round(self) -> None:
         number = len(self.figures) + 1
+        self.figures = np.concatenate([self.figures, self.advance(number).cpu().numpy()[None]])
+        self._note_divergence()
+        for method, (best_round, _) in self._leaders().items():
+            if best_round == number:
+                self.best_states[method] = {key: value.clone() for key, value in self.learner.state().items()}
+
+    def advance(self, number: int) -> Tensor:
+        """Both players' steps, and the round's figures (M, 4). Nothing here waits for a GPU."""
         self.learner.learn(self.weights, number, self.settings.rounds)
         train_worst = self.respond(number)
         held_out = self.learner.log_likelihood(self.validation.rows).double()
@@ -107,11 +117,7 @@ class _Game(Generic[ModelT]):
             held_out @ row_shares(held_out, self.validation.counts),
             self._best_response(held_out, self.validation)[1],
         )
-        self.figures = np.concatenate([self.figures, torch.stack(figures, -1).cpu().numpy()[None]])
-        self._note_divergence()
-        for method, (best_round, _) in self._leaders().items():
-            if best_round == number:
-                self.best_states[method] = {key: value.clone() for key, value in self.learner.state().items()}
+        return torch.stack(figures, -1)
 
     def respond(self, number: int) -> Tensor:
         """Move the robust members' weights, and return every member's worst case on the training rows."""
@@ -128,8 +134,8 @@ class _Game(Generic[ModelT]):
         self, log_likelihood: Tensor, sample: Sample, max_weight: float | None = None
     ) -> tuple[Tensor, Tensor]:
         delta, epsilon = self.settings.delta, self.settings.epsilon
-        return best_response(
-            log_likelihood, delta, counts=sample.counts, epsilon=epsilon, max_weight=max_weight
+        return self._replay(
+            best_response, log_likelihood, delta, counts=sample.counts, epsilon=epsilon, max_weight=max_weight
         )
 
     def _note_divergence(self) -> None:

@@ -10,6 +10,7 @@ from drsl_cli.density.mixture.passes import passes_over
 from drsl_cli.density.mixture.stack import Moments, Stack
 from drsl_cli.density.settings import EMSettings
 from drsl_cli.dro.protocols import Sample
+from drsl_cli.replay import Replay
 from drsl_cli.threads import serial_libraries
 
 # The authors add this to every divisor and proportion.
@@ -17,12 +18,15 @@ _PUBLISHED_SMOOTHING = 1e-4
 # As a share of all rows. Keeps a component that no row wants finite.
 _EMPTY_MASS = 1e-14
 
+Parameters = dict[str, Tensor]
+
 
 class MixtureEM:
     def __init__(self, train: Sample, starts: Sequence[Mixture], settings: EMSettings) -> None:
         rows = train.rows
         self._published = settings.update == "published"
         self._passes = passes_over(rows)
+        self._replay = Replay()
         self._counts = rows.new_ones(len(rows)) if train.counts is None else train.counts.to(rows)
         self._total = self._counts.sum()
         self._sizes = tuple(len(start.proportions) for start in starts)
@@ -37,29 +41,40 @@ class MixtureEM:
     def iterate(self, weights: Tensor | None, iterations: int) -> None:
         """`weights` (M, n) have mean 1; None stands for ones."""
         weights = self._ones if weights is None else weights.to(torch.float64, copy=True)
+        if iterations:
+            start = self._stack, self._powers
+            self._parameters, self._stack = self._replay(self._iterated, *start, weights, iterations)
+            self._powers = weights if self._published else self._powers
+
+    def _iterated(
+        self, stack: Stack, powers: Tensor, weights: Tensor, iterations: int
+    ) -> tuple[Parameters, Stack]:
         for _ in range(iterations):
-            moments = self._passes.moments(self._stack, weights, self._powers, self._counts)
+            moments = self._passes.moments(stack, weights, powers, self._counts)
             if self._published:
-                self._update_as_published(moments)
+                parameters = self._updated_as_published(moments)
                 # So the first E-step of a round still raises the densities to the previous round's weights.
-                self._powers = weights
+                powers = weights
             else:
                 mass = moments.mass + _EMPTY_MASS * self._total
-                self._update(moments, self._normalised(mass), mass, mass)
+                parameters = self._updated(moments, self._normalised(mass), mass, mass)
+            stack = Stack.of(self._sizes, *parameters.values())
+        return parameters, stack
 
-    def _update_as_published(self, moments: Moments) -> None:
+    def _updated_as_published(self, moments: Moments) -> Parameters:
         proportions = self._normalised(moments.occupancy / self._total + _PUBLISHED_SMOOTHING)
         divisors = moments.mass + _PUBLISHED_SMOOTHING, self._total * proportions + _PUBLISHED_SMOOTHING
-        self._update(moments, proportions, *divisors)
+        return self._updated(moments, proportions, *divisors)
 
-    def _update(
+    def _updated(
         self, moments: Moments, proportions: Tensor, mean_divisor: Tensor, scatter_divisor: Tensor
-    ) -> None:
+    ) -> Parameters:
         means = moments.first / mean_divisor[:, None]
         # The sum of w (z - mean)(z - mean)', given that the sum of w z is mean_divisor * mean.
         outer = means[:, :, None] * means[:, None, :]
         scatter = torch.addcmul(moments.second, outer, (moments.mass - 2 * mean_divisor)[:, None, None])
-        self._set(proportions, means, torch.addcdiv(self._floor, scatter, scatter_divisor[:, None, None]))
+        covariances = torch.addcdiv(self._floor, scatter, scatter_divisor[:, None, None])
+        return {"proportions": proportions, "means": means, "covariances": covariances}
 
     def _normalised(self, masses: Tensor) -> Tensor:
         # Not a product with a mask, through which one mixture's NaN would reach the others.

@@ -7,13 +7,15 @@ badly in float32, so all is float64.
 
 import math
 from collections.abc import Iterator
-from functools import lru_cache
+from functools import cache, partial
 
+import numpy as np
 import torch
 from torch import Tensor
 from torch.nn.functional import pad
 
 from drsl_cli.density.mixture.stack import Moments, Stack
+from drsl_cli.devices import upload
 
 BLOCK_CELLS = 2**26
 
@@ -21,6 +23,7 @@ BLOCK_CELLS = 2**26
 class LiftedPasses:
     def __init__(self, rows: Tensor) -> None:
         self._rows = rows
+        self._grid = cache(partial(_grid, device=rows.device))
         self._side = rows.shape[1] + 1
         self._left, self._right = torch.triu_indices(self._side, self._side, device=rows.device)
         self._features = self._lift(rows) if len(rows) * len(self._left) <= BLOCK_CELLS else None
@@ -32,7 +35,7 @@ class LiftedPasses:
         return result
 
     def moments(self, stack: Stack, weights: Tensor, powers: Tensor, counts: Tensor) -> Moments:
-        _, used = _grid(stack.sizes, self._rows.device)
+        _, used = self._grid(stack.sizes)
         occupancy = self._rows.new_zeros(len(used))
         sums = self._rows.new_zeros((len(used), len(self._left)))
         for block, features, log_densities, log_proportions in self._blocks(stack):
@@ -46,7 +49,7 @@ class LiftedPasses:
 
     def _blocks(self, stack: Stack) -> Iterator[tuple[slice, Tensor, Tensor, Tensor]]:
         """Each block's features, with log N (M, K, block) and the log-proportions (M, K, 1)."""
-        components, used = _grid(stack.sizes, self._rows.device)
+        components, used = self._grid(stack.sizes)
         log_proportions = self._rows.new_full((components.numel(),), -math.inf)
         log_proportions = log_proportions.index_copy_(0, used, stack.log_proportions).view(
             *components.shape, 1
@@ -70,10 +73,9 @@ class LiftedPasses:
         return forms[:, self._left, self._right]
 
 
-@lru_cache(maxsize=16)
 def _grid(sizes: tuple[int, ...], device: torch.device) -> tuple[Tensor, Tensor]:
     """Mixtures padded to one size K: each slot's component (M, K), and the slots (C,) that are no padding."""
     counts = torch.tensor(sizes)[:, None]
     slots = torch.arange(max(sizes))
     components = counts.cumsum(0) - counts + slots.minimum(counts - 1)
-    return components.to(device), (slots < counts).flatten().nonzero()[:, 0].to(device)
+    return upload(components.numpy(), device), upload(np.flatnonzero((slots < counts).numpy()), device)

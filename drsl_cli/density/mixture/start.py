@@ -2,14 +2,16 @@
 
 import logging
 from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import torch
 from sklearn.cluster import KMeans
+from torch import Tensor
 
 from drsl_cli.density.mixture.model import Mixture
 from drsl_cli.dro.protocols import Sample
-from drsl_cli.threads import serial_libraries
+from drsl_cli.threads import available_threads, serial_libraries
 
 log = logging.getLogger(__name__)
 
@@ -25,14 +27,19 @@ def kmeans_starts(train: Sample, sizes: Sequence[int], seed: int) -> list[Mixtur
     distinct = len(np.unique(rows, axis=0))
     if distinct < max(sizes):
         log.warning("With %d distinct training rows, no mixture gets more components than that.", distinct)
-    starts = []
-    # Several threads would add their float32 sums in an order that changes from run to run.
-    with serial_libraries():
-        for size in dict.fromkeys(min(size, distinct) for size in sizes):
-            centres = (
-                KMeans(size, n_init=10, random_state=seed).fit(rows, sample_weight=counts).cluster_centers_
-            )
-            means = torch.from_numpy(centres).to(train.rows)
-            identities = torch.eye(means.shape[1]).to(means).repeat(size, 1, 1)
-            starts.append(Mixture(means.new_full((size,), 1 / size), means, identities))
-    return starts
+
+    # Within one k-means, several threads would add their float32 sums in an order that changes between runs.
+    @serial_libraries()
+    def centres(size: int) -> np.ndarray:
+        return KMeans(size, n_init=10, random_state=seed).fit(rows, sample_weight=counts).cluster_centers_
+
+    sizes = list(dict.fromkeys(min(size, distinct) for size in sizes))
+    largest_first = sorted(sizes, reverse=True)
+    with serial_libraries(), ThreadPoolExecutor(available_threads()) as pool:
+        found = dict(zip(largest_first, pool.map(centres, largest_first), strict=True))
+    return [_start_at(torch.from_numpy(found[size]).to(train.rows)) for size in sizes]
+
+
+def _start_at(means: Tensor) -> Mixture:
+    size, width = means.shape
+    return Mixture(means.new_full((size,), 1 / size), means, torch.eye(width).to(means).repeat(size, 1, 1))

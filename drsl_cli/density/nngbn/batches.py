@@ -8,6 +8,7 @@ from torch import Tensor
 
 from drsl_cli.density.nngbn.settings import Loss
 from drsl_cli.density.nngbn.structure import Structure
+from drsl_cli.devices import upload
 from drsl_cli.dro.protocols import Sample
 
 MIN_LAST_BATCH = 16
@@ -18,7 +19,8 @@ MAX_MEAN_COUNT = 1e4
 
 def split_columns(rows: Tensor, structure: Structure) -> tuple[Tensor, Tensor]:
     """x and y, in the precision that the networks train in."""
-    return rows[:, structure.x].float().contiguous(), rows[:, structure.y].float().contiguous()
+    x, y = (rows[:, upload(columns, rows.device)] for columns in (structure.x, structure.y))
+    return x.float().contiguous(), y.float().contiguous()
 
 
 class Epoch(NamedTuple):
@@ -67,6 +69,10 @@ class Batches:
         )
 
     def _sums(self, values: Tensor) -> Tensor:
+        if values.is_cuda:  # All batches but the last are equally long, which saves a hundred launches.
+            whole, last = values.tensor_split([self.bounds[-2]], dim=-1)
+            sums = whole.unflatten(-1, (len(self.slices) - 1, self.bounds[1])).sum(-1)
+            return torch.cat([sums, last.sum(-1, keepdim=True)], dim=-1)
         return torch.stack([values[..., batch].sum(-1) for batch in self.slices], dim=-1)
 
     def _spread(self, values: Tensor) -> Tensor:

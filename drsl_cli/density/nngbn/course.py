@@ -4,7 +4,6 @@ from dataclasses import dataclass
 from itertools import product
 
 import numpy as np
-import torch
 from torch import Tensor
 
 from drsl_cli.density.nngbn.batches import Batches
@@ -13,6 +12,7 @@ from drsl_cli.density.nngbn.ensemble import Ensemble, TorchTrainer, Trainer
 from drsl_cli.density.nngbn.layout import Layout
 from drsl_cli.density.nngbn.schedule import adam_steps
 from drsl_cli.density.nngbn.settings import NNGBNRecipe, NNGBNSettings
+from drsl_cli.devices import upload
 from drsl_cli.dro.protocols import Sample
 
 
@@ -46,7 +46,7 @@ class Course:
     def train_epoch(self, trainer: Trainer, weights: Tensor, epoch: int) -> None:
         """`weights` (M, n) are the adversary's, and `epoch` counts from 0."""
         steps = adam_steps(epoch, self.shared_epochs + self.rounds, len(self.batches.slices))
-        on_device = torch.tensor(steps, dtype=torch.float32).to(weights.device, non_blocking=True)
+        on_device = upload(np.array(steps, np.float32), weights.device)
         trainer.train_epoch(self.batches.epoch(self._order(epoch), weights, self.recipe.loss, on_device))
 
     def _order(self, epoch: int) -> Tensor | slice:
@@ -54,4 +54,4 @@ class Course:
             return slice(None)
         # Seeded afresh in each epoch, so that a checkpoint needs no generator.
         order = np.random.default_rng([self.seed, epoch]).permutation(len(self.train.rows))
-        return torch.from_numpy(order).to(self.train.rows.device, non_blocking=True)
+        return upload(order, self.train.rows.device)

@@ -17,6 +17,7 @@ from drsl_cli.density.nngbn.model import NNGBN
 from drsl_cli.density.nngbn.settings import NNGBNFit, NNGBNRecipe, NNGBNSettings
 from drsl_cli.density.nngbn.structure import choose_structure, feature_count
 from drsl_cli.density.nngbn.warmup import warm_up
+from drsl_cli.devices import upload
 from drsl_cli.dro.game import Outcome, play
 from drsl_cli.dro.protocols import Member, Sample
 from drsl_cli.dro.settings import GameSettings
@@ -111,7 +112,8 @@ class NNGBNLearner:
 
     def log_likelihood(self, rows: Tensor) -> Tensor:
         conditional = self._trainer.log_likelihood(*split_columns(rows, self._structure))
-        return self._mixtures.log_likelihood(rows[:, self._structure.x]) + conditional
+        x = rows[:, upload(self._structure.x, rows.device)]
+        return self._mixtures.log_likelihood(x) + conditional
 
     def state(self) -> dict[str, Tensor]:
         return self._trainer.ensemble._asdict() | self._mixtures.state()

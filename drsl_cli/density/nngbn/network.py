@@ -71,11 +71,11 @@ class Gaussians:
         matrix, target = self._whitening()
         missing = y.isnan()
         columns = missing.nonzero()[:, 1].view(-1, gaps)
-        basis, triangle = torch.linalg.qr(matrix.take_along_dim(columns[:, None], dim=2))
         remainder = target[..., None] - matrix @ y.masked_fill(missing, 0.0)[..., None]
-        means = torch.linalg.solve_triangular(triangle, basis.mT @ remainder, upper=True)
+        triangle, projection = _triangulate(matrix.take_along_dim(columns[:, None], dim=2), remainder)
+        means = torch.linalg.solve_triangular(triangle, projection, upper=True)
         filled = y.scatter(1, columns, means[..., 0])
-        log_peak = triangle.diagonal(dim1=1, dim2=2).abs().log().sum(1) - gaps / 2 * LOG_2PI
+        log_peak = triangle.diagonal(dim1=1, dim2=2).log().sum(1) - gaps / 2 * LOG_2PI
         return self.log_prob(filled) - log_peak, filled
 
     def colour(self, noise: Tensor) -> Tensor:
@@ -89,6 +89,25 @@ class Gaussians:
         matrix[:, self.wiring.children, self.wiring.parents] = -self.weights
         scale = self.precision.sqrt()
         return matrix.mul_(scale[..., None]), self.bias * scale
+
+
+def _triangulate(matrix: Tensor, target: Tensor) -> tuple[Tensor, Tensor]:
+    """R (n, k, k) and Q'b (n, k, 1), for each matrix QR (n, y, k) and target b (n, y, 1).
+
+    torch's QR takes one matrix at a time on CUDA, and the normal equations square the condition number.
+    Modified Gram-Schmidt with b as a last column is as stable for least squares as Householder's QR.
+    """
+    count = matrix.shape[2]
+    columns = torch.cat([matrix.mT, target.mT], dim=1)
+    triangle = matrix.new_zeros(len(matrix), count, count + 1)
+    for index in range(count):
+        unit = columns[:, index, None]
+        unit = unit / unit.abs().amax(2, keepdim=True)  # So that the squares cannot overflow.
+        unit /= torch.linalg.vector_norm(unit, dim=2, keepdim=True)
+        lengths = (columns[:, index:] * unit).sum(2)
+        triangle[:, index, index:] = lengths
+        columns[:, index + 1 :].addcmul_(lengths[:, 1:, None], unit, value=-1)
+    return triangle[..., :-1], triangle[..., -1:]
 
 
 def evaluation_outputs(folded: Sequence[Tensor], x: Tensor) -> Tensor:

@@ -14,6 +14,7 @@ from drsl_cli.density.nngbn.warmup import warm_up
 from drsl_cli.dro.protocols import Sample
 from drsl_cli.monitor import UNMONITORED
 from scripts.plain_nngbn import PlainMember
+from tests.cuda.waiting import no_waiting
 from tests.density.nngbn.cases import curved_rows
 
 EPOCHS = 10
@@ -221,8 +222,5 @@ def test_replayed_epochs_agree_with_the_cpu_and_never_wait_for_the_gpu(loss):
         assert_moved_alike(before, on_gpu.cpu(), on_cpu)
 
     ones = rows.new_ones(4, 300).cuda()
-    torch.cuda.set_sync_debug_mode("error")
-    try:
+    with no_waiting():
         course.train_epoch(trainer, ones, 3)
-    finally:
-        torch.cuda.set_sync_debug_mode("default")
