@@ -1,13 +1,14 @@
 """Search over the orders of the variables (BOSS: Andrews et al., NeurIPS 2023).
 
 An order gives a DAG, in which each variable takes its best parents among those before it. Each variable moves
-to its best place until none gains. Then a few neighbours at a time are thrown to random places, and what the
-search makes of that is kept unless it is worse.
+to its best place until none gains. Then the order is disturbed around one variable at a time, and what the
+moves make of that is kept unless it is worse. Unlike a fresh start, this keeps what is right elsewhere.
 """
 
+import math
 import random
-from collections import deque
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -15,11 +16,16 @@ import numpy as np
 from drsl_cli.monitor import Progress, no_progress
 from drsl_cli.network.data import DiscreteData
 from drsl_cli.network.model import parents_of, topological_order
+from drsl_cli.network.search import bic
+from drsl_cli.network.search.arrangement import Arrangement
 from drsl_cli.network.search.constraints import Constraints
 from drsl_cli.network.search.counting import Tally
-from drsl_cli.network.search.parents import ParentChooser, mask_of, members
+from drsl_cli.network.search.independence import calibrated_test
+from drsl_cli.network.search.parents import SCORES
+from drsl_cli.network.search.settings import OrderSettings, Score
 
-SHAKES = 10
+CANDIDATES = 10
+_LEVEL = 0.01
 
 
 class Ordered(NamedTuple):
@@ -36,145 +42,72 @@ def order_search(
     weights: np.ndarray | None = None,
     constraints: Constraints | None = None,
     start: Sequence[int] | None = None,
-    shakes: int = SHAKES,
+    score: Score = OrderSettings.score,
+    shakes: int = OrderSettings.shakes,
+    widen: bool = False,
     seed: int = 0,
     progress: Progress = no_progress,
 ) -> Ordered:
     """The best DAG that the search finds, with no edge outside the `skeleton` but the required ones.
 
+    `widen` lets in the edges that the skeleton clearly lacks. With no skeleton, the search begins with each
+    variable's closest associates, and always widens.
+
     `weights` go with a `DiscreteData`; a `Tally` has its own. `start` is an order that puts each required
-    parent before its child. Each variable's neighbourhood is shaken `shakes` times: with 0, the search stops
-    at the first order that no move improves, which is quick and suits a good start.
+    parent before its child. The order is disturbed `shakes` times around each variable: with 0, the search
+    stops at the first order that no move improves, which is quick and suits a good start.
     """
     tally = table if isinstance(table, Tally) else Tally.of(table, weights)
-    n = len(tally.sizes)
-    constraints = (constraints or Constraints.none(n)).within(skeleton)
-    if start is None:
-        start = topological_order(parents_of(constraints.required))
-    search = _Search(tally, constraints, start, random.Random(seed))
-    search.settle_all()
-    for done in range(1, shakes + 1):
-        for variable in range(n):
-            search.shake(variable)
-        progress("Searching orders", done, shakes)
-    search.settle_all()
-    return search.result()
+    constraints = constraints or Constraints.none(len(tally.sizes))
+    if skeleton is None:
+        skeleton, widen = _associates(tally, constraints.allowed), True
+    order = topological_order(parents_of(constraints.required)) if start is None else list(start)
+    gains, rng = partial(SCORES[score], tally), random.Random(seed)
+    around: Sequence[int] = range(len(order))
+    while True:
+        search = Arrangement(gains, constraints.within(skeleton), order, rng, 1e-9 * max(tally.total, 1000))
+        search.settle_all()
+        for done in range(1, shakes + 1):
+            for variable in around:
+                search.shake(variable)
+                search.tuck(variable)
+            progress("Searching orders", done, shakes)
+        search.settle_all()
+        dag, order = search.dag, search.order
+        if not widen:
+            return Ordered(dag, order)
+        lacking = _lacking(tally, dag, order, constraints.allowed & ~constraints.within(skeleton).allowed)
+        if not lacking.any():
+            return Ordered(dag, order)
+        skeleton = skeleton | lacking | lacking.T
+        around = np.flatnonzero((lacking | lacking.T).any(axis=0)).tolist()
 
 
-class _Search:
-    """A variable's place is a real number, so that a move touches only those that it may be joined to."""
+def _associates(tally: Tally, allowed: np.ndarray) -> np.ndarray:
+    """Each variable joined to the few that depend on it most clearly."""
+    log_p, testable = np.zeros(allowed.shape), tally.testable()
+    for position, variable in enumerate(testable):
+        later = testable[position + 1 :]
+        log_p[variable, later] = log_p[later, variable] = calibrated_test(tally, variable, later, ())
+    log_p[~(allowed | allowed.T)] = 0
+    ranks = np.argsort(log_p.round(6), axis=1, kind="stable").argsort(axis=1)
+    close = (ranks < CANDIDATES) & (log_p < math.log(_LEVEL))
+    return close | close.T
 
-    def __init__(
-        self, tally: Tally, constraints: Constraints, start: Sequence[int], rng: random.Random
-    ) -> None:
-        allowed, required = constraints.allowed, constraints.required
-        self._rng, self._rounding = rng, 1e-9 * max(tally.total, 1000)
-        self._variables = range(len(allowed))
-        self._neighbours = [np.flatnonzero(row).tolist() for row in allowed | allowed.T]
-        self._required = parents_of(required), parents_of(required.T)
-        self._choose = [
-            ParentChooser(tally, child, np.flatnonzero(allowed[:, child]), mask_of(parents)).choose
-            for child, parents in enumerate(self._required[0])
-        ]
-        self._places: list[float] = np.argsort(start).tolist()
-        if any(self._places[parent] > self._places[child] for parent, child in np.argwhere(required)):
-            raise ValueError("the starting order reverses a required arrow")
-        self._before = [
-            mask_of(other for other in others if self._places[other] < place)
-            for others, place in zip(self._neighbours, self._places, strict=True)
-        ]
-        self._choices = [choose(before) for choose, before in zip(self._choose, self._before, strict=True)]
-        self._gain = 0.0
 
-    def result(self) -> Ordered:
-        dag = np.zeros((len(self._variables),) * 2, dtype=bool)
-        for child, choice in enumerate(self._choices):
-            dag[members(choice.parents), child] = True
-        return Ordered(dag, sorted(self._variables, key=self._places.__getitem__))
+def _lacking(tally: Tally, dag: np.ndarray, order: list[int], outside: np.ndarray) -> np.ndarray:
+    """For each variable, the best new parent among the arrows `outside`, if the evidence is strong.
 
-    def settle_all(self) -> None:
-        while True:
-            gain = self._gain
-            self._settle(self._variables)
-            if self._gain == gain:
-                return
-
-    def shake(self, centre: int) -> None:
-        saved = self._gain, self._places[:], self._before[:], self._choices[:]
-        thrown = [centre, *self._joined(centre)]
-        self._rng.shuffle(thrown)
-        touched = []
-        for variable in thrown:
-            line, slots = self._slots(variable)
-            touched += self._move(variable, line, self._rng.choice(slots))
-        self._rng.shuffle(touched)
-        self._settle(touched)
-        if self._gain < saved[0] - self._rounding:
-            self._gain, self._places, self._before, self._choices = saved
-
-    def _joined(self, variable: int) -> list[int]:
-        parents, choices = self._choices[variable].parents, self._choices
-        return [
-            other
-            for other in self._neighbours[variable]
-            if parents >> other & 1 or choices[other].parents >> variable & 1
-        ]
-
-    def _settle(self, variables: Iterable[int]) -> None:
-        """Move each to its best place, and then those whose arrows that changed."""
-        queue = deque(dict.fromkeys(variables))
-        while queue:
-            variable = queue.popleft()
-            line, slots = self._slots(variable)
-            gains = self._gains(variable, line)
-            best = max(slots, key=gains.__getitem__)
-            if gains[best] > gains[self._before[variable].bit_count()] + self._rounding:
-                for other in self._move(variable, line, best):
-                    if other != variable and other not in queue:
-                        queue.append(other)
-
-    def _slots(self, variable: int) -> tuple[list[int], range]:
-        """Its neighbours in order, and how many of them may come before it."""
-        line = sorted(self._neighbours[variable], key=self._places.__getitem__)
-        parents, children = self._required
-        first = max(map(line.index, parents[variable]), default=-1) + 1
-        return line, range(first, min(map(line.index, children[variable]), default=len(line)) + 1)
-
-    def _gains(self, variable: int, line: list[int]) -> list[float]:
-        """The score, up to a constant, with the variable after 0, 1, 2... of its neighbours."""
-        choose, bit = self._choose[variable], 1 << variable
-        before, others = 0, 0.0
-        gains = [choose(0).gain]
-        for other in line:
-            flipped, now = self._choose[other](self._before[other] ^ bit).gain, self._choices[other].gain
-            others += flipped - now if self._before[other] & bit else now - flipped
-            before |= 1 << other
-            gains.append(choose(before).gain + others)
-        return gains
-
-    def _move(self, variable: int, line: list[int], slot: int) -> list[int]:
-        """Put it after `slot` of its neighbours. Returns the families that changed."""
-        now = self._before[variable].bit_count()
-        passed = line[min(now, slot) : max(now, slot)]
-        self._places[variable] = self._place_in(line, slot)
-        self._before[variable] ^= mask_of(passed)
-        for other in passed:
-            self._before[other] ^= 1 << variable
-        touched = 0
-        for child in (variable, *passed):
-            old, new = self._choices[child], self._choose[child](self._before[child])
-            if new.parents != old.parents:
-                self._choices[child] = new
-                self._gain += new.gain - old.gain
-                touched |= 1 << child | old.parents | new.parents
-        return members(touched)
-
-    def _place_in(self, line: list[int], slot: int) -> float:
-        places = self._places
-        low = places[line[slot - 1]] if slot else -1.0
-        high = places[line[slot]] if slot < len(line) else len(places)
-        if high - low > 1e-9:
-            return low + (high - low) * self._rng.uniform(0.1, 0.9)
-        for rank, variable in enumerate(sorted(self._variables, key=places.__getitem__)):
-            places[variable] = rank
-        return self._place_in(line, slot)
+    Tests miss a parent that matters only beside the other parents. Since every pair gets a try, one must
+    gain log n nats of BIC, the stricter score.
+    """
+    ancestors = np.eye(len(dag), dtype=bool)
+    for child in order:
+        ancestors[child] |= ancestors[dag[:, child]].any(axis=0)
+    lacking = np.zeros_like(dag)
+    for child, parents in enumerate(parents_of(dag)):
+        others = np.flatnonzero(outside[:, child] & ~ancestors[:, child])
+        gains = bic.parent_gains(tally, child, parents, others)
+        if gains.max(initial=0) > math.log(len(dag)):
+            lacking[others[gains.round(6).argmax()], child] = True
+    return lacking

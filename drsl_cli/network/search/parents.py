@@ -1,12 +1,16 @@
 """A variable's best parents among those that an order puts before it. A set of variables is a bit mask."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable, Sequence
 from typing import NamedTuple
 
 import numpy as np
 
-from drsl_cli.network.search.bic import parent_gains
-from drsl_cli.network.search.counting import Tally
+from drsl_cli.network.search import bic, qnml
+
+Gains = Callable[[int, Sequence[int], np.ndarray], np.ndarray]
+"""What a score gains when each of some others, on its own, joins a child's parents."""
+
+SCORES = {"bic": bic.parent_gains, "qnml": qnml.parent_gains}
 
 
 class Choice(NamedTuple):
@@ -21,8 +25,8 @@ class ParentChooser:
     These are the grow-shrink trees of Andrews et al. (NeurIPS 2023).
     """
 
-    def __init__(self, tally: Tally, child: int, candidates: np.ndarray, required: int) -> None:
-        self._tally, self._child, self._candidates, self._required = tally, child, candidates, required
+    def __init__(self, gains: Gains, child: int, candidates: np.ndarray, required: int) -> None:
+        self._gains, self._child, self._candidates, self._required = gains, child, candidates, required
         self._additions: dict[int, list[tuple[float, int]]] = {}
         self._shrunk: dict[int, Choice] = {}
 
@@ -49,7 +53,7 @@ class ParentChooser:
         )
         if not len(others):
             return []
-        gains = parent_gains(self._tally, self._child, given, others)
+        gains = self._gains(self._child, given, others)
         ranked = np.argsort(-gains.round(6), kind="stable")
         return [(float(gains[index]), 1 << int(others[index])) for index in ranked if gains[index] > 1e-6]
 
@@ -63,7 +67,16 @@ class ParentChooser:
 
     def _loss(self, parents: int, parent: int) -> float:
         rest = members(parents ^ 1 << parent)
-        return float(parent_gains(self._tally, self._child, rest, np.array([parent]))[0])
+        return float(self._gains(self._child, rest, np.array([parent]))[0])
+
+
+def arrow_scores(gains: Gains, dag: np.ndarray) -> np.ndarray:
+    """What the score would lose without each arrow; 0 where there is none."""
+    scores = np.zeros(dag.shape)
+    for parent, child in np.argwhere(dag):
+        others = [other for other in np.flatnonzero(dag[:, child]).tolist() if other != parent]
+        scores[parent, child] = gains(child, others, np.array([parent]))[0]
+    return scores
 
 
 def mask_of(variables: Iterable[int]) -> int:

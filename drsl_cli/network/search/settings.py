@@ -1,12 +1,13 @@
-"""Settings of the methods that count: MMPC and Auto."""
+"""Settings of the methods that count: MMPC, Auto and Order."""
 
-from typing import Annotated
+from typing import Annotated, Literal
 
 from pydantic import Field
 
 from drsl_cli.settings import Natural, Number, settings
 
 Level = Annotated[Number, Field(gt=0, lt=1)]
+Score = Literal["qnml", "bic"]
 
 
 @settings
@@ -27,3 +28,12 @@ class AutoSettings(MMPCSettings):
     """Whether to look for noise in single cells, and allow for it."""
     bootstrap: Natural = 0
     """The number of resamples behind each edge's confidence; 0 for none."""
+
+
+@settings
+class OrderSettings:
+    score: Score = "qnml"
+    shakes: Annotated[Natural, Field(le=10_000)] = 10
+    """How often the order is disturbed around each variable."""
+    widen: bool = True
+    """Whether an edge that the skeleton clearly lacks may join it."""

@@ -23,7 +23,11 @@ def collider(rows=2000):
 def test_it_finds_a_collider_from_every_start():
     tally = Tally.of(table(collider()))
     for start in permutations(range(4)):
-        assert np.argwhere(order_search(tally, start=start).dag).tolist() == [[0, 2], [1, 2], [2, 3]]
+        assert np.argwhere(order_search(tally, start=start, score="bic").dag).tolist() == [
+            [0, 2],
+            [1, 2],
+            [2, 3],
+        ]
 
 
 @pytest.mark.parametrize("states", [2, 20])
@@ -62,3 +66,17 @@ def test_a_serial_number_a_constant_and_a_lone_column_get_no_arc():
     codes = np.column_stack([np.arange(200), np.zeros(200), np.arange(200) % 2])
     assert not order_search(table(codes)).dag.any()
     assert order_search(table(codes[:, 2:])).dag.tolist() == [[False]]
+
+
+def test_widening_adds_the_edge_that_a_skeleton_lacks_and_no_other():
+    network = chain(5)
+    data = network.sample(2000, np.random.default_rng(0))
+    skeleton = skeleton_of(network)
+    skeleton[[0, 1], [1, 0]] = False
+    assert order_search(data, skeleton).dag.sum() == 3
+    dag = order_search(data, skeleton, widen=True).dag
+    np.testing.assert_array_equal(dag | dag.T, skeleton_of(network))
+
+
+def test_independent_columns_of_many_states_are_not_joined():
+    assert not order_search(table(np.random.default_rng(0).integers(100, size=(1000, 4)))).dag.any()
