@@ -10,8 +10,10 @@ from torch import Tensor
 
 from drsl_cli.datasets.mnist.vae import Vae, new_vae, repeatable_convolutions
 from drsl_cli.datasets.settings import VaeSettings
+from drsl_cli.devices import upload
 from drsl_cli.errors import UserError
 from drsl_cli.monitor import Arrays, Monitor
+from drsl_cli.replay import Replay
 
 log = logging.getLogger(__name__)
 
@@ -30,7 +32,11 @@ def train_vae(pixels: np.ndarray, settings: VaeSettings, device: torch.device, m
     while training.epochs_done < settings.epochs:
         with repeatable_convolutions():
             training.run_epoch()
-        if not all(tensor.isfinite().all() for tensor in training.vae.state_dict().values()):
+        if (
+            not torch.cat([tensor.flatten() for tensor in training.vae.state_dict().values()])
+            .isfinite()
+            .all()
+        ):
             raise UserError("The VAE's training diverged", "Lower dataset.vae.learning_rate")
         monitor.checkpoints.save(CHECKPOINT, training.snapshot)
     return training.vae.eval()
@@ -63,6 +69,7 @@ class _Training:
         self._pixels = pixels
         self._settings = settings
         self._progress = monitor.progress
+        self._replay = Replay()
         self._optimiser = torch.optim.Adam(self.vae.parameters(), weight_decay=WEIGHT_DECAY, fused=True)
         self._batch_size = min(settings.batch_size, len(pixels))
         # The images that fill no whole batch sit the epoch out.
@@ -72,19 +79,26 @@ class _Training:
         self._step_seconds: list[float] = []
 
     def run_epoch(self) -> None:
-        """Once the epoch's random numbers are on the device, nothing here waits for it."""
+        """Nothing here waits for a GPU."""
         order, noise = self._draw_epoch()
         batches = zip(order.split(self._batch_size), noise.split(self._batch_size), strict=True)
         for step, (rows, row_noise) in enumerate(batches, start=self.epochs_done * self._steps_per_epoch):
             start = time.perf_counter()
             rate, betas = self._schedule[step]
             self._optimiser.param_groups[0].update(lr=rate, betas=betas)
-            self._optimiser.zero_grad()
-            self.vae.loss(self._pixels[rows], row_noise, self._settings.kl_weight).backward()
+            gradients = self._replay(self._gradients, rows, row_noise)
+            for parameter, gradient in zip(self.vae.parameters(), gradients, strict=True):
+                parameter.grad = gradient
             self._optimiser.step()
             self._note_expected_time(time.perf_counter() - start, self._steps - step - 1)
             self._progress("Training the VAE", step + 1, self._steps)
         self.epochs_done += 1
+
+    def _gradients(self, rows: Tensor, noise: Tensor) -> list[Tensor | None]:
+        """By `backward`, which lays each out like its parameter, as fused Adam needs."""
+        self._optimiser.zero_grad()
+        self.vae.loss(self._pixels[rows], noise, self._settings.kl_weight).backward()
+        return [parameter.grad for parameter in self.vae.parameters()]
 
     def snapshot(self) -> Arrays:
         tensors = {f"vae.{name}": tensor for name, tensor in self.vae.state_dict().items()}
@@ -111,9 +125,7 @@ class _Training:
         rng = np.random.default_rng([self._settings.seed, self.epochs_done])
         order = rng.permutation(len(self._pixels))[: self._steps_per_epoch * self._batch_size]
         noise = rng.standard_normal((len(order), self._settings.latent_dimensions), dtype=np.float32)
-        return torch.from_numpy(order).to(self._pixels.device), torch.from_numpy(noise).to(
-            self._pixels.device
-        )
+        return upload(order, self._pixels.device), upload(noise, self._pixels.device)
 
     def _note_expected_time(self, seconds: float, steps_left: int) -> None:
         if self._pixels.is_cuda or len(self._step_seconds) == TIMED_STEPS:

@@ -101,8 +101,8 @@ def test_cuda_agrees_with_the_cpu():
 
 @pytest.mark.cuda
 def test_an_epoch_never_waits_for_the_gpu():
-    def forbid_within_epochs(stage, done, total):
-        torch.cuda.set_sync_debug_mode("error" if done % 3 else "default")
+    def forbid_within_epochs(stage, done, total):  # The first has the capture, which waits.
+        torch.cuda.set_sync_debug_mode("error" if done > 3 and done % 3 else "default")
 
     try:
         vae = train_vae(PIXELS, SETTINGS, torch.device("cuda"), Monitor(forbid_within_epochs))
