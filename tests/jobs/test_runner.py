@@ -1,4 +1,5 @@
 import json
+import time
 
 import pytest
 import torch
@@ -18,7 +19,9 @@ def visible(folder):
 
 def test_a_run_writes_its_results_tables_config_log_and_record(tmp_path, capsys, monkeypatch):
     monkeypatch.setattr(terminal, "SECONDS_BETWEEN_LINES", 0)
+    start = time.perf_counter()
     assert run_toy(tmp_path, "rate=1", "threads=1") == 0
+    elapsed = time.perf_counter() - start
 
     written = {"results.csv", "table.md", "table.tex", "config.yaml", "model/a.txt"}
     assert visible(tmp_path) == written | {"run.json", "run.log"}
@@ -31,7 +34,7 @@ def test_a_run_writes_its_results_tables_config_log_and_record(tmp_path, capsys,
     assert (stored["format"], stored["status"], stored["threads"]) == (1, "ok", 1)
     # PyPI's wheel has its build suffix (+cu130) in __version__ only, not in its metadata.
     assert stored["versions"]["torch"].split("+")[0] == torch.__version__.split("+")[0]
-    assert stored["seconds"]["total"] >= 0
+    assert 0 <= stored["seconds"]["total"] <= elapsed + 0.001
     assert stored["peak_memory_mb"] > 10
     assert set(stored["files"]) == written
     output = capsys.readouterr()

@@ -96,7 +96,7 @@ def test_damaged_weights_are_trained_again(store, caplog):
     path = cache.weights_path(dataset, store)
     path.write_bytes(path.read_bytes()[:5000])
     second = load_mnist(dataset, store, CPU)
-    assert "damaged" in caplog.text
+    assert "is damaged, and is made again" in caplog.text
     np.testing.assert_array_equal(second.encode(second.test_pixels), first.encode(first.test_pixels))
 
 
