@@ -5,6 +5,8 @@ OUT = outputs
 BIN := .venv/bin
 ONE_THREAD := OMP_NUM_THREADS=1 MKL_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 NUMBA_NUM_THREADS=1
 VAE := $(if $(VAE_EPOCHS),experiment.vae_epochs=$(VAE_EPOCHS))
+# The first run's preset suits one small table. With another model or dataset, `make run` is `drsl run`.
+FIRST := $(if $(strip $(foreach key,model dataset experiment,$(findstring $(key)=,$(ARGS)))),,experiment=first)
 TABLES := table2 table3 skeleton-table
 
 .PHONY: help run quick $(TABLES) reproduce test test-cuda bench
@@ -19,8 +21,8 @@ help: ## List the targets
 	@echo "  DRSL_DATA=DIR             names a folder with copies of the datasets"
 	@echo "  PYTHON=python3.12         chooses the Python (3.11 to 3.13) that .venv is made with"
 
-run: .venv/installed-all ## Run the main job, MixMG on wdbc, with no download
-	$(BIN)/drsl run $(ARGS)
+run: .venv/installed-all ## Compare MixMG with maximum likelihood on wdbc, with no download
+	$(BIN)/drsl run $(FIRST) $(ARGS)
 
 # $(call sweep,EXPERIMENT,OVERRIDES): the same folder each time, so that it resumes.
 # The report prints the table, also when some job has failed (status 1).
@@ -45,9 +47,10 @@ reproduce: .venv/installed-all ## All three tables, and one report in outputs/re
 	status=0; $(MAKE) --keep-going $(TABLES) || status=$$?; mkdir -p "$(OUT)/reproduce"; \
 	$(BIN)/drsl report "$(OUT)/reproduce" $(foreach table,$(TABLES),"$(OUT)/$(table)") && exit $$status
 
-test: .venv/installed ## Lint, check types and run the tests
+test: .venv/installed ## Lint, check imports and types, and run the tests
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
+	$(BIN)/lint-imports
 	$(BIN)/mypy
 	$(ONE_THREAD) $(BIN)/pytest --numprocesses 2 --dist worksteal
 

@@ -42,7 +42,7 @@ def test_every_dataset_composes(name):
 
 
 def test_every_experiment_has_a_test_here():
-    assert options("experiment") == ["quick", "skeleton-table", "table2", "table3"]
+    assert options("experiment") == ["first", "quick", "skeleton-table", "table2", "table3"]
 
 
 @pytest.mark.parametrize(("experiment", "model"), [("table2", "mixmg"), ("table3", "nngbn")])
@@ -62,6 +62,15 @@ def test_the_skeleton_table_has_the_published_rows(capsys):
     rows = {(row["dataset"], row["noise"], float(row["noise_level"])) for row in published("skeleton.csv")}
 
     assert sorted((job.dataset, job.settings.noise, job.settings.noise_level) for job in jobs) == sorted(rows)
+
+
+def test_the_first_run_compares_over_seeds_offline_unless_one_is_given(capsys):
+    jobs = jobs_of(capsys, "experiment=first")
+
+    assert [(job.dataset, job.settings.seed) for job in jobs] == [("wdbc", seed) for seed in range(1, 6)]
+    assert {job.settings.recipe.name for job in jobs} == {"minimax"}
+    (job,) = jobs_of(capsys, "experiment=first", "seed=9", "recipe=paper")
+    assert (job.settings.seed, job.settings.recipe.name) == (9, "paper")
 
 
 def test_quick_covers_every_model_offline_and_is_marked_as_reduced(capsys):

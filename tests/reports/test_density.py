@@ -100,3 +100,15 @@ def test_a_dataset_that_cannot_be_had_is_named_with_the_reason(tmp_path):
     [table] = tables_in(tmp_path)
     assert [section.heading for section in table.sections] == ["energy", "hepmass: unavailable (a)"]
     assert table.all_notes()[-1] == "(a) No network"
+
+
+def test_a_table_of_the_tests_says_how_to_read_it(tmp_path):
+    def notes(folder, metric, seeds):
+        for seed in seeds:
+            write_run(tmp_path / folder / str(seed), pair(seed, 0, metric), "own", seed=seed)
+        return " ".join(tables_in(tmp_path / folder)[0].all_notes())
+
+    several, one = notes("tests", "worst_case", [1, 2]), notes("fit", "validation", [1])
+    for words in ("DRSL aims to give up", "do not settle"):
+        assert (words in several, words in one) == (True, False)
+    assert ("standard deviation" in several, "standard deviation" in one) == (False, True)

@@ -24,6 +24,10 @@ GAIN = "DRSL - MLE"
 WIN_MARGIN = 0.01
 
 _SPEC = ".2f"
+_HOW_TO_READ = (
+    "DRSL aims to give up a little against maximum likelihood (MLE) on the original test rows, and to gain "
+    "where they are corrupted or, in worst_case, reweighted against the model."
+)
 _PAPER_TABLES = {"mixmg": "Table 2", "nngbn": "Table 3"}
 
 
@@ -67,7 +71,11 @@ def summaries(experiment: Experiment) -> tuple[list[Case], Summary, Summary]:
 def density_tables(experiment: Experiment) -> list[Table]:
     table = new_table(experiment, "log-likelihood", experiment.metrics(METRICS))
     if table.columns:
-        table.notes.append("Nats per held-out row, higher is better; ± is the standard deviation over rows.")
+        has_spread = any(len(case.runs) == 1 for case in experiment.cases)
+        spread = "; ± is the standard deviation over rows" * has_spread
+        table.notes.append(f"Nats per held-out row, higher is better{spread}.")
+    if "worst_case" in table.columns and {"DRSL", "MLE"} <= set(experiment.methods(METHODS)):
+        table.notes.append(_HOW_TO_READ)
     for case in experiment.cases:
         if WHOLE_JOB in case.estimates:
             table.add_absence(case)
@@ -111,6 +119,8 @@ def _add_case(table: Table, experiment: Experiment, case: Case) -> None:
     ours = {key: estimate.without_notes(shared) for key, estimate in case.estimates.items()}
     if len(case.runs) > 1:
         ours |= _gains(case.figures)
+        if any(method == GAIN for method, _ in ours):
+            table.notes.append(f"Where {GAIN} is smaller than its [±], these seeds do not settle who leads.")
     rows = _rows(table, experiment, ours, published.figures(experiment.model, case), _SPEC)
     table.add_case(experiment, case, rows, shared)
 
