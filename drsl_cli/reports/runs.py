@@ -1,4 +1,8 @@
-"""Finding results.csv files and reading them back, also after a spreadsheet has saved them."""
+"""Finding results.csv files and reading them back, also after a spreadsheet has saved them.
+
+Such a file may have another separator, decimal commas, fewer digits, a title or empty rows. A cell that is no
+longer a number, a row that is cut short and a newer format are refused, with the line.
+"""
 
 import csv
 import io

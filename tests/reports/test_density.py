@@ -82,10 +82,10 @@ def test_a_guard_is_no_departure_from_the_paper_and_a_reduced_run_is_marked(tmp_
 
 def test_variants_of_a_dataset_are_named_and_only_the_paper_s_is_averaged(tmp_path):
     write_run(tmp_path / "energy", pair(0, 0))
-    for epochs in (5, 250):
-        cells = pair(epochs, 0, note=f"VAE trained for {epochs} epochs")
+    for epochs, mean, note in ((5, 5, "VAE trained for 5 epochs"), ("", 250, "the authors' VAE")):
+        cells = pair(mean, 0, note=note)
         cells.append(Cell("DRSL", "worst_nb", status=NOT_APPLICABLE))
-        write_run(tmp_path / str(epochs), cells, "mnist", **{"dataset.vae.epochs": epochs})
+        write_run(tmp_path / str(mean), cells, "mnist", **{"dataset.vae.epochs": epochs})
     [table] = tables_in(tmp_path)
     assert values(row_of(table, "mnist dataset.vae.epochs=5 (VAE trained for 5 epochs), not", "DRSL")) == [
         "5.00",

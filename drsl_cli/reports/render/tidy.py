@@ -1,4 +1,10 @@
-"""A report as CSV: one row for each figure over its seeds, with the published one beside it."""
+"""A report as CSV: one row for each figure over its seeds, with the published one beside it.
+
+`mean`, `seeds` and `interval` are the mean over seeds, their number, and half the width of the interval.
+`std` and `stderr` are within a run, averaged over seeds. `significant` and `oracle` are the tables' † and *.
+`difference` is ours minus `published`, and `departures` the settings that differ from the paper's. Densities
+add the datasets `Average` and `#Wins`. The other columns are the settings.
+"""
 
 from collections.abc import Iterator, Mapping, Sequence
 
