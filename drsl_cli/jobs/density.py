@@ -40,7 +40,9 @@ Baselines = Callable[[Sample, Sample], Mapping[str, Density]]
 
 
 @settings
-class DensitySettings(GuardedGame, RunSettings):
+class TableSettings(RunSettings):
+    """Which rows a density's job holds out, and how it tests on them."""
+
     test_fraction: Share = 0.15
     tests: CorruptionSettings = Field(default_factory=CorruptionSettings)
     validation: ValidationSettings = Field(default_factory=ValidationSettings)
@@ -52,6 +54,11 @@ class DensitySettings(GuardedGame, RunSettings):
                 "validation.group and validation.time name a column of your own file",
                 "Use them with 'drsl fit FILE' or dataset=file",
             )
+
+
+@settings
+class DensitySettings(GuardedGame, TableSettings):
+    pass
 
 
 def run_density(
@@ -73,7 +80,7 @@ def run_density(
             densities |= baselines(records.train, records.validation)
 
     if data.tests:
-        cells = _test(densities, data, settings, records.game, context)
+        cells = take_tests(densities, data, settings, records.game, context)
     else:
         cells = _validate(densities, records.validation, records.game)
 
@@ -93,10 +100,10 @@ def _tensor(rows: np.ndarray, context: JobContext) -> Tensor:
     return torch.from_numpy(np.ascontiguousarray(rows)).to(context.device)
 
 
-def _test(
+def take_tests(
     models: Mapping[str, Density],
     data: DensityData,
-    settings: DensitySettings,
+    settings: TableSettings,
     game: GameSettings,
     context: JobContext,
 ) -> list[Cell]:

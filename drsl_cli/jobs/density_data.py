@@ -46,11 +46,19 @@ def prepare_data(
         assert isinstance(dataset, RowsDataset)  # The settings refuse a discrete one.
         rows = load_rows(dataset, context.store)
         table, note = Table.of_numbers(rows.values, rows.columns), ""
-    split, test = paper_split(table, test_fraction, rng, merge=isinstance(dataset, FileDataset))
+    split, test = set_aside(table, test_fraction, rng, merge=isinstance(dataset, FileDataset))
+    tests = corrupt(split.scaling.apply(table.values[test]), jitter_fraction, rng) if len(test) else {}
+    return DensityData(table, split, tests, note=note)
+
+
+def set_aside(
+    table: Table, test_fraction: float, rng: np.random.RandomState, *, merge: bool
+) -> tuple[Split, np.ndarray]:
+    """As `paper_split`, but groups or times decide which of the remaining rows validate."""
+    split, test = paper_split(table, test_fraction, rng, merge=merge)
     if table.groups is not None or table.times is not None:
         split = split_table(replace(table, weights=(split.places >= 0).astype(float)), rng.randint(2**31))
-    tests = _corrupt(split.scaling.apply(table.values[test]), jitter_fraction, rng) if len(test) else {}
-    return DensityData(table, split, tests, note=note)
+    return split, test
 
 
 def _encode_images(
@@ -63,7 +71,7 @@ def _encode_images(
     mnist.save_reconstructions(context.folder / "reconstructions.png")
     codes = mnist.encode(mnist.train_pixels)
     train, validation = hold_out(len(codes), rng)
-    images = _corrupt(mnist.test_pixels, jitter_fraction, rng)
+    images = corrupt(mnist.test_pixels, jitter_fraction, rng)
     return DensityData(
         Table.of_numbers(codes, mnist.columns),
         Split(codes, np.ones(len(codes)), train, validation, np.arange(len(codes)), standardised=True),
@@ -73,7 +81,7 @@ def _encode_images(
     )
 
 
-def _corrupt(rows: np.ndarray, jitter_fraction: float, rng: np.random.RandomState) -> dict[str, np.ndarray]:
+def corrupt(rows: np.ndarray, jitter_fraction: float, rng: np.random.RandomState) -> dict[str, np.ndarray]:
     return {
         "original": rows,
         "gaussian": add_gaussian_noise(rows, rng),
