@@ -1,5 +1,6 @@
 """The Python API, with scikit-learn's conventions. docs/api.md is its manual."""
 
+from drsl_cli.api.blend import Blend
 from drsl_cli.api.density import NNGBN, MixMG
 from drsl_cli.api.game import RobustFit, WeightedModel, WorstCase, make_robust, worst_case
 from drsl_cli.api.loading import load
@@ -9,6 +10,7 @@ from drsl_cli.errors import UserError
 __all__ = [
     "NNGBN",
     "BayesianNetwork",
+    "Blend",
     "MixMG",
     "RobustFit",
     "UserError",

@@ -38,6 +38,13 @@ FAMILIES = {
         "NNGBN",
         ("guard",),
     ),
+    "blend": Family(
+        "density.blend.settings:BlendFit",
+        "density.blend.fitting.fit:fit",
+        "density.blend.model:load",
+        "Blend",
+        takes_unseen_labels=True,
+    ),
     "network": Family(
         "network.settings:NetworkFit", "network.fit:fit", "network.distribution:load", "BayesianNetwork"
     ),

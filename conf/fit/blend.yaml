@@ -1,0 +1,3 @@
+# @package _global_
+# What `drsl fit` changes for this model.
+test_fraction: 0 # no row is held back for the tests

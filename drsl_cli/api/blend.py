@@ -1,0 +1,107 @@
+"""The estimator of a whole table: Blend."""
+
+from collections.abc import Mapping
+from typing import ClassVar
+
+import numpy as np
+import pandas as pd
+from sklearn.utils import Tags
+
+from drsl_cli.api.base import ValidatingEstimator
+from drsl_cli.api.parameters import RandomState
+from drsl_cli.density.blend.fitting.fit import BlendRecords
+from drsl_cli.density.blend.settings import BlendFit, BlendSettings
+from drsl_cli.devices import DeviceName
+from drsl_cli.errors import UserError
+from drsl_cli.tables.frames import from_frame
+from drsl_cli.tables.schema import Kind
+from drsl_cli.tables.table import Table
+
+_KINDS = ("number", "count", "label")
+
+
+class Blend(ValidatingEstimator):
+    """A robust density over numbers, counts, booleans and labels, which learns from rows with gaps too.
+
+    It is a weighted average of Student t mixtures, from blunt to sharp. The weights are those with the best
+    worst case on a fifth of the distinct rows. A label that `fit` never saw gets a small probability.
+
+    Parameters
+    ----------
+    delta : float, default=0.5
+        The radius of the adversary's KL ball. 0 gives the weights with the best mean.
+    kinds : dict of str to {"number", "count", "label"}, optional
+        By column name. Other columns of numbers are numbers or counts, and the rest are labels.
+        An array's columns are named column_1, column_2 and so on. Dates are refused.
+    max_components : int, optional
+        The size of the sharpest member, at most 256. By default it depends on the table's shape.
+    iterations : int, default=20
+        EM iterations on the training rows. A quarter as many follow on all rows.
+    device : {"auto", "cpu", "cuda"}, default="auto"
+        Where EM runs. The fitted model is applied on the CPU.
+    random_state : int or RandomState, optional
+        An integer gives the model that `drsl fit model=blend` gives with that `seed`.
+
+    Attributes
+    ----------
+    members_ : DataFrame
+        A row for each member, as in a run's members.csv: its view, components, freedom, floor and weight,
+        and its mean and worst-case log-density of the validation rows.
+    kinds_ : dict of str to str
+        The kind of each column.
+    tied_ : list of list of str
+        The sets of columns that nearly determine each other, and are modelled together.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_iris
+    >>> iris = load_iris(as_frame=True)
+    >>> flowers = iris.data.assign(species=iris.target_names[iris.target])
+    >>> model = Blend(random_state=0).fit(flowers)
+    >>> model.impute(flowers.head(1).assign(species=None))["species"].item()
+    'setosa'
+    """
+
+    _family = "blend"
+    _parameters: ClassVar[Mapping[str, str]] = {
+        "delta": "delta",
+        "model.max_components": "max_components",
+        "model.iterations": "iterations",
+    }
+
+    def __init__(
+        self,
+        delta: float = BlendFit.delta,
+        *,
+        kinds: Mapping[str, Kind] | None = None,
+        max_components: int | None = None,
+        iterations: int = BlendSettings.iterations,
+        device: DeviceName = "auto",
+        random_state: RandomState = None,
+    ) -> None:
+        self.delta = delta
+        self.kinds = kinds
+        self.max_components = max_components
+        self.iterations = iterations
+        self.device = device
+        self.random_state = random_state
+
+    @property
+    def kinds_(self) -> dict[str, Kind]:
+        return {field.name: field.kind for field in self._model.schema.fields}
+
+    def _table(self, frame: pd.DataFrame, weights: np.ndarray) -> Table:
+        kinds = {} if self.kinds is None else self.kinds
+        if not isinstance(kinds, Mapping) or any(kind not in _KINDS for kind in kinds.values()):
+            raise UserError(
+                f"Bad setting kinds={kinds}", "Give a dict from names to 'number', 'count' or 'label'"
+            )
+        return from_frame(frame, kinds, weights)
+
+    def _describe(self, records: BlendRecords) -> None:
+        self.members_, self.tied_ = pd.DataFrame(records.members), records.tied
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.string = True
+        return tags

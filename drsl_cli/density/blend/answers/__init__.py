@@ -1,0 +1,1 @@
+"""What a blend says about cells, given the rest of their rows."""

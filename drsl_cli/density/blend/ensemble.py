@@ -1,0 +1,167 @@
+"""Members with their weights: a density over whole rows, and what each component makes of a row."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
+from functools import cached_property, partial
+from typing import NamedTuple, TypeVar
+
+import numpy as np
+
+from drsl_cli.density.blend.gaps import Solution, is_heavy, solve
+from drsl_cli.density.blend.labels import LabelColumn, LabelGroup
+from drsl_cli.density.blend.members import Members, starts_of
+from drsl_cli.density.blend.parallel import side_by_side
+from drsl_cli.monitor import Progress, no_progress
+
+T = TypeVar("T")
+
+_BLOCK_NUMBERS = 2**17
+_LEAST_BLOCK = 32
+_FEW_BLOCKS = 8
+"""These are done before threads could be started."""
+_LEAST_EXPONENT = -700.0
+"""exp is many times slower where it underflows."""
+
+
+@dataclass(frozen=True, eq=False)
+class Layout:
+    """Which of a table's columns the Student t covers, and how the others are grouped."""
+
+    numeric: np.ndarray
+    groups: tuple[LabelGroup, ...]
+
+    @cached_property
+    def labels(self) -> dict[int, tuple[int, int, LabelColumn]]:
+        """By position in the table: the group's number, the column's index within it, and the column."""
+        return {
+            column.position: (number, index, column)
+            for number, group in enumerate(self.groups)
+            for index, column in enumerate(group.columns)
+        }
+
+    @property
+    def width(self) -> int:
+        return len(self.numeric) + len(self.labels)
+
+
+class Reading(NamedTuple):
+    rows: np.ndarray
+    terms: np.ndarray
+    """(n, C): log(each component's proportion in its member * its density of the observed cells)."""
+    solutions: list[Solution]
+    """One for each set of members."""
+
+
+@dataclass(frozen=True, eq=False)
+class Ensemble:
+    layout: Layout
+    sets: tuple[Members, ...]
+    """The members, by view. Arrays over all M members or all C components follow this order."""
+    weights: np.ndarray
+    """(M,), summing to 1."""
+
+    @cached_property
+    def sizes(self) -> np.ndarray:
+        return np.concatenate([members.sizes for members in self.sets])
+
+    @cached_property
+    def warped(self) -> np.ndarray:
+        return np.concatenate([np.full(len(members.sizes), members.view.warped) for members in self.sets])
+
+    @cached_property
+    def tables(self) -> list[np.ndarray]:
+        return [np.hstack(parts) for parts in zip(*(members.tables for members in self.sets), strict=True)]
+
+    @cached_property
+    def spans(self) -> list[slice]:
+        """Each set's components."""
+        ends = np.cumsum([0, *(len(members.freedom) for members in self.sets)])
+        return list(map(slice, ends[:-1], ends[1:]))
+
+    @cached_property
+    def chances(self) -> np.ndarray:
+        """(C,): each component's probability."""
+        return self.weights.repeat(self.sizes) * np.concatenate(
+            [members.proportions for members in self.sets]
+        )
+
+    def evenly(self, chosen: np.ndarray) -> "Ensemble":
+        """The members that a mask (M,) chooses, with equal weights."""
+        masks = np.split(chosen, np.cumsum([len(members.sizes) for members in self.sets])[:-1])
+        sets = tuple(members.take(mask) for members, mask in zip(self.sets, masks, strict=True) if mask.any())
+        return replace(self, sets=sets, weights=np.full(chosen.sum(), 1 / chosen.sum()))
+
+    def read(self, rows: np.ndarray, compiled: bool = False) -> Reading:
+        numbers = rows[:, self.layout.numeric]
+        observed = np.count_nonzero(~np.isnan(numbers), axis=1)
+        shared = sum(column.log_factors(rows[:, at]) for at, (_, _, column) in self.layout.labels.items())
+        terms, solutions = np.empty((len(rows), self.sizes.sum())), []
+        for members, span in zip(self.sets, self.spans, strict=True):
+            solution = solve(members, members.view.forward(numbers), compiled)
+            offsets = members.view.log_slopes(numbers).sum(axis=1) + shared
+            terms[:, span] = members.log_terms(observed, *solution[:2]) + offsets[:, None]
+            solutions.append(solution)
+        for group, table in zip(self.layout.groups, self.tables, strict=True):
+            terms += np.log(group.likelihood(group.codes(rows), table))
+        return Reading(rows, terms, solutions)
+
+    def ask(
+        self,
+        question: Callable[[Reading], T],
+        rows: np.ndarray,
+        progress: Progress = no_progress,
+        stage: str = "",
+        compiled: bool = False,
+    ) -> Iterator[T]:
+        """The answers for one block of rows after another. `compiled` says that numba is loaded anyway."""
+        compiled = compiled or is_heavy(np.isnan(rows)[:, self.layout.numeric], self.sizes.sum())
+        states = max((group.states for group in self.layout.groups), default=0)
+        cost = max(self.sizes.sum(), len(self.layout.numeric) ** 2 // 16, states)
+        read = partial(self.read, compiled=compiled)
+        return in_blocks(lambda block: question(read(block)), rows, cost, progress, stage)
+
+    def within_members(self, terms: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Each member's log-density (n, M), and each component's share (n, C) of its own member's."""
+        starts = starts_of(self.sizes)
+        peaks = np.maximum.reduceat(terms, starts, axis=1)
+        shares = _exp(terms - peaks.repeat(self.sizes, axis=1))
+        totals = np.add.reduceat(shares, starts, axis=1)
+        shares /= totals.repeat(self.sizes, axis=1)
+        return peaks + np.log(totals), shares
+
+    def overall(self, terms: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The blend's log-density (...), and each component's share (..., C) of it."""
+        shares = terms + np.log(self.weights).repeat(self.sizes)
+        peaks = shares.max(axis=-1, keepdims=True)
+        shares -= peaks
+        totals = _exp(shares).sum(axis=-1, keepdims=True)
+        shares /= totals
+        return (peaks + np.log(totals))[..., 0], shares
+
+    def member_scores(
+        self, rows: np.ndarray, progress: Progress = no_progress, stage: str = ""
+    ) -> np.ndarray:
+        """(n, M)."""
+        return np.vstack(
+            list(self.ask(lambda read: self.within_members(read.terms)[0], rows, progress, stage))
+        )
+
+
+def in_blocks(
+    work: Callable[[np.ndarray], T], rows: np.ndarray, cost: int, progress: Progress, stage: str
+) -> Iterator[T]:
+    """At least one block, of as many rows as stay in the cache if each takes `cost` numbers."""
+    step = max(_BLOCK_NUMBERS // cost, _LEAST_BLOCK)
+    starts = range(0, max(len(rows), 1), step)
+    if len(starts) <= _FEW_BLOCKS:
+        yield from (work(rows[start : start + step]) for start in starts)
+        return
+    with side_by_side() as each:
+        for start, answer in zip(starts, each(lambda at: work(rows[at : at + step]), starts), strict=True):
+            progress(stage, min(start + step, len(rows)), len(rows))
+            yield answer
+
+
+def _exp(exponents: np.ndarray) -> np.ndarray:
+    """In place."""
+    return np.exp(np.maximum(exponents, _LEAST_EXPONENT, out=exponents), out=exponents)

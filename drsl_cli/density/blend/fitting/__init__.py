@@ -1,0 +1,1 @@
+"""Fitting a blend. Applying one imports nothing from here."""

@@ -1,0 +1,129 @@
+"""EM for all the members of one view at once."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from drsl_cli.density.blend.ensemble import Layout
+from drsl_cli.density.blend.fitting.ladder import Rung
+from drsl_cli.density.blend.fitting.passes import Moments, Passes, Rows
+from drsl_cli.density.blend.fitting.ties import distinct_patterns
+from drsl_cli.density.blend.labels import LabelGroup
+from drsl_cli.density.blend.members import Members, starts_of
+from drsl_cli.density.blend.views import View
+
+_FAR = 1e4
+"""Cells are drawn in to this, where they count for as little, so that moments about 0 keep their digits."""
+_WIDEST_POOLED = 4.0
+"""A component of wild rows adds no more than this mean variance to its member's pooled scatter."""
+_ROUNDING_VARIANCE = 1 / 36
+"""The least variance of a whole number: three standard deviations reach half way to the next."""
+_START_VARIANCE = 0.5
+_TINY = 1e-100
+
+
+class EM:
+    """`whole` (d,) says which numeric columns hold whole numbers."""
+
+    def __init__(
+        self,
+        layout: Layout,
+        view: View,
+        rungs: Sequence[Rung],
+        whole: np.ndarray,
+        rows: np.ndarray,
+        counts: np.ndarray,
+        passes: Callable[[Rows], Passes],
+    ) -> None:
+        self._layout, self._view, self._whole = layout, view, whole
+        self._sizes = np.array([rung.size for rung in rungs])
+        by_component = np.array(rungs, dtype=float).repeat(self._sizes, axis=0).T.copy()
+        _, self._freedom, self._floors, self._label_rows, shrinkage = by_component
+        self._scatter_rows = shrinkage * (len(layout.numeric) / 2 + 2)
+        self._patterns, self._marginals = [], []
+        places, start = np.empty((len(rows), len(layout.groups)), np.intp), 0
+        for number, group in enumerate(layout.groups):
+            patterns, own = distinct_patterns(group.codes(rows))
+            self._patterns.append(patterns)
+            self._marginals.append(_marginal(group, patterns, np.bincount(own, counts)))
+            places[:, number], start = own + start, start + len(patterns)
+        self._starts = starts_of(np.array([len(patterns) for patterns in self._patterns], int))
+        self._rows = Rows(view.forward(rows[:, layout.numeric]).clip(-_FAR, _FAR), places, counts)
+        self._passes = passes(self._rows)
+
+    def start(self, rng: np.random.Generator) -> Members:
+        """Each component begins at a random row, and a lone one in the middle."""
+        rows, width = self._rows, len(self._layout.numeric)
+        chances = rows.counts / rows.counts.sum()
+        seeds = np.concatenate(
+            [rng.choice(len(chances), size, size > len(chances), chances) for size in self._sizes]
+        )
+        centres = (
+            np.nan_to_num(rows.coordinates[seeds]).clip(-5, 5)
+            * (self._sizes > 1).repeat(self._sizes)[:, None]
+        )
+        tables = []
+        for number, (group, marginal) in enumerate(zip(self._layout.groups, self._marginals, strict=True)):
+            patterns, table = self._patterns[number], np.tile(marginal, len(seeds))
+            own = rows.patterns[seeds, number] - self._starts[number] == np.arange(len(patterns))[:, None]
+            table += group.expected_counts(patterns, table, own.astype(float))
+            tables.append(table / table.sum(axis=0))
+        scatters = np.tile(_START_VARIANCE * np.eye(width), (len(seeds), 1, 1))
+        proportions = 1 / self._sizes.repeat(self._sizes)
+        return Members(self._view, self._sizes, self._freedom, proportions, centres, scatters, tuple(tables))
+
+    def step(self, members: Members) -> Members:
+        groups = list(zip(self._layout.groups, self._patterns, members.tables, strict=True))
+        likelihoods = [group.likelihood(patterns, table) for group, patterns, table in groups]
+        log_labels = np.log(np.vstack([np.empty((0, len(self._freedom))), *likelihoods]))
+        moments = self._passes.moments(members, log_labels)
+        tables = []
+        for (group, patterns, table), start, marginal in zip(
+            groups, self._starts, self._marginals, strict=True
+        ):
+            counts = group.expected_counts(
+                patterns, table, moments.label_masses[start : start + len(patterns)]
+            )
+            counts += marginal * (self._label_rows + _TINY)
+            tables.append(counts / counts.sum(axis=0))
+        occupancy = moments.occupancy + _TINY
+        centres, scatters = self._shapes(moments)
+        proportions = occupancy / self._by_member(occupancy)
+        return replace(
+            members, proportions=proportions, centres=centres, scatters=scatters, tables=tuple(tables)
+        )
+
+    def _shapes(self, moments: Moments) -> tuple[np.ndarray, np.ndarray]:
+        """Dividing by the weights' sum, not the occupancy, has the same fixed point and gets there sooner.
+
+        Reference: Kent, Tyler and Vardi (1994); it is EM in an expanded model, so it still never descends.
+        """
+        width = len(self._layout.numeric)
+        means = moments.products / (moments.products[:, -1:, -1:] + _TINY)
+        centres = means[:, -1, :width].copy()
+        scatters = means[:, :width, :width] - centres[:, :, None] * centres[:, None, :]
+        rows, imaginary = moments.occupancy[:, None, None] + _TINY, self._scatter_rows[:, None, None]
+        spreads = np.trace(scatters, axis1=1, axis2=2)[:, None, None] / max(width, 1)
+        pooled = self._by_member(rows * scatters / np.maximum(spreads / _WIDEST_POOLED, 1)) / self._by_member(
+            rows
+        )
+        scatters = (rows * scatters + imaginary * pooled) / (rows + imaginary)
+        columns = np.arange(width)
+        log_slopes = self._view.log_slopes(self._view.backward(centres, columns))
+        rounding = _ROUNDING_VARIANCE * np.exp(2 * np.where(self._whole, log_slopes, -np.inf))
+        scatters[:, columns, columns] += self._floors[:, None] + rounding
+        return centres, scatters
+
+    def _by_member(self, values: np.ndarray) -> np.ndarray:
+        """For each component, the sum over its member."""
+        return np.add.reduceat(values, starts_of(self._sizes)).repeat(self._sizes, axis=0)
+
+
+def _marginal(group: LabelGroup, patterns: np.ndarray, masses: np.ndarray) -> np.ndarray:
+    """(states, 1), with half an imaginary row in each state."""
+    table = np.full((group.states, 1), 1 / group.states)
+    for _ in range(1 if group.combinations is None else 5):
+        counts = group.expected_counts(patterns, table, masses[:, None]) + 0.5
+        table = counts / counts.sum()
+    return table

@@ -1,0 +1,186 @@
+"""Fitting a blend: members on the training rows, weights on the validation rows, then members on all rows."""
+
+import logging
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from drsl_cli.density.blend.ensemble import Ensemble
+from drsl_cli.density.blend.fitting.columns import (
+    Marginal,
+    possible_values,
+    scaled_view,
+    warped_view,
+    with_knots,
+)
+from drsl_cli.density.blend.fitting.em import EM
+from drsl_cli.density.blend.fitting.game import robust_weights, worst_case
+from drsl_cli.density.blend.fitting.ladder import Rung, rungs_for
+from drsl_cli.density.blend.fitting.passes import CompiledPasses, Passes, Rows
+from drsl_cli.density.blend.fitting.rehearsal import rehearse
+from drsl_cli.density.blend.fitting.tensors import TensorPasses
+from drsl_cli.density.blend.fitting.ties import find_layout
+from drsl_cli.density.blend.members import Members
+from drsl_cli.density.blend.model import BlendModel
+from drsl_cli.density.blend.parallel import Mapper, side_by_side
+from drsl_cli.density.blend.settings import BlendFit
+from drsl_cli.density.blend.storage import member_arrays, members_from
+from drsl_cli.devices import select_device
+from drsl_cli.errors import UserError
+from drsl_cli.family import Fit, HeldOut, Run
+from drsl_cli.monitor import Monitor
+from drsl_cli.tables.limits import MAX_CONTINUOUS
+from drsl_cli.tables.spelling import listing, quoted
+from drsl_cli.tables.split import Split, split_table
+from drsl_cli.tables.table import Table
+
+log = logging.getLogger(__name__)
+
+METHOD = "Blend"
+
+_TRAINING_ROWS = 100_000
+"""The first iterations, which only find the components' places, see no more rows than this."""
+_VALIDATION_ROWS = 20_000
+
+
+@dataclass(frozen=True, eq=False)
+class BlendRecords:
+    split: Split
+    members: list[dict[str, Any]]
+    """For each member: its view, size, freedom, floor, weight, and its validation scores."""
+    validation_scores: np.ndarray
+    """The blend's log-densities of the validation rows, before the members saw them."""
+    validation_shares: dict[str, np.ndarray]
+    """By metric: those rows' shares as they came, and as the adversary would have them."""
+    tied: list[list[str]]
+    """The names of the columns in each group of more than one."""
+
+
+def fit(table: Table, settings: BlendFit, run: Run, split: Split | None = None) -> Fit[BlendRecords]:
+    """`split` is the papers', in place of the usual one."""
+    device = select_device(run.device)
+    split = split or split_table(table, run.seed)
+    rows, counts, names = split.rows, split.counts, table.schema.names
+    marginals = [Marginal.of(cells, counts) for cells in rows.T]
+    _check(table, marginals)
+    seeds = [np.random.default_rng(seed) for seed in np.random.SeedSequence(run.seed).spawn(4)]
+    train, validation = split.train[:_TRAINING_ROWS], split.validation[:_VALIDATION_ROWS]
+    log.info(
+        "Rows: %d training, %d validation. Columns: %d.", len(split.train), len(split.validation), len(names)
+    )
+
+    with side_by_side() as each, side_by_side() as each_view:
+        layout = find_layout(table.schema, marginals, rows, counts, seeds[0])
+        numeric = [marginals[position] for position in layout.numeric]
+        whole = np.array([marginal.is_whole for marginal in numeric], bool)
+        views = [scaled_view(numeric), warped_view(numeric)]
+        rungs = rungs_for(len(rows) if numeric else counts.sum(), len(numeric), settings.model.max_components)
+        passes: Callable[[Rows], Passes] = (
+            partial(CompiledPasses, each=each)
+            if device.type == "cpu"
+            else partial(TensorPasses, device=device)
+        )
+
+        def learners(chosen: np.ndarray | slice) -> list[EM]:
+            return [EM(layout, view, rungs, whole, rows[chosen], counts[chosen], passes) for view in views]
+
+        first = learners(train)
+        starts = [em.start(rng) for em, rng in zip(first, seeds[1:3], strict=True)]
+        sets = _iterate("training", first, starts, settings.model.iterations, each_view, run.monitor)
+        trained = Ensemble(layout, sets, np.empty(0))
+
+        run.monitor.progress("Weighing the members", 0, 0)
+        held, held_counts = rows[validation], counts[validation]
+        scores = trained.member_scores(held)
+        trained = replace(trained, weights=robust_weights(scores, held_counts, settings.delta))
+        possible = [possible_values(marginal) for marginal in numeric]
+        fill_weights, possible = rehearse(trained, held, held_counts, marginals, possible)
+
+        iterations = -(-settings.model.iterations // 4)
+        sets = _iterate("all", learners(slice(None)), list(sets), iterations, each_view, run.monitor)
+        final = replace(trained, sets=sets)
+    possible = [
+        with_knots(*parts, final, at, seeds[3])
+        for at, parts in enumerate(zip(possible, numeric, strict=True))
+    ]
+
+    summary = partial(_summary, counts=held_counts, delta=settings.delta)
+    blended = np.logaddexp.reduce(scores + np.log(trained.weights), axis=1)
+    records = BlendRecords(
+        split,
+        _member_records(trained, rungs * len(views), [summary(own.copy()) for own in scores.T]),
+        blended,
+        {
+            "validation": held_counts / held_counts.sum(),
+            "validation_worst_case": worst_case(blended, held_counts, settings.delta)[1],
+        },
+        [
+            [names[column.position] for column in group.columns]
+            for group in layout.groups
+            if len(group.columns) > 1
+        ],
+    )
+    for tied in records.tied:
+        log.info("Modelled together, since they are closely tied: %s.", listing(tied))
+    return Fit(
+        BlendModel(final, fill_weights, tuple(possible)),
+        records,
+        {"method": METHOD, "delta": settings.delta, "members": len(final.sizes)},
+        HeldOut(held, held_counts, BlendModel(trained, fill_weights, tuple(possible))),
+    )
+
+
+def _check(table: Table, marginals: list[Marginal]) -> None:
+    for name, marginal in zip(table.schema.names, marginals, strict=True):
+        if not len(marginal.values):
+            raise UserError(f"Column {quoted(name)} is empty in every row that has a weight", "Leave it out")
+    if (width := sum(not field.has_states for field in table.schema.fields)) > MAX_CONTINUOUS:
+        raise UserError(
+            f"There are {width} numeric columns, and Blend's limit is {MAX_CONTINUOUS}", "Choose fewer"
+        )
+
+
+def _iterate(
+    rows: str, learners: list[EM], sets: list[Members], iterations: int, each: Mapper, monitor: Monitor
+) -> tuple[Members, ...]:
+    name, done = f"blend-{rows}", 0
+    if saved := monitor.checkpoints.load(name):
+        sets = [members_from(saved, members.view.warped, len(members.tables)) for members in sets]
+        done = int(saved["iterations"].item())
+
+    def snapshot() -> dict[str, np.ndarray]:
+        arrays = {name: array for members in sets for name, array in member_arrays(members).items()}
+        return arrays | {"iterations": np.array([done])}
+
+    while done < iterations:
+        monitor.progress(f"EM on {rows} rows", done, iterations)
+        sets, done = list(each(EM.step, learners, sets)), done + 1
+        monitor.checkpoints.save(name, snapshot, force=done == iterations)
+    monitor.progress(f"EM on {rows} rows", done, iterations)
+    return tuple(sets)
+
+
+def _summary(scores: np.ndarray, counts: np.ndarray, delta: float) -> dict[str, float]:
+    return {
+        "mean": float(np.average(scores, weights=counts)),
+        "worst_case": worst_case(scores, counts, delta)[0],
+    }
+
+
+def _member_records(
+    ensemble: Ensemble, rungs: list[Rung], scores: list[dict[str, float]]
+) -> list[dict[str, Any]]:
+    return [
+        {
+            "view": "warped" if warped else "scaled",
+            "components": rung.size,
+            "freedom": rung.freedom,
+            "floor": rung.floor,
+            "weight": float(weight),
+            **own,
+        }
+        for warped, rung, weight, own in zip(ensemble.warped, rungs, ensemble.weights, scores, strict=True)
+    ]

@@ -1,0 +1,42 @@
+"""The members' weights: those with the best worst case over the reweightings of the validation rows."""
+
+import numpy as np
+import torch
+from scipy.optimize import minimize
+
+from drsl_cli.dro.adversary import best_response
+
+EVEN_SHARE = 0.1
+"""This much of the weight stays even, for rows unlike any that were held out."""
+
+
+def worst_case(log_likelihood: np.ndarray, counts: np.ndarray, delta: float) -> tuple[float, np.ndarray]:
+    """The mean log-likelihood under the adversary's weights, and the share (n,) that it gives each row."""
+    response = best_response(
+        torch.from_numpy(log_likelihood), delta, counts=torch.from_numpy(counts), epsilon=1e-8
+    )
+    return float(response.value), response.weights.numpy() * counts / counts.sum()
+
+
+def robust_weights(scores: np.ndarray, counts: np.ndarray, delta: float) -> np.ndarray:
+    """(M,), from each member's log-densities (n, M).
+
+    The worst case is concave in the weights, and its gradient is that of the mean under the adversary's
+    best response, so a local maximum is the game's value.
+    """
+    members, peaks = scores.shape[1], scores.max(axis=1)
+    densities = np.exp(scores - peaks[:, None])
+    even = np.full(members, 1 / members)
+
+    def loss(free: np.ndarray) -> tuple[float, np.ndarray]:
+        blended = densities @ (EVEN_SHARE * even + (1 - EVEN_SHARE) * free.clip(min=0))
+        value, shares = worst_case(np.log(blended) + peaks - np.median(peaks), counts, delta)
+        return -value, -(1 - EVEN_SHARE) * (shares / blended) @ densities
+
+    total = {"type": "eq", "fun": lambda free: free.sum() - 1, "jac": lambda free: np.ones(members)}
+    options = {"ftol": 1e-6, "maxiter": 200}
+    found = minimize(
+        loss, even, jac=True, method="SLSQP", bounds=[(0, 1)] * members, constraints=total, options=options
+    )
+    free = found.x.clip(min=0)
+    return EVEN_SHARE * even + (1 - EVEN_SHARE) * free / free.sum()

@@ -1,0 +1,137 @@
+"""Finding the columns that nearly determine each other, such as a code and its name.
+
+Independent tables would need a component for every combination of such columns, and of every other such set.
+"""
+
+import itertools
+from collections.abc import Mapping
+from typing import NamedTuple
+
+import numpy as np
+from scipy.special import xlogy
+
+from drsl_cli.density.blend.ensemble import Layout
+from drsl_cli.density.blend.fitting.columns import Marginal
+from drsl_cli.density.blend.labels import NO_CODE, LabelColumn, LabelGroup
+from drsl_cli.tables.schema import Schema
+
+_LABEL_TIE, _NUMBER_TIE = 0.3, 0.9
+"""The share of one column's entropy that another must explain. A number has more to lose: its slopes."""
+_MOST_NUMBERS = 32
+_MOST_COLUMNS = 8
+_ROOMY_STATES, _MOST_STATES = 64, 1000
+"""A group may always have so many states, and never so many. Between them it has few more than a column."""
+_SEARCHED_CELLS = 20_000_000
+_LEAST_SEARCHED_ROWS = 500
+_LEAST_NOVEL_ROWS = 0.001
+
+
+class _Tie(NamedTuple):
+    strength: float
+    one: int
+    two: int
+
+
+def find_layout(
+    schema: Schema, marginals: list[Marginal], rows: np.ndarray, counts: np.ndarray, rng: np.random.Generator
+) -> Layout:
+    columns = {
+        position: column
+        for position, (field, marginal) in enumerate(zip(schema.fields, marginals, strict=True))
+        if (column := _as_label(position, len(field.states) if field.has_states else None, marginal))
+    }
+    codes = {position: column.codes(rows[:, position]) for position, column in columns.items()}
+    searched = rng.permutation(len(rows))[
+        : max(_SEARCHED_CELLS // max(len(columns), 1) ** 2, _LEAST_SEARCHED_ROWS)
+    ]
+    groups = {position: LabelGroup((column,)) for position, column in columns.items()}
+    for _, one, two in _ties(columns, {at: cells[searched] for at, cells in codes.items()}, counts[searched]):
+        together = groups[one].columns + groups[two].columns
+        if groups[one] is groups[two] or len(together) > _MOST_COLUMNS:
+            continue
+        joint = _joined(together, np.column_stack([codes[column.position] for column in together]), counts)
+        if joint.states <= max(_ROOMY_STATES, 1.25 * max(column.states for column in together)):
+            groups |= dict.fromkeys((column.position for column in together), joint)
+    kept = [
+        group
+        for group in dict.fromkeys(groups.values())
+        if len(group.columns) > 1 or group.columns[0].numbers is None
+    ]
+    taken = [column.position for group in kept for column in group.columns]
+    return Layout(np.setdiff1d(np.arange(len(marginals)), taken), tuple(kept))
+
+
+def _as_label(position: int, states: int | None, marginal: Marginal) -> LabelColumn | None:
+    """The chance of a new value is Good and Turing's: the share of the rows whose value was seen once."""
+    novelty = float(min((_seen_once(marginal.masses) + _LEAST_NOVEL_ROWS) / marginal.masses.sum(), 0.5))
+    if states is not None:
+        return LabelColumn(position, states, novelty)
+    if (
+        1 < len(marginal.values) <= _MOST_NUMBERS
+        and marginal.is_whole
+        and np.abs(marginal.values).max() < 2**50
+    ):
+        return LabelColumn(position, len(marginal.values), novelty, marginal.values)
+    return None
+
+
+def _seen_once(masses: np.ndarray) -> float:
+    return masses[masses <= 1].sum()
+
+
+def _ties(
+    columns: Mapping[int, LabelColumn], codes: Mapping[int, np.ndarray], counts: np.ndarray
+) -> list[_Tie]:
+    """Strongest first."""
+    ties = []
+    for one, two in itertools.combinations(columns.values(), 2):
+        numbers = [column.numbers is not None for column in (one, two)]
+        both = (codes[one.position] != NO_CODE) & (codes[two.position] != NO_CODE)
+        if all(numbers) or max(one.states, two.states) > _MOST_STATES or not both.any():
+            continue
+        pairs = codes[one.position][both] * two.states + codes[two.position][both]
+        table = np.bincount(pairs, counts[both], one.states * two.states).reshape(one.states, two.states)
+        explained = [_explained(table.T), _explained(table)]
+        strength = explained[numbers.index(True)] if any(numbers) else max(explained)
+        if strength >= (_NUMBER_TIE if any(numbers) else _LABEL_TIE):
+            ties.append(_Tie(strength, one.position, two.position))
+    return sorted(ties, reverse=True)
+
+
+def _explained(table: np.ndarray) -> float:
+    """The share of the second column's entropy that the first explains, with each row left out in turn.
+
+    So a column of many rare states, which would seem to explain everything, does not.
+    """
+    shares, own = table.sum(axis=0) / table.sum(), np.minimum(table, 1.0)
+    chances = (table - own + shares) / (table.sum(axis=1, keepdims=True) - own + 1)
+    entropy = -xlogy(table, shares).sum()
+    return 1 + xlogy(table, chances).sum() / entropy if entropy > 0 else 0.0
+
+
+def _joined(columns: tuple[LabelColumn, ...], codes: np.ndarray, counts: np.ndarray) -> LabelGroup:
+    """Its states are the combinations seen whole, and a completion of each pattern that fits none."""
+    patterns, places = distinct_patterns(codes)
+    masses, known = np.bincount(places, counts), patterns != NO_CODE
+    whole = known.all(axis=1)
+    commonest = np.array([np.bincount(cells + 1, masses, 2)[1:].argmax() for cells in patterns.T])
+    states = patterns[whole][np.argsort(-masses[whole], kind="stable")]
+    for index in np.lexsort((-masses, -known.sum(axis=1)))[whole.sum() :]:
+        if len(states) > 2 * _MOST_STATES:
+            break
+        agreements = (states == patterns[index]).sum(axis=1)
+        if not len(states) or agreements.max() < known[index].sum():
+            nearest = states[agreements.argmax()] if len(states) else commonest
+            states = np.vstack([states, np.where(known[index], patterns[index], nearest)])
+    noise = (_seen_once(masses[whole]) + 0.5) / (masses[whole].sum() + 1) / len(columns)
+    return LabelGroup(columns, states, float(noise))
+
+
+def distinct_patterns(codes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The distinct rows of codes, and each row's place among them."""
+    places = np.zeros(len(codes), np.intp)
+    for cells in codes.T:
+        _, firsts, places = np.unique(
+            places * (cells.max() + 2) + cells + 1, return_index=True, return_inverse=True
+        )
+    return codes[firsts], places

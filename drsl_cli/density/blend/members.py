@@ -1,0 +1,99 @@
+"""Several mixtures that share a view, with their components side by side.
+
+A row's coordinates z, with zeros in the gaps and a 1 appended, are its *extended* row. Each component's
+squared distance is linear in the products of that row's pairs, so one matrix product gives them all.
+"""
+
+import math
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from drsl_cli.density.blend.views import View
+
+
+@dataclass(frozen=True, eq=False)
+class Members:
+    """M mixtures with C components in all, over d numeric columns."""
+
+    view: View
+    sizes: np.ndarray
+    """(M,): each member's number of components."""
+    freedom: np.ndarray
+    """(C,): the degrees of freedom."""
+    proportions: np.ndarray
+    """(C,), summing to 1 within each member."""
+    centres: np.ndarray
+    """(C, d)."""
+    scatters: np.ndarray
+    """(C, d, d)."""
+    tables: tuple[np.ndarray, ...]
+    """For each group of labels, (states, C)."""
+
+    def take(self, chosen: np.ndarray) -> "Members":
+        """The members that a mask (M,) chooses."""
+        kept = chosen.repeat(self.sizes)
+        parts = (part[kept] for part in (self.freedom, self.proportions, self.centres, self.scatters))
+        freedom, proportions, centres, scatters = parts
+        tables = tuple(np.ascontiguousarray(table[:, kept]) for table in self.tables)
+        return Members(self.view, self.sizes[chosen], freedom, proportions, centres, scatters, tables)
+
+    @cached_property
+    def precisions(self) -> np.ndarray:
+        inverses = np.linalg.inv(self.scatters)
+        return (inverses + inverses.transpose(0, 2, 1)) / 2
+
+    @cached_property
+    def slopes(self) -> np.ndarray:
+        """(d, d + 1, C): an extended row times slopes[j] is entry j of precision @ (z - centre)."""
+        offsets = -self.precisions @ self.centres[:, :, None]
+        return np.ascontiguousarray(np.concatenate([self.precisions, offsets], axis=2).transpose(1, 2, 0))
+
+    @cached_property
+    def quadratics(self) -> np.ndarray:
+        """(pairs, C): `pair_products` of an extended row times this is its squared distance."""
+        width = self.centres.shape[1]
+        rows, columns = np.triu_indices(width, m=width + 1)
+        at_origin = -np.einsum("jc,cj->c", self.slopes[:, width], self.centres)
+        return np.vstack([self.slopes[rows, columns] * np.where(rows == columns, 1, 2)[:, None], at_origin])
+
+    @cached_property
+    def log_heights(self) -> np.ndarray:
+        """(d + 1, C): the log of proportion times normaliser, by the number of observed cells."""
+        observed = np.arange(self.centres.shape[1] + 1)[:, None]
+        freedoms, places = np.unique(self.freedom, return_inverse=True)
+        gammas = np.vectorize(math.lgamma)((freedoms + observed) / 2)
+        constants = (gammas - gammas[0] - observed / 2 * np.log(np.pi * freedoms))[:, places]
+        return constants + np.log(self.proportions) - np.linalg.slogdet(self.scatters)[1] / 2
+
+    def log_terms(self, observed: np.ndarray, distances: np.ndarray, log_pivots: np.ndarray) -> np.ndarray:
+        """log(proportion * density), from the count (...) of observed cells and two arrays (..., C)."""
+        terms = np.log(self.freedom + distances)
+        terms -= np.log(self.freedom)
+        terms *= self.freedom + observed[..., None]
+        terms += log_pivots
+        terms *= -0.5
+        terms += self.log_heights[observed]
+        return terms
+
+
+def extend(coordinates: np.ndarray) -> np.ndarray:
+    extended = np.ones((len(coordinates), coordinates.shape[1] + 1))
+    extended[:, :-1] = np.where(np.isnan(coordinates), 0.0, coordinates)
+    return extended
+
+
+def pair_products(extended: np.ndarray) -> np.ndarray:
+    """(n, pairs), in the order of `np.triu_indices`."""
+    columns, side = np.ascontiguousarray(extended.T), extended.shape[1]
+    products, start = np.empty((side * (side + 1) // 2, len(extended))), 0
+    for first in range(side):
+        np.multiply(columns[first], columns[first:], out=products[start : start + side - first])
+        start += side - first
+    return products.T
+
+
+def starts_of(sizes: np.ndarray) -> np.ndarray:
+    """Where each member's components begin."""
+    return np.cumsum(sizes) - sizes

@@ -1,0 +1,139 @@
+"""A fitted blend, which meets both `family.Distribution` and `family.Conditionals`."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property, partial
+
+import numpy as np
+
+from drsl_cli.density.blend.answers.blame import culprits
+from drsl_cli.density.blend.answers.draws import draw_cells, draw_components
+from drsl_cli.density.blend.answers.fills import filled, label_probabilities
+from drsl_cli.density.blend.answers.values import PossibleValues
+from drsl_cli.density.blend.ensemble import Ensemble, Reading, in_blocks
+from drsl_cli.density.blend.storage import pack, unpack
+from drsl_cli.devices import DeviceName
+from drsl_cli.family import Prediction, Stored
+from drsl_cli.monitor import Progress, no_progress
+from drsl_cli.tables.schema import Schema
+
+_LARGEST_BLAMER = 8
+"""Sharper members take d times as long as a score, and have learnt the training rows' own errors."""
+
+
+@dataclass(frozen=True, eq=False)
+class BlendModel:
+    ensemble: Ensemble
+    fill_weights: np.ndarray
+    """(columns, M): the members' weights in the best guess for each column."""
+    possible: tuple[PossibleValues, ...]
+    """For each of the layout's numeric columns."""
+
+    def score(self, rows: np.ndarray, seed: int = 0, progress: Progress = no_progress) -> np.ndarray:
+        blocks = self.ensemble.ask(
+            lambda read: self.ensemble.overall(read.terms)[0], rows, progress, "Scoring"
+        )
+        return np.where(np.isnan(rows).all(axis=1), 0.0, np.concatenate(list(blocks)))
+
+    def impute(self, rows: np.ndarray, seed: int = 0, progress: Progress = no_progress) -> np.ndarray:
+        result, incomplete = rows.copy(), np.isnan(rows).any(axis=1)
+        result[incomplete] = np.vstack(
+            list(self.ensemble.ask(self._fill, rows[incomplete], progress, "Filling"))
+        )
+        return result
+
+    def sample(self, count: int, seed: int = 0) -> np.ndarray:
+        rng, chances = np.random.default_rng(seed), self.ensemble.chances
+        empty = np.full((count, self.ensemble.layout.width), np.nan)
+        return self._complete(empty, rng.choice(len(chances), count, p=chances), rng)
+
+    def draw(self, rows: np.ndarray, seed: int = 0, progress: Progress = no_progress) -> np.ndarray:
+        rng, result, incomplete = np.random.default_rng(seed), rows.copy(), np.isnan(rows).any(axis=1)
+        components = draw_components(self.ensemble, rows[incomplete], rng, progress)
+        result[incomplete] = self._complete(rows[incomplete], components, rng)
+        return result
+
+    def predict(
+        self,
+        rows: np.ndarray,
+        column: int,
+        levels: Sequence[float] = (),
+        seed: int = 0,
+        progress: Progress = no_progress,
+    ) -> Prediction:
+        """Probabilities and quantiles are the density's own. A number's best guess is its fill."""
+        rows = rows.copy()
+        rows[:, column] = np.nan
+        blocks = self.ensemble.ask(partial(self._predict, column, levels), rows, progress, "Predicting")
+        values, *details = zip(*blocks, strict=True)
+        return Prediction(
+            np.concatenate(values), *(None if parts[0] is None else np.vstack(parts) for parts in details)
+        )
+
+    def surprise(self, rows: np.ndarray, seed: int = 0, progress: Progress = no_progress) -> np.ndarray:
+        """Minus the mean of the unwarped members' log-densities.
+
+        The blend's own density would forgive any row that one sharp member has learnt.
+        """
+        scores = self._judges.member_scores(rows, progress, "Scoring")
+        return np.where(np.isnan(rows).all(axis=1), 0.0, -scores @ self._judges.weights)
+
+    def blame(
+        self, rows: np.ndarray, seed: int = 0, progress: Progress = no_progress
+    ) -> tuple[np.ndarray, np.ndarray]:
+        cost = self._blamers.sizes.sum() * self.ensemble.layout.width // 2 + 1
+        columns, expected = zip(*in_blocks(self._blame, rows, cost, progress, "Explaining"), strict=True)
+        return np.concatenate(columns), np.concatenate(expected)
+
+    def stored(self) -> Stored:
+        return pack(self.ensemble, self.fill_weights, self.possible)
+
+    @cached_property
+    def _judges(self) -> Ensemble:
+        return self.ensemble.evenly(~self.ensemble.warped)
+
+    @cached_property
+    def _blamers(self) -> Ensemble:
+        return self._judges.evenly(self._judges.sizes <= _LARGEST_BLAMER)
+
+    def _fill(self, reading: Reading) -> np.ndarray:
+        return filled(self.ensemble, self.fill_weights, self.possible, reading)
+
+    def _complete(self, rows: np.ndarray, components: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+        drawn = draw_cells(self.ensemble, rows, components, rng)
+        for position, possible in zip(self.ensemble.layout.numeric, self.possible, strict=True):
+            gaps = np.isnan(rows[:, position])
+            drawn[gaps, position] = possible.draw(drawn[gaps, position])
+        return drawn
+
+    def _predict(self, position: int, levels: Sequence[float], reading: Reading) -> Prediction:
+        ensemble = self.ensemble
+        if position not in ensemble.layout.labels:
+            from drsl_cli.density.blend.answers.quantiles import (
+                quantiles,
+            )  # Late: scipy.special is slow to load.
+
+            column = int(np.searchsorted(ensemble.layout.numeric, position))
+            possible = self.possible[column]
+            found = quantiles(ensemble, reading, column, levels, (possible.low, possible.high))
+            return Prediction(self._fill(reading)[:, position], possible.quantile(found))
+        chances = label_probabilities(ensemble, reading.rows, ensemble.overall(reading.terms)[1], position)
+        numbers = ensemble.layout.labels[position][2].numbers
+        if numbers is None:
+            return Prediction(chances.argmax(axis=1).astype(float), probabilities=chances)
+        passed = chances.cumsum(axis=1)[:, :-1, None] < np.asarray(levels)
+        return Prediction(self._fill(reading)[:, position], numbers[passed.sum(axis=1)])
+
+    def _blame(self, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        blamers, rest = self._blamers, rows.copy()
+        columns = culprits(blamers, rows)
+        cells = np.arange(len(rows)), columns
+        rest[cells] = np.nan
+        weights = np.tile(blamers.weights, (rows.shape[1], 1))
+        expected = filled(blamers, weights, self.possible, blamers.read(rest))[cells]
+        return columns, np.where(columns < 0, np.nan, expected)
+
+
+def load(stored: Stored, schema: Schema, device: DeviceName) -> BlendModel:
+    """A blend is applied on the CPU, whatever the device."""
+    return BlendModel(*unpack(stored, schema))

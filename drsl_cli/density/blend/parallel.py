@@ -1,0 +1,17 @@
+"""Pieces of work on threads that sleep when they wait. Each piece keeps to one thread of BLAS."""
+
+from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+
+from drsl_cli.threads import available_threads, serial_libraries
+
+Mapper = Callable[..., Iterator]
+"""As the built-in `map`, so results come in order."""
+
+
+@contextmanager
+def side_by_side() -> Iterator[Mapper]:
+    threads = available_threads()
+    with serial_libraries(), ThreadPoolExecutor(threads) as pool:
+        yield pool.map if threads > 1 else map

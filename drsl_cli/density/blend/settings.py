@@ -1,0 +1,21 @@
+"""Blend's settings."""
+
+from typing import Annotated
+
+from pydantic import Field
+
+from drsl_cli.settings import Count, NonNegative, settings
+
+
+@settings
+class BlendSettings:
+    max_components: Annotated[Count, Field(le=256)] | None = None
+    """The size of the sharpest member. None chooses it from the table's shape."""
+    iterations: Count = 20
+    """Of EM on the training rows. A quarter as many follow on all rows."""
+
+
+@settings
+class BlendFit:
+    delta: NonNegative = 0.5
+    model: BlendSettings = Field(default_factory=BlendSettings)
