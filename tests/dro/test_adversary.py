@@ -7,6 +7,7 @@ import torch
 from hypothesis import given
 from hypothesis import strategies as st
 
+from drsl_cli.dro import adversary
 from drsl_cli.dro.adversary import best_response, divergence
 
 scores = st.lists(st.floats(-1e12, 1e3) | st.sampled_from([-3.0, 0.0, 1e-9]), min_size=1, max_size=40)
@@ -86,3 +87,16 @@ def test_an_impossible_row_takes_all_that_the_budget_allows():
     assert divergence(weights).item() == pytest.approx(0.5, rel=1e-3)
     assert weights.argmax() == 0
     assert value == -math.inf
+
+
+@pytest.mark.parametrize("epsilon", [0.3, 1e-5, 1e-9])
+@pytest.mark.parametrize(("delta", "cap"), [(0.01, None), (0.5, None), (0.5, 3.0), (4.0, 143.0), (9.0, None)])
+def test_newtons_method_ends_where_a_devices_bisection_does(monkeypatch, delta, cap, epsilon):
+    normal = torch.randn(4, 300, generator=torch.Generator().manual_seed(0), dtype=torch.float64)
+    values = torch.stack([normal, -(5 * normal).exp(), normal.sign(), 0 * normal])
+    options = {"epsilon": epsilon, "max_weight": cap, "counts": torch.arange(300) % 3 + 1}
+    found = best_response(values, delta, **options).weights
+
+    monkeypatch.setattr(adversary, "_by_newton", adversary._by_bisection)
+
+    np.testing.assert_allclose(found, best_response(values, delta, **options).weights, rtol=1e-12)
