@@ -5,7 +5,9 @@ Where an operation takes vectors, a number stands for the same value in every la
 numba's cache watches only a kernel's own file: delete the `__pycache__` folders after changing this one.
 """
 
+import math
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 from llvmlite import binding, ir
@@ -75,7 +77,7 @@ def load(typing_context: Any, array: Any, offset: Any, lanes: Any) -> Any:
     vector = Vector(array.dtype, lanes.literal_value)
 
     def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        return builder.load(_address(context, builder, array, values[0], values[1], vector), align=4)
+        return builder.load(_address(context, builder, array, values[0], values[1], vector), align=1)
 
     return vector(array, types.intp, lanes), generate
 
@@ -85,7 +87,7 @@ def store(typing_context: Any, array: Any, offset: Any, vector: Any) -> Any:
     """The reverse of `load`."""
 
     def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        builder.store(values[2], _address(context, builder, array, values[0], values[1], vector), align=4)
+        builder.store(values[2], _address(context, builder, array, values[0], values[1], vector), align=1)
         return context.get_dummy_value()
 
     return types.void(array, types.intp, Vector(array.dtype, vector.lanes)), generate
@@ -108,14 +110,119 @@ def total(typing_context: Any, vector: Any) -> Any:
     return vector.dtype(vector), generate
 
 
+def _pick(builder: Any, one: Any, two: Any, lanes: range) -> Any:
+    """Emit a vector of these lanes, which run through `one` and on through `two`."""
+    return builder.shuffle_vector(one, two, ir.VectorType(ir.IntType(32), len(lanes))(list(lanes)))
+
+
+def _rows_of(builder: Any, square: Any) -> list[Any]:
+    side = math.isqrt(square.type.count)
+    return [_pick(builder, square, square, range(row * side, (row + 1) * side)) for row in range(side)]
+
+
+def _merged(rows: list[Any], merge: Callable[[Any, Any, range], Any]) -> Any:
+    """Merge neighbours, given the lanes of both, until one vector is left."""
+    while len(rows) > 1:
+        both = range(2 * rows[0].type.count)
+        rows = [merge(one, two, both) for one, two in zip(rows[::2], rows[1::2], strict=True)]
+    return rows[0]
+
+
+@intrinsic
+def row_totals(typing_context: Any, square: Any) -> Any:
+    """The sum of each row of a square, which is a vector of 16 or 64 lanes."""
+
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        def add_neighbours(one: Any, two: Any, lanes: range) -> Any:
+            return builder.fadd(_pick(builder, one, two, lanes[::2]), _pick(builder, one, two, lanes[1::2]))
+
+        return _merged(_rows_of(builder, values[0]), add_neighbours)
+
+    return Vector(square.dtype, math.isqrt(square.lanes))(square), generate
+
+
+@intrinsic
+def add_product(typing_context: Any, squares: Any, depth: Any, left: Any, right: Any) -> Any:
+    """A tuple of squares side by side, plus the matrix product A B, with every sum in a register throughout.
+
+    `left` is (array, start, rows, first, pitch, stride), with unsigned `rows`, and `right` is (array, start,
+    stride). For k below `depth`, in the flat arrays and unchecked,
+
+        A[i, k] = array[start + rows[first + i] * pitch + k * stride]
+        B[k, j] = array[start + k * stride + j]
+
+    Written in numba, this loop is unrolled and reordered until its sums spill.
+    """
+    line = Vector(squares.dtype.dtype, math.isqrt(squares.dtype.lanes))
+
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        a, a_start, chosen, first, pitch, a_stride = cgutils.unpack_tuple(builder, values[2])
+        b, start, b_stride = cgutils.unpack_tuple(builder, values[3])
+        a = builder.gep(context.make_array(left[0])(context, builder, a).data, [a_start])
+        chosen = builder.gep(context.make_array(left[2])(context, builder, chosen).data, [first])
+        numbers = (builder.load(cgutils.gep(builder, chosen, i)) for i in range(line.lanes))
+        a_rows = [builder.gep(a, [builder.mul(builder.zext(row, pitch.type), pitch)]) for row in numbers]
+        sums = [
+            [cgutils.alloca_once_value(builder, row) for row in _rows_of(builder, square)]
+            for square in cgutils.unpack_tuple(builder, values[0])
+        ]
+        with cgutils.for_range(builder, values[1]) as loop:
+            at = builder.add(start, builder.mul(loop.index, b_stride))
+            b_row = _address(context, builder, right[0], b, at, line)
+            vectors = [builder.load(cgutils.gep(builder, b_row, j), align=1) for j in range(len(sums))]
+            for i, a_row in enumerate(a_rows):
+                cell = builder.load(builder.gep(a_row, [builder.mul(loop.index, a_stride)]))
+                factor = broadcast(builder, cell, line.lanes)
+                for vector, rows in zip(vectors, sums, strict=True):
+                    builder.store(_multiply_add(builder, factor, vector, builder.load(rows[i])), rows[i])
+            latch = builder.block
+        _forbid_unrolling(builder.module, latch.terminator)
+        joined = (_merged([builder.load(row) for row in rows], partial(_pick, builder)) for rows in sums)
+        return context.make_tuple(builder, squares, list(joined))
+
+    plain = (types.Tuple([types.unliteral(part) for part in operand]) for operand in (left, right))
+    return squares(squares, types.intp, *plain), generate
+
+
+def _forbid_unrolling(module: ir.Module, branch: ir.Instruction) -> None:
+    """LLVM wants a loop's hints in a node whose first operand is the node itself."""
+    hint = module.add_metadata([ir.MetaDataString(module, "llvm.loop.unroll.disable")])
+    node = ir.MDValue(module, [hint], name=str(len(module.metadata)))
+    node.operands = (node, hint)
+    branch.set_metadata("llvm.loop", node)
+
+
+def _multiply_add(builder: Any, a: Any, b: Any, c: Any) -> Any:
+    return builder.fadd(builder.fmul(a, b, flags=("contract",)), c, flags=("contract",))
+
+
 @intrinsic
 def multiply_add(typing_context: Any, a: Any, b: Any, c: Any) -> Any:
     """a * b + c."""
+    return _lanewise(_vector_among(a, b, c), _multiply_add, a, b, c)
 
-    def emit(builder: Any, a: Any, b: Any, c: Any) -> Any:
-        return builder.fadd(builder.fmul(a, b, flags=("contract",)), c, flags=("contract",))
 
-    return _lanewise(_vector_among(a, b, c), emit, a, b, c)
+@intrinsic
+def add_integers(typing_context: Any, a: Any, b: Any) -> Any:
+    """a + b."""
+    return _lanewise(_vector_among(a, b), ir.IRBuilder.add, a, b)
+
+
+@intrinsic
+def larger(typing_context: Any, a: Any, b: Any) -> Any:
+    """The larger of two numbers, passing over a NaN.
+
+    With a conditional, `x[i] = a if a > x[i] else x[i]` becomes a masked store, which is slow on AMD's cores.
+    """
+
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        kind = values[0].type
+        function = builder.module.declare_intrinsic(
+            "llvm.maxnum", [kind], ir.FunctionType(kind, [kind, kind])
+        )
+        return builder.call(function, values)
+
+    return b(b, b), generate
 
 
 @intrinsic

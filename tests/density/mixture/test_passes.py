@@ -33,7 +33,9 @@ def passes(request, monkeypatch):
     return CompiledPasses if request.param == "compiled" else LiftedPasses
 
 
-@pytest.mark.parametrize(("count", "width"), [(1, 1), (31, 2), (257, 7), (600, 8), (300, 17), (4200, 3)])
+@pytest.mark.parametrize(
+    ("count", "width"), [(1, 1), (31, 2), (257, 7), (600, 8), (300, 17), (1100, 30), (4200, 3)]
+)
 def test_matches_the_plain_formulas(passes, count, width):
     mixtures, rows, inputs = problem(count, width)
     weights, powers, counts = (tensor.numpy() for tensor in inputs)
