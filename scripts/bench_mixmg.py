@@ -17,8 +17,8 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.mixture import GaussianMixture
 from timing import Ratio, in_turns, seconds
 
-from drsl_cli.density.mixture import Mixture
 from drsl_cli.density.mixture.em import MixtureEM
+from drsl_cli.density.mixture.model import Mixture
 from drsl_cli.density.mixture.start import kmeans_starts
 from drsl_cli.density.settings import EMSettings
 from drsl_cli.dro.adversary import best_response

@@ -9,6 +9,7 @@ from typing import Any
 import yaml
 
 from drsl_cli.api.parameters import parameters_from
+from drsl_cli.density.distribution import guard_share
 from drsl_cli.devices import DeviceName
 from drsl_cli.models.fitted import FittedModel
 from drsl_cli.models.folder import load_model, model_folder
@@ -41,7 +42,7 @@ def load(path: str | PathLike[str], device: DeviceName = "auto") -> Any:
     if not model.kind.endswith("+guard"):
         recorded["guard"] = None
     elif not recorded.get("guard"):
-        recorded["guard"] = float(model.distribution.stored().arrays["density.share"])
+        recorded["guard"] = guard_share(model.distribution.stored())
     return estimator.set_params(
         **{name: recorded[name] for name in estimator.get_params() if name in recorded}
     )

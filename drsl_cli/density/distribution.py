@@ -1,87 +1,122 @@
-"""A density over standardised rows, as a `Distribution` in the data's own units."""
+"""A Gaussian family's density over standardised rows, as a `Distribution` in the data's own units."""
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
-import torch
 
-from drsl_cli.density.guard import Guarded
-from drsl_cli.devices import DeviceName, select_device
-from drsl_cli.dro.protocols import Density
+from drsl_cli.density.answers import Answers
 from drsl_cli.errors import UserError
-from drsl_cli.family import Stored
+from drsl_cli.family import Prediction, Stored
 from drsl_cli.monitor import Progress, no_progress
 from drsl_cli.tables.scaling import Scaling
 
-_BLOCK_CELLS = 2**19
+_BLOCK_CELLS = 2**17
+
+
+def guard_share(stored: Stored) -> float:
+    """0 for a model with no guard."""
+    if not stored.kind.endswith("+guard"):
+        return 0.0
+    if not 0 < (share := float(stored.arrays["density.share"])) < 1:
+        raise ValueError("the guard's share is not between 0 and 1")
+    return share
 
 
 @dataclass(frozen=True, eq=False)
 class ScaledDensity:
-    family: str
-    density: Density
-    scaling: Scaling
+    source: Stored
+    answers: Answers
 
-    @classmethod
-    def load(
-        cls, stored: Stored, build: Callable[[Mapping[str, torch.Tensor]], Density], device: DeviceName
-    ) -> "ScaledDensity":
-        """`build` makes the family's own density, without its guard."""
-        family, _, guard = stored.kind.partition("+")
-        target = select_device(device)
-        tensors = {
-            name.removeprefix("density."): torch.tensor(array, device=target)
-            for name, array in stored.arrays.items()
-            if name.startswith("density.")
-        }
-        density = Guarded.from_tensors(tensors, build) if guard else build(tensors)
-        return cls(family, density, Scaling(stored.arrays["scaling.mean"], stored.arrays["scaling.scale"]))
+    @cached_property
+    def scaling(self) -> Scaling:
+        return Scaling(self.source.arrays["scaling.mean"], self.source.arrays["scaling.scale"])
 
     def stored(self) -> Stored:
-        arrays = {f"density.{name}": tensor.cpu().numpy() for name, tensor in self.density.tensors().items()}
-        arrays |= {"scaling.mean": self.scaling.mean, "scaling.scale": self.scaling.scale}
-        return Stored(
-            f"{self.family}+guard" if isinstance(self.density, Guarded) else self.family, {}, arrays
-        )
+        arrays = self.source.arrays
+        own = {name: arrays[name] for name in arrays if name.startswith(("density.", "scaling."))}
+        return Stored(self.source.kind, {}, own)
 
     def score(self, rows: np.ndarray, seed: int = 0, progress: Progress = no_progress) -> np.ndarray:
-        """The log-density (n,) of each row's observed cells. The seed serves where a model must sample."""
-        scores = np.empty(len(rows))
-        for block, log_density, _ in self._condition(rows, seed, progress):
-            scores[block] = log_density - ~np.isnan(rows[block]) @ np.log(self.scaling.scale)
+        return -self.surprise(rows, seed, progress) - ~np.isnan(rows) @ np.log(self.scaling.scale)
+
+    def surprise(self, rows: np.ndarray, seed: int = 0, progress: Progress = no_progress) -> np.ndarray:
+        """Minus the log-density in standardised units."""
+        scores = self._ask(lambda block: self.answers.score(block, seed), rows, progress)
         # A row so far out that its squared distance overflows has no density left.
-        return np.where(np.isfinite(scores), scores, -np.inf)
+        return np.where(np.isfinite(scores), -scores, np.inf)
 
     def impute(self, rows: np.ndarray, seed: int = 0, progress: Progress = no_progress) -> np.ndarray:
-        """The rows with each missing cell set to its conditional mean. The other cells keep every bit."""
-        filled = rows.copy()
-        incomplete = np.flatnonzero(np.isnan(rows).any(axis=1))
-        for block, _, means in self._condition(rows[incomplete], seed, progress):
-            given = rows[incomplete[block]]
-            filled[incomplete[block]] = np.where(np.isnan(given), self.scaling.invert(means), given)
-        if len(overflowed := np.flatnonzero(~np.isfinite(filled).all(axis=1))):
-            raise UserError(
-                f"Row {overflowed[0] + 1} lies too far from the training rows to be filled",
-                "Check it for a huge value, or leave it out",
-            )
-        return filled
+        """Each gap gets its conditional mean."""
+        return self._completed(lambda block: self.answers.condition(block, seed)[1], rows, progress)
+
+    def draw(self, rows: np.ndarray, seed: int = 0, progress: Progress = no_progress) -> np.ndarray:
+        rng = np.random.default_rng(seed)
+        return self._completed(lambda block: self.answers.draw(block, rng), rows, progress)
 
     def sample(self, count: int, seed: int = 0) -> np.ndarray:
-        draws = self.density.sample(count, torch.Generator().manual_seed(seed))
-        return self.scaling.invert(draws.cpu().numpy())
+        return self.scaling.invert(self.answers.sample(count, np.random.default_rng(seed)))
 
-    def _condition(
-        self, rows: np.ndarray, seed: int, progress: Progress
-    ) -> Iterator[tuple[slice, np.ndarray, np.ndarray]]:
-        """`Density.condition`, a block at a time, so that the device never holds the whole table."""
-        device = next(iter(self.density.tensors().values())).device
-        step = max(_BLOCK_CELLS // rows.shape[1], 1)
-        for start in range(0, len(rows), step):
-            block = slice(start, start + step)
-            with np.errstate(over="ignore"):
-                standard = torch.as_tensor(self.scaling.apply(rows[block]), device=device).contiguous()
-            log_density, means = self.density.condition(standard, torch.Generator().manual_seed(seed))
-            yield block, log_density.cpu().numpy(), means.cpu().numpy()
+    def predict(
+        self,
+        rows: np.ndarray,
+        column: int,
+        levels: Sequence[float] = (),
+        seed: int = 0,
+        progress: Progress = no_progress,
+    ) -> Prediction:
+        def summary(block: np.ndarray) -> np.ndarray:
+            block[:, column] = np.nan
+            found = self.answers.slice(block, column, seed)
+            return np.column_stack([found.mean(), *map(found.quantile, levels)])
+
+        values = self._ask(summary, rows, progress) * self.scaling.scale[column] + self.scaling.mean[column]
+        _refuse_overflow(values)
+        return Prediction(values[:, 0], values[:, 1:])
+
+    def blame(
+        self, rows: np.ndarray, seed: int = 0, progress: Progress = no_progress
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """The cell whose removal leaves the likeliest row is the least likely given the rest."""
+
+        def culprits(block: np.ndarray) -> np.ndarray:
+            gaps, each = np.isnan(block), np.arange(len(block))
+            scores = np.nan_to_num(self.answers.without_each(block, seed), nan=-np.finfo(float).max)
+            columns = np.where(gaps, -np.inf, scores).argmax(axis=1)
+            block[each, columns] = np.nan
+            expected = self.scaling.invert(self.answers.condition(block, seed)[1])[each, columns]
+            return np.where(gaps.all(axis=1)[:, None], [-1, np.nan], np.column_stack([columns, expected]))
+
+        columns, expected = self._ask(culprits, rows, progress).T
+        return columns.astype(int), expected
+
+    def _completed(
+        self, complete: Callable[[np.ndarray], np.ndarray], rows: np.ndarray, progress: Progress
+    ) -> np.ndarray:
+        filled, incomplete = rows.copy(), np.isnan(rows).any(axis=1)
+        if len(given := rows[incomplete]):
+            found = self._ask(lambda block: self.scaling.invert(complete(block)), given, progress)
+            filled[incomplete] = np.where(np.isnan(given), found, given)
+        _refuse_overflow(filled)
+        return filled
+
+    def _ask(
+        self, question: Callable[[np.ndarray], np.ndarray], rows: np.ndarray, progress: Progress
+    ) -> np.ndarray:
+        """A block of standardised rows at a time. The question may change its block."""
+        step, parts = max(_BLOCK_CELLS // rows.shape[1], 1), []
+        for start in range(0, max(len(rows), 1), step):
+            with np.errstate(all="ignore"):
+                parts.append(question(self.scaling.apply(rows[start : start + step])))
             if len(rows) > step:
-                progress("Rows", min(block.stop, len(rows)), len(rows))
+                progress("Rows", min(start + step, len(rows)), len(rows))
+        return np.concatenate(parts)
+
+
+def _refuse_overflow(values: np.ndarray) -> None:
+    for row in np.flatnonzero(~np.isfinite(values).all(axis=1))[:1]:
+        raise UserError(
+            f"Row {row + 1} lies too far from the training rows to be filled",
+            "Check it for a huge value, or leave it out",
+        )

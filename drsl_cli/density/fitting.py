@@ -8,14 +8,15 @@ from typing import Any
 import numpy as np
 import torch
 
-from drsl_cli.density.distribution import ScaledDensity
-from drsl_cli.density.guard import add_guards, most_robust
-from drsl_cli.devices import select_device
+from drsl_cli.density.guard import Guarded, add_guards, most_robust
+from drsl_cli.devices import DeviceName, select_device
 from drsl_cli.dro.adversary import best_response
 from drsl_cli.dro.game import Outcome
 from drsl_cli.dro.protocols import Density, Sample, samples
 from drsl_cli.dro.settings import GameSettings
-from drsl_cli.family import Fit, HeldOut, Run
+from drsl_cli.family import Distribution, Fit, HeldOut, Run, Stored
+from drsl_cli.tables.scaling import Scaling
+from drsl_cli.tables.schema import Schema
 from drsl_cli.tables.spelling import counted, listing, number_text, quoted
 from drsl_cli.tables.split import Split, split_table
 from drsl_cli.tables.table import Table
@@ -61,6 +62,7 @@ class DensityRecords:
 
 def fit_density(
     family: str,
+    load: Callable[[Stored, Schema, DeviceName], Distribution],
     play: Callable[[Sample, Sample], Outcome],
     table: Table,
     game: GameSettings,
@@ -92,11 +94,18 @@ def fit_density(
         densities |= guarded
     records = DensityRecords(table, split, train, validation, game, outcome, densities, method)
     return Fit(
-        ScaledDensity(family, densities[method], scaling),
+        load(store(family, densities[method], scaling), table.schema, run.device),
         records,
         {"delta": game.delta, **records.choice(method)},
         HeldOut(split.rows[split.validation], split.counts[split.validation]),
     )
+
+
+def store(family: str, density: Density, scaling: Scaling) -> Stored:
+    arrays = {f"density.{name}": tensor.cpu().numpy() for name, tensor in density.tensors().items()}
+    arrays |= {"scaling.mean": scaling.mean, "scaling.scale": scaling.scale}
+    kind = f"{family}+guard" if isinstance(density, Guarded) else family
+    return Stored(kind, {}, {name: np.asarray(array, order="C") for name, array in arrays.items()})
 
 
 def usable_rows(table: Table) -> Table:

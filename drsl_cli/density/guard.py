@@ -1,13 +1,13 @@
 """The guard: a small share of probability for rows unlike any in training."""
 
 import math
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass
 
 import torch
 from torch import Tensor
 
-from drsl_cli.density.mixture import Mixture
+from drsl_cli.density.mixture.model import Mixture
 from drsl_cli.density.settings import EMSettings, MixMGSettings
 from drsl_cli.dro.adversary import best_response
 from drsl_cli.dro.protocols import Density, Sample
@@ -26,20 +26,6 @@ class Guarded:
     fallback: Mixture
     share: float
 
-    @classmethod
-    def from_tensors(
-        cls, tensors: Mapping[str, Tensor], base_from_tensors: Callable[[Mapping[str, Tensor]], Density]
-    ) -> "Guarded":
-        def part(prefix: str) -> dict[str, Tensor]:
-            return {
-                key.removeprefix(prefix): value for key, value in tensors.items() if key.startswith(prefix)
-            }
-
-        share = float(tensors["share"])
-        if not 0 < share < 1:
-            raise ValueError("the guard's share is not between 0 and 1")
-        return cls(base_from_tensors(part("base.")), Mixture.from_tensors(part("fallback.")), share)
-
     def tensors(self) -> dict[str, Tensor]:
         return {
             **{f"base.{key}": value for key, value in self.base.tensors().items()},
@@ -51,24 +37,8 @@ class Guarded:
         return self.log_prob_given(self.base.log_prob(rows), rows)
 
     def log_prob_given(self, base_log_prob: Tensor, rows: Tensor) -> Tensor:
-        return torch.logaddexp(*self._terms(base_log_prob, self.fallback.log_prob(rows)))
-
-    def condition(self, rows: Tensor, generator: torch.Generator) -> tuple[Tensor, Tensor]:
-        base_log_prob, base_filled = self.base.condition(rows, generator)
-        fallback_log_prob, fallback_filled = self.fallback.condition(rows, generator)
-        base_term, fallback_term = self._terms(base_log_prob, fallback_log_prob)
-        fallback_posterior = torch.sigmoid(fallback_term - base_term).nan_to_num_(1.0)
-        filled = torch.lerp(base_filled, fallback_filled, fallback_posterior[:, None])
-        return torch.logaddexp(base_term, fallback_term), torch.where(rows.isnan(), filled, rows)
-
-    def _terms(self, base: Tensor, fallback: Tensor) -> tuple[Tensor, Tensor]:
-        return base + math.log1p(-self.share), fallback + math.log(self.share)
-
-    def sample(self, count: int, generator: torch.Generator) -> Tensor:
-        draws = self.base.sample(count, generator)
-        replaced = torch.rand(count, generator=generator, dtype=torch.float64) < self.share
-        draws[replaced.to(draws.device)] = self.fallback.sample(int(replaced.sum()), generator)
-        return draws
+        fallback = self.fallback.log_prob(rows)
+        return torch.logaddexp(base_log_prob + math.log1p(-self.share), fallback + math.log(self.share))
 
 
 def widen(mixture: Mixture) -> Mixture:

@@ -77,20 +77,10 @@ class Learner(Protocol[ModelT_co]):
 
 
 class Density(Protocol):
-    """A fitted, normalised density. Its methods work in blocks, so memory does not grow with n.
-
-    Generators live on the CPU, so that a seed gives the same draws on every device.
-    """
+    """A fitted, normalised density."""
 
     def log_prob(self, rows: Tensor) -> Tensor:
-        """The log-density (n,) of complete rows."""
-
-    def condition(self, rows: Tensor, generator: torch.Generator) -> tuple[Tensor, Tensor]:
-        """For rows with NaN in missing cells: the log-density (n,) of the observed cells, and the rows
-        (n, d) with each missing cell set to its conditional mean."""
-
-    def sample(self, count: int, generator: torch.Generator) -> Tensor:
-        """Independent draws (count, d)."""
+        """The log-density (n,) of complete rows. It works in blocks, so memory does not grow with n."""
 
     def tensors(self) -> dict[str, Tensor]:
-        """All that defines the model; the class's `from_tensors` rebuilds it on their device."""
+        """All that defines the model."""

@@ -11,8 +11,7 @@ from pydantic import Field
 from torch import Tensor
 
 from drsl_cli.datasets.settings import FileDataset, require_continuous
-from drsl_cli.density.distribution import ScaledDensity
-from drsl_cli.density.fitting import DensityRecords
+from drsl_cli.density.fitting import DensityRecords, store
 from drsl_cli.density.settings import CorruptionSettings, GuardedGame, Share
 from drsl_cli.dro.game import Round
 from drsl_cli.dro.protocols import Density, Sample
@@ -25,6 +24,7 @@ from drsl_cli.files import write_csv, write_json
 from drsl_cli.jobs.context import JobContext
 from drsl_cli.jobs.density_data import DensityData, prepare_data
 from drsl_cli.jobs.settings import RunSettings
+from drsl_cli.models.families import load_distribution
 from drsl_cli.models.fitted import FittedModel
 from drsl_cli.models.fitting import fit_model
 from drsl_cli.models.folder import write_model
@@ -153,7 +153,7 @@ def _save_every_method(
 ) -> None:
     shared = {key: value for key, value in model.provenance.items() if key not in ("candidate", "round")}
     for method, density in densities.items():
-        distribution = ScaledDensity(family, density, records.split.scaling)
+        distribution = load_distribution(store(family, density, records.split.scaling), model.schema, "cpu")
         write_model(
             replace(model, distribution=distribution, provenance=shared | records.choice(method)),
             folder / method,

@@ -2,8 +2,8 @@
 
 from dataclasses import replace
 
-from drsl_cli.density.mixture import Mixture
 from drsl_cli.density.mixture.fit import fit_mle
+from drsl_cli.density.mixture.model import Mixture
 from drsl_cli.density.settings import MixMGFit, MixMGSettings
 from drsl_cli.dro.protocols import Sample
 from drsl_cli.jobs.context import JobContext

@@ -5,22 +5,17 @@ graph. Each group is eliminated on its own, for all the rows that have it at onc
 the gaps hang together, and not on the width of the whole network.
 """
 
-import math
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
-from scipy.sparse import coo_array
-from scipy.sparse.csgraph import connected_components
 
-from drsl_cli.errors import UserError
 from drsl_cli.monitor import Progress, no_progress
-from drsl_cli.network.model import Network
+from drsl_cli.network.elimination import ancestors, gap_tasks, groups_around, in_batches, moral_neighbours
+from drsl_cli.network.model import Network, topological_order
 from drsl_cli.tables.schema import MISSING_STATE
 
 MISSING = -1
-MAX_FACTOR_CELLS = 1_000_000
-_BLOCK_CELLS = 4_000_000
 # Added to a log-probability, this loses to any possible state and, unlike -inf, keeps the order of the rest.
 _LAST_RESORT = -1e6
 
@@ -32,18 +27,15 @@ def log_marginal(network: Network, codes: np.ndarray, progress: Progress = no_pr
     """The log-probability of each row's observed cells."""
     tables = _LogTables.of(network)
     codes = _fill_constants(network, codes)
-    total = np.zeros(len(codes))
+    informed = ancestors(network, (codes != MISSING).any(axis=0))
+    tables, total = tables.within(informed), np.zeros(len(codes))
     for family, table in zip(tables.families, tables.values, strict=True):
         cells = codes[:, family]
         # A gap's code, -1, is a valid index, and what it picks is not used.
         total += np.where((cells != MISSING).all(axis=1), table[tuple(cells.T)], 0.0)
-    for order, rows in _tasks(network, codes, progress):
+    for order, rows in gap_tasks(network, codes == MISSING, progress, informed):
         factors = tables.given(codes[rows], order)
-        for variable in order:
-            scope, joint = _take_product(factors, variable)
-            factors.append(
-                (_without(scope, variable), np.logaddexp.reduce(joint, axis=scope.index(variable)))
-            )
+        _sum_out(factors, order)
         total[rows] += sum(values for _, values in factors)
     return total
 
@@ -56,7 +48,7 @@ def most_probable(network: Network, codes: np.ndarray, progress: Progress = no_p
             table[..., states.index(MISSING_STATE)] += _LAST_RESORT
     codes = _fill_constants(network, codes)
     filled = codes.copy()
-    for order, rows in _tasks(network, codes, progress):
+    for order, rows in gap_tasks(network, codes == MISSING, progress, np.ones(len(network.names), bool)):
         factors = tables.given(codes[rows], order)
         choices = []
         for variable in order:
@@ -67,6 +59,64 @@ def most_probable(network: Network, codes: np.ndarray, progress: Progress = no_p
         for variable, rest, best in reversed(choices):
             filled[rows, variable] = best[(*(filled[rows, other] for other in rest), np.arange(len(rows)))]
     return filled
+
+
+def draw(
+    network: Network, codes: np.ndarray, rng: np.random.Generator, progress: Progress = no_progress
+) -> np.ndarray:
+    """The rows with their gaps drawn from their exact joint distribution."""
+    tables, codes = _LogTables.of(network), _fill_constants(network, codes)
+    drawn = codes.copy()
+    # Only the observed variables' ancestors are informed by them. The others follow their own tables.
+    informed = ancestors(network, (codes != MISSING).any(axis=0))
+    tables = tables.within(informed)
+    for order, rows in gap_tasks(network, codes == MISSING, progress, informed):
+        joints = _sum_out(tables.given(codes[rows], order), order)
+        for variable, (scope, joint) in zip(order[::-1], joints[::-1], strict=True):
+            known = (*(drawn[rows, other] for other in _without(scope, variable)), np.arange(len(rows)))
+            drawn[rows, variable] = _choose(np.moveaxis(joint, scope.index(variable), -1)[known], rng)
+    for variable in topological_order(network.parents):
+        if not informed[variable]:
+            lines = tables.values[variable][tuple(drawn[:, tables.families[variable][:-1]].T)]
+            drawn[:, variable] = _choose(np.broadcast_to(lines, (len(codes), lines.shape[-1])), rng)
+    return drawn
+
+
+def posteriors(network: Network, codes: np.ndarray, targets: Sequence[int]) -> Iterator[np.ndarray]:
+    """For each target, the log-probabilities (n, states) of its states given the rest of each row.
+
+    Only the group of gaps that touches the target is eliminated.
+    """
+    all_tables, codes = _LogTables.of(network), _fill_constants(network, codes)
+    gaps = np.asfortranarray(codes == MISSING)
+    observed = (~gaps).sum(axis=0) > 0
+    informed = ancestors(network, observed)
+    neighbours = moral_neighbours(network, informed)
+    for target in targets:
+        if not informed[target]:
+            informed = ancestors(network, informed | (np.arange(len(informed)) == target))
+            neighbours = moral_neighbours(network, informed)
+        tables, result = all_tables.within(informed), np.empty((len(codes), network.sizes[target]))
+        for group, rows in groups_around(target, gaps, neighbours):
+            for order, batch in in_batches(network, neighbours, group, rows, last=target):
+                factors = tables.given(codes[batch], order)
+                _sum_out(factors, order[:-1])
+                result[batch] = _take_product(factors, target)[1].T
+        yield result - np.logaddexp.reduce(result, axis=1, keepdims=True)
+
+
+def _choose(log_weights: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    return (log_weights + rng.gumbel(size=log_weights.shape)).argmax(axis=-1)
+
+
+def _sum_out(factors: list[Factor], order: Sequence[int]) -> list[Factor]:
+    """Eliminate the variables from the list, and return the product from which each was summed."""
+    joints = []
+    for variable in order:
+        scope, joint = _take_product(factors, variable)
+        factors.append((_without(scope, variable), np.logaddexp.reduce(joint, axis=scope.index(variable))))
+        joints.append((scope, joint))
+    return joints
 
 
 @dataclass(frozen=True)
@@ -89,6 +139,12 @@ class _LogTables:
             ]
         mentions = [[node, *np.flatnonzero(children).tolist()] for node, children in enumerate(network.dag)]
         return cls(families, values, mentions, sizes)
+
+    def within(self, kept: np.ndarray) -> "_LogTables":
+        """Without the tables of the variables outside a mask, which holds every ancestor of its own."""
+        if kept.all():
+            return self
+        return replace(self, mentions=[[child for child in own if kept[child]] for own in self.mentions])
 
     def given(self, codes: np.ndarray, group: Sequence[int]) -> list[Factor]:
         """The tables that mention the group, at the observed states of each row."""
@@ -120,70 +176,3 @@ def _without(scope: tuple[int, ...], variable: int) -> tuple[int, ...]:
 
 def _fill_constants(network: Network, codes: np.ndarray) -> np.ndarray:
     return np.where(np.array(network.sizes) == 1, 0, codes)
-
-
-def _tasks(network: Network, codes: np.ndarray, progress: Progress) -> Iterator[tuple[list[int], np.ndarray]]:
-    """Each group of gaps in its order of elimination, with as many of its rows as fit in memory at a time."""
-    dag = network.dag
-    moral = dag | dag.T | (dag.astype(float) @ dag.T > 0)
-    np.fill_diagonal(moral, False)
-    neighbours = [set(np.flatnonzero(row).tolist()) for row in moral]
-    sizes = network.sizes
-    step = max(_BLOCK_CELLS // len(sizes), 1)
-    for start in range(0, len(codes), step):
-        for group, rows in _groups(codes[start : start + step] == MISSING, moral):
-            order, cells = _elimination_order({node: neighbours[node] & group for node in group}, sizes)
-            if max(cells) > MAX_FACTOR_CELLS:
-                raise UserError(
-                    f"Row {start + rows[0] + 1} lacks {len(group)} linked cells, such as "
-                    f"'{network.names[order[-1]]}'; exact inference on them is past the limit of "
-                    f"{MAX_FACTOR_CELLS:,} cells in one table",
-                    "Fill in some of them, or leave the row out",
-                )
-            batch = max(_BLOCK_CELLS // sum(cells), 1)
-            for first in range(0, len(rows), batch):
-                yield order, start + rows[first : first + batch]
-        if len(codes) > step:
-            progress("Rows", min(start + step, len(codes)), len(codes))
-
-
-def _groups(gaps: np.ndarray, moral: np.ndarray) -> Iterator[tuple[set[int], np.ndarray]]:
-    """Each set of variables that is a connected part of some row's gaps, and those rows."""
-    row_of_gap, variable_of_gap = np.nonzero(gaps)
-    if not len(row_of_gap):
-        return
-    number = np.cumsum(gaps).reshape(gaps.shape) - 1
-    links = [number[np.ix_(gaps[:, a] & gaps[:, b], [a, b])] for a, b in np.argwhere(np.triu(moral))]
-    ends = np.concatenate([np.empty((0, 2), dtype=int), *links]).T
-    graph = coo_array((np.ones(ends.shape[1], dtype=bool), tuple(ends)), shape=(len(row_of_gap),) * 2)
-    parts, part_of_gap = connected_components(graph, directed=False)
-
-    row_of_part = np.empty(parts, dtype=int)
-    row_of_part[part_of_gap] = row_of_gap
-    members = np.zeros((parts, math.ceil(len(moral) / 64)), dtype=np.uint64)  # a bit for each variable
-    word, bit = np.divmod(variable_of_gap.astype(np.uint64), np.uint64(64))
-    np.bitwise_or.at(members, (part_of_gap, word), np.uint64(1) << bit)
-
-    by_members = np.lexsort(members.T)
-    changes = np.flatnonzero(np.diff(members[by_members], axis=0).any(axis=1)) + 1
-    for same in np.split(by_members, changes):
-        bits = np.unpackbits(members[same[0]].astype("<u8").view(np.uint8), bitorder="little")
-        yield set(np.flatnonzero(bits).tolist()), row_of_part[same]
-
-
-def _elimination_order(neighbours: dict[int, set[int]], sizes: Sequence[int]) -> tuple[list[int], list[int]]:
-    """Greedily, the variable whose product of factors is smallest; and the cells of each such product."""
-
-    def product_cells(node: int) -> int:
-        return sizes[node] * math.prod(sizes[other] for other in neighbours[node])
-
-    waiting = {node: product_cells(node) for node in sorted(neighbours)}
-    order, cells = [], []
-    while waiting:
-        node = min(waiting, key=waiting.__getitem__)
-        order.append(node)
-        cells.append(waiting.pop(node))
-        for other in neighbours[node]:
-            neighbours[other] = (neighbours[other] | neighbours[node]) - {node, other}
-            waiting[other] = product_cells(other)
-    return order, cells

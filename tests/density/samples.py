@@ -5,7 +5,7 @@ import torch
 from scipy.special import logsumexp
 from scipy.stats import multivariate_normal
 
-from drsl_cli.density.mixture import Mixture
+from drsl_cli.density.mixture.model import Mixture
 from drsl_cli.dro.protocols import Sample
 
 

@@ -5,8 +5,10 @@ import numpy as np
 import pytest
 import torch
 
+from drsl_cli.density.answers import GuardedAnswers
 from drsl_cli.density.guard import Guarded, add_guards, widen
-from drsl_cli.density.mixture import Mixture
+from drsl_cli.density.mixture.answers import MixtureAnswers
+from drsl_cli.density.mixture.model import Mixture
 from tests.density.samples import clustered, generator, random_mixture, scipy_log_prob
 
 BASE = random_mixture(2, 2, spread=0.5)
@@ -32,19 +34,23 @@ def test_is_the_mixture_of_the_blurred_copies_and_costs_no_row_more_than_its_sha
     assert (GUARDED.log_prob(rows) - BASE.log_prob(rows)).min() >= math.log(0.95)
 
 
-def test_conditions_as_that_mixture_does():
-    rows = torch.tensor(
-        [[math.nan, 0.2], [7.0, math.nan], [math.nan, math.nan], [1.0, 2.0]], dtype=torch.float64
-    )
-    torch.testing.assert_close(
-        GUARDED.condition(rows, generator()), as_one_mixture().condition(rows, generator())
-    )
+def answers(mixture):
+    return MixtureAnswers(*(tensor.numpy() for tensor in mixture.tensors().values()))
+
+
+def test_answers_as_that_mixture_does():
+    rows = np.array([[math.nan, 0.2], [7.0, math.nan], [math.nan, math.nan], [1.0, 2.0]])
+    guarded, whole = GuardedAnswers(answers(BASE), answers(widen(BASE)), 0.05), as_one_mixture()
+    for found, expected in zip(
+        guarded.condition(rows, 0), whole.condition(torch.tensor(rows), generator()), strict=True
+    ):
+        np.testing.assert_allclose(found, expected, atol=1e-12)
 
 
 def test_samples_come_from_the_fallback_as_often_as_its_share():
     far = Mixture(BASE.proportions, BASE.means + 100, BASE.covariances)
-    draws = Guarded(BASE, far, 0.2).sample(20_000, generator())
-    assert (draws[:, 0] > 50).double().mean().item() == pytest.approx(0.2, abs=0.01)
+    draws = GuardedAnswers(answers(BASE), answers(far), 0.2).sample(20_000, np.random.default_rng(0))
+    assert (draws[:, 0] > 50).mean() == pytest.approx(0.2, abs=0.01)
 
 
 def test_a_model_that_is_no_mixture_falls_back_on_one_fitted_to_the_rows():

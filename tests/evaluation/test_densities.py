@@ -5,7 +5,7 @@ import pytest
 import torch
 
 from drsl_cli.density.guard import Guarded, most_robust
-from drsl_cli.density.mixture import Mixture
+from drsl_cli.density.mixture.model import Mixture
 from drsl_cli.density.settings import CorruptionSettings
 from drsl_cli.dro.protocols import Sample
 from drsl_cli.dro.settings import GameSettings

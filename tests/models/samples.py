@@ -21,6 +21,12 @@ def fixture(kind, version=1):
     return FIXTURES / f"v{version}" / kind
 
 
+def x_columns(model):
+    """Where a gap makes NN-GBN's answers estimates."""
+    arrays = model.distribution.stored().arrays
+    return arrays.get("density.x", arrays.get("density.base.x", []))
+
+
 def measurements(count=300, seed=0):
     """Two clusters of three related columns, whose units lie far apart."""
     rng = np.random.default_rng(seed)

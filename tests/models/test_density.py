@@ -2,11 +2,13 @@
 
 import numpy as np
 import pytest
+from scipy.integrate import cumulative_simpson
+from scipy.stats import kstest
 
 from drsl_cli.density import distribution
 from drsl_cli.errors import UserError
 from drsl_cli.models.folder import load_model
-from tests.models.samples import DENSITIES, fixture, measurements
+from tests.models.samples import DENSITIES, fixture, measurements, x_columns
 
 
 @pytest.fixture(params=DENSITIES)
@@ -31,8 +33,7 @@ def grid_over(model, row, columns, points):
 
 
 def is_sampled(model, gaps):
-    base = getattr(model.distribution.density, "base", model.distribution.density)
-    return hasattr(base, "structure") and bool(set(base.structure.x) & set(gaps))
+    return bool(set(x_columns(model)) & set(gaps))
 
 
 @pytest.mark.parametrize("gaps", [[0], [1], [2], [0, 1], [0, 2], [1, 2]], ids=str)
@@ -55,6 +56,36 @@ def test_samples_follow_a_marginal_that_integrates_to_one(model):
     draws = np.sort(model.sample(20_000, seed=1)[:, 2])
     below = np.searchsorted(draws, rows[:, 2] + width / 2) / len(draws)
     assert np.abs(below - mass.cumsum()).max() < 0.015
+
+
+@pytest.mark.parametrize("gaps", [[0], [1], [2], [0, 1], [1, 2], [2, 0]], ids=str)
+def test_quantiles_and_draws_agree_with_quadrature(model, gaps):
+    row, column = measurements(1, seed=2).to_numpy()[0], gaps[0]
+    gapped = np.where(np.isin(range(3), gaps), np.nan, row)
+    rows, _ = grid_over(model, gapped, [column], 801)
+    below = cumulative_simpson(np.exp(model.score(rows)), initial=0)
+    below, levels = below / below[-1], [0.05, 0.5, 0.95]
+
+    found = model.distribution.predict(np.where(np.arange(3) == column, 1e9, gapped)[None], column, levels)
+    tolerance = 0.02 if is_sampled(model, gaps) else 2e-4
+    np.testing.assert_allclose(np.interp(found.quantiles[0], rows[:, column], below), levels, atol=tolerance)
+    assert found.values[0] == pytest.approx(model.distribution.impute(gapped[None])[0, column])
+    draws = model.distribution.draw(np.tile(gapped, (400, 1)), seed=1)
+    assert kstest(np.interp(draws[:, column], rows[:, column], below), "uniform").pvalue > 1e-3
+    np.testing.assert_array_equal(np.delete(draws[0], gaps), np.delete(row, gaps))
+
+
+def test_the_blamed_cell_is_the_least_likely_given_the_rest(model):
+    rows, scale = np.vstack([with_gaps(), [[1000, 1e12, 20], [np.nan] * 3]]), model.distribution.scaling.scale
+    columns, expected = model.distribution.blame(rows)
+    without = np.column_stack([model.score(np.where(np.arange(3) == j, np.nan, rows)) for j in range(3)])
+    without = np.where(np.isnan(rows), -np.inf, without - np.log(scale))
+    some = np.flatnonzero(~np.isnan(rows).all(axis=1))
+    tolerance = 0.3 if len(x_columns(model)) else 1e-9
+    np.testing.assert_allclose(without[some, columns[some]], without[some].max(axis=1), atol=tolerance)
+    assert columns[-2:].tolist() == [1, -1]
+    filled = model.distribution.impute(np.where(np.arange(3) == columns[:, None], np.nan, rows))
+    np.testing.assert_allclose(expected[some], filled[some, columns[some]])
 
 
 def test_a_row_with_nothing_observed_scores_zero(model):
@@ -101,7 +132,13 @@ def test_a_huge_value_never_gives_nan(model, huge):
 @pytest.mark.parametrize("kind", DENSITIES)
 def test_a_model_gives_the_same_on_cuda(kind):
     cpu, cuda, rows = load_model(fixture(kind), "cpu"), load_model(fixture(kind), "cuda"), with_gaps()
-    assert all(tensor.is_cuda for tensor in cuda.distribution.density.tensors().values())
+    answers = getattr(cuda.distribution.answers, "base", cuda.distribution.answers)
+    assert getattr(answers, "model", answers).mixture.means.is_cuda
     np.testing.assert_allclose(cuda.score(rows), cpu.score(rows), atol=1e-8)
     np.testing.assert_allclose(cuda.impute(rows), cpu.impute(rows), rtol=1e-8)
     np.testing.assert_allclose(cuda.sample(20), cpu.sample(20), rtol=1e-8)
+    for question in ("draw", "blame"):
+        np.testing.assert_allclose(*(getattr(m.distribution, question)(rows) for m in (cuda, cpu)), rtol=1e-8)
+    np.testing.assert_allclose(
+        *(m.distribution.predict(rows, 1, [0.1]).quantiles for m in (cuda, cpu)), rtol=1e-8
+    )

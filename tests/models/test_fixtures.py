@@ -8,7 +8,7 @@ from safetensors.numpy import load_file
 from scipy.stats import multivariate_normal
 
 from drsl_cli.models.folder import load_model
-from tests.models.samples import FIXTURES, KINDS, fixture, probe
+from tests.models.samples import FIXTURES, KINDS, fixture, probe, x_columns
 
 
 @pytest.mark.parametrize("version", sorted(path.name for path in FIXTURES.glob("v*")))
@@ -19,11 +19,7 @@ def test_a_stored_model_keeps_its_results(version, kind):
     assert model.kind == kind
 
     # Where NN-GBN's x has a gap the result is an estimate, which a better sampler may move.
-    sampled = np.zeros(len(rows), dtype=bool)
-    if kind.startswith("nngbn"):
-        sampled = np.isnan(
-            rows[:, getattr(model.distribution.density, "base", model.distribution.density).structure.x]
-        ).any(axis=1)
+    sampled = np.isnan(rows[:, x_columns(model)]).any(axis=1)
     for key, found in {"scores": model.score(rows), "filled": model.impute(rows)}.items():
         np.testing.assert_allclose(found[~sampled], np.array(expected[key])[~sampled], rtol=1e-9)
         np.testing.assert_allclose(found[sampled], np.array(expected[key])[sampled], rtol=0.01, atol=0.05)

@@ -7,7 +7,6 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-import torch
 
 from drsl_cli.errors import UserError
 from drsl_cli.models.folder import FORMAT_VERSION, load_model, save_model, write_model
@@ -19,8 +18,10 @@ def folder(tmp_path):
     return Path(shutil.copytree(fixture("mixmg"), tmp_path / "my model"))
 
 
-def with_density(model, density):
-    return replace(model, distribution=replace(model.distribution, density=density))
+def with_array(model, name, change):
+    stored = model.distribution.stored()
+    source = stored._replace(arrays=stored.arrays | {name: change(stored.arrays[name])})
+    return replace(model, distribution=replace(model.distribution, source=source))
 
 
 def edit_manifest(folder, **changes):
@@ -47,14 +48,8 @@ def test_a_model_comes_back_exactly(kind, tmp_path):
 
 def test_tensors_that_lie_transposed_in_memory_are_saved_by_value(tmp_path):
     model = load_model(fixture("mixmg"))
-    save_model(
-        with_density(
-            model,
-            replace(model.distribution.density, means=model.distribution.density.means.T.contiguous().T),
-        ),
-        tmp_path,
-    )
-    assert torch.equal(load_model(tmp_path).distribution.density.means, model.distribution.density.means)
+    save_model(with_array(model, "density.means", np.asfortranarray), tmp_path)
+    np.testing.assert_array_equal(load_model(tmp_path).score(probe("mixmg")), model.score(probe("mixmg")))
 
 
 def test_the_run_folder_and_the_manifest_lead_to_the_model(tmp_path):
@@ -142,13 +137,7 @@ def test_a_newer_format_is_named_as_such(folder):
 
 
 def test_tensors_that_make_no_density_are_refused(tmp_path):
-    model = load_model(fixture("mixmg"))
-    save_model(
-        with_density(
-            model, replace(model.distribution.density, covariances=-model.distribution.density.covariances)
-        ),
-        tmp_path,
-    )
+    save_model(with_array(load_model(fixture("mixmg")), "density.covariances", np.negative), tmp_path)
     with pytest.raises(UserError, match=r"damaged.*positive definite"):
         load_model(tmp_path)
 

@@ -7,8 +7,8 @@ from hypothesis import strategies as st
 from scipy.special import logsumexp
 
 from drsl_cli.errors import UserError
-from drsl_cli.network import inference
-from drsl_cli.network.inference import log_marginal, most_probable
+from drsl_cli.network import elimination
+from drsl_cli.network.inference import draw, log_marginal, most_probable, posteriors
 from drsl_cli.network.model import Network
 from drsl_cli.tables.schema import MISSING_STATE
 
@@ -50,12 +50,35 @@ def test_marginals_and_completions_agree_with_enumeration(seed, variables, share
     np.testing.assert_allclose(network.log_likelihood(filled), [each.max() for each in joint], atol=1e-12)
 
 
+@given(st.integers(0, 10_000), st.integers(1, 6), st.sampled_from([0, 0.3, 0.7, 1]))
+def test_posteriors_agree_with_enumeration(seed, variables, share):
+    rng = np.random.default_rng(seed)
+    network = random_network(rng, variables)
+    codes = np.where(rng.random((4, variables)) < share, -1, network.sample(4, rng).codes)
+    for target, found in enumerate(posteriors(network, codes, range(variables))):
+        for row, logs in zip(codes, found, strict=True):
+            every = completions(network, np.where(np.arange(variables) == target, -1, row))
+            masses = np.bincount(every[:, target], np.exp(network.log_likelihood(every)))
+            np.testing.assert_allclose(np.exp(logs), masses / masses.sum(), atol=1e-12)
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_draws_follow_the_joint_distribution_of_the_gaps(seed):
+    rng = np.random.default_rng(seed)
+    network = random_network(rng, 6)
+    row = np.where(rng.permutation(6) < 4, -1, network.sample(1, rng).codes[0])
+    every, drawn = completions(network, row), draw(network, np.tile(row, (20_000, 1)), rng)
+    masses = np.exp(network.log_likelihood(every))
+    shares = np.array([(drawn == completion).all(axis=1).mean() for completion in every])
+    np.testing.assert_allclose(shares, masses / masses.sum(), atol=0.012)
+
+
 def test_blocks_do_not_change_the_result(monkeypatch):
     rng = np.random.default_rng(0)
     network = random_network(rng, 7)
     codes = np.where(rng.random((60, 7)) < 0.4, -1, network.sample(60, rng).codes)
     scores, filled = log_marginal(network, codes), most_probable(network, codes)
-    monkeypatch.setattr(inference, "_BLOCK_CELLS", 50)
+    monkeypatch.setattr(elimination, "_BLOCK_CELLS", 50)
     np.testing.assert_allclose(log_marginal(network, codes), scores, atol=1e-12)
     np.testing.assert_array_equal(most_probable(network, codes), filled)
 

@@ -6,6 +6,7 @@ from torch import Tensor
 
 from drsl_cli.density.fitting import DensityRecords, fit_density
 from drsl_cli.density.mixture.em import MixtureEM
+from drsl_cli.density.mixture.loading import load
 from drsl_cli.density.mixture.model import Mixture
 from drsl_cli.density.mixture.start import kmeans_starts
 from drsl_cli.density.settings import EMSettings, MixMGFit, MixMGRecipe, MixMGSettings
@@ -45,7 +46,7 @@ def fit(table: Table, settings: MixMGFit, run: Run, split: Split | None = None) 
     def both_methods(train: Sample, validation: Sample) -> Outcome[Mixture]:
         return fit_mixmg(train, validation, settings.model, settings.recipe, game, run.seed, run.monitor)
 
-    return fit_density("mixmg", both_methods, table, game, settings.guard, run, split)
+    return fit_density("mixmg", load, both_methods, table, game, settings.guard, run, split)
 
 
 def fit_mixmg(

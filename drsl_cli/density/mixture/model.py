@@ -5,11 +5,14 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
 
+import numpy as np
 import torch
 from torch import Tensor
 
+from drsl_cli.density.mixture.answers import MixtureAnswers
 from drsl_cli.density.mixture.passes import passes_over
 from drsl_cli.density.mixture.stack import Stack
+from drsl_cli.devices import select_device
 
 _BLOCK_CELLS = 2**20
 
@@ -100,3 +103,19 @@ class Mixture:
             chosen = labels == component
             draws[chosen] = self.means[component] + draws[chosen] @ factor.T
         return draws
+
+
+class CudaAnswers(MixtureAnswers):
+    """Scores and fills on the GPU."""
+
+    def score(self, rows: np.ndarray, seed: int) -> np.ndarray:
+        return self.condition(rows, seed)[0]
+
+    def condition(self, rows: np.ndarray, seed: int) -> tuple[np.ndarray, np.ndarray]:
+        scores, filled = self.mixture.condition(torch.tensor(rows).to(self.mixture.means), torch.Generator())
+        return scores.cpu().numpy(), filled.cpu().numpy()
+
+    @cached_property
+    def mixture(self) -> Mixture:
+        parts = self.proportions, self.means, self.covariances
+        return Mixture(*(torch.tensor(part, device=select_device("cuda")) for part in parts))

@@ -13,6 +13,7 @@ from drsl_cli.density.nngbn.batches import Batches, split_columns
 from drsl_cli.density.nngbn.course import Course
 from drsl_cli.density.nngbn.ensemble import Ensemble
 from drsl_cli.density.nngbn.layout import Layout
+from drsl_cli.density.nngbn.loading import load
 from drsl_cli.density.nngbn.model import NNGBN
 from drsl_cli.density.nngbn.settings import NNGBNFit, NNGBNRecipe, NNGBNSettings
 from drsl_cli.density.nngbn.structure import choose_structure, feature_count
@@ -42,7 +43,7 @@ def fit(table: Table, settings: NNGBNFit, run: Run, split: Split | None = None) 
     def both_methods(train: Sample, validation: Sample) -> Outcome[NNGBN]:
         return fit_nngbn(train, validation, settings.model, settings.recipe, game, run.seed, run.monitor)
 
-    return fit_density("nngbn", both_methods, table, game, settings.guard, run, split)
+    return fit_density("nngbn", load, both_methods, table, game, settings.guard, run, split)
 
 
 def fit_nngbn(

@@ -1,20 +1,42 @@
 """A fitted NN-GBN: p(z) = p(x) · p(y | x)."""
 
 import math
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, fields
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, fields, replace
 from functools import cached_property
+from typing import NamedTuple
 
 import torch
 from torch import Tensor
 
-from drsl_cli.density.mixture import Mixture
+from drsl_cli.density.mixture.model import Mixture
 from drsl_cli.density.nngbn.network import Gaussians, Wiring, evaluation_outputs
 from drsl_cli.density.nngbn.proposals import DRAWS, complete, normal_points
 from drsl_cli.density.nngbn.structure import Structure
 
 _LAYERS = 6
 _BLOCK_CELLS = 2**18
+
+
+class Completions(NamedTuple):
+    """Some rows (r,) that each lack `gaps` cells of y, with D completions of x for each."""
+
+    rows: Tensor
+    gaps: int
+    terms: Tensor
+    """(r, D): the log of a completion's probability times that of the observed y."""
+    x: Tensor
+    y: Tensor
+    """(r, D, y), with the gaps at their conditional means."""
+    gaussians: Gaussians
+    given: Tensor
+    """(r D, y), with its gaps."""
+    conditional: Tensor
+    """(r D,): log p(observed y | x)."""
+
+    @property
+    def posterior(self) -> Tensor:
+        return self.terms.clamp(min=torch.finfo(self.terms.dtype).min).softmax(1)
 
 
 @dataclass(frozen=True, eq=False)
@@ -24,6 +46,8 @@ class NNGBN:
     structure: Structure
     mixture: Mixture
     layers: Sequence[Tensor]
+    draws: int = DRAWS
+    """Of x, for each component of the mixture and each row with a gap in x."""
 
     @classmethod
     def from_tensors(cls, tensors: Mapping[str, Tensor]) -> "NNGBN":
@@ -66,9 +90,9 @@ class NNGBN:
         budget = _BLOCK_CELLS * (64 if self.layers[0].is_cuda else 1)
         return max(budget // (widest * copies), 1)
 
-    def _joined(self, x: Tensor, y: Tensor) -> Tensor:
-        rows = x.new_empty(len(x), x.shape[1] + y.shape[1])
-        rows[:, self.structure.x], rows[:, self.structure.y] = x, y
+    def joined(self, x: Tensor, y: Tensor) -> Tensor:
+        rows = x.new_empty(*x.shape[:-1], x.shape[-1] + y.shape[-1])
+        rows[..., self.structure.x], rows[..., self.structure.y] = x, y
         return rows
 
     def log_prob(self, rows: Tensor) -> Tensor:
@@ -81,32 +105,50 @@ class NNGBN:
 
     def condition(self, rows: Tensor, generator: torch.Generator) -> tuple[Tensor, Tensor]:
         """Exact for a row whose x is complete; for any other, an estimate from weighted draws of x."""
-        x, y = rows[:, self.structure.x], rows[:, self.structure.y]
         # The posterior of x given x's own cells is exact, so draws only have to account for y.
-        log_prob, _ = self.mixture.condition(x, generator)
-        points = normal_points(x.shape[1], generator).to(rows)
+        log_prob, filled = self.mixture.condition(rows[:, self.structure.x], generator)[0], rows.clone()
+        for block in self.completions(rows, generator):
+            log_prob[block.rows] += block.terms.logsumexp(1)
+            filled[block.rows] = (block.posterior[:, None] @ self.joined(block.x, block.y))[:, 0]
+        return _overflow_as_impossible(log_prob), torch.where(rows.isnan(), filled, rows)
+
+    def draw(self, rows: Tensor, generator: torch.Generator) -> Tensor:
+        """The rows with their gaps drawn: x from among its weighted draws, and then y exactly."""
+        drawn = rows.clone()
+        for block in self.completions(rows, generator, fresh_points=True):
+            uniform = torch.rand(len(block.rows), 1, generator=generator, dtype=torch.float64).to(rows)
+            chosen = (block.posterior.cumsum(1)[:, :-1] < uniform).sum(1)
+            x = block.x.take_along_dim(chosen[:, None, None], 1)[:, 0]
+            gaussians, y = self._gaussians(x), rows[block.rows][:, self.structure.y]
+            # The mode under noisy biases is an exact draw (Papandreou and Yuille, 2010).
+            noise = torch.randn(y.shape, generator=generator, dtype=torch.float64).to(y)
+            noisy = replace(gaussians, bias=gaussians.bias + noise * gaussians.precision.rsqrt())
+            drawn[block.rows] = self.joined(x, noisy.condition(y, block.gaps)[1])
+        return torch.where(rows.isnan(), drawn, rows)
+
+    def completions(
+        self, rows: Tensor, generator: torch.Generator, *, fresh_points: bool = False
+    ) -> Iterator[Completions]:
+        """Unless `fresh_points`, all rows share the points behind x's draws, so that none affects another."""
+        x, y = rows[:, self.structure.x], rows[:, self.structure.y]
+        points = normal_points(x.shape[1], self.draws, generator).to(rows)
         x_missing, y_gaps = x.isnan().any(1), y.isnan().sum(1)
         for gaps in y_gaps.unique().tolist():
             for block in _indices((y_gaps == gaps) & ~x_missing, self._block_rows()):
-                conditional, y[block] = self._gaussians(x[block]).condition(y[block], gaps)
-                log_prob[block] += conditional
-            size = self._block_rows(DRAWS * len(self.mixture.proportions))
+                yield self._completed(block, x[block][:, None], x.new_zeros(len(block), 1), y[block], gaps)
+            size = self._block_rows(self.draws * len(self.mixture.proportions))
             for block in _indices((y_gaps == gaps) & x_missing, size):
-                conditional, x[block], y[block] = self._condition_on_draws(x[block], y[block], gaps, points)
-                log_prob[block] += conditional
-        return _overflow_as_impossible(log_prob), torch.where(rows.isnan(), self._joined(x, y), rows)
+                if fresh_points:
+                    points = normal_points(x.shape[1], self.draws, generator).to(rows)
+                yield self._completed(block, *complete(self.mixture, x[block], points), y[block], gaps)
 
-    def _condition_on_draws(
-        self, x: Tensor, y: Tensor, gaps: int, points: Tensor
-    ) -> tuple[Tensor, Tensor, Tensor]:
-        """log p(observed y | observed x), and the means of x and y, by importance sampling."""
-        draws, log_shares = complete(self.mixture, x, points)
-        copies = y.repeat_interleave(draws.shape[1], dim=0)
-        conditional, filled = self._gaussians(draws.flatten(0, 1)).condition(copies, gaps)
+    def _completed(self, rows: Tensor, x: Tensor, log_shares: Tensor, y: Tensor, gaps: int) -> Completions:
+        gaussians, copies = self._gaussians(x.flatten(0, 1)), y.repeat_interleave(x.shape[1], dim=0)
+        conditional, filled = gaussians.condition(copies, gaps)
         terms = _overflow_as_impossible(log_shares + conditional.view_as(log_shares))
-        posterior = terms.clamp(min=torch.finfo(terms.dtype).min).softmax(1)[:, None]
-        filled = filled.view(*log_shares.shape, -1)
-        return terms.logsumexp(1), (posterior @ draws)[:, 0], (posterior @ filled)[:, 0]
+        return Completions(
+            rows, gaps, terms, x, filled.view(*terms.shape, -1), gaussians, copies, conditional
+        )
 
     def sample(self, count: int, generator: torch.Generator) -> Tensor:
         x = self.mixture.sample(count, generator)
@@ -114,7 +156,7 @@ class NNGBN:
         size = self._block_rows()
         for x_block, noise in zip(x.split(size), y.split(size), strict=True):
             noise.copy_(self._gaussians(x_block).colour(noise))
-        return self._joined(x, y)
+        return self.joined(x, y)
 
 
 def _indices(chosen: Tensor, size: int) -> Sequence[Tensor]:

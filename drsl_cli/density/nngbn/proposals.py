@@ -5,21 +5,21 @@ import math
 import torch
 from torch import Tensor
 
-from drsl_cli.density.mixture import Mixture
+from drsl_cli.density.mixture.model import Mixture
 
 DRAWS = 256
 """For each row and each component."""
 
 
-def normal_points(width: int, generator: torch.Generator) -> Tensor:
-    """Evenly spread standard normal points (DRAWS, width). All rows share them, so none affects another."""
+def normal_points(width: int, count: int, generator: torch.Generator) -> Tensor:
+    """Evenly spread standard normal points (count, width)."""
     seed = int(torch.randint(2**31, (), generator=generator))
-    uniform = torch.quasirandom.SobolEngine(width, scramble=True, seed=seed).draw(DRAWS, dtype=torch.float64)
+    uniform = torch.quasirandom.SobolEngine(width, scramble=True, seed=seed).draw(count, dtype=torch.float64)
     return torch.special.ndtri(uniform.clamp(1e-9, 1 - 1e-9))
 
 
 def complete(mixture: Mixture, x: Tensor, points: Tensor) -> tuple[Tensor, Tensor]:
-    """Completions (n, K · DRAWS, width) of rows with NaN in them, and the log of each one's probability."""
+    """Completions (n, K · points, width) of rows with NaN in them, and the log of each one's probability."""
     missing = x.isnan()[:, None]
     factors = torch.linalg.cholesky(mixture.covariances)
     precisions = torch.cholesky_inverse(factors)
@@ -31,8 +31,10 @@ def complete(mixture: Mixture, x: Tensor, points: Tensor) -> tuple[Tensor, Tenso
 
     distances = (offsets.mT @ precisions @ offsets)[..., 0, 0]
     log_volumes = sum(matrix.diagonal(dim1=-2, dim2=-1).log().sum(-1) for matrix in (factors, roots))
-    log_shares = (mixture.proportions.log() - distances / 2 - log_volumes).log_softmax(1) - math.log(DRAWS)
+    log_shares = (mixture.proportions.log() - distances / 2 - log_volumes).log_softmax(1) - math.log(
+        len(points)
+    )
 
     noise = torch.linalg.solve_triangular(roots.mT, points.T, upper=True) * missing[..., None]
     draws = (mixture.means[..., None] + offsets + noise).mT
-    return draws.flatten(1, 2), log_shares.repeat_interleave(DRAWS, dim=1)
+    return draws.flatten(1, 2), log_shares.repeat_interleave(len(points), dim=1)

@@ -6,8 +6,8 @@ from hypothesis import strategies as st
 from scipy.special import softmax
 from sklearn.mixture import GaussianMixture
 
-from drsl_cli.density.mixture import Mixture
 from drsl_cli.density.mixture.em import MixtureEM
+from drsl_cli.density.mixture.model import Mixture
 from drsl_cli.density.mixture.start import kmeans_starts
 from drsl_cli.density.settings import EMSettings
 from drsl_cli.dro.protocols import Sample

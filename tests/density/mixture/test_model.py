@@ -6,7 +6,7 @@ import torch
 from hypothesis import given
 from hypothesis import strategies as st
 
-from drsl_cli.density.mixture import Mixture
+from drsl_cli.density.mixture.model import Mixture
 from tests.density.samples import generator, random_mixture, scipy_log_prob
 
 

@@ -1,0 +1,130 @@
+"""Planning exact inference: which gaps hang together, and in what order to eliminate them."""
+
+import math
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+
+from drsl_cli.errors import UserError
+from drsl_cli.monitor import Progress
+from drsl_cli.network.model import Network, topological_order
+
+MAX_FACTOR_CELLS = 1_000_000
+_BLOCK_CELLS = 4_000_000
+
+Task = tuple[list[int], np.ndarray]
+"""A group of gaps in its order of elimination, and as many of its rows as fit in memory at a time."""
+
+
+def ancestors(network: Network, marked: np.ndarray) -> np.ndarray:
+    """A mask of the marked variables and their ancestors."""
+    marked = marked.copy()
+    for node in reversed(topological_order(network.parents)):
+        marked[list(network.parents[node])] |= marked[node]
+    return marked
+
+
+def moral_neighbours(network: Network, kept: np.ndarray) -> list[set[int]]:
+    """For each variable, those that share with it the table of a `kept` variable."""
+    neighbours: list[set[int]] = [set() for _ in kept]
+    for child in np.flatnonzero(kept).tolist():
+        family = {child, *network.parents[child]}
+        for node in family:
+            neighbours[node] |= family - {node}
+    return neighbours
+
+
+def gap_tasks(network: Network, gaps: np.ndarray, progress: Progress, kept: np.ndarray) -> Iterator[Task]:
+    """Every group of gaps among the `kept` variables."""
+    neighbours, step = moral_neighbours(network, kept), max(_BLOCK_CELLS // len(kept), 1)
+    for start in range(0, len(gaps), step):
+        for group, rows in _groups(gaps[start : start + step] & kept, neighbours):
+            yield from in_batches(network, neighbours, group, start + rows)
+        if len(gaps) > step:
+            progress("Rows", min(start + step, len(gaps)), len(gaps))
+
+
+def in_batches(
+    network: Network,
+    neighbours: Sequence[set[int]],
+    group: set[int],
+    rows: np.ndarray,
+    last: int | None = None,
+) -> Iterator[Task]:
+    order, cells = _elimination_order({node: neighbours[node] & group for node in group}, network.sizes, last)
+    if max(cells) > MAX_FACTOR_CELLS:
+        raise UserError(
+            f"Row {rows[0] + 1} lacks {len(group)} linked cells, such as '{network.names[order[-1]]}'; exact "
+            f"inference on them is past the limit of {MAX_FACTOR_CELLS:,} cells in one table",
+            "Fill in some of them, or leave the row out",
+        )
+    batch = max(_BLOCK_CELLS // max(sum(cells), len(neighbours)), 1)
+    for first in range(0, len(rows), batch):
+        yield order, rows[first : first + batch]
+
+
+def groups_around(
+    target: int, gaps: np.ndarray, neighbours: Sequence[set[int]]
+) -> Iterator[tuple[set[int], np.ndarray]]:
+    """Each set of the target and the gaps that are linked to it in some row, and those rows."""
+    reached, waiting = {target: np.ones(len(gaps), bool)}, {target}
+    while waiting:
+        node = waiting.pop()
+        for other in neighbours[node]:
+            before = reached.get(other, np.False_)
+            if (reached[node] & gaps[:, other] & ~before).any():
+                reached[other] = before | (reached[node] & gaps[:, other])
+                waiting.add(other)
+    nodes, members = np.array(list(reached)), np.column_stack(list(reached.values()))
+    for rows in _equal_rows(np.packbits(members, axis=1)):
+        yield set(nodes[members[rows[0]]].tolist()), rows
+
+
+def _equal_rows(keys: np.ndarray) -> list[np.ndarray]:
+    order = np.lexsort(keys.T)
+    return np.split(order, np.flatnonzero(np.diff(keys[order], axis=0).any(axis=1)) + 1) if len(keys) else []
+
+
+def _groups(gaps: np.ndarray, neighbours: Sequence[set[int]]) -> Iterator[tuple[set[int], np.ndarray]]:
+    """Each set of variables that is a connected part of some row's gaps, and those rows."""
+    row_of_gap, variable_of_gap = np.nonzero(gaps)
+    if not len(row_of_gap):
+        return
+    from scipy.sparse import coo_array, csgraph  # Late, since complete rows need none of it.
+
+    pairs = [(a, b) for a, others in enumerate(neighbours) for b in others if a < b]
+    number = np.cumsum(gaps).reshape(gaps.shape) - 1
+    links = [number[np.ix_(gaps[:, a] & gaps[:, b], [a, b])] for a, b in pairs]
+    ends = np.concatenate([np.empty((0, 2), dtype=int), *links]).T
+    graph = coo_array((np.ones(ends.shape[1], dtype=bool), tuple(ends)), shape=(len(row_of_gap),) * 2)
+    parts, part_of_gap = csgraph.connected_components(graph, directed=False)
+
+    row_of_part = np.empty(parts, dtype=int)
+    row_of_part[part_of_gap] = row_of_gap
+    members = np.zeros((parts, math.ceil(len(neighbours) / 64)), dtype=np.uint64)  # a bit for each variable
+    word, bit = np.divmod(variable_of_gap.astype(np.uint64), np.uint64(64))
+    np.bitwise_or.at(members, (part_of_gap, word), np.uint64(1) << bit)
+
+    for same in _equal_rows(members):
+        bits = np.unpackbits(members[same[0]].astype("<u8").view(np.uint8), bitorder="little")
+        yield set(np.flatnonzero(bits).tolist()), row_of_part[same]
+
+
+def _elimination_order(
+    neighbours: dict[int, set[int]], sizes: Sequence[int], last: int | None
+) -> tuple[list[int], list[int]]:
+    """Greedily, the variable whose product of factors is smallest; and the cells of each such product."""
+
+    def product_cells(node: int) -> int:
+        return sizes[node] * math.prod(sizes[other] for other in neighbours[node])
+
+    waiting = {node: product_cells(node) for node in sorted(neighbours)}
+    order, cells = [], []
+    while waiting:
+        node = min(waiting, key=lambda node: (node == last, waiting[node]))
+        order.append(node)
+        cells.append(waiting.pop(node))
+        for other in neighbours[node]:
+            neighbours[other] = (neighbours[other] | neighbours[node]) - {node, other}
+            waiting[other] = product_cells(other)
+    return order, cells
