@@ -22,6 +22,8 @@ Parameters = dict[str, Tensor]
 
 
 class MixtureEM:
+    _stack: Stack
+
     def __init__(self, train: Sample, starts: Sequence[Mixture], settings: EMSettings) -> None:
         rows = train.rows
         self._published = settings.update == "published"
