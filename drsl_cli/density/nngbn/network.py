@@ -6,7 +6,7 @@ Leading dimensions, written `...`, are members of an ensemble.
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import torch
 from torch import Tensor
@@ -123,13 +123,33 @@ def training_outputs(
     """The outputs for one batch, whose rows count by `shares` that sum to 1. Updates the running `norms`."""
     for layer, norm in zip(layers[:-1], norms, strict=True):
         weights, scale, shift = layer.split([layer.shape[-2] - 2, 1, 1], dim=-2)
-        linear = x @ weights
-        mean = (shares[:, None] * linear).sum(-2, keepdim=True)
-        centred = linear - mean
-        variance = (shares[:, None] * centred.square()).sum(-2, keepdim=True)
-        norm.lerp_(torch.cat([mean.detach(), variance.detach() * unbias], dim=-2), NORM_MOMENTUM)
-        x = torch.addcmul(shift, centred, scale * (variance + NORM_EPSILON).rsqrt()).relu()
+        x = _BatchNorm.apply(x @ weights, scale, shift, shares[:, None], norm, unbias).relu()
     return _heads(layers[-1], x)
+
+
+class _BatchNorm(torch.autograd.Function):
+    """For weighted rows. A GPU's time goes by the operations, of which autograd makes twice as many."""
+
+    @staticmethod
+    def forward(
+        ctx: Any, linear: Tensor, scale: Tensor, shift: Tensor, shares: Tensor, norm: Tensor, unbias: Tensor
+    ) -> Tensor:
+        mean = (shares * linear).sum(-2, keepdim=True)
+        centred = linear - mean
+        variance = (shares * centred.square()).sum(-2, keepdim=True)
+        norm.lerp_(torch.cat([mean, variance * unbias], dim=-2), NORM_MOMENTUM)
+        inverse_spread = (variance + NORM_EPSILON).rsqrt()
+        standard = centred * inverse_spread
+        ctx.save_for_backward(standard, scale * inverse_spread, shares)
+        return torch.addcmul(shift, standard, scale)
+
+    @staticmethod
+    def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor | None, ...]:
+        standard, slope, shares = ctx.saved_tensors
+        by_shift, by_scale = gradient.sum(-2, keepdim=True), (gradient * standard).sum(-2, keepdim=True)
+        through_statistics = torch.addcmul(by_shift, standard, by_scale)
+        by_linear = torch.addcmul(gradient, shares, through_statistics, value=-1).mul_(slope)
+        return by_linear, by_scale, by_shift, None, None, None
 
 
 def _heads(layer: Tensor, hidden: Tensor) -> Tensor:
