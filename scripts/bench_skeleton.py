@@ -17,7 +17,7 @@ from drsl_cli.datasets.loaders import network_path
 from drsl_cli.jobs.skeleton import Settings
 from drsl_cli.network.bif.reading import read_bif
 from drsl_cli.network.data import DiscreteData
-from drsl_cli.network.methods import learn
+from drsl_cli.network.learner import learn
 from drsl_cli.network.model import Network
 from drsl_cli.settings import parse
 

@@ -4,7 +4,7 @@ defaults:
   - override /model: skeleton
 
 skip_unavailable: true
-methods: [all]
+methods: [Wass, KL, Reg, MMPC, GRaSP, Wass+HC, KL+HC, Reg+HC, MMPC+HC, GRaSP+HC, HC, Auto, Auto+HC, Auto+Order]
 noise_level: ${oc.select:experiment.noise_levels.${dataset.name}.${noise},0.2}
 
 experiment:

@@ -3,5 +3,5 @@
 defaults:
   - override /recipe: minimax
 
-methods: [Auto, Auto+HC]
+methods: [Auto, Auto+Order, Auto+HC] # the first that gives a DAG is saved
 repeats: 0 # one fit to all the rows

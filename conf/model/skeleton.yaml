@@ -7,7 +7,7 @@ model:
   name: skeleton
   job: drsl_cli.jobs.skeleton
 
-# Also Auto, Auto+HC, or `all`. edges.csv is the first method's.
+# Also Auto, Auto+HC, Order, each X+Order, or `all`. edges.csv is the first method's.
 methods: [Wass, KL, Reg, MMPC, GRaSP, Wass+HC, KL+HC, Reg+HC, MMPC+HC, GRaSP+HC, HC]
 
 epsilon: 1.0    # Wass and KL: the radius of the ball, times the number of rows
@@ -23,6 +23,14 @@ auto:
   screen: true
   cell_noise: true
   bootstrap: 0  # resamples behind each edge's confidence, such as 100
+order:
+  score: qnml   # qnml or bic
+  shakes: 10    # how often the order is disturbed around each variable
+  widen: true   # whether an edge that the skeleton clearly lacks may join it
+prior:          # docs/networks.md
+  forbid: []    # arrows, as in [income:age,*:sex]
+  require: []
+  tiers: []     # as in [[age,sex],education,*]: nothing points to an earlier tier
 
 noise: none         # none, huber or independent
 noise_level: 0.2

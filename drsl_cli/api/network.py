@@ -1,6 +1,6 @@
 """The estimator of discrete Bayesian networks."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from os import PathLike
 from pathlib import Path
 from typing import ClassVar, Literal, Self, cast
@@ -20,8 +20,8 @@ from drsl_cli.network.distribution import NetworkDistribution
 from drsl_cli.network.fit import NetworkRecords
 from drsl_cli.network.graphs import edges, write_graph
 from drsl_cli.network.model import Network
-from drsl_cli.network.search.settings import AutoSettings
-from drsl_cli.network.settings import MethodSettings
+from drsl_cli.network.search.settings import AutoSettings, OrderSettings, Score
+from drsl_cli.network.settings import Column, MethodSettings
 from drsl_cli.tables.frames import Unknown, from_frame
 from drsl_cli.tables.limits import MAX_STATES, MAX_VARIABLES
 from drsl_cli.tables.spelling import quoted
@@ -29,14 +29,20 @@ from drsl_cli.tables.table import Table
 
 
 class BayesianNetwork(Estimator):
-    """A discrete Bayesian network: a skeleton, its arrows by BIC hill climbing, and smoothed tables.
+    """A discrete Bayesian network: a skeleton, its arrows by a search over orders, and smoothed tables.
 
     Each distinct value of a column is a state. Weights are counts: doubling them doubles the evidence.
 
     Parameters
     ----------
-    method : str, default="Auto+HC"
-        Any skeleton method. Hill climbing adds the arrows, with or without `+HC` in the name.
+    method : str, default="Auto+Order"
+        A skeleton method with `+Order` or `+HC`, or one of those two alone. With neither, `+HC` is meant.
+    forbid, require : list of (str, str), optional
+        Arrows, each from a column to a column, that must not or must be there. `"*"` stands for every
+        other column, and an integer for a position from 0.
+    tiers : list of list of str, optional
+        Groups of columns, the earliest first. No arrow points to an earlier one. A column in no tier is
+        free, unless a tier holds `"*"` or there is only one, which then comes before the rest.
     alpha, max_conditioning : default=0.01, 3
         For Auto and MMPC: the tests' level, and their largest conditioning set.
     false_discovery_rate : float, default=0.1
@@ -45,6 +51,9 @@ class BayesianNetwork(Estimator):
         For Auto: whether to leave out outlying rows, and to allow for noise in single cells.
     bootstrap : int, default=0
         The resamples behind each edge's confidence.
+    order_score, shakes, widen : default="qnml", 10, True
+        For Order: "qnml" or "bic"; how often the order is disturbed around each variable; and whether an
+        edge that the skeleton clearly lacks may join it.
     epsilon, penalty, threshold : float, default=1, 0.01, 0.1
         The radius of Wass and KL, the penalty of Reg, and the threshold on their scores (Li and Ziebart,
         NeurIPS 2023).
@@ -62,6 +71,12 @@ class BayesianNetwork(Estimator):
     edges_ : list of (str, str)
     dag_ : bool ndarray of shape (n_features, n_features)
         The arrows, as pairs of names and as `dag_[parent, child]`. They need not be causal.
+    arcs_ : DataFrame
+        A row for each arrow, as in arcs.csv: whether it is compelled or reversible, and its confidences.
+    cpdag_ : bool ndarray of shape (n_features, n_features)
+        `dag_`, with both entries set for a reversible arrow.
+    copies_ : dict of str to str
+        The source of each column that is a function of another.
     states_ : tuple of tuple of str
         The names of each column's states.
     skeleton_, edge_scores_ : ndarray of shape (n_features, n_features)
@@ -84,18 +99,26 @@ class BayesianNetwork(Estimator):
         "lambda": "penalty",
         **{f"{search}.{name}": name for search in ("mmpc", "auto") for name in ("alpha", "max_conditioning")},
         **{f"auto.{name}": name for name in ("false_discovery_rate", "screen", "cell_noise", "bootstrap")},
+        **{f"prior.{name}": name for name in ("forbid", "require", "tiers")},
+        **{"order.score": "order_score", "order.shakes": "shakes", "order.widen": "widen"},
     }
 
     def __init__(
         self,
-        method: str = "Auto+HC",
+        method: str = "Auto+Order",
         *,
+        forbid: Sequence[Sequence[Column] | str] | None = None,
+        require: Sequence[Sequence[Column] | str] | None = None,
+        tiers: Sequence[Sequence[Column] | Column] | None = None,
         alpha: float = AutoSettings.alpha,
         max_conditioning: int = AutoSettings.max_conditioning,
         false_discovery_rate: float = AutoSettings.false_discovery_rate,
         screen: bool = AutoSettings.screen,
         cell_noise: bool = AutoSettings.cell_noise,
         bootstrap: int = AutoSettings.bootstrap,
+        order_score: Score = OrderSettings.score,
+        shakes: int = OrderSettings.shakes,
+        widen: bool = OrderSettings.widen,
         epsilon: float = MethodSettings.epsilon,
         penalty: float = MethodSettings.lambda_,
         threshold: float = MethodSettings.threshold,
@@ -106,12 +129,18 @@ class BayesianNetwork(Estimator):
         random_state: RandomState = None,
     ) -> None:
         self.method = method
+        self.forbid = forbid
+        self.require = require
+        self.tiers = tiers
         self.alpha = alpha
         self.max_conditioning = max_conditioning
         self.false_discovery_rate = false_discovery_rate
         self.screen = screen
         self.cell_noise = cell_noise
         self.bootstrap = bootstrap
+        self.order_score = order_score
+        self.shakes = shakes
+        self.widen = widen
         self.epsilon = epsilon
         self.penalty = penalty
         self.threshold = threshold
@@ -122,10 +151,15 @@ class BayesianNetwork(Estimator):
         self.random_state = random_state
 
     def export(self, folder: str | PathLike[str]) -> None:
-        """Write the arrows as edges.csv, edges.dot and edges.graphml, and the network as network.bif."""
+        """Write the arrows as edges.csv, edges.dot and edges.graphml, and the network as network.bif.
+
+        An estimator that was fitted, and not loaded, writes arcs.csv too.
+        """
         check_is_fitted(self)
         write_graph(Path(folder), self._network.names, self.dag_, directed=True)
         write_bif(Path(folder) / "network.bif", self._network)
+        if hasattr(self, "_arcs"):
+            self._arcs.write(Path(folder) / "arcs.csv", self._network.names)
 
     @property
     def _network(self) -> Network:
@@ -160,6 +194,9 @@ class BayesianNetwork(Estimator):
 
     def _describe(self, records: NetworkRecords) -> None:
         skeleton, used = records.skeleton, records.used
+        self._arcs, self.copies_ = records.arcs, records.copies
+        self.arcs_ = pd.DataFrame(records.arcs.columns(self._network.names))
+        self.cpdag_ = self.dag_ | records.arcs.reversible.T
         self.skeleton_ = skeleton.graph | skeleton.graph.T
         self.edge_scores_ = np.maximum(skeleton.scores, skeleton.scores.T)
         self.edge_confidence_ = skeleton.confidence

@@ -37,6 +37,8 @@ _MAIN_OUTPUTS = {
     "model": "the fitted model",
     "weights.csv": "the adversary's weight for each training row",
     "edges.csv": "the edges of the learned graph",
+    "arcs.csv": "the model's arrows, each compelled or reversible",
+    "network.png": "a picture of the model",
 }
 
 

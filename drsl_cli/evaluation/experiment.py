@@ -17,7 +17,8 @@ from drsl_cli.evaluation.noise import contaminate, shuffle_columns
 from drsl_cli.evaluation.settings import ExperimentSettings
 from drsl_cli.monitor import UNMONITORED, Monitor
 from drsl_cli.network.data import DiscreteData
-from drsl_cli.network.methods import Learned, Learner
+from drsl_cli.network.learner import Learner
+from drsl_cli.network.methods import Learned
 from drsl_cli.network.model import Network
 from drsl_cli.network.search.grasp import NotInstalled
 from drsl_cli.results import FAILED, NOT_INSTALLED, Cell
@@ -26,7 +27,7 @@ log = logging.getLogger(__name__)
 
 MAX_SAMPLED_CELLS = 25_000_000
 
-_ROWS, _NOISE, _SHUFFLE, _METHODS = range(4)
+_ROWS, _NOISE, _SHUFFLE, _METHODS, _COLUMNS = range(5)
 """Each purpose has its own random stream in each repeat."""
 
 
@@ -56,8 +57,7 @@ class Experiment:
         self._lock, self._cancelled, self._fits_done = threading.Lock(), threading.Event(), 0
         if isinstance(source, Network):
             _check_size(source, settings.samples)
-            self.learner = self.trial(0).learner
-            self.learner.settings = settings
+            self.learner = self.trial(0, bootstrap=settings.auto.bootstrap).learner
         else:
             self.learner = Learner(source, settings, seed=seed, device=device)
 
@@ -82,7 +82,7 @@ class Experiment:
 
     def graphs(self) -> dict[str, Learned]:
         """Each method's graph, with no oracle. Those that the first repeat has learned are reused."""
-        self.learner.progress = self._monitor.progress
+        self.learner.task.progress = self._monitor.progress
         graphs = {}
         for method in self._working():
             with self._failure_noted(method):
@@ -100,14 +100,13 @@ class Experiment:
         ]
         return sorted(cells, key=lambda cell: self.settings.methods.index(cell.method))
 
-    def trial(self, index: int) -> Trial:
-        """The data of one repeat, counted from 0."""
+    def trial(self, index: int, bootstrap: int = 0) -> Trial:
+        """The data of one repeat, counted from 0. Only a delivered graph pays for a `bootstrap`."""
 
         def stream(purpose: int) -> np.random.Generator:
             return np.random.default_rng(np.random.SeedSequence(self.seed, spawn_key=(index, purpose)))
 
-        # Confidences change no figure, so only a delivered graph pays for them.
-        settings = replace(self.settings, auto=replace(self.settings.auto, bootstrap=0))
+        settings = replace(self.settings, auto=replace(self.settings.auto, bootstrap=bootstrap))
         if isinstance(self.source, Network):
             clean = self.source.sample(2 * settings.samples, stream(_ROWS))
         else:
@@ -118,7 +117,7 @@ class Experiment:
         train, test = noisy.take(slice(half)), slice(half, None)
         seed = int(stream(_METHODS).integers(2**32))
         learner, shuffled = (
-            Learner(data, settings, seed=seed, device=self._device, progress=self._stop_if_cancelled)
+            Learner(data, settings, None, seed, self._device, self._stop_if_cancelled, stream(_COLUMNS))
             for data in (train, shuffle_columns(train, stream(_SHUFFLE)))
         )
         return Trial(learner, shuffled, clean.take(test), noisy.take(test))

@@ -9,7 +9,8 @@ from scipy.special import stdtr
 from drsl_cli.evaluation.metrics import best_threshold, directed_f1, shd, undirected_f1
 from drsl_cli.evaluation.settings import ExperimentSettings
 from drsl_cli.network.data import DiscreteData
-from drsl_cli.network.methods import Learned, Learner, orient
+from drsl_cli.network.learner import Learner
+from drsl_cli.network.methods import Learned
 from drsl_cli.network.search.bic import bic
 from drsl_cli.network.settings import family, is_directed, is_thresholded
 from drsl_cli.results import Cell
@@ -77,10 +78,8 @@ def _as_published(method: str, learner: Learner, truth: np.ndarray) -> Learned:
     """The graph with the threshold, if the method has one, at which its skeleton is closest to the truth."""
     if not is_thresholded(method):
         return learner.learn(method)
-    skeleton = learner.learn(family(method))
-    threshold, _ = best_threshold(skeleton.scores, truth)
-    skeleton = replace(skeleton, graph=skeleton.scores > threshold)
-    return orient(learner.data, skeleton) if is_directed(method) else skeleton
+    threshold, _ = best_threshold(learner.learn(family(method)).scores, truth)
+    return learner.at_threshold(method, threshold)
 
 
 def _f1(learned: Learned, truth: np.ndarray) -> float:

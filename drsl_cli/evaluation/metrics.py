@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from drsl_cli.network.model import parents_of, topological_order
+from drsl_cli.network.structure.equivalence import cpdag
 
 
 def directed_f1(found: np.ndarray, truth: np.ndarray) -> float:
@@ -31,25 +31,6 @@ def best_threshold(scores: np.ndarray, truth: np.ndarray) -> tuple[float, float]
 
     f1 = 2 * passing(strengths[is_edge]) / (passing(strengths) + is_edge.sum())
     return float(thresholds[f1.argmax()]), float(f1.max())
-
-
-def cpdag(dag: np.ndarray) -> np.ndarray:
-    """The DAG's equivalence class: an arrow that some equivalent DAG reverses has both entries set.
-
-    Chickering's labelling (UAI 1995), which settles all the arrows into a node from its last parent.
-    """
-    parents = [set(nodes) for nodes in parents_of(dag)]
-    position = {node: rank for rank, node in enumerate(topological_order(parents_of(dag)))}
-    compelled: list[set[int]] = [set() for _ in parents]
-    pattern = dag.copy()
-    for node in position:
-        if not parents[node]:
-            continue
-        last = max(parents[node], key=position.__getitem__)
-        shielded = compelled[last] <= parents[node] and parents[node] - {last} <= parents[last]
-        compelled[node] = compelled[last] if shielded else parents[node]
-        pattern[node, list(parents[node] - compelled[node])] = True
-    return pattern
 
 
 def shd(found: np.ndarray, truth: np.ndarray) -> int:

@@ -37,10 +37,8 @@ def _had_the_same_rows(settings: Any, folder: Path) -> bool:
 CORRECTIONS = (
     # The authors' own encoder, and their architecture for one that is trained.
     Correction(2, lambda job: job["dataset"]["kind"] == "mnist", new_defaults=("dataset.vae",)),
-    # MMPC's full degrees of freedom, and columns shuffled in each repeat.
-    Correction(2, lambda job: _is(job, "skeleton") and job["recipe"]["name"] == "paper"),
-    # Graphs that depended on the order of the columns, on blanks or on a repeated column.
-    Correction(2, lambda job: _is(job, "skeleton", on="file")),
+    # Graphs that depended on the order of the columns, on blanks or on a repeated column; the paper's MMPC.
+    Correction(2, lambda job: _is(job, "skeleton"), new_defaults=("methods",)),
     # Misread files, wild cells, and equal rows on both sides of the split.
     Correction(2, lambda job: _is(job, *_DENSITIES, on="file"), spares=_had_the_same_rows),
 )

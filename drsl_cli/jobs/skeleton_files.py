@@ -17,8 +17,9 @@ from drsl_cli.network.bif.writing import write_bif
 from drsl_cli.network.data import DiscreteData
 from drsl_cli.network.graphs import write_graph
 from drsl_cli.network.methods import Learned
-from drsl_cli.network.settings import MethodSettings, NetworkFit, is_thresholded
+from drsl_cli.network.settings import MethodSettings, NetworkFit, family, is_thresholded
 from drsl_cli.reports.render.graph_picture import draw_graph
+from drsl_cli.reports.render.network_picture import draw_network
 from drsl_cli.settings import parse, plain_values
 from drsl_cli.tables.table import Origin, Table
 
@@ -94,7 +95,7 @@ def _write_first_graph(
 
 
 def _write_screened_rows(path: Path, graphs: Mapping[str, Learned], origin: Origin | None) -> None:
-    auto = graphs.get("Auto") or graphs.get("Auto+HC")
+    auto = next((learned for method, learned in graphs.items() if family(method) == "Auto"), None)
     if auto is None or auto.screened_out is None or auto.outlier_probability is None:
         return
     rows, total = auto.screened_out, len(auto.outlier_probability)
@@ -115,9 +116,19 @@ def _write_network(
     """The first DAG, with its tables."""
     method = next((method for method, learned in graphs.items() if learned.directed), None)
     if method is None:
-        log.info("No network is saved, because no method gave a DAG. HC and each X+HC do.")
+        log.info("No network is saved, because no method gave a DAG. Auto+Order and HC do, for example.")
         return
     settings = parse(NetworkFit, {**plain_values(MethodSettings, experiment.settings), "method": method})
     model, records = fit_model("network", table, settings, Run(experiment.seed), learner=experiment.learner)
-    write_bif(folder / "network.bif", records.network)
+    network, arcs = records.network, records.arcs
+    write_bif(folder / "network.bif", network)
+    arcs.write(folder / "arcs.csv", network.names)
+    draw_network(
+        folder / "network.png",
+        network.names,
+        arcs.dag,
+        reversible=arcs.reversible,
+        confidence=arcs.confidence,
+        title=f"{method} on {dataset}",
+    )
     write_model(replace(model, provenance={**model.provenance, "dataset": dataset}), folder / "model")

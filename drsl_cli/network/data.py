@@ -43,6 +43,11 @@ class DiscreteData:
         """The rows chosen by indices, a mask or a slice, with the same states."""
         return replace(self, codes=self.codes[rows])
 
+    def columns(self, variables: np.ndarray) -> Self:
+        """The variables with these indices, in this order."""
+        names, states = (tuple(items[index] for index in variables) for items in (self.names, self.states))
+        return type(self)(self.codes[:, variables], names, states)
+
     def compact(self) -> Self:
         """The same table without the states that no row has."""
         codes = np.empty_like(self.codes)

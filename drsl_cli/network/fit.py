@@ -10,19 +10,26 @@ from drsl_cli.errors import UserError
 from drsl_cli.family import Fit, Run
 from drsl_cli.network.data import DiscreteData
 from drsl_cli.network.distribution import NetworkDistribution
-from drsl_cli.network.methods import Learned, Learner
+from drsl_cli.network.learner import Learner
+from drsl_cli.network.methods import Learned
 from drsl_cli.network.model import Network, fit_network
 from drsl_cli.network.settings import NetworkFit, family, is_directed
-from drsl_cli.tables.spelling import counted
+from drsl_cli.network.structure.arcs import Arcs, arcs_of
+from drsl_cli.tables.spelling import counted, quoted
 from drsl_cli.tables.table import Table
 
 log = logging.getLogger(__name__)
+
+_MOST_NOTED = 10
 
 
 @dataclass(frozen=True, eq=False)
 class NetworkRecords:
     network: Network
     skeleton: Learned
+    arcs: Arcs
+    copies: dict[str, str]
+    """The source of each column that is a function of another."""
     used: np.ndarray
     """A mask of the table's rows that were learned from."""
 
@@ -35,9 +42,26 @@ def fit(table: Table, settings: NetworkFit, run: Run, learner: Learner | None = 
         learner = Learner(data, settings, weights, run.seed, select_device(run.device), run.monitor.progress)
     method = settings.method if is_directed(settings.method) else f"{settings.method}+HC"
     oriented = learner.learn(method)
-    network = fit_network(learner.data, oriented.graph, settings.smoothing, oriented.weights)
-    records = NetworkRecords(network, learner.learn(family(method)), used)
+    rows, weights = learner.rows_behind(method)
+    network = fit_network(rows, oriented.graph, settings.smoothing, weights)
+    arcs = arcs_of(oriented, learner.constraints, learner.resampled(method))
+    records = NetworkRecords(network, learner.learn(family(method)), arcs, _noted_copies(learner), used)
     return Fit(NetworkDistribution(network), records, {"method": method})
+
+
+def _noted_copies(learner: Learner) -> dict[str, str]:
+    names = learner.data.names
+    notes = [
+        (" repeats " if copy.exact else " follows from ").join(
+            quoted(names[end]) for end in (copy.column, copy.source)
+        )
+        for copy in learner.copies
+    ]
+    if notes:
+        more = f", and {len(notes) - _MOST_NOTED} more" * (len(notes) > _MOST_NOTED)
+        listed = "; ".join(notes[:_MOST_NOTED]) + more
+        log.info("Left out of the search as a function of another column, and attached to it: %s.", listed)
+    return {names[copy.column]: names[copy.source] for copy in learner.copies}
 
 
 def usable_rows(table: Table) -> np.ndarray:

@@ -1,25 +1,27 @@
 """The table of methods. Nothing here sees a true graph."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, replace
-from functools import cached_property
+from dataclasses import dataclass, field, replace
+from functools import cached_property, partial
 
 import numpy as np
 import torch
 
-from drsl_cli.monitor import Progress, no_progress
+from drsl_cli.monitor import Progress
 from drsl_cli.network.data import DiscreteData
 from drsl_cli.network.regression.encoding import Encoding
 from drsl_cli.network.regression.kl import fit_kl
 from drsl_cli.network.regression.reg import fit_reg
 from drsl_cli.network.regression.wass.fit import fit_wass
 from drsl_cli.network.search.auto import auto
-from drsl_cli.network.search.bic import parent_gains
+from drsl_cli.network.search.constraints import Constraints
 from drsl_cli.network.search.counting import Tally
 from drsl_cli.network.search.grasp import grasp
 from drsl_cli.network.search.hill_climbing import hill_climb
 from drsl_cli.network.search.mmpc import mmpc
-from drsl_cli.network.settings import MethodSettings, family, method_name
+from drsl_cli.network.search.orders import order_search
+from drsl_cli.network.search.parents import SCORES, Gains, arrow_scores
+from drsl_cli.network.settings import MethodSettings, family, is_directed
 
 
 @dataclass(frozen=True, eq=False)
@@ -36,64 +38,77 @@ class Learned:
     outlier_probability: np.ndarray | None = None
 
 
-def learn(
-    method: str,
-    data: DiscreteData,
-    settings: MethodSettings | None = None,
-    *,
-    weights: np.ndarray | None = None,
-    seed: int = 0,
-    device: torch.device | str = "cpu",
-    progress: Progress = no_progress,
-) -> Learned:
-    """One method's graph. Integer `weights` act as repeated rows."""
-    learner = Learner(data, settings or MethodSettings(), weights, seed, device, progress)
-    return learner.learn(method_name(method))
-
-
-class Learner:
-    """Learns graphs from one table, each at most once: `X+HC` starts from the skeleton that `X` found.
+@dataclass(eq=False)
+class Task:
+    """Learns graphs from a table as it stands, each at most once: `X+HC` starts from `X`'s skeleton.
 
     Each method draws from a generator of its own, so its graph does not depend on which others run.
     """
 
-    def __init__(
-        self,
-        data: DiscreteData,
-        settings: MethodSettings,
-        weights: np.ndarray | None = None,
-        seed: int = 0,
-        device: torch.device | str = "cpu",
-        progress: Progress = no_progress,
-    ) -> None:
-        self.data, self.settings, self.weights, self.seed = data, settings, weights, seed
-        self.device, self.progress = device, progress
-        self._learned: dict[str, Learned] = {}
+    data: DiscreteData
+    settings: MethodSettings
+    weights: np.ndarray | None
+    constraints: Constraints
+    seed: int
+    device: torch.device | str
+    progress: Progress
+    _learned: dict[str, Learned] = field(default_factory=dict, init=False)
 
     def learn(self, method: str) -> Learned:
         if method not in self._learned:
-            within = method.endswith("+HC")
-            self._learned[method] = (
-                orient(self.data, self.learn(family(method))) if within else _METHODS[method](self)
-            )
+            if is_directed(method):
+                learned = self.orient(method, self.skeleton(method))
+            else:
+                learned = _SKELETONS[method](self)
+                allowed, required = self.constraints.allowed, self.constraints.required
+                learned = replace(
+                    learned, graph=learned.graph & (allowed | allowed.T) | required | required.T
+                )
+            self._learned[method] = learned
         return self._learned[method]
+
+    def skeleton(self, method: str) -> Learned:
+        """What a directed method starts from, which for `HC` and `Order` alone is every pair."""
+        if family(method) in _SKELETONS:
+            return self.learn(family(method))
+        every_pair = ~np.eye(len(self.data.names), dtype=bool)
+        return Learned(every_pair, np.zeros(every_pair.shape), weights=self.weights)
+
+    def orient(self, method: str, skeleton: Learned) -> Learned:
+        """An arrow's score is what the search's own score would lose without it."""
+        data, weights = self.rows_behind(skeleton)
+        dag = self.arrows(method, data, weights, skeleton.graph)
+        scores = arrow_scores(self.gains(method, Tally.of(data, weights)), dag)
+        return replace(skeleton, graph=dag, scores=scores, directed=True)
+
+    def rows_behind(self, learned: Learned) -> tuple[DiscreteData, np.ndarray | None]:
+        """The rows, with their weights, from which a graph's arrows and tables are learned."""
+        return self.data, learned.weights
+
+    def arrows(
+        self, method: str, data: DiscreteData, weights: np.ndarray | None, skeleton: np.ndarray
+    ) -> np.ndarray:
+        """The search has a fixed seed, so that one table gives one network."""
+        if method.endswith("HC"):
+            return hill_climb(data, skeleton, weights=weights, constraints=self.constraints)
+        return order_search(
+            data,
+            None if method == "Order" else skeleton,
+            weights=weights,
+            constraints=self.constraints,
+            progress=self.progress,
+            **vars(self.settings.order),
+        ).dag
+
+    def gains(self, method: str, tally: Tally) -> Gains:
+        return partial(SCORES["bic" if method.endswith("HC") else self.settings.order.score], tally)
 
     @cached_property
     def encoding(self) -> Encoding:
         return Encoding(self.data, self.weights, self.device)
 
 
-def orient(data: DiscreteData, skeleton: Learned) -> Learned:
-    """BIC hill climbing within a skeleton. An arrow's score is what BIC would lose without it."""
-    dag = hill_climb(data, skeleton.graph, weights=skeleton.weights)
-    tally, scores = Tally.of(data, skeleton.weights), np.zeros(dag.shape)
-    for parent, child in np.argwhere(dag):
-        others = [other for other in np.flatnonzero(dag[:, child]).tolist() if other != parent]
-        scores[parent, child] = parent_gains(tally, child, others, np.array([parent]))[0]
-    return replace(skeleton, graph=dag, scores=scores, directed=True)
-
-
-def _regression(task: Learner, fit: Callable[[Encoding], torch.Tensor]) -> Learned:
+def _regression(task: Task, fit: Callable[[Encoding], torch.Tensor]) -> Learned:
     scores = np.zeros((len(task.data.names),) * 2)
     if len(task.encoding.sizes) > 1:
         scores = task.encoding.edge_scores(fit(task.encoding))
@@ -102,30 +117,31 @@ def _regression(task: Learner, fit: Callable[[Encoding], torch.Tensor]) -> Learn
     return Learned(scores > task.settings.threshold, scores, weights=task.weights)
 
 
-def _wass(task: Learner) -> Learned:
+def _wass(task: Task) -> Learned:
     epsilon, recipe, rng = task.settings.epsilon, task.settings.recipe, np.random.default_rng(task.seed)
     return _regression(task, lambda encoding: fit_wass(encoding, epsilon, recipe, rng, task.progress))
 
 
-def _kl(task: Learner) -> Learned:
+def _kl(task: Task) -> Learned:
     return _regression(task, lambda encoding: fit_kl(encoding, task.settings.epsilon, task.progress))
 
 
-def _reg(task: Learner) -> Learned:
+def _reg(task: Task) -> Learned:
     return _regression(task, lambda encoding: fit_reg(encoding, task.settings.lambda_, task.progress))
 
 
-def _mmpc(task: Learner) -> Learned:
-    found = mmpc(task.data, task.settings.mmpc, weights=task.weights, progress=task.progress)
+def _mmpc(task: Task) -> Learned:
+    freedom = task.settings.recipe.mmpc_freedom
+    found = mmpc(task.data, task.settings.mmpc, weights=task.weights, freedom=freedom, progress=task.progress)
     return Learned(found.edges, found.scores, weights=task.weights)
 
 
-def _grasp(task: Learner) -> Learned:
+def _grasp(task: Task) -> Learned:
     scores = grasp(task.data, task.weights, task.seed)
     return Learned(scores > 0, scores, weights=task.weights)
 
 
-def _auto(task: Learner) -> Learned:
+def _auto(task: Task) -> Learned:
     found = auto(task.data, task.settings.auto, weights=task.weights, seed=task.seed, progress=task.progress)
     return Learned(
         found.edges,
@@ -137,17 +153,11 @@ def _auto(task: Learner) -> Learned:
     )
 
 
-def _hc(task: Learner) -> Learned:
-    every_pair = ~np.eye(len(task.data.names), dtype=bool)
-    return orient(task.data, Learned(every_pair, np.zeros(every_pair.shape), weights=task.weights))
-
-
-_METHODS: dict[str, Callable[[Learner], Learned]] = {
+_SKELETONS: dict[str, Callable[[Task], Learned]] = {
     "Wass": _wass,
     "KL": _kl,
     "Reg": _reg,
     "MMPC": _mmpc,
     "GRaSP": _grasp,
     "Auto": _auto,
-    "HC": _hc,
 }

@@ -1,17 +1,19 @@
 """The names and settings of the skeleton methods. Importing this loads neither torch nor numba."""
 
+from collections.abc import Set
 from dataclasses import field
 from typing import Annotated, Literal
 
-from pydantic import AfterValidator, AliasChoices, Field
+from pydantic import AfterValidator, AliasChoices, BeforeValidator, Field
 
 from drsl_cli.errors import UserError
-from drsl_cli.network.search.settings import AutoSettings, MMPCSettings
+from drsl_cli.network.search.settings import AutoSettings, Freedom, MMPCSettings, OrderSettings
 from drsl_cli.settings import Count, NonNegative, Positive, settings
 
 _PUBLISHED_SKELETONS = ("Wass", "KL", "Reg", "MMPC", "GRaSP")
 PUBLISHED_METHODS = (*_PUBLISHED_SKELETONS, *(f"{name}+HC" for name in _PUBLISHED_SKELETONS), "HC")
-METHODS = (*PUBLISHED_METHODS, "Auto", "Auto+HC")
+_ORDERS = (*(f"{name}+Order" for name in ("Auto", *_PUBLISHED_SKELETONS)), "Order")
+METHODS = (*PUBLISHED_METHODS, "Auto", "Auto+HC", *_ORDERS)
 
 _Strength = Annotated[NonNegative, Field(le=1e9)]
 
@@ -25,12 +27,12 @@ def method_name(text: str) -> str:
 
 
 def family(method: str) -> str:
-    """`X` for both `X` and `X+HC`."""
-    return method.removesuffix("+HC")
+    """`X` for `X`, `X+HC` and `X+Order`."""
+    return method.partition("+")[0]
 
 
 def is_directed(method: str) -> bool:
-    return method.endswith("HC")
+    return method.endswith(("HC", "Order"))
 
 
 def is_thresholded(method: str) -> bool:
@@ -40,7 +42,7 @@ def is_thresholded(method: str) -> bool:
 
 @settings
 class WassRecipe:
-    """How Adam and the inner search solve the Wasserstein problem. docs/skeleton.md describes each key."""
+    """Where the paper's runs and the repaired methods differ. docs/skeleton.md describes each key."""
 
     name: str = "minimax"
     start: Literal["zero", "uniform"] = "zero"
@@ -50,6 +52,34 @@ class WassRecipe:
     decay: bool = True
     search: Literal["ascent", "greedy", "exact"] = "ascent"
     starts: Count | Literal["all"] = 10
+    mmpc_freedom: Freedom = "observed"
+    column_order: Literal["canonical", "shuffled", "given"] = "canonical"
+    """`shuffled` is a new random order in each repeat, and canonical where there are no repeats."""
+    set_copies_aside: bool = True
+
+
+Column = int | str
+Entries = tuple[Column | tuple[Column, ...], ...]
+
+
+def _entries(value: object) -> object:
+    """One entry may stand for a list of one. A set is sorted, so that it is stored alike each time."""
+    if value is None or isinstance(value, str):
+        return () if value is None else (value,)
+    entries = sorted(value, key=str) if isinstance(value, Set) else value
+    if not isinstance(entries, list | tuple):
+        raise ValueError("should be a list")
+    return [sorted(entry, key=str) if isinstance(entry, Set) else entry for entry in entries]
+
+
+@settings
+class PriorSettings:
+    """An arrow is a pair of columns, or the text FROM:TO or FROM->TO. `*` stands for every other column."""
+
+    forbid: Annotated[Entries, BeforeValidator(_entries)] = ()
+    require: Annotated[Entries, BeforeValidator(_entries)] = ()
+    tiers: Annotated[Entries, BeforeValidator(_entries)] = ()
+    """Each is a column or several, the earliest first. No arrow points to an earlier tier."""
 
 
 @settings
@@ -62,10 +92,12 @@ class MethodSettings:
     recipe: WassRecipe = field(default_factory=WassRecipe)
     mmpc: MMPCSettings = field(default_factory=MMPCSettings)
     auto: AutoSettings = field(default_factory=AutoSettings)
+    order: OrderSettings = field(default_factory=OrderSettings)
+    prior: PriorSettings = field(default_factory=PriorSettings)
 
 
 @settings
 class NetworkFit(MethodSettings):
-    method: Annotated[str, AfterValidator(method_name)] = "Auto+HC"
+    method: Annotated[str, AfterValidator(method_name)] = "Auto+Order"
     smoothing: Positive = 1.0
     """Imaginary rows spread over each row of each table."""

@@ -6,7 +6,7 @@ import pytest
 
 from drsl_cli.errors import UserError
 from drsl_cli.evaluation.settings import ExperimentSettings
-from drsl_cli.network.methods import learn
+from drsl_cli.network.learner import learn
 from drsl_cli.network.search.bic import bic
 from drsl_cli.network.settings import METHODS, PUBLISHED_METHODS, MethodSettings, WassRecipe
 from drsl_cli.settings import parse
@@ -21,7 +21,7 @@ QUICK = MethodSettings(threshold=0.2, recipe=WassRecipe(steps=100))
 def test_every_method_recovers_a_chain(method):
     learned = learn(method.upper(), DATA, QUICK)
     np.testing.assert_array_equal(learned.graph | learned.graph.T, TRUTH)
-    assert learned.directed == method.endswith("HC")
+    assert learned.directed == method.endswith(("HC", "Order"))
     assert learned.graph.sum() == (3 if learned.directed else 6)
     assert learned.scores[learned.graph].min() > learned.scores[~learned.graph].max()
 
@@ -85,5 +85,5 @@ def test_bad_settings_are_refused_by_name(values, message):
 
 
 def test_the_settings_import_neither_torch_nor_numba():
-    code = "import sys, drsl_cli.skeleton.settings; sys.exit(bool({'torch', 'numba'} & set(sys.modules)))"
+    code = "import sys, drsl_cli.network.settings; sys.exit(bool({'torch', 'numba'} & set(sys.modules)))"
     assert subprocess.run([sys.executable, "-c", code]).returncode == 0

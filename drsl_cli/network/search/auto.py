@@ -101,6 +101,11 @@ def _discoveries(scores: np.ndarray, variables: int, rate: float) -> np.ndarray:
     return np.where(scores >= passed.min(initial=np.inf), scores, 0.0)
 
 
+def resampled_skeleton(tally: Tally, settings: AutoSettings) -> np.ndarray:
+    """The edges in a bootstrap resample of the kept rows."""
+    return _search(tally, resampled_test, settings, no_progress) > 0
+
+
 def _confidence(tally: Tally, settings: AutoSettings, seed: int, progress: Progress) -> np.ndarray:
     rng = np.random.default_rng(seed)
     found = np.zeros((len(tally.sizes), len(tally.sizes)))

@@ -8,6 +8,7 @@ from numba import njit
 from drsl_cli.monitor import Progress, no_progress
 from drsl_cli.network.data import DiscreteData
 from drsl_cli.network.search.bic import parent_gains
+from drsl_cli.network.search.constraints import Constraints
 from drsl_cli.network.search.counting import Tally
 
 
@@ -16,16 +17,17 @@ def hill_climb(
     skeleton: np.ndarray | None = None,
     *,
     weights: np.ndarray | None = None,
+    constraints: Constraints | None = None,
     progress: Progress = no_progress,
 ) -> np.ndarray:
-    """From the empty graph, add, remove or reverse the arc that raises BIC most, until none raises it.
+    """From the required arcs, add, remove or reverse the arc that raises BIC most, until none raises it.
 
-    With a `skeleton`, only its edges may become arcs. Returns `dag[parent, child]`.
+    With a `skeleton`, only its edges may become further arcs. Returns `dag[parent, child]`.
     """
-    n = len(data.names)
-    allowed = np.ones((n, n), dtype=bool) if skeleton is None else np.asarray(skeleton, dtype=bool)
+    constraints = (constraints or Constraints.none(len(data.names))).within(skeleton)
+    allowed, required = constraints.allowed, constraints.required
     tally = Tally.of(data, weights)
-    dag = np.zeros((n, n), dtype=bool)
+    dag = required.copy()
     gains = np.empty(dag.shape)
     # Gains closer than this are ties, as between the two directions of a first arc; the first one wins.
     rounding = 1e-10 * tally.total
@@ -33,6 +35,7 @@ def hill_climb(
     for step in count(1):
         for child in stale:
             gains[:, child] = _toggle_gains(tally, child, dag[:, child], allowed[:, child])
+            gains[required[:, child], child] = -np.inf
         parent, child, reverse = _best_move(gains, dag, rounding)
         if parent < 0:
             break
@@ -47,7 +50,6 @@ def _toggle_gains(tally: Tally, child: int, is_parent: np.ndarray, allowed: np.n
     gains = np.full(len(allowed), -np.inf)
     parents = np.flatnonzero(is_parent).tolist()
     others = np.flatnonzero(allowed & ~is_parent)
-    others = others[others != child]
     gains[others] = parent_gains(tally, child, parents, others)
     for parent in parents:
         rest = [other for other in parents if other != parent]

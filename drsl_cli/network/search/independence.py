@@ -18,6 +18,13 @@ def chi_squared_test(tally: Tally, target: Target, others: Variables, given: Seq
     return log_p_values(found.statistic, found.freedom)
 
 
+def full_freedom_test(tally: Tally, target: int, others: Variables, given: Sequence[int]) -> np.ndarray:
+    """The textbook test, which counts empty cells too. It gives up on sparse tables, and finds no edge."""
+    strata = tally.sizes[list(given)].prod(dtype=np.float64)
+    freedom = (tally.sizes[target] - 1) * (tally.sizes[np.asarray(others, dtype=np.int64)] - 1) * strata
+    return log_p_values(tally.g_squared(target, others, given).statistic, freedom)
+
+
 def calibrated_test(tally: Tally, target: Target, others: Variables, given: Sequence[int]) -> np.ndarray:
     """The test against a chi-squared law shifted to the mean and variance that G² has under permutation.
 

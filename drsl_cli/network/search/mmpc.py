@@ -10,8 +10,8 @@ import numpy as np
 from drsl_cli.monitor import Progress, no_progress
 from drsl_cli.network.data import DiscreteData
 from drsl_cli.network.search.counting import Tally, Variables
-from drsl_cli.network.search.independence import Test, chi_squared_test
-from drsl_cli.network.search.settings import MMPCSettings
+from drsl_cli.network.search.independence import Test, chi_squared_test, full_freedom_test
+from drsl_cli.network.search.settings import Freedom, MMPCSettings
 
 MAX_POOL = 20
 """Tests condition only on the neighbours admitted first, or a hub would need millions of them."""
@@ -34,10 +34,12 @@ def mmpc(
     settings: MMPCSettings = _DEFAULTS,
     *,
     weights: np.ndarray | None = None,
+    freedom: Freedom = "observed",
     progress: Progress = no_progress,
 ) -> ScoredSkeleton:
     """Join two variables if either one's search keeps the other. Integer weights act as repeated rows."""
-    scores = neighbour_scores(Tally.of(data, weights), chi_squared_test, settings, progress)
+    test = full_freedom_test if freedom == "full" else chi_squared_test
+    scores = neighbour_scores(Tally.of(data, weights), test, settings, progress)
     return ScoredSkeleton(np.maximum(scores, scores.T))
 
 

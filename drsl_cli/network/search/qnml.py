@@ -1,6 +1,6 @@
 """The quotient normalised maximum likelihood of a DAG (Silander, Leppä-aho, Jääsaari and Roos, AISTATS 2018).
 
-Like BIC it is the log-likelihood less a penalty, the same for equivalent DAGs, with nothing to tune. BIC
+Like BIC it is the log-likelihood less a penalty, the same for equivalent DAGs. But BIC
 charges for every cell of a table, however few rows could fill it, and so drops real parents that have many
 states. This penalty is what a table of that size can gain from chance on that many rows.
 """
@@ -13,6 +13,9 @@ import numpy as np
 from drsl_cli.network.model import MAX_TABLE_CELLS
 from drsl_cli.network.search.counting import Tally
 
+ARROW_PRICE = 2.0
+"""In nats: a prior for sparse graphs. In small tables, which admit chance edges, it brings qNML up to BIC."""
+
 
 def parent_gains(tally: Tally, child: int, parents: Sequence[int], others: np.ndarray) -> np.ndarray:
     """What the score gains when each of `others`, on its own, joins the child's parents."""
@@ -22,7 +25,7 @@ def parent_gains(tally: Tally, child: int, parents: Sequence[int], others: np.nd
     penalty = (
         regret(rows, wider * size) - regret(rows, wider) - regret(rows, strata * size) + regret(rows, strata)
     )
-    gains = tally.g_squared(child, others, parents).statistic / 2 - penalty
+    gains = tally.g_squared(child, others, parents).statistic / 2 - penalty - ARROW_PRICE
     return np.where(wider * size > MAX_TABLE_CELLS, np.minimum(gains, 0), gains)
 
 

@@ -18,7 +18,7 @@ from drsl_cli.results import setting_columns
 DENSITY_PAPER = "Dong, Amato, Gogate and Ruozzi, UAI 2024"
 SKELETON_PAPER = "Li and Ziebart, NeurIPS 2023"
 
-_ADDS_FIGURES = ("guard", "model.baseline_floor", "methods", "control", "threshold", "auto.")
+_ADDS_FIGURES = ("guard", "model.baseline_floor", "methods", "control", "threshold", "auto.", "order.")
 """Settings that add figures beside the published ones, and change none of them."""
 _NAMES_THE_ROW = ("noise", "noise_level", "noise_states", "dataset.noise_states")
 

@@ -23,7 +23,7 @@ def collider(rows=2000):
 def test_it_finds_a_collider_from_every_start():
     tally = Tally.of(table(collider()))
     for start in permutations(range(4)):
-        assert np.argwhere(order_search(tally, start=start, score="bic").dag).tolist() == [
+        assert np.argwhere(order_search(tally, start=start).dag).tolist() == [
             [0, 2],
             [1, 2],
             [2, 3],

@@ -1,0 +1,160 @@
+"""Graphs of a user's table. The methods see its columns in a canonical order, and without their copies."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+import numpy as np
+import torch
+
+from drsl_cli.monitor import Progress, no_progress
+from drsl_cli.network.data import DiscreteData
+from drsl_cli.network.methods import Learned, Task
+from drsl_cli.network.model import parents_of, topological_order
+from drsl_cli.network.search.auto import resampled_skeleton
+from drsl_cli.network.search.constraints import Constraints
+from drsl_cli.network.search.counting import Tally, row_weights
+from drsl_cli.network.search.orders import order_search
+from drsl_cli.network.search.parents import arrow_scores
+from drsl_cli.network.settings import MethodSettings, family, is_directed, method_name
+from drsl_cli.network.structure.canonical import canonical_order
+from drsl_cli.network.structure.copies import find_copies
+from drsl_cli.network.structure.prior import constraints_from
+
+
+def learn(
+    method: str,
+    data: DiscreteData,
+    settings: MethodSettings | None = None,
+    *,
+    weights: np.ndarray | None = None,
+    seed: int = 0,
+    device: torch.device | str = "cpu",
+    progress: Progress = no_progress,
+) -> Learned:
+    """One method's graph. Integer `weights` act as repeated rows."""
+    learner = Learner(data, settings or MethodSettings(), weights, seed, device, progress)
+    return learner.learn(method_name(method))
+
+
+class Learner:
+    """Takes a table to a `Task`, and the task's graphs back to the table's own columns.
+
+    `shuffle` draws the order of the columns under `recipe.column_order=shuffled`.
+    """
+
+    def __init__(
+        self,
+        data: DiscreteData,
+        settings: MethodSettings,
+        weights: np.ndarray | None = None,
+        seed: int = 0,
+        device: torch.device | str = "cpu",
+        progress: Progress = no_progress,
+        shuffle: np.random.Generator | None = None,
+    ) -> None:
+        self.data, self.constraints = data, constraints_from(settings.prior, data.names)
+        counts, recipe = row_weights(data, weights), settings.recipe
+        order = (
+            np.arange(len(data.names)) if recipe.column_order == "given" else canonical_order(data, counts)
+        )
+        if shuffle and recipe.column_order == "shuffled":
+            order = shuffle.permutation(order)
+        copies = (
+            find_copies(data.columns(order), counts, self.constraints.among(order))
+            if recipe.set_copies_aside
+            else []
+        )
+        self.copies = [copy._replace(column=order[copy.column], source=order[copy.source]) for copy in copies]
+        self._order, self._searched = order, np.delete(order, [copy.column for copy in copies])
+        self._attached = np.zeros_like(self.constraints.required)
+        for copy in self.copies:
+            self._attached[copy.source, copy.column] = True
+        constraints = self.constraints.among(self._searched)
+        self.task = Task(data.columns(self._searched), settings, weights, constraints, seed, device, progress)
+        self._learned: dict[str, Learned] = {}
+
+    def learn(self, method: str) -> Learned:
+        if method not in self._learned:
+            self._learned[method] = self._restored(method, self.task.learn(method))
+        return self._learned[method]
+
+    def at_threshold(self, method: str, threshold: float) -> Learned:
+        """A regression's graph at another threshold than that of the settings."""
+        skeleton = self.task.learn(family(method))
+        skeleton = replace(skeleton, graph=skeleton.scores > threshold)
+        return self._restored(method, self.task.orient(method, skeleton) if is_directed(method) else skeleton)
+
+    def rows_behind(self, method: str) -> tuple[DiscreteData, np.ndarray | None]:
+        """The rows, with their weights, from which the method's arrows were learned."""
+        rows, weights = self.task.rows_behind(self.task.skeleton(method))
+        return self._with_copies(rows), weights
+
+    def resampled(self, method: str) -> Iterator[np.ndarray]:
+        """A directed method's DAG in each bootstrap resample of those rows."""
+        task, total = self.task, self.task.settings.auto.bootstrap
+        if not total:
+            return
+        rows, weights = task.rows_behind(task.skeleton(method))
+        rng, tally = np.random.default_rng(task.seed), Tally.of(rows, weights)
+        # The distinct rows in the tally's order, so that the draws do not depend on the table's.
+        rows = rows.take(np.unique(tally.places, return_index=True)[1][-len(tally.weights) :])
+        for done in range(1, total + 1):
+            counts = rng.multinomial(max(round(tally.total), 1), tally.weights / tally.total)
+            again = replace(task, data=rows, weights=counts, progress=no_progress)
+            if family(method) == "Auto":
+                skeleton = resampled_skeleton(Tally.of(rows, counts), task.settings.auto)
+            else:
+                skeleton = again.skeleton(method).graph
+            yield self._whole_dag(method, again.arrows(method, rows, counts, skeleton), rows, counts)
+            task.progress("Bootstrap of the arrows", done, total)
+
+    def _restored(self, method: str, learned: Learned) -> Learned:
+        """In a skeleton, a copy's edge has the highest score of all, and a confidence of 1."""
+        joined = self._attached | self._attached.T
+        if learned.confidence is not None:
+            learned = replace(learned, confidence=self._spread(learned.confidence) + joined)
+        if not learned.directed:
+            scores = self._spread(learned.scores) + joined * learned.scores.max(initial=1.0)
+            return replace(learned, graph=self._spread(learned.graph) | joined, scores=scores)
+        rows, weights = self.task.rows_behind(learned)
+        dag, scores = self._whole_dag(method, learned.graph, rows, weights), self._spread(learned.scores)
+        if self.copies:
+            scores = arrow_scores(self.task.gains(method, Tally.of(self._with_copies(rows), weights)), dag)
+        return replace(learned, graph=dag, scores=scores)
+
+    def _whole_dag(
+        self, method: str, dag: np.ndarray, rows: DiscreteData, weights: np.ndarray | None
+    ) -> np.ndarray:
+        """A coarser copy makes smaller tables, so Order lets it take over arrows from its source."""
+        dag = self._spread(dag) | self._attached
+        coarser = [copy for copy in self.copies if not copy.exact]
+        if not coarser or method.endswith("HC"):
+            return dag
+        skeleton, allowed = dag | dag.T, self.constraints.allowed.copy()
+        for copy in self.copies:
+            allowed[:, copy.column] = self._attached[:, copy.column]
+            allowed[copy.column] &= not copy.exact
+        for copy in coarser:
+            skeleton[copy.column] |= skeleton[copy.source]
+        order, pairs = self._order, np.ix_(self._order, self._order)
+        dag[pairs] = order_search(
+            self._with_copies(rows).columns(order),
+            skeleton[pairs],
+            weights=weights,
+            constraints=Constraints(allowed, self.constraints.required | self._attached).among(order),
+            start=topological_order(parents_of(dag[pairs])),
+            **vars(self.task.settings.order),
+        ).dag
+        return dag
+
+    def _spread(self, matrix: np.ndarray) -> np.ndarray:
+        whole = np.zeros(self._attached.shape, dtype=matrix.dtype)
+        whole[np.ix_(self._searched, self._searched)] = matrix
+        return whole
+
+    def _with_copies(self, rows: DiscreteData) -> DiscreteData:
+        codes = np.empty((len(rows.codes), len(self.data.names)), dtype=rows.codes.dtype)
+        codes[:, self._searched] = rows.codes
+        for copy in self.copies:
+            codes[:, copy.column] = copy.states[codes[:, copy.source]]
+        return replace(self.data, codes=codes)

@@ -1,0 +1,59 @@
+"""A network's arrows, with how far the data stands behind each."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from drsl_cli.files import write_csv
+from drsl_cli.network.methods import Learned
+from drsl_cli.network.search.constraints import Constraints
+from drsl_cli.network.structure.equivalence import reversible_arrows
+
+
+@dataclass(frozen=True, eq=False)
+class Arcs:
+    """Matrices (n, n), indexed by parent and then child."""
+
+    dag: np.ndarray
+    scores: np.ndarray
+    reversible: np.ndarray
+    confidence: np.ndarray | None = None
+    """The share of the resamples whose network joins the pair."""
+    direction_confidence: np.ndarray | None = None
+    """The share of those in which it points this way. One that is reversible there counts a half."""
+
+    def columns(self, names: Sequence[str]) -> dict[str, list]:
+        """The table of arcs.csv."""
+        parents, children = np.nonzero(self.dag)
+        numbers = {"confidence": self.confidence, "direction_confidence": self.direction_confidence}
+        return {
+            "source": [names[parent] for parent in parents],
+            "target": [names[child] for child in children],
+            "direction": np.where(self.reversible[self.dag], "reversible", "compelled").tolist(),
+            "score": self.scores[self.dag].round(6).tolist(),
+            **{
+                name: values[self.dag].round(6).tolist()
+                for name, values in numbers.items()
+                if values is not None
+            },
+        }
+
+    def write(self, path: Path, names: Sequence[str]) -> None:
+        columns = self.columns(names)
+        write_csv(path, list(columns), zip(*columns.values(), strict=True))
+
+
+def arcs_of(learned: Learned, constraints: Constraints, resampled: Iterable[np.ndarray] = ()) -> Arcs:
+    """`resampled` has the DAG of each bootstrap resample."""
+    dag, votes, count = learned.graph, np.zeros(learned.graph.shape), 0
+    for other in resampled:
+        either_way = reversible_arrows(other, constraints) / 2
+        votes += other - either_way + either_way.T
+        count += 1
+    reversible, joined = reversible_arrows(dag, constraints), votes + votes.T
+    if not count:
+        return Arcs(dag, learned.scores, reversible)
+    direction = np.divide(votes, joined, out=np.full(dag.shape, 0.5), where=joined > 0)
+    return Arcs(dag, learned.scores, reversible, joined / count, direction)
