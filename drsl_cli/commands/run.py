@@ -26,7 +26,7 @@ examples:
   drsl run model=skeleton --cfg job                  every setting of a model
 
 common settings:
-  model=mixmg|nngbn|skeleton    dataset=NAME (see 'drsl data list')    recipe=paper|minimax
+  model=mixmg|nngbn|blend|skeleton    dataset=NAME (see 'drsl data list')    recipe=paper|minimax
   seed=7    device=auto|cpu|cuda    data_dir=DIR    threads=N
   hydra.run.dir=DIR, or hydra.sweep.dir=DIR for a sweep: the output folder. Name it again to resume.
 """

@@ -30,7 +30,7 @@ def test_every_model_composes_with_every_recipe(model, recipe):
 
     assert (job.model, job.settings.recipe.name) == (model, recipe)
     assert job.dataset == ("asia" if model == "skeleton" else "wdbc")
-    assert len(values["recipe"]) > 1
+    assert (len(values["recipe"]) > 1) == (model != "blend")
 
 
 @pytest.mark.parametrize("name", dataset_names())

@@ -72,6 +72,9 @@ def _rows(name: str) -> csv.DictReader:
 @cache
 def _paper_settings(model: str, dataset: str) -> Mapping[str, str]:
     """The defaults of `drsl run` are the paper's settings, so they are read from its config files."""
+    if model == "blend":  # It shares only the data and the tests with the paper.
+        paper = _paper_settings("mixmg", dataset)
+        return {key: value for key, value in paper.items() if key.startswith(("dataset.", "test"))}
     values = {
         **_config(f"model/{model}"),
         "recipe": {"name": "paper", **_config(f"recipe/paper/{model}")},

@@ -28,7 +28,7 @@ _HOW_TO_READ = (
     "DRSL aims to give up a little against maximum likelihood (MLE) on the original test rows, and to gain "
     "where they are corrupted or, in worst_case, reweighted against the model."
 )
-_PAPER_TABLES = {"mixmg": "Table 2", "nngbn": "Table 3"}
+PAPER_TABLES = {"mixmg": "Table 2", "nngbn": "Table 3"}
 
 
 @dataclass(frozen=True)
@@ -83,7 +83,7 @@ def density_tables(experiment: Experiment) -> list[Table]:
             _add_case(table, experiment, case)
     _add_summary(table, experiment)
     if any(row.is_comparison for row in table.rows):
-        table.notes.append(f"Paper: {_PAPER_TABLES[experiment.model]} of {published.DENSITY_PAPER}.")
+        table.notes.append(f"Paper: {PAPER_TABLES[experiment.model]} of {published.DENSITY_PAPER}.")
     return [table]
 
 
