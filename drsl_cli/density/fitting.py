@@ -21,6 +21,7 @@ from drsl_cli.tables.spelling import counted, listing, number_text, quoted
 from drsl_cli.tables.split import Split, split_table
 from drsl_cli.tables.table import Table
 from drsl_cli.tables.wild import wild_cells
+from drsl_cli.threads import serial_libraries
 
 log = logging.getLogger(__name__)
 
@@ -60,6 +61,7 @@ class DensityRecords:
         return response.weights.cpu().numpy()
 
 
+@serial_libraries()
 def fit_density(
     family: str,
     load: Callable[[Stored, Schema, DeviceName], Distribution],
