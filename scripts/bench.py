@@ -8,10 +8,9 @@ import sys
 from pathlib import Path
 
 from tabulate import tabulate
-from timing import Ratio
+from timing import THREAD_VARIABLES, Ratio
 
-PARTS = ("mixmg", "nngbn", "skeleton", "scaling")
-THREAD_VARIABLES = ("OMP_NUM_THREADS", "MKL_NUM_THREADS", "OPENBLAS_NUM_THREADS", "NUMBA_NUM_THREADS")
+PARTS = ("mixmg", "nngbn", "skeleton", "sharing", "scaling")
 HEADER = ("task", "baseline", "drsl", "baseline's time", "ratio (range)", "target")
 
 
@@ -48,9 +47,10 @@ def ratio_table(part: str, arguments: argparse.Namespace) -> str:
 
 def line(ratio: Ratio) -> tuple[str, ...]:
     spread = f"{rounded(ratio.median)} ({rounded(min(ratio.ratios))} to {rounded(max(ratio.ratios))})"
-    target = (
-        rounded(ratio.target) + ("" if ratio.median >= ratio.target else ", missed") if ratio.target else ""
-    )
+    target = ""
+    if ratio.target:
+        met = ratio.median <= ratio.target if ratio.at_most else ratio.median >= ratio.target
+        target = ("at most " if ratio.at_most else "") + rounded(ratio.target) + ("" if met else ", missed")
     times = (duration(statistics.median(side)) for side in (ratio.ours_seconds, ratio.baseline_seconds))
     return ratio.task, ratio.baseline, *times, spread, target
 

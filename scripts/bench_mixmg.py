@@ -1,6 +1,7 @@
 """MixMG over K = 3..9, against scikit-learn, pomegranate and the two bare matrix products."""
 
 import json
+import statistics
 import subprocess
 import sys
 import warnings
@@ -9,12 +10,14 @@ from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
+import numpy as np
 import torch
 from bench_data import clustered_rows, training_rows
 from pomegranate.distributions import Normal
 from pomegranate.gmm import GeneralMixtureModel
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.mixture import GaussianMixture
+from threadpoolctl import threadpool_limits
 from timing import Ratio, in_turns, seconds
 
 from drsl_cli.density.mixture.em import MixtureEM
@@ -23,6 +26,7 @@ from drsl_cli.density.mixture.start import kmeans_starts
 from drsl_cli.density.settings import EMSettings
 from drsl_cli.dro.adversary import best_response
 from drsl_cli.dro.protocols import Sample
+from drsl_cli.threads import serial_libraries
 
 SIZES = range(3, 10)
 ROUND_ITERATIONS = 25
@@ -47,30 +51,31 @@ def iteration(
     em.iterate(None, 30)
     fits = [em.export(member) for member in range(len(SIZES))]
 
+    @serial_libraries()
     def play_round() -> None:
         em.iterate(
             best_response(em.train_log_likelihood(), 0.5, max_weight=143.016).weights, ROUND_ITERATIONS
         )
 
-    works = (
-        play_round,
-        partial(scikit_learn, fits, train.rows, 1 + PEER_ITERATIONS),
-        partial(scikit_learn, fits, train.rows, 1),
-        pomegranate_iteration(fits, train.rows),
-        bare_products(train.rows),
-    )
+    scikit_works = [
+        partial(scikit_learn, fits, train.rows, iterations, threads)
+        for threads in {1, 2, torch.get_num_threads()}
+        for iterations in (1 + PEER_ITERATIONS, 1)
+    ]
+    works = play_round, pomegranate_iteration(fits, train.rows), bare_products(train.rows), *scikit_works
     play_round()
-    rounds, long_fits, short_fits, pomegranate, products = in_turns(turns, *works)
+    rounds, pomegranate, products, *scikit_fits = in_turns(turns, *works)
     ours = [time / ROUND_ITERATIONS for time in rounds]
     # The difference leaves out scikit-learn's checks, its start and its closing E-step.
-    scikit = [(long - short) / PEER_ITERATIONS for long, short in zip(long_fits, short_fits, strict=True)]
+    by_threads = (np.subtract(scikit_fits[::2], scikit_fits[1::2]) / PEER_ITERATIONS).tolist()
+    scikit = min(by_threads, key=statistics.median)  # More threads can make it slower.
     task = f"MixMG iteration on {name}"
     yield Ratio(task, "scikit-learn", ours, scikit, target)
     yield Ratio(task, "pomegranate", ours, pomegranate, target)
     yield Ratio(task, "two bare products", ours, products, products_target)
 
 
-def scikit_learn(fits: list[Mixture], rows: torch.Tensor, iterations: int) -> None:
+def scikit_learn(fits: list[Mixture], rows: torch.Tensor, iterations: int, threads: int) -> None:
     for fit in fits:
         peer = GaussianMixture(
             len(fit.means),
@@ -81,7 +86,10 @@ def scikit_learn(fits: list[Mixture], rows: torch.Tensor, iterations: int) -> No
             means_init=fit.means.numpy(),
             precisions_init=torch.cholesky_inverse(torch.linalg.cholesky(fit.covariances)).numpy(),
         )
-        with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
+        with (
+            warnings.catch_warnings(action="ignore", category=ConvergenceWarning),
+            threadpool_limits(threads),
+        ):
             peer.fit(rows.numpy())
 
 

@@ -5,6 +5,8 @@ import time
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
+THREAD_VARIABLES = ("OMP_NUM_THREADS", "MKL_NUM_THREADS", "OPENBLAS_NUM_THREADS", "NUMBA_NUM_THREADS")
+
 
 @dataclass(frozen=True)
 class Ratio:
@@ -15,6 +17,8 @@ class Ratio:
     ours_seconds: Sequence[float]
     baseline_seconds: Sequence[float]
     target: float | None = None
+    at_most: bool = False
+    """Whether the target is a ceiling."""
 
     @property
     def ratios(self) -> list[float]:
