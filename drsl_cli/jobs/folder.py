@@ -13,7 +13,7 @@ from typing import Any
 
 import yaml
 
-from drsl_cli.files import sha256, write_json
+from drsl_cli.files import atomic_path, sha256, write_json
 from drsl_cli.jobs.inputs import holds, refuse_clash
 from drsl_cli.jobs.job import Job
 from drsl_cli.jobs.record import Record, package_versions, read_record
@@ -144,7 +144,8 @@ class RunFolder:
             owned.setdefault(_EARLIER_RESULTS, []).extend(owned[RESULTS])
         write_json(self._ledger, owned)
         if keeps_figures:
-            self.results.replace(self._vacate(_EARLIER_RESULTS, owned))
+            self._remove([_EARLIER_RESULTS], owned)
+            self.results.replace(self._vacate(_EARLIER_RESULTS))
         self._remove((RESULTS, "table.md", "table.tex", _RECORD), owned)
 
     def _owned(self) -> Owned:
@@ -163,12 +164,20 @@ class RunFolder:
         spare.mkdir()
         copies = {name: spare / str(number) for number, name in enumerate(names)}
         for name, copy in copies.items():
+            path = self.path / name
             if self._is_ours(name, owned[name]):
-                shutil.copy2(self.path / name, copy)
+                shutil.copy2(path, copy)
+            elif path.is_file() and not path.is_symlink():  # It may be part of a model, so it stays for now.
+                copies[name] = _backup_name(path)
+                with atomic_path(copies[name]) as scratch:
+                    shutil.copy2(path, scratch)
         try:
-            self._remove([RESULTS], owned)  # No report may take a mixture of two runs for a finished one.
+            if copies[RESULTS].exists():  # No report may take a mixture of two runs for a finished one.
+                self.results.unlink()
             for name in names:
-                (self.staging / name).replace(self._vacate(name, owned))
+                (self.staging / name).replace(
+                    self.path / name if copies[name].exists() else self._vacate(name)
+                )
         except BaseException:
             for name in (*reversed(names[:-1]), names[-1]):  # Backwards, but results.csv last again.
                 if copies[name].exists():
@@ -191,18 +200,21 @@ class RunFolder:
         path = self.path / name
         return path.is_file() and sha256(path) in digests
 
-    def _vacate(self, name: str, owned: Owned) -> Path:
+    def _vacate(self, name: str) -> Path:
         """The path for a new file, after renaming whatever of the user's is in its way."""
         target = self.path / name
-        if self._is_ours(name, owned[name]):
-            return target
         for path in (target, *(self.path / parent for parent in Path(name).parents[:-1])):
             if os.path.lexists(path) and (path == target or not path.is_dir()):
-                backups = (path.with_name(f"{path.name}.{number}.bak") for number in itertools.count(1))
-                backup = path.rename(next(free for free in backups if not os.path.lexists(free)))
-                log.warning("%s is not as drsl wrote it, so it is kept as %s.", path, backup.name)
+                path.rename(_backup_name(path))
         target.parent.mkdir(parents=True, exist_ok=True)
         return target
+
+
+def _backup_name(path: Path) -> Path:
+    backups = (path.with_name(f"{path.name}.{number}.bak") for number in itertools.count(1))
+    backup = next(free for free in backups if not os.path.lexists(free))
+    log.warning("%s is not as drsl wrote it, so it is kept as %s.", path, backup.name)
+    return backup
 
 
 def _turn(name: str) -> tuple[bool, ...]:

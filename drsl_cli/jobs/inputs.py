@@ -7,10 +7,10 @@ from drsl_cli.datasets.settings import FileDataset
 from drsl_cli.errors import UserError
 from drsl_cli.jobs.job import Job
 
-COMMON_OUTPUTS = ("results.csv", "table.md", "table.tex", "config.yaml", "run.json", "run.log", ".drsl")
+COMMON_OUTPUTS = ("results.csv", "table.md", "table.tex", "config.yaml", "run.json", "run.log")
 _DENSITY_OUTPUTS = ("history.csv", "history.png", "weights.csv")
 _SKELETON_OUTPUTS = (
-    *("edges.csv", "edges.dot", "edges.graphml", "graph.png", "graphs"),
+    *("edges.csv", "edges.dot", "edges.graphml", "graph.png"),
     *("network.bif", "network.png", "arcs.csv", "repeats.csv", "screened_rows.csv"),
 )
 
@@ -26,15 +26,17 @@ def outputs_of(job: Job) -> tuple[str, ...]:
     own: tuple[str, ...] = ()
     if job.model == "skeleton":
         own = _SKELETON_OUTPUTS + ("sample.csv",) * (isinstance(dataset, FileDataset) and dataset.is_network)
+        own += tuple(f"graphs/{method}.csv" for method in job.values["methods"])
     elif "test_fraction" in job.values:
         own = _DENSITY_OUTPUTS
     return (*COMMON_OUTPUTS, "model", "models", "selection.json", *own)
 
 
 def refuse_clash(inputs: Iterable[Path], folder: Path, names: Iterable[str]) -> None:
+    """An input may lie beside the outputs, but may not be one, nor be a folder that takes some."""
     targets = [folder / name for name in names]
     for path in inputs:
-        if any(holds(target, path) for target in targets) or holds(path, folder):
+        if holds(folder / ".drsl", path) or any(holds(path, target) for target in targets):
             raise UserError(
                 f"The input {path} is where this run writes its own files",
                 "Choose another output folder, or move or rename the input",

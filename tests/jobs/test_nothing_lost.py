@@ -77,10 +77,13 @@ def test_a_kill_at_any_step_of_publishing_leaves_a_whole_model_and_the_next_run_
 
 
 @pytest.mark.parametrize("error", [KeyboardInterrupt(), OSError(errno.ENOSPC, "No space left")])
-def test_an_error_at_any_step_of_publishing_puts_the_earlier_run_back(tmp_path, monkeypatch, error):
+@pytest.mark.parametrize("recorded", [True, False])
+def test_an_error_at_any_step_of_publishing_puts_the_earlier_run_back(tmp_path, monkeypatch, error, recorded):
     for step in range(100):
         folder, steps = RunFolder(tmp_path / str(step)), iter(range(-step, 1000))
         folder.publish(stage(folder, "old"))
+        if not recorded:  # As with a model that the API saved there.
+            (folder.path / "run.json").unlink()
         before, new = contents(folder.path), stage(folder, "new")
 
         def fail_once(steps=steps):
@@ -91,7 +94,8 @@ def test_an_error_at_any_step_of_publishing_puts_the_earlier_run_back(tmp_path, 
             before_each_change(patch, fail_once)
             with pytest.raises(type(error)):
                 folder.publish(new)
-        if contents(folder.path) != before:
+        after = {name: content for name, content in contents(folder.path).items() if ".bak" not in name}
+        if after != before:
             break
     # Only the removal of the earlier run's leftovers comes too late to be undone.
     assert step > len(new.files) + 5
@@ -155,7 +159,9 @@ def test_a_damaged_model_is_fitted_again(tmp_path):
     assert tensors.read_bytes() == whole
     load_model(out)
     foreseen = outputs_of(plan_job(RunFolder(out).config()))
-    assert {name.partition("/")[0] for name in record(out)["files"]} <= set(foreseen)
+    assert {name.partition("/")[0] for name in record(out)["files"]} <= {
+        name.partition("/")[0] for name in foreseen
+    }
 
 
 def test_an_output_of_the_earlier_run_can_be_the_input_of_the_next(tmp_path):
@@ -163,7 +169,9 @@ def test_an_output_of_the_earlier_run_can_be_the_input_of_the_next(tmp_path):
     main(["fit", str(ASIA), *words])
     sample = (tmp_path / "sample.csv").read_bytes()
     foreseen = outputs_of(plan_job(RunFolder(tmp_path).config()))
-    assert {name.partition("/")[0] for name in record(tmp_path)["files"]} <= set(foreseen)
+    assert {name.partition("/")[0] for name in record(tmp_path)["files"]} <= {
+        name.partition("/")[0] for name in foreseen
+    }
 
     assert main(["fit", str(tmp_path / "network.bif"), *words]) == 2
     assert main(["fit", str(tmp_path / "sample.csv"), *words]) == 0
@@ -171,7 +179,7 @@ def test_an_output_of_the_earlier_run_can_be_the_input_of_the_next(tmp_path):
     assert "sample.csv" not in record(tmp_path)["files"]
 
 
-@pytest.mark.parametrize("name", ["history.csv", "results.csv", "run.log", "model", "models/t.csv"])
+@pytest.mark.parametrize("name", ["history.csv", "results.csv", "run.log", "model", ".drsl/t.csv"])
 @pytest.mark.parametrize("linked", [False, True])
 def test_an_input_in_the_place_of_an_output_is_refused_before_any_work(tmp_path, capsys, name, linked):
     out = tmp_path / "out"
@@ -184,6 +192,13 @@ def test_an_input_in_the_place_of_an_output_is_refused_before_any_work(tmp_path,
     (line,) = capsys.readouterr().err.splitlines()
     assert "writes its own files" in line
     assert [path.read_bytes() for path in out.rglob("*") if path.is_file()] == [before]
+
+
+def test_an_input_may_lie_beside_the_outputs(tmp_path):
+    table = write_table(tmp_path / "model/t.csv")
+
+    assert run_toy(tmp_path, "dataset=file", f"dataset.path={table}") == 0
+    assert table.exists()
 
 
 def test_an_output_that_was_not_foreseen_spares_the_input_too(tmp_path):

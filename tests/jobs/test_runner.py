@@ -119,10 +119,10 @@ def test_other_settings_replace_the_earlier_outputs_and_spare_the_users_files(tm
 def test_a_run_killed_while_it_moves_its_files_in_is_not_taken_for_finished(tmp_path, monkeypatch, journal):
     vacate = RunFolder._vacate
 
-    def stop_at_the_table(folder, name, owned):
+    def stop_at_the_table(folder, name):
         if name == "table.md":
             raise KeyboardInterrupt
-        return vacate(folder, name, owned)
+        return vacate(folder, name)
 
     with monkeypatch.context() as patch:
         patch.setattr(RunFolder, "_vacate", stop_at_the_table)
