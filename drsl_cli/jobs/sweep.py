@@ -11,7 +11,7 @@ from drsl_cli.jobs.folder import RESULTS, RunFolder
 from drsl_cli.jobs.job import Job, digest
 from drsl_cli.jobs.record import Record, package_versions
 from drsl_cli.reports.report import write_tables
-from drsl_cli.results import FAILED, OK, setting_columns
+from drsl_cli.results import FAILED, OK, flatten, setting_columns
 
 _LONGEST_NAME = 80
 _JOB_FOLDER = re.compile(r".*-[0-9a-f]{12}")
@@ -57,8 +57,19 @@ def _earlier_folders(root: Path, jobs: Mapping[str, Job]) -> dict[str, Path]:
         record = RunFolder(path).record() if config else None
         return config is not None and record is not None and job.corrects(record, config)
 
+    def only_gained_settings(job: Job, path: Path) -> bool:
+        config = free[path]
+        return config is not None and job.differences(config).isdisjoint(flatten(config))
+
+    best_first = (
+        (is_named, is_same),
+        (is_same,),
+        (is_named,),
+        (is_corrected, only_gained_settings),
+        (is_corrected,),
+    )
     found: dict[str, Path] = {}
-    for rules in ((is_named, is_same), (is_same,), (is_named,), (is_corrected,)):
+    for rules in best_first:
         for key, job in jobs.items():
             matches = (path for path in free if all(rule(job, path) for rule in rules))
             if key not in found and (match := next(matches, None)):

@@ -134,12 +134,21 @@ def test_a_correction_repeats_only_its_jobs_and_in_their_old_folders(tmp_path, j
     assert [record(tmp_path / name)["results_version"] for name in before] == [1, 9]
 
 
+def test_a_corrected_job_prefers_the_folder_that_had_its_own_values(tmp_path, monkeypatch):
+    sweep_toy(tmp_path, "steps=1", "rate=0.5,0.9")
+    release(monkeypatch)
+    monkeypatch.setattr(corrections, "CORRECTIONS", [corrections.Correction(9, bool, new_defaults=("rate",))])
+
+    sweep_toy(tmp_path, "steps=1", "rate=0.9", "+unused=1")
+    assert [record(tmp_path / name)["results_version"] for name in job_folders(tmp_path)] == [1, 9]
+
+
 @pytest.mark.parametrize(
     ("words", "version"),
     [
         ("dataset=energy", 1),
         ("model=nngbn", 1),
-        ("model=skeleton recipe=minimax", 1),
+        ("model=skeleton recipe=minimax", 2),
         ("model=nngbn dataset=mnist", 2),
         ("model=skeleton", 2),
         (f"model=skeleton recipe=minimax dataset=file dataset.path={__file__}", 2),

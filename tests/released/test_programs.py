@@ -19,6 +19,8 @@ from tests.released.conftest import INTERFACE
 
 _NEW_DEFAULTS = ("dataset.vae.", "cache_dir")
 """The authors' encoder is a correction, and the tests have a cache of their own."""
+_CORRECTED_PARAMETERS = {("BayesianNetwork", "method"): ["'Auto+Order'"]}
+"""Hill climbing's arrows depended on the order of the columns."""
 
 
 def test_the_examples_of_its_api_page_run(released):
@@ -95,6 +97,7 @@ def test_its_calls_mean_the_same(name):
         parameter = now[key]
         assert parameter.kind.name in (kind, "POSITIONAL_OR_KEYWORD")
         assert kind == "KEYWORD_ONLY" or list(now)[place] == key
-        assert default in ([], [repr(parameter.default)])
+        expected = _CORRECTED_PARAMETERS.get((name, key), default)
+        assert expected in ([], [repr(parameter.default)])
     added = now.keys() - {key for key, *_ in released}
     assert [key for key in added if now[key].default is inspect.Parameter.empty] == []

@@ -85,7 +85,11 @@ def test_a_new_seed_joins_its_runs_in_one_figure(released):
 
 @pytest.mark.parametrize(
     ("name", "corrected"),
-    [("network", ["paper"]), ("flawed", ["repeats", "wild"]), ("unavailable", ["energy", "mnist"])],
+    [
+        ("network", ["minimax", "paper"]),
+        ("flawed", ["repeats", "wild"]),
+        ("unavailable", ["energy", "mnist"]),
+    ],
 )
 def test_corrected_and_failed_jobs_run_again_in_their_folders(released, capsys, name, corrected):
     before = records(released / name)
