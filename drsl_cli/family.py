@@ -39,21 +39,6 @@ class Stored(NamedTuple):
     arrays: Arrays
 
 
-class Distribution(Protocol):
-    """A fitted, normalised distribution over whole rows. It works in blocks, so that memory stays bounded."""
-
-    def score(self, rows: np.ndarray, seed: int = 0, progress: Progress = no_progress) -> np.ndarray:
-        """The log-density (n,) of each row's observed cells. The seed serves where a model must sample."""
-
-    def impute(self, rows: np.ndarray, seed: int = 0, progress: Progress = no_progress) -> np.ndarray:
-        """The rows with their gaps filled. The other cells keep every bit."""
-
-    def sample(self, count: int, seed: int = 0) -> np.ndarray:
-        """Independent rows (count, d)."""
-
-    def stored(self) -> Stored: ...
-
-
 class Prediction(NamedTuple):
     """One column's distribution in each row, given the row's other observed cells."""
 
@@ -65,8 +50,17 @@ class Prediction(NamedTuple):
     """For a label: (n, states)."""
 
 
-class Conditionals(Protocol):
-    """What the questions beyond a score ask of a distribution."""
+class Distribution(Protocol):
+    """A fitted, normalised distribution over whole rows. It works in blocks, so that memory stays bounded."""
+
+    def score(self, rows: np.ndarray, seed: int = 0, progress: Progress = no_progress) -> np.ndarray:
+        """The log-density (n,) of each row's observed cells. The seed serves where a model must sample."""
+
+    def impute(self, rows: np.ndarray, seed: int = 0, progress: Progress = no_progress) -> np.ndarray:
+        """The rows with their gaps filled. The other cells keep every bit."""
+
+    def sample(self, count: int, seed: int = 0) -> np.ndarray:
+        """Independent rows (count, d)."""
 
     def draw(self, rows: np.ndarray, seed: int = 0, progress: Progress = no_progress) -> np.ndarray:
         """The rows with their gaps drawn jointly, given their observed cells."""
@@ -89,6 +83,8 @@ class Conditionals(Protocol):
     ) -> tuple[np.ndarray, np.ndarray]:
         """For each row: the column (n,) whose cell is least likely given the rest, or -1 if the row is
         empty; and what the rest would lead one to expect there (n,)."""
+
+    def stored(self) -> Stored: ...
 
 
 class HeldOut(NamedTuple):

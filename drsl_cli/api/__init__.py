@@ -6,11 +6,13 @@ from drsl_cli.api.game import RobustFit, WeightedModel, WorstCase, make_robust, 
 from drsl_cli.api.loading import load
 from drsl_cli.api.network import BayesianNetwork
 from drsl_cli.errors import UserError
+from drsl_cli.models.questions.drift import Drift
 
 __all__ = [
     "NNGBN",
     "BayesianNetwork",
     "Blend",
+    "Drift",
     "MixMG",
     "RobustFit",
     "UserError",

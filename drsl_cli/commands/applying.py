@@ -1,9 +1,10 @@
-"""What `score`, `impute` and `sample` share: their arguments, the table that they read, and their output."""
+"""What the commands that apply a model share: their arguments, the table that they read, and their output."""
 
 import argparse
+import csv
 import logging
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, TextIO
@@ -13,7 +14,7 @@ from drsl_cli.commands.overrides import key_of, quote
 from drsl_cli.datasets.settings import FileDataset
 from drsl_cli.devices import DeviceName
 from drsl_cli.errors import UserError
-from drsl_cli.files import atomic_path
+from drsl_cli.files import atomic_path, spreadsheet_text
 from drsl_cli.jobs.settings import RunSettings
 from drsl_cli.settings import parse
 from drsl_cli.tables.files.options import ReadOptions
@@ -57,10 +58,7 @@ def read_settings(arguments: argparse.Namespace) -> RunSettings:
 
 def open_model(arguments: argparse.Namespace, device: DeviceName) -> "FittedModel":
     """Load the model, once it is sure that `--out` can be written and destroys no input."""
-    from drsl_cli.models.folder import (
-        load_model,  # Late, so that --help waits for no torch.
-        model_files,
-    )
+    from drsl_cli.models.folder import load_model, model_files  # Late, so that --help is quick.
 
     if (out := arguments.out) is not None:
         inputs = model_files(arguments.model) + ([arguments.file] if "file" in arguments else [])
@@ -76,21 +74,30 @@ def open_model(arguments: argparse.Namespace, device: DeviceName) -> "FittedMode
 
 
 def open_inputs(arguments: argparse.Namespace) -> tuple["FittedModel", "Matched", int]:
-    """The model, every row of the file in the model's columns, and the seed."""
+    """The model, every row of the file in the model's columns, and the seed. A `--target` may be absent."""
+    from drsl_cli.models.questions.evidence import column_of
+
     settings = read_settings(arguments)
     model = open_model(arguments, settings.device)
+    optional = (
+        [model.schema.names[column_of(model.schema, arguments.target)]] if "target" in arguments else []
+    )
     assert isinstance(settings.dataset, FileDataset)
-    return model, _match(model, settings.dataset), settings.seed
+    return model, _match(model, settings.dataset, optional), settings.seed
 
 
-def _match(model: "FittedModel", file: FileDataset) -> "Matched":
+def _match(model: "FittedModel", file: FileDataset, optional: Sequence[str]) -> "Matched":
     import numpy as np
 
     from drsl_cli.tables.matching import read_like
     from drsl_cli.tables.spelling import counted
 
-    matched = read_like(file.path, file, model.schema, unseen_labels=model.family.takes_unseen_labels)
-    gaps = np.isnan(matched.table.values).sum(axis=1)
+    matched = read_like(
+        file.path, file, model.schema, unseen_labels=model.family.takes_unseen_labels, optional=optional
+    )
+    gaps = np.isnan(matched.table.values)[:, [name not in optional for name in model.schema.names]].sum(
+        axis=1
+    )
     if gaps.any():
         cells, rows = counted(int(gaps.sum()), "missing cell"), counted(len(gaps), "row")
         log.info("Found %s, in %s of %s", cells, f"{np.count_nonzero(gaps):,}", rows)
@@ -112,6 +119,34 @@ def output(target: Path | None) -> Iterator[TextIO]:
             scratch.open("w", encoding="utf-8", newline="") as stream,
         ):
             yield stream
+
+
+def write_rows(target: Path | None, header: Sequence[str], rows: Iterable[Iterable[object]]) -> None:
+    """CSV in which no text is a formula."""
+    with output(target) as stream:
+        writer = csv.writer(stream, lineterminator="\n")
+        writer.writerow(map(spreadsheet_text, header))
+        writer.writerows(map(spreadsheet_text, row) for row in rows)
+
+
+def add_evidence_argument(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--given", action="append", default=[], metavar="COL=VALUE", help="a column's value; may be repeated"
+    )
+
+
+def read_evidence(arguments: argparse.Namespace, model: "FittedModel") -> dict[int, object]:
+    from drsl_cli.models.questions.evidence import columns_given
+
+    pairs = []
+    for text in arguments.given:
+        # A name, like a state, may hold an equals sign.
+        whole = [name for name in model.schema.names if text.startswith(f"{name}=")]
+        name = max(whole, key=len, default=text.partition("=")[0])
+        if not text[len(name) + 1 :].strip():
+            raise UserError(f"--given '{text}' gives no value", "Write it as --given COL=VALUE")
+        pairs.append((name, text[len(name) + 1 :].strip()))
+    return columns_given(model.schema, pairs)
 
 
 def _path(text: str) -> Path:

@@ -4,16 +4,28 @@ import argparse
 
 from drsl_cli.commands.applying import add_model_arguments, open_inputs, output
 from drsl_cli.commands.terminal import progress_bars
+from drsl_cli.errors import UserError
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add_model_arguments(parser, with_table=True)
+    parser.add_argument(
+        "--draws",
+        type=int,
+        metavar="M",
+        help="draw the gaps M times, and stack the tables with a column 'draw'",
+    )
 
 
 def run(arguments: argparse.Namespace) -> int:
     model, matched, seed = open_inputs(arguments)
     with progress_bars() as progress:
-        filled = model.impute(matched.table.values, seed, progress)
+        if arguments.draws is None:
+            filled = model.impute(matched.table.values, seed, progress)
+        elif "draw" in matched.source.names:
+            raise UserError("The table already has a column 'draw', which --draws adds", "Rename it")
+        else:
+            filled = model.completions(matched.table.values, arguments.draws, seed, progress)
     with output(arguments.out) as stream:
         matched.write_filled(stream, filled)
     return 0

@@ -19,6 +19,9 @@ COMMANDS = {
     "score": "give each row of a table its log-likelihood",
     "impute": "fill the missing cells of a table",
     "sample": "draw rows from a fitted model",
+    "outliers": "find a table's unusual rows, the cells to blame, and drift",
+    "predict": "predict one column from the others, with intervals or probabilities",
+    "query": "show one column's distribution, given some others",
     "report": "make tables and figures from finished runs",
     "data": "list, download or prepare the papers' datasets",
 }

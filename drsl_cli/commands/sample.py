@@ -1,11 +1,17 @@
-"""`drsl sample`: independent rows from a model."""
+"""`drsl sample`: independent rows from a model, perhaps given some of their cells."""
 
 import argparse
-import csv
 
-from drsl_cli.commands.applying import add_model_arguments, open_model, output, read_settings
+from drsl_cli.commands.applying import (
+    add_evidence_argument,
+    add_model_arguments,
+    open_model,
+    read_evidence,
+    read_settings,
+    write_rows,
+)
+from drsl_cli.commands.terminal import progress_bars
 from drsl_cli.errors import UserError
-from drsl_cli.files import spreadsheet_text
 from drsl_cli.tables.limits import MAX_CELLS
 
 _BLOCK_ROWS = 4096
@@ -14,10 +20,13 @@ _BLOCK_ROWS = 4096
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add_model_arguments(parser, with_table=False)
     parser.add_argument("-n", type=int, required=True, dest="rows", metavar="N", help="the number of rows")
+    add_evidence_argument(parser)
 
 
 def run(arguments: argparse.Namespace) -> int:
-    from drsl_cli.tables.spelling import cell_texts  # Late, so that --help waits for no numpy.
+    # Late, so that --help waits for no numpy.
+    from drsl_cli.models.questions.evidence import sample_given
+    from drsl_cli.tables.spelling import cell_texts
 
     if arguments.rows < 1:
         raise UserError(f"-n {arguments.rows} asks for no rows", "Give a number from 1")
@@ -28,11 +37,9 @@ def run(arguments: argparse.Namespace) -> int:
             f"-n {arguments.rows} is past the limit of {MAX_CELLS:,} cells",
             f"Draw up to {most:,} rows at a time, each time with another seed",
         )
-    draws = model.sample(arguments.rows, settings.seed)
-    with output(arguments.out) as stream:
-        writer = csv.writer(stream, lineterminator="\n")
-        writer.writerow(map(spreadsheet_text, model.schema.names))
-        for start in range(0, len(draws), _BLOCK_ROWS):
-            columns = map(cell_texts, model.schema.fields, draws[start : start + _BLOCK_ROWS].T)
-            writer.writerows(map(spreadsheet_text, row) for row in zip(*columns, strict=True))
+    with progress_bars() as progress:
+        draws = sample_given(model, arguments.rows, read_evidence(arguments, model), settings.seed, progress)
+    blocks = (draws[start : start + _BLOCK_ROWS].T for start in range(0, len(draws), _BLOCK_ROWS))
+    rows = (row for block in blocks for row in zip(*map(cell_texts, model.schema.fields, block), strict=True))
+    write_rows(arguments.out, model.schema.names, rows)
     return 0

@@ -13,6 +13,12 @@ if TYPE_CHECKING:
 SECONDS_BETWEEN_LINES = 10.0
 
 
+def printable(text: str, width: int = 40) -> str:
+    """A user's text as one short line that cannot steer the terminal."""
+    text = text if text.isprintable() else repr(text)[1:-1]
+    return text if len(text) <= width else text[: width - 3] + "..."
+
+
 class _Notes(logging.Handler):
     def __init__(self, prefix: str) -> None:
         super().__init__(logging.INFO)

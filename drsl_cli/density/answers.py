@@ -7,7 +7,7 @@ from typing import NamedTuple, Protocol
 import numpy as np
 from scipy.special import expit, ndtr
 
-_HALVINGS = 48
+_HALVINGS = 40
 
 
 class Slice(NamedTuple):

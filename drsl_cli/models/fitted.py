@@ -8,9 +8,12 @@ from typing import Any
 
 import numpy as np
 
+from drsl_cli.errors import UserError
 from drsl_cli.family import Distribution
 from drsl_cli.models.families import FAMILIES, Family
+from drsl_cli.models.reference import Reference
 from drsl_cli.monitor import Progress, no_progress
+from drsl_cli.tables.limits import MAX_CELLS
 from drsl_cli.tables.schema import Field, Schema
 from drsl_cli.tables.spelling import counted, listing
 
@@ -25,6 +28,7 @@ class FittedModel:
     distribution: Distribution
     provenance: Mapping[str, Any] = field(default_factory=dict)
     """JSON values: the seed, the `settings`, and what the fit chose."""
+    reference: Reference | None = None
 
     @cached_property
     def kind(self) -> str:
@@ -53,6 +57,23 @@ class FittedModel:
                 listing(name for name, count in strays.items() if count),
             )
         return filled
+
+    def completions(
+        self, rows: np.ndarray, draws: int, seed: int = 0, progress: Progress = no_progress
+    ) -> np.ndarray:
+        """(draws, n, d): the rows with their gaps drawn anew each time, for multiple imputation."""
+        if draws < 1:
+            raise UserError(f"{draws} is no number of draws", "Give a whole number from 1")
+        if draws * rows.size > MAX_CELLS:
+            raise UserError(
+                f"{draws:,} draws of this table are past the limit of {MAX_CELLS:,} cells",
+                f"Ask for up to {MAX_CELLS // rows.size:,} at a time, each time with another seed",
+            )
+        stacked = np.tile(rows, (draws, 1))
+        drawn = self.distribution.draw(stacked, seed, progress)
+        for column, values, given in zip(self.schema.fields, drawn.T, stacked.T, strict=True):
+            _keep_sign(values, np.isnan(given), column)
+        return drawn.reshape(draws, *rows.shape)
 
     def sample(self, count: int, seed: int = 0) -> np.ndarray:
         return self.distribution.sample(count, seed)

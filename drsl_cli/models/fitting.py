@@ -8,6 +8,7 @@ import numpy as np
 from drsl_cli.family import Run
 from drsl_cli.models.families import FAMILIES
 from drsl_cli.models.fitted import FittedModel
+from drsl_cli.models.reference import reference_of
 from drsl_cli.settings import plain_values
 from drsl_cli.tables.schema import Schema
 from drsl_cli.tables.table import Table
@@ -22,7 +23,9 @@ def fit_model(name: str, table: Table, settings: Any, run: Run, **given: Any) ->
         **fit.provenance,
         "settings": plain_values(family.part("settings"), settings),
     }
-    return FittedModel(_with_ranges(table), fit.distribution, provenance), fit.records
+    return FittedModel(
+        _with_ranges(table), fit.distribution, provenance, reference_of(table, fit, run.seed)
+    ), fit.records
 
 
 def _with_ranges(table: Table) -> Schema:

@@ -10,13 +10,16 @@ from drsl_cli.devices import DeviceName
 from drsl_cli.family import Stored
 from drsl_cli.models.families import load_distribution
 from drsl_cli.models.fitted import FittedModel
+from drsl_cli.models.reference import Reference
 from drsl_cli.monitor import Arrays
 from drsl_cli.tables.schema import Field, Schema
+
+_JUDGE = "judge."
 
 
 def take_apart(model: FittedModel) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
     stored, schema = model.distribution.stored(), model.schema
-    description = {
+    description: dict[str, Any] = {
         "kind": stored.kind,
         "columns": schema.names,
         "fields": [{key: value for key, value in asdict(field).items() if value} for field in schema.fields],
@@ -25,8 +28,15 @@ def take_apart(model: FittedModel) -> tuple[dict[str, Any], dict[str, np.ndarray
         "provenance": dict(model.provenance),
         **stored.description,
     }
+    arrays = dict(stored.arrays)
+    if reference := model.reference:
+        arrays |= {"reference.rows": reference.rows, "reference.columns": reference.columns}
+        if reference.judge:
+            judge = reference.judge.stored()
+            description["judge"] = {"kind": judge.kind, **judge.description}
+            arrays |= {_JUDGE + name: array for name, array in judge.arrays.items()}
     # safetensors stores an array's memory as it lies, whatever its strides.
-    return description, {name: np.asarray(array, order="C") for name, array in stored.arrays.items()}
+    return description, {name: np.asarray(array, order="C") for name, array in arrays.items()}
 
 
 def assemble(description: Mapping[str, Any], arrays: Arrays, device: DeviceName) -> FittedModel:
@@ -35,7 +45,13 @@ def assemble(description: Mapping[str, Any], arrays: Arrays, device: DeviceName)
     fields = tuple(map(_field, description["columns"], entries))
     schema = Schema(fields, tuple(description["missing"]), tuple(description["file_columns"]))
     distribution = load_distribution(Stored(description["kind"], description, arrays), schema, device)
-    return FittedModel(schema, distribution, description["provenance"])
+    reference = judge = None
+    if entry := description.get("judge"):
+        own = {name.removeprefix(_JUDGE): array for name, array in arrays.items() if name.startswith(_JUDGE)}
+        judge = load_distribution(Stored(entry["kind"], entry, own), schema, device)
+    if "reference.rows" in arrays:
+        reference = Reference(arrays["reference.rows"], judge, arrays["reference.columns"])
+    return FittedModel(schema, distribution, description["provenance"], reference)
 
 
 def _field(name: str, entry: Mapping[str, Any]) -> Field:

@@ -10,6 +10,7 @@ from drsl_cli.errors import UserError
 from drsl_cli.family import Fit, Run
 from drsl_cli.network.data import DiscreteData
 from drsl_cli.network.distribution import NetworkDistribution
+from drsl_cli.network.held_out import hold_rows_out
 from drsl_cli.network.learner import Learner
 from drsl_cli.network.methods import Learned
 from drsl_cli.network.model import Network, fit_network
@@ -46,7 +47,8 @@ def fit(table: Table, settings: NetworkFit, run: Run, learner: Learner | None = 
     network = fit_network(rows, oriented.graph, settings.smoothing, weights)
     arcs = arcs_of(oriented, learner.constraints, learner.resampled(method))
     records = NetworkRecords(network, learner.learn(family(method)), arcs, _noted_copies(learner), used)
-    return Fit(NetworkDistribution(network), records, {"method": method})
+    held_out = hold_rows_out(table, network, settings.smoothing, run.seed)
+    return Fit(NetworkDistribution(network), records, {"method": method}, held_out)
 
 
 def _noted_copies(learner: Learner) -> dict[str, str]:

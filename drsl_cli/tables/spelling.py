@@ -76,6 +76,11 @@ def cell_texts(field: Field, values: np.ndarray) -> list[str]:
     return [texts[code] for code in np.nan_to_num(values, nan=-1).astype(int).tolist()]
 
 
+def state_texts(field: Field, values: np.ndarray) -> list[str]:
+    """As `cell_texts`, for a guess and not a cell: a bin, or the state of being blank, goes by its name."""
+    return [field.states[int(code)] for code in values] if field.has_states else cell_texts(field, values)
+
+
 def tidy(cell: str) -> str:
     """The text without its padding, or the apostrophe that keeps a spreadsheet from running it."""
     text = unicodedata.normalize("NFC", cell).lstrip("\ufeff").strip()

@@ -6,8 +6,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy.special import logsumexp
 
+from drsl_cli.datasets.loaders import ASIA
 from drsl_cli.errors import UserError
 from drsl_cli.network import elimination
+from drsl_cli.network.bif.reading import read_bif
 from drsl_cli.network.inference import draw, log_marginal, most_probable, posteriors
 from drsl_cli.network.model import Network
 from drsl_cli.tables.schema import MISSING_STATE
@@ -114,3 +116,20 @@ def test_an_impossible_row_scores_minus_infinity():
     tables = (np.array([[0.5, 0.5]]), np.array([[1.0, 0.0], [1.0, 0.0]]))
     network = Network(("u", "v"), (("a", "b"),) * 2, ((), (0,)), tables)
     assert log_marginal(network, np.array([[-1, 1], [-1, 0]])).tolist() == [-np.inf, 0.0]
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_posteriors_agree_with_pgmpys_variable_elimination(seed):
+    from pgmpy.inference import VariableElimination
+    from pgmpy.readwrite import BIFReader
+
+    network, rng = read_bif(ASIA), np.random.default_rng(seed)
+    oracle = VariableElimination(BIFReader(str(ASIA)).get_model())
+    codes = np.where(rng.random((4, 8)) < 0.6, -1, network.sample(4, rng).codes)
+    for target, found in enumerate(posteriors(network, codes, range(8))):
+        for row, logs in zip(codes, found, strict=True):
+            given = {
+                network.names[j]: network.states[j][row[j]] for j in np.flatnonzero(row >= 0) if j != target
+            }
+            expected = oracle.query([network.names[target]], given, show_progress=False).values
+            np.testing.assert_allclose(np.exp(logs), expected, atol=1e-9)

@@ -1,4 +1,4 @@
-"""A fitted blend, which meets both `family.Distribution` and `family.Conditionals`."""
+"""A fitted blend, as a `family.Distribution`."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass

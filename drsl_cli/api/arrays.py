@@ -1,0 +1,55 @@
+"""Between what a caller passes or gets, and the values of a fitted model's table."""
+
+from collections.abc import Mapping
+from typing import TypeAlias
+
+import numpy as np
+import pandas as pd
+from numpy.typing import ArrayLike
+from sklearn.utils.validation import check_is_fitted, validate_data
+
+from drsl_cli.models.fitted import FittedModel
+from drsl_cli.tables.frames import Unknown, fill, frame_like, to_frame, without_markers
+from drsl_cli.tables.schema import numbered
+
+Rows: TypeAlias = np.ndarray | pd.DataFrame
+
+
+class Arrays:
+    _model: FittedModel
+    _seen: Mapping[str, pd.Series]
+
+    def _frame(self, X: ArrayLike, *, reset: bool = False) -> pd.DataFrame:
+        """The rows under the model's column names, with no index."""
+        if not reset:
+            check_is_fitted(self)
+        frame = pd.DataFrame(self._validated(X, reset))
+        names = getattr(self, "feature_names_in_", numbered(frame.shape[1]))
+        return frame.set_axis(list(names), axis="columns").reset_index(drop=True)
+
+    def _validated(self, X: ArrayLike, reset: bool) -> Rows:
+        """A DataFrame's columns keep their own types."""
+        if isinstance(X, list):
+            X = np.array(X, dtype=object)  # numpy would turn a NaN among words into the word "nan".
+        is_frame = isinstance(X, pd.DataFrame)
+        return validate_data(
+            self, X, reset=reset, skip_check_array=is_frame, dtype=None, ensure_all_finite="allow-nan"
+        )
+
+    def _values(self, frame: pd.DataFrame) -> np.ndarray:
+        return frame_like(frame, self._model.schema, self._unknown)
+
+    @property
+    def _unknown(self) -> Unknown:
+        return "keep" if self._model.family.takes_unseen_labels else "error"
+
+    def _filled(self, X: ArrayLike, frame: pd.DataFrame, values: np.ndarray) -> Rows:
+        """`X` with its gaps taken from `values`."""
+        schema = self._model.schema
+        fills = to_frame(values, schema, self._seen)
+        filled = pd.DataFrame(
+            {name: fill(without_markers(frame[name], schema.missing), fills[name]) for name in frame}
+        )
+        if isinstance(X, pd.DataFrame):
+            return filled.set_axis(X.index).set_axis(X.columns, axis="columns")
+        return filled.to_numpy(copy=True)

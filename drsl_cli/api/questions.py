@@ -1,0 +1,253 @@
+"""What a fitted estimator can be asked. Each method is the twin of a command."""
+
+import logging
+from collections.abc import Mapping
+from numbers import Integral
+from typing import TypeAlias
+
+import numpy as np
+import pandas as pd
+from numpy.typing import ArrayLike
+from sklearn.utils.validation import check_is_fitted
+
+from drsl_cli.api.arrays import Arrays, Rows
+from drsl_cli.api.parameters import RandomState, seed_from
+from drsl_cli.api.rows import checked_weights
+from drsl_cli.errors import UserError
+from drsl_cli.models.questions import predictions
+from drsl_cli.models.questions.drift import Drift
+from drsl_cli.models.questions.evidence import column_of, columns_given, sample_given
+from drsl_cli.models.questions.outliers import COLUMNS, find_outliers
+from drsl_cli.tables.frames import frame_like, to_frame, to_series
+from drsl_cli.tables.spelling import state_texts
+
+log = logging.getLogger(__name__)
+
+Evidence: TypeAlias = Mapping[str, object] | Mapping[int, object]
+
+
+class Questions(Arrays):
+    random_state: RandomState
+
+    def score_samples(self, X: ArrayLike) -> np.ndarray:
+        """The log-likelihood of each row, in the data's own units.
+
+        Parameters
+        ----------
+        X : array-like or DataFrame of shape (n_samples, n_features)
+            Missing cells are marginalised, so compare only rows that have the same gaps.
+
+        Returns
+        -------
+        ndarray of shape (n_samples,)
+        """
+        rows = self._values(self._frame(X))
+        return self._model.score(rows, self._fit_seed)
+
+    def score(self, X: ArrayLike, y: None = None, sample_weight: ArrayLike | None = None) -> float:
+        """The mean of `score_samples(X)`, weighted by `sample_weight` of shape (n_samples,)."""
+        scores = self.score_samples(X)
+        weights = checked_weights(sample_weight, len(scores))
+        return float(np.average(scores[weights > 0], weights=weights[weights > 0]))
+
+    def impute(self, X: ArrayLike, draws: int | None = None, random_state: RandomState = None) -> Rows:
+        """A copy of the rows, with each gap filled from the rest of its row.
+
+        Parameters
+        ----------
+        X : array-like or DataFrame of shape (n_samples, n_features)
+        draws : int, optional
+            Draw the gaps so many times, for multiple imputation, in place of giving the best guess.
+        random_state : int or RandomState, optional
+            For the draws. By default, the estimator's.
+
+        Returns
+        -------
+        ndarray or DataFrame of shape (n_samples, n_features)
+            A DataFrame, with the same index and names, if `X` is one. With `draws`, the DataFrames are
+            stacked under a first column `draw`, and an array has the shape (draws, n_samples, n_features).
+        """
+        frame = self._frame(X)
+        rows = self._values(frame)
+        if draws is None:
+            return self._filled(X, frame, self._model.impute(rows, self._fit_seed))
+        if "draw" in frame:
+            raise UserError("X already has a column 'draw', which draws= adds", "Rename it")
+        completions = self._model.completions(rows, _count("draws", draws), self._seed(random_state))
+        tables = [self._filled(X, frame, values) for values in completions]
+        if not isinstance(X, pd.DataFrame):
+            return np.stack(tables)
+        stacked = pd.concat(tables)
+        stacked.insert(0, "draw", np.arange(1, draws + 1).repeat(len(X)))
+        return stacked
+
+    def sample(
+        self, n_samples: int = 1, random_state: RandomState = None, *, given: Evidence | None = None
+    ) -> Rows:
+        """Draw independent rows.
+
+        Parameters
+        ----------
+        n_samples : int, default=1
+        random_state : int or RandomState, optional
+            By default, the estimator's.
+        given : dict, optional
+            A value for some columns, by name or position. The other columns are drawn given these.
+
+        Returns
+        -------
+        ndarray or DataFrame of shape (n_samples, n_features)
+            A DataFrame if the columns have names.
+        """
+        evidence = self._evidence(given)
+        rows = sample_given(self._model, _count("n_samples", n_samples), evidence, self._seed(random_state))
+        draws = to_frame(rows, self._model.schema, self._seen)
+        return draws if hasattr(self, "feature_names_in_") else draws.to_numpy(copy=True)
+
+    def outliers(self, X: ArrayLike) -> pd.DataFrame:
+        """How unusual each row is, and why.
+
+        Parameters
+        ----------
+        X : array-like or DataFrame of shape (n_samples, n_features)
+
+        Returns
+        -------
+        DataFrame with a row for each of `X`, and its index
+            `row` counts from 1. `surprise` is larger for a more unusual row. `p_value` is the share of rows
+            like the training rows, with the same gaps, that would be as surprising; it is NaN for a model
+            of format 1. `column` and `value` are the cell most to blame, and `expected` is what the rest of
+            the row suggests there.
+        """
+        frame = self._frame(X)
+        found = find_outliers(self._model, self._values(frame), self._fit_seed)
+        log.log(logging.WARNING if found.drift is None else logging.INFO, "%s", found.verdict())
+        reasons = np.full((3, len(frame)), None)
+        for position, name in enumerate(frame):
+            rows = np.flatnonzero(found.columns == position)
+            reasons[0, rows], reasons[1, rows] = name, frame[name].iloc[rows].to_numpy(object)
+            reasons[2, rows] = self._guesses(found.expected[rows], position).to_numpy(object)
+        columns = np.arange(1, len(frame) + 1), found.surprises, found.p_values, *reasons
+        return _indexed_like(X, dict(zip(COLUMNS, columns, strict=True))).infer_objects()
+
+    def drift(self, X: ArrayLike) -> Drift:
+        """Whether the rows as a whole differ from the training rows, at a level of 5%.
+
+        Parameters
+        ----------
+        X : array-like or DataFrame of shape (n_samples, n_features)
+
+        Returns
+        -------
+        Drift
+            True if they do. Its `columns` have changed on their own, and `more_surprising` says that the
+            rows are more unusual than held-out ones.
+        """
+        rows = self._values(self._frame(X))
+        if (drift := find_outliers(self._model, rows, self._fit_seed).drift) is None:
+            raise UserError("This model keeps no sample of its training rows", "Fit it again")
+        return drift
+
+    def predict(
+        self, X: ArrayLike, target: str | int | None = None, level: float = predictions.DEFAULT_LEVEL
+    ) -> pd.DataFrame | np.ndarray:
+        """One column of each row, given its other cells.
+
+        Parameters
+        ----------
+        X : array-like or DataFrame of shape (n_samples, n_features) or (n_samples, n_features - 1)
+            The target may be absent. If it is there, it is not used, and a note gives the error.
+        target : str or int, optional
+            The column's name or position. Without one, the result is scikit-learn's: an array of shape
+            (n_samples,), which predicts the last column and takes unknown labels for gaps.
+        level : float, default=0.9
+            The probability within each interval.
+
+        Returns
+        -------
+        DataFrame with a row for each of `X`, and its index
+            `row` from 1 and `prediction`; then `lower` and `upper`, or a probability for each state.
+        """
+        column = self._column(-1 if target is None else target)
+        field = self._model.schema.fields[column]
+        if target is None:
+            rows = frame_like(self._frame(X), self._model.schema, "ignore")
+        else:
+            rows = self._values(self._frame(self._with_column(X, column)))
+        found = predictions.predict(self._model, rows, column, level, self._fit_seed)
+        guesses = self._guesses(found.values, column)
+        if target is None:
+            return guesses.to_numpy(copy=True)
+        if sentence := predictions.assessment(found, rows[:, column], field, level):
+            log.info("%s", sentence)
+        columns = {"row": np.arange(1, len(rows) + 1), "prediction": guesses}
+        return _indexed_like(X, columns | predictions.spread_of(found, field))
+
+    def query(self, target: str | int, given: Evidence | None = None) -> pd.Series:
+        """One column's distribution, given some others.
+
+        Parameters
+        ----------
+        target : str or int
+            The column's name or position.
+        given : dict, optional
+            A value for some other columns, by name or position.
+
+        Returns
+        -------
+        Series
+            For a label, the probability of each state, by its name. For a number, its `expected` value and
+            its percentiles `5%`, `25%`, `50%`, `75%` and `95%`.
+        """
+        column = self._column(target)
+        answer = predictions.query(self._model, column, self._evidence(given), self._fit_seed)
+        return pd.Series(answer, name=self._model.schema.names[column])
+
+    def _column(self, column: str | int) -> int:
+        check_is_fitted(self)
+        width = len(self._model.schema.fields)
+        if isinstance(column, Integral) and -width <= column < width:
+            return int(column) % width
+        return column_of(self._model.schema, str(column))
+
+    def _evidence(self, given: Evidence | None) -> dict[int, object]:
+        check_is_fitted(self)
+        schema = self._model.schema
+        return columns_given(
+            schema, [(schema.names[self._column(key)], value) for key, value in dict(given or {}).items()]
+        )
+
+    def _with_column(self, X: ArrayLike, column: int) -> ArrayLike:
+        """`X`, with an empty column put in if it lacks that one."""
+        names, is_frame = self._model.schema.names, isinstance(X, pd.DataFrame)
+        rows = pd.DataFrame(X if is_frame else np.array(X, dtype=object if isinstance(X, list) else None))
+        if rows.shape[1] != len(names) - 1 or names[column] in rows:
+            return X
+        rows.insert(column, names[column], np.nan)
+        return rows if is_frame and hasattr(self, "feature_names_in_") else rows.to_numpy()
+
+    def _guesses(self, values: np.ndarray, column: int) -> pd.Series:
+        field = self._model.schema.fields[column]
+        return (
+            pd.Series(state_texts(field, values))
+            if field.kind == "bins"
+            else to_series(values, field, self._seen)
+        )
+
+    def _seed(self, random_state: RandomState) -> int:
+        return seed_from(self.random_state if random_state is None else random_state)
+
+    @property
+    def _fit_seed(self) -> int:
+        return self._model.provenance.get("seed", 0)
+
+
+def _count(name: str, value: object) -> int:
+    if not isinstance(value, Integral) or int(value) < 1:
+        raise UserError(f"{name}={value} is no count", "Give a whole number from 1")
+    return int(value)
+
+
+def _indexed_like(X: ArrayLike, columns: Mapping[str, object]) -> pd.DataFrame:
+    table = pd.DataFrame(columns)
+    return table.set_axis(X.index) if isinstance(X, pd.DataFrame) else table

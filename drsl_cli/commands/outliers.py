@@ -1,0 +1,73 @@
+"""`drsl outliers`: how unusual each row of a table is, and why."""
+
+import argparse
+import logging
+from typing import TYPE_CHECKING
+
+from drsl_cli.commands.applying import add_model_arguments, open_inputs, write_rows
+from drsl_cli.commands.terminal import printable, progress_bars
+
+if TYPE_CHECKING:
+    from drsl_cli.models.questions.outliers import Outliers
+    from drsl_cli.tables.matching import Matched
+
+log = logging.getLogger(__name__)
+
+_SHOWN_ROWS = 10
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    add_model_arguments(parser, with_table=True)
+    parser.add_argument("--id", metavar="COL", help="a column of the file to copy beside each row's number")
+
+
+def run(arguments: argparse.Namespace) -> int:
+    # Late, so that --help waits for no numpy.
+    from tabulate import tabulate
+
+    from drsl_cli.models.questions.outliers import COLUMNS, find_outliers
+    from drsl_cli.tables.spelling import number_text
+
+    model, matched, seed = open_inputs(arguments)
+    ids = {}
+    if arguments.id is not None:
+        ids[f"id_{arguments.id}" if arguments.id in COLUMNS else arguments.id] = matched.texts(arguments.id)
+    with progress_bars() as progress:
+        found = find_outliers(model, matched.table.values, seed, progress)
+    figures = (list(map(number_text, values.tolist())) for values in (found.surprises, found.p_values))
+    columns = [range(1, len(matched.table) + 1), *ids.values(), *figures, *_reasons(found, matched)]
+    header = [COLUMNS[0], *ids, *COLUMNS[1:]]
+    write_rows(arguments.out, header, zip(*columns, strict=True))
+
+    shown = []
+    for row in found.worst(_SHOWN_ROWS):
+        *names, _, p, column, value, expected = (str(cells[row]) for cells in columns)
+        if not model.schema.fields[found.columns[row]].has_states:
+            expected = number_text(float(f"{found.expected[row]:.4g}"))
+        figure = p and f"{found.p_values[row]:.2g}"
+        shown.append(map(printable, [*names, f"{found.surprises[row]:.1f}", figure, column, value, expected]))
+    if shown:
+        log.info(
+            "The most unusual rows:\n%s", tabulate(shown, list(map(printable, header)), disable_numparse=True)
+        )
+    log.info("%s", found.verdict())
+    return 0
+
+
+def _reasons(found: "Outliers", matched: "Matched") -> list[list[str]]:
+    """The columns `column`, `value` and `expected`."""
+    import numpy as np
+
+    from drsl_cli.tables.spelling import cell_texts, state_texts
+    from drsl_cli.tables.table import UNSEEN
+
+    texts = np.full((3, len(found.columns)), "", dtype=object)
+    for position, field in enumerate(matched.table.schema.fields):
+        rows = np.flatnonzero(found.columns == position)
+        values = matched.table.values[rows, position]
+        texts[0, rows], texts[2, rows] = field.name, state_texts(field, found.expected[rows])
+        if len(rows) and (field.kind == "bins" or (field.has_states and UNSEEN in values)):
+            texts[1, rows] = np.array(matched.texts(field.name), dtype=object)[rows]
+        else:
+            texts[1, rows] = cell_texts(field, values)
+    return texts.tolist()

@@ -1,0 +1,98 @@
+"""From the names and values that a user types to a row of evidence, and samples given it."""
+
+import difflib
+import logging
+import math
+from collections.abc import Iterable, Mapping, Sequence
+
+import numpy as np
+
+from drsl_cli.errors import UserError
+from drsl_cli.models.fitted import FittedModel
+from drsl_cli.monitor import Progress, no_progress
+from drsl_cli.tables.matching import state_finder
+from drsl_cli.tables.schema import Field, Schema
+from drsl_cli.tables.spelling import fold, listing, number, number_text, quoted
+
+log = logging.getLogger(__name__)
+
+_AT_ODDS = math.log(0.01)
+"""Evidence is at odds with itself if it is this much less likely than its parts on their own."""
+_FAR_WIDTHS = 10
+
+
+def column_of(schema: Schema, name: str) -> int:
+    """Letter case and spacing count only to tell two names apart."""
+    names = schema.names
+    alike = [position for position, other in enumerate(names) if fold(other) == fold(name)]
+    if name in names or len(alike) == 1:
+        return names.index(name) if name in names else alike[0]
+    if fold(name) in map(fold, schema.file_columns) and not alike:
+        raise UserError(f"The fit left the column {quoted(name)} out", f"Choose from {listing(names, 30)}")
+    raise UserError(f"The model has no column {quoted(name)}", _nearest(name, names))
+
+
+def columns_given(schema: Schema, pairs: Iterable[tuple[str, object]]) -> dict[int, object]:
+    given: dict[int, object] = {}
+    for name, value in pairs:
+        if (column := column_of(schema, name)) in given:
+            raise UserError(f"{quoted(name)} is given twice", "Give each column one value")
+        given[column] = value
+    return given
+
+
+def evidence_row(model: FittedModel, given: Mapping[int, object]) -> np.ndarray:
+    """(1, d), with a gap in each column that is not given."""
+    fields = model.schema.fields
+    row = np.full((1, len(fields)), np.nan)
+    for column, value in given.items():
+        row[0, column] = (_state if fields[column].has_states else _number)(fields[column], str(value))
+    if given:
+        whole = model.score(row)[0]
+        if not np.isfinite(whole):
+            raise UserError("The model gives this evidence no probability at all", "Check the given values")
+        parts = model.score(np.where(np.eye(len(fields), dtype=bool)[list(given)], row, np.nan))
+        if whole - parts.sum() < _AT_ODDS:
+            log.warning(
+                "The training rows hardly ever have these values together, so do not rely on the answer."
+            )
+    return row
+
+
+def sample_given(
+    model: FittedModel, count: int, given: Mapping[int, object], seed: int, progress: Progress = no_progress
+) -> np.ndarray:
+    if not given:
+        return model.sample(count, seed)
+    return model.distribution.draw(evidence_row(model, given).repeat(count, axis=0), seed, progress)
+
+
+def _state(field: Field, text: str) -> float:
+    code = field.states.index(text) if text in field.states else state_finder(field.states, field.cuts)(text)
+    if code is None:
+        raise UserError(f"{quoted(text)} is no state of {quoted(field.name)}", _nearest(text, field.states))
+    return code
+
+
+def _number(field: Field, text: str) -> float:
+    value, name = number(text, "."), quoted(field.name)
+    if not math.isfinite(value) or "," in text:
+        raise UserError(f"{name} takes a number, not {quoted(text)}", "Write it as in 1234.5, with no comma")
+    if field.kind == "count" and not value.is_integer():
+        raise UserError(f"{name} holds whole numbers, so {text} is impossible", "Give a whole number")
+    if field.seen and not field.seen[0] <= value <= field.seen[1]:
+        low, high = field.seen
+        span = f"its training rows lie between {number_text(low)} and {number_text(high)}"
+        if (
+            value < 0 <= low
+            or value > 0 >= high
+            or max(low - value, value - high) > _FAR_WIDTHS * (high - low)
+        ):
+            raise UserError(f"{text} is impossible for {name}: {span}", "Check the value and its unit")
+        log.warning("The answer for %s=%s is an extrapolation: %s.", name, text, span)
+    return value
+
+
+def _nearest(text: str, choices: Sequence[str]) -> str:
+    close = difflib.get_close_matches(text, choices, n=1)
+    return f"The nearest is {quoted(close[0])}" if close else f"Choose from {listing(choices, 30)}"

@@ -1,0 +1,61 @@
+"""Which rows are unusual, how sure that is, and which cell is to blame."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from drsl_cli.models.fitted import FittedModel
+from drsl_cli.models.questions.drift import Drift, find_drift
+from drsl_cli.models.questions.p_values import discoveries, p_values
+from drsl_cli.monitor import Progress, no_progress
+from drsl_cli.tables.spelling import counted, listing
+
+COLUMNS = ("row", "surprise", "p_value", "column", "value", "expected")
+FALSE_DISCOVERY_RATE = 0.05
+
+
+@dataclass(frozen=True, eq=False)
+class Outliers:
+    """Each array has an entry for each row."""
+
+    surprises: np.ndarray
+    p_values: np.ndarray
+    """NaN if the model keeps no held-out rows."""
+    columns: np.ndarray
+    """The position of the cell most to blame, or -1 in an empty row."""
+    expected: np.ndarray
+    drift: Drift | None
+
+    def worst(self, count: int) -> np.ndarray:
+        """The positions of the most unusual rows that hold anything, the worst first."""
+        order = np.lexsort([-self.surprises, self.p_values])
+        return order[self.columns[order] >= 0][:count]
+
+    def verdict(self) -> str:
+        """Some sentences on the table as a whole."""
+        if self.drift is None:
+            return "This model keeps no held-out rows, so it has no p-values or drift. Fit it again for them."
+        rows, passing = counted(len(self.p_values), "row"), discoveries(self.p_values, FALSE_DISCOVERY_RATE)
+        text = f"Outliers at a false discovery rate of {FALSE_DISCOVERY_RATE:.0%}: {passing:,} of {rows}.\n"
+        if not self.drift:
+            return text + "No drift from the training rows was found."
+        if self.drift.columns:
+            return (
+                text + f"The table has drifted from the training rows, in {listing(self.drift.columns, 20)}."
+            )
+        return (
+            text + "The table has drifted from the training rows: in no one column, but in how they relate."
+        )
+
+
+def find_outliers(
+    model: FittedModel, rows: np.ndarray, seed: int = 0, progress: Progress = no_progress
+) -> Outliers:
+    surprises = model.distribution.surprise(rows, seed, progress)
+    columns, expected = model.distribution.blame(rows, seed, progress)
+    if (reference := model.reference) is None:
+        return Outliers(surprises, np.full(len(rows), np.nan), columns, expected, None)
+    judge = reference.judge or model.distribution
+    judged = judge.surprise(rows, seed, progress) if reference.judge else surprises
+    p = p_values(rows, judged, reference.rows, lambda masked: judge.surprise(masked, seed, progress), seed)
+    return Outliers(surprises, p, columns, expected, find_drift(model.schema, reference, rows, p))

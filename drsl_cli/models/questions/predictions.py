@@ -1,0 +1,127 @@
+"""One column given the others: for each row of a table, or for one row of evidence."""
+
+import logging
+from collections.abc import Mapping
+from functools import cache
+
+import numpy as np
+from scipy.special import erf, erfinv
+
+from drsl_cli.errors import UserError
+from drsl_cli.family import Prediction
+from drsl_cli.models.fitted import FittedModel
+from drsl_cli.models.questions.evidence import evidence_row
+from drsl_cli.monitor import Progress, no_progress
+from drsl_cli.tables.schema import Field
+from drsl_cli.tables.spelling import counted, quoted
+
+log = logging.getLogger(__name__)
+
+DEFAULT_LEVEL = 0.9
+_CHECKED_ROWS = 1000
+_CORRECTIONS = 2
+_QUERY_LEVELS = (0.05, 0.25, 0.5, 0.75, 0.95)
+
+
+def check_level(level: float) -> None:
+    if not 0 < level < 1:
+        raise UserError(f"The level {level} is no probability", "Give one between 0 and 1, such as 0.9")
+
+
+def predict(
+    model: FittedModel,
+    rows: np.ndarray,
+    column: int,
+    level: float,
+    seed: int = 0,
+    progress: Progress = no_progress,
+) -> Prediction:
+    """A number's quantiles are the ends of its central interval."""
+    check_level(level)
+    if not model.schema.fields[column].has_states:
+        level = _covering_level(model, np.isnan(rows), column, level, seed)
+    return model.distribution.predict(rows, column, _ends(level), seed, progress)
+
+
+def _ends(level: float) -> list[float]:
+    return [(1 - level) / 2, (1 + level) / 2]
+
+
+def _covering_level(model: FittedModel, gaps: np.ndarray, column: int, level: float, seed: int) -> float:
+    """The model's own level, unless held-out rows with such gaps clearly show another coverage.
+
+    A robust model is wider than its data on purpose, so its own intervals can cover too much.
+    """
+    if (reference := model.reference) is None:
+        return level
+    judge, truth = reference.judge or model.distribution, reference.rows[:_CHECKED_ROWS, column]
+    masks = gaps[np.random.default_rng(seed).integers(len(gaps), size=len(truth))]
+    held = np.where(masks, np.nan, reference.rows[:_CHECKED_ROWS])
+
+    @cache
+    def coverage(nominal: float) -> float:
+        ends = judge.predict(held, column, _ends(nominal), seed).quantiles
+        assert ends is not None
+        return (np.count_nonzero((ends[:, 0] <= truth) & (truth <= ends[:, 1])) + level) / (len(truth) + 1)
+
+    if abs(coverage(level) - level) <= 2 * np.sqrt(level * (1 - level) / len(truth)):
+        return level
+    tried = [level]
+    for _ in range(_CORRECTIONS):
+        # Each step widens the interval by the factor that would be right for normal errors.
+        width = erfinv(tried[-1]) * erfinv(level) / erfinv(coverage(tried[-1]))
+        tried.append(float(erf(width).clip(1e-3, 1 - 1e-6)))
+    best = min(tried, key=lambda nominal: abs(coverage(nominal) - level))
+    if best != level:
+        log.info(
+            "The model's own %g%% intervals cover %.0f%% of held-out rows, so these are its %.0f%% ones.",
+            *(100 * share for share in (level, coverage(level), best)),
+        )
+    return best
+
+
+def spread_of(prediction: Prediction, field: Field) -> dict[str, np.ndarray]:
+    """The columns that follow `row` and `prediction`: an interval, or a probability for each state."""
+    if prediction.probabilities is None:
+        assert prediction.quantiles is not None
+        return dict(zip(("lower", "upper"), prediction.quantiles.T, strict=True))
+    prefix = "p_" if {"row", "prediction"} & set(field.states) else ""
+    return {prefix + state: own for state, own in zip(field.states, prediction.probabilities.T, strict=True)}
+
+
+def assessment(prediction: Prediction, truth: np.ndarray, field: Field, level: float) -> str | None:
+    """A sentence on the error and the coverage, if any row has its true value."""
+    known = ~np.isnan(truth)
+    if not known.any():
+        return None
+    truth, values = truth[known], prediction.values[known]
+    opening = f"On the {counted(len(truth), 'row')} with a value of {quoted(field.name)}, which was not used:"
+    if prediction.probabilities is None:
+        lower, upper = (end[known] for end in spread_of(prediction, field).values())
+        error, covered = truth - values, ((lower <= truth) & (truth <= upper)).mean()
+        return (
+            f"{opening} root mean square error {np.sqrt(np.square(error).mean()):.4g}, mean absolute error "
+            f"{np.abs(error).mean():.4g}; the {100 * level:g}% intervals cover {covered:.1%}."
+        )
+    chances = prediction.probabilities[known]
+    own = np.where(truth >= 0, chances[np.arange(len(truth)), truth.astype(int)], 0.0)
+    covered = ((chances * (chances > own[:, None])).sum(axis=1) < level).mean()
+    return (
+        f"{opening} the error rate is {(values != truth).mean():.1%}; the likeliest states that add up to "
+        f"{100 * level:g}% cover {covered:.1%}."
+    )
+
+
+def query(model: FittedModel, column: int, given: Mapping[int, object], seed: int = 0) -> dict[str, float]:
+    """Each state's probability; or a number's expected value and percentiles."""
+    field = model.schema.fields[column]
+    if column in given:
+        raise UserError(f"{quoted(field.name)} is both the target and given", "Leave it out of the evidence")
+    found = model.distribution.predict(evidence_row(model, given), column, _QUERY_LEVELS, seed)
+    if found.probabilities is not None:
+        return dict(zip(field.states, found.probabilities[0].tolist(), strict=True))
+    assert found.quantiles is not None
+    percentiles = {
+        f"{level:.0%}": float(value) for level, value in zip(_QUERY_LEVELS, found.quantiles[0], strict=True)
+    }
+    return {"expected": float(found.values[0]), **percentiles}
