@@ -14,3 +14,11 @@ columns: null
 exclude: null
 sheet: null
 keep_case: null  # true: labels that differ only in letter case are different states
+units: null  # true: skip the row below the header
+keep_summaries: null  # true: rows such as Total and Mean are data
+day_first: null  # in the dates of validation.time, whether 01/02/2024 is in February
+kinds: null  # number, count or label, by column: {zip:label,age:number}
+
+# For a network.
+bins: null  # a number, auto, or cuts as [18,65]; by column as {age:[18,65],pay:4}. null cuts at the median
+blanks: gap  # gap, state (a blank is an answer) or drop (leave its row out)

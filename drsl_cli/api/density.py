@@ -17,9 +17,8 @@ from drsl_cli.density.settings import MixMGSettings
 from drsl_cli.devices import DeviceName
 from drsl_cli.dro.settings import GameSettings
 from drsl_cli.errors import UserError
-from drsl_cli.tables.files.columns import LARGEST
 from drsl_cli.tables.frames import require_numbers, without_markers
-from drsl_cli.tables.limits import MAX_CONTINUOUS
+from drsl_cli.tables.limits import LARGEST, MAX_CONTINUOUS
 from drsl_cli.tables.table import Table
 
 DEFAULT_DELTA = 0.1

@@ -29,6 +29,7 @@ from drsl_cli.datasets.store import DataStore
 from drsl_cli.datasets.unpacking import open_plain_or_gzip
 from drsl_cli.errors import UserError
 from drsl_cli.files import sha256
+from drsl_cli.tables.files.arrays import parquet_parts
 
 ASIA = Path(__file__).with_name("asia.bif")
 
@@ -75,6 +76,12 @@ def data_digest(dataset: DatasetSettings) -> str:
     """Changes when the data does. Nothing is downloaded: pinned hashes stand for their files."""
     if isinstance(dataset, FileDataset):
         try:
+            if dataset.path.is_dir():
+                parts = {
+                    part.relative_to(dataset.path).as_posix(): sha256(part)
+                    for part in parquet_parts(dataset.path)
+                }
+                return hashlib.sha256(repr(parts).encode()).hexdigest()
             return sha256(_user_file(dataset))
         except OSError as error:
             raise UserError(

@@ -8,10 +8,10 @@ import numpy as np
 import pandas as pd
 
 from drsl_cli.errors import UserError
-from drsl_cli.tables.files.columns import LARGEST
-from drsl_cli.tables.matching import state_finder
+from drsl_cli.tables.limits import LARGEST
 from drsl_cli.tables.schema import MISSING_STATE, Field, Kind, Schema
 from drsl_cli.tables.spelling import fold, listing, plain_numbers, quoted
+from drsl_cli.tables.states import state_finder
 from drsl_cli.tables.table import UNSEEN, Table
 
 Unknown = Literal["error", "ignore", "keep"]

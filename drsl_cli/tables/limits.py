@@ -9,6 +9,12 @@ MAX_CELLS = 200_000_000
 MAX_CONTINUOUS = 256
 MAX_VARIABLES = 1_000
 MAX_STATES = 100
+MAX_LABELS = 1_000
+"""The states of a column in a model of numbers and labels together."""
+MAX_LINE = 1_000_000
+"""The characters in a line of text, and in a cell."""
+LARGEST = 1e150
+"""Beyond this a square overflows, so a number counts as infinite."""
 
 
 def check_size(file: str, rows: int, columns: int) -> None:

@@ -1,10 +1,8 @@
 """A user's table matched to a fitted model, for scoring its rows and filling its gaps."""
 
-import csv
 import logging
 import math
-from bisect import bisect_left
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TextIO
@@ -12,25 +10,27 @@ from typing import TextIO
 import numpy as np
 
 from drsl_cli.errors import UserError
-from drsl_cli.files import spreadsheet_text
-from drsl_cli.tables.choice.discrete import ABOVE, AT_MOST, as_written
-from drsl_cli.tables.choice.selection import _positions
-from drsl_cli.tables.files.columns import LARGEST, Column, first_cells, locate, read_columns
+from drsl_cli.tables.choice.notes import point_out_markers
+from drsl_cli.tables.files.columns import Column, Labels, read_columns
+from drsl_cli.tables.files.formats import open_source
 from drsl_cli.tables.files.options import ReadOptions
-from drsl_cli.tables.files.sources import Cells, Source, open_source
-from drsl_cli.tables.schema import Field, Schema
+from drsl_cli.tables.files.source import Source
+from drsl_cli.tables.files.writing import Notation, as_written, write_filled
+from drsl_cli.tables.limits import LARGEST
+from drsl_cli.tables.schema import MISSING_STATE, Field, Schema
 from drsl_cli.tables.spelling import (
+    DITTO_MARKS,
     USUAL_MARKERS,
     cell_texts,
     counted,
-    fold,
+    ditto_error,
+    is_number,
     list_setting,
     listing,
-    number,
     number_text,
     quoted,
-    tidy,
 )
+from drsl_cli.tables.states import cuts_of, is_respelled, state_finder
 from drsl_cli.tables.table import UNSEEN, Origin, Table
 
 logger = logging.getLogger(__name__)
@@ -43,71 +43,24 @@ class Matched:
     source: Source
     positions: list[int | None]
     """Where each of the schema's columns is in the file."""
-
-    @property
-    def values(self) -> np.ndarray:
-        if self.table.schema.fields[0].has_states:
-            return np.nan_to_num(self.table.values, nan=-1).astype(int)
-        return self.table.values
-
-    @property
-    def lines(self) -> np.ndarray:
-        assert self.table.origin
-        return self.table.origin.lines
+    notations: dict[int, Notation]
+    """By those positions."""
 
     def texts(self, name: str) -> list[str]:
         """Any column's cells, as written."""
-        [position] = _positions([name], self.source)
-        return [str(cell) for _, block in self.source.blocks({}) for cell in block[position]]
+        [position] = self.source.positions([name])
+        return [text for _, block in self.source.blocks({}) for text in as_written(block[position])]
 
     def write_filled(self, stream: TextIO, filled: np.ndarray) -> None:
-        """Write the whole table as CSV, taking only its gaps from `filled`, which is shaped as the values.
+        """Write the whole file as CSV, taking only its gaps from `filled`, which is shaped as the values.
 
         Several completions, of shape (draws, rows, columns), are stacked, with a first column `draw`.
         """
-        gaps = np.isnan(self.table.values)
-        writer = csv.writer(stream, lineterminator="\n")
-        header = self.source.header if any(self.source.header) else self.source.names
+        present = [position is not None for position in self.positions]
         stacked = filled.ndim == 3
-        writer.writerow(["draw"] * stacked + list(map(spreadsheet_text, header)))
-        for draw, values in enumerate(filled if stacked else [filled], start=1):
-            start = 0
-            for lines, block in self.source.blocks({}):
-                texts = list(map(_texts, block, self.source.decimals))
-                for row, j in zip(*np.nonzero(gaps[start : start + len(lines)]), strict=True):
-                    if (position := self.positions[j]) is not None:
-                        [text] = cell_texts(self.table.schema.fields[j], values[start + row, j : j + 1])
-                        texts[position][row] = spreadsheet_text(text)
-                writer.writerows(zip(*[[draw] * len(lines)] * stacked, *texts, strict=True))
-                start += len(lines)
-
-
-def _texts(cells: Cells, decimal: str) -> list[object]:
-    if isinstance(cells, np.ndarray):
-        return [number_text(value) if isinstance(value, float) else value for value in cells.tolist()]
-    return [spreadsheet_text(_with_point(cell, decimal) if "," in cell else cell.strip()) for cell in cells]
-
-
-def _with_point(cell: str, decimal: str) -> str:
-    value = number(cell, decimal)
-    return cell.strip() if math.isnan(value) else number_text(value)
-
-
-def match_numbers(
-    path: Path, names: Sequence[str], options: ReadOptions, file_columns: Sequence[str] = ()
-) -> Matched:
-    return read_like(path, options, Schema(tuple(map(Field, names)), (), tuple(file_columns)))
-
-
-def match_states(
-    path: Path,
-    names: Sequence[str],
-    states: Sequence[Sequence[str]],
-    options: ReadOptions,
-    file_columns: Sequence[str] = (),
-) -> Matched:
-    fields = tuple(Field(name, "label", tuple(own)) for name, own in zip(names, states, strict=True))
-    return read_like(path, options, Schema(fields, (), tuple(file_columns)))
+        draws = (own if all(present) else own[:, present] for own in (filled if stacked else [filled]))
+        gaps = np.isnan(self.table.values)[:, present]
+        write_filled(stream, self.source, self.notations, gaps, draws, stacked=stacked)
 
 
 def read_like(
@@ -122,31 +75,73 @@ def read_like(
 
     A label that is no state is UNSEEN if `unseen_labels`, and is otherwise refused.
     A column in `optional` may be absent, and is then all gaps.
+    The schema's markers of a missing cell hold, unless the options give others.
     """
+    if options.missing is None:
+        options = replace(options, missing=schema.missing)
     required = [name for name in schema.names if name not in optional]
     source = open_source(path, options, required)
     if not any(source.header):
-        source = _named_by_position(source, schema.names, schema.file_columns)
-    found = locate(schema.names, source.names, source.file)
-    if absent := [
-        name for name, j in zip(schema.names, found, strict=True) if j is None and name in required
-    ]:
+        source = _named_by_position(source, schema, optional)
+    found = source.locate(schema.names)
+    present = {j: position for j, position in enumerate(found) if position is not None}
+    absent = [name for j, name in enumerate(schema.names) if j not in present and name in required]
+    if absent or not present:
         raise UserError(
-            f"{source.file} lacks the model's column {listing(absent)}; it has {listing(source.names)}",
+            f"{source.file} lacks the model's column {listing(absent or optional)}; "
+            f"it has {listing(source.names)}",
             "Add the column (its cells may be empty), or check dataset.header and dataset.separator",
         )
-    present = {j: position for j, position in enumerate(found) if position is not None}
     if extra := [name for position, name in enumerate(source.names) if position not in found]:
         logger.info("The model does not use %s", listing(extra))
-    markers = schema.missing if options.missing is None else options.missing
-    columns = read_columns(source, list(present.values()), markers)[0]
-    lines = columns[0].lines
-    values = np.full((len(lines), len(found)), np.nan)
-    for j, column in zip(present, columns, strict=True):
+    columns, skipped = read_columns(source, list(present.values()), options)
+    lines, usual = columns[0].lines, options.decimal or _usual_mark(source, columns)
+    values, notations = np.full((len(lines), len(found)), np.nan), {}
+    for (j, position), column in zip(present.items(), columns, strict=True):
         field = schema.fields[j]
-        values[:, j] = _codes(column, field, unseen_labels) if field.has_states else _numbers(column)
-    origin = Origin(source.file, np.arange(1, len(lines) + 1), lines)
-    return Matched(Table(schema, values, origin=origin), source, found)
+        notation = Notation(column.decimal if _shows_mark(column) else usual, column.grouping)
+        if field.has_states:
+            values[:, j], notation = _codes(column, field, notation, unseen_labels)
+        else:
+            values[:, j] = _numbers(column)
+        notations[position] = notation
+    point_out_markers(
+        {c.name: c.numbers for j, c in zip(present, columns, strict=True) if schema.fields[j].kind != "label"}
+    )
+    origin = Origin(source.file, np.arange(1, len(lines) + 1), lines, left_out_rows=skipped)
+    return Matched(
+        Table(schema, values, origin=origin), source.without(skipped.get("totals", ())), found, notations
+    )
+
+
+def _named_by_position(source: Source, schema: Schema, optional: Sequence[str]) -> Source:
+    """A file with no header has either all the columns of the file that was fitted, or just the model's."""
+    names, file_columns, width = schema.names, schema.file_columns, len(source.header)
+    last = source.first_cells()[-1]
+    headers = [file_columns, names]
+    if not isinstance(last, np.ndarray) and not any(map(str.strip, last)):  # A separator ends each line.
+        headers += [(*header, "") for header in headers]
+    for whole in (file_columns, names):
+        headers.append(tuple(name for name in whole if name not in optional))
+    for header in headers:
+        if len(header) == width:
+            logger.info("Taking the columns by position, as %s", listing(header))
+            return replace(source, header=header)
+    widths = f"{len(names)}" + (f" of {len(file_columns)}" if len(file_columns) > len(names) else "")
+    raise UserError(
+        f"{source.file} has {counted(width, 'column')} and no header, but the model was fitted to {widths}",
+        f"Add a header that names {listing(names)}",
+    )
+
+
+def _shows_mark(column: Column) -> bool:
+    return column.grouping in (".", ",") or bool((column.numbers > np.floor(column.numbers)).any())
+
+
+def _usual_mark(source: Source, columns: list[Column]) -> str:
+    """For a column of whole numbers. Between commas, a column that no model uses is too weak a witness."""
+    marks = [column.decimal for column in columns if source.separator != "," or _shows_mark(column)]
+    return max(".,", key=marks.count)
 
 
 def _numbers(column: Column) -> np.ndarray:
@@ -160,64 +155,68 @@ def _numbers(column: Column) -> np.ndarray:
     return column.numbers
 
 
-def _named_by_position(source: Source, names: Sequence[str], file_columns: Sequence[str]) -> Source:
-    """A file with no header has either all the columns of the file that was fitted, or just the model's."""
-    width = len(source.header)
-    last = first_cells(source)[-1]
-    trailing_separator = not isinstance(last, np.ndarray) and not any(map(str.strip, last))
-    headers = [file_columns, names] + ([[*file_columns, ""], [*names, ""]] if trailing_separator else [])
-    for header in headers:
-        if len(header) == width:
-            logger.info("Taking the columns by position, as %s", listing(header))
-            return replace(source, header=tuple(header))
-    widths = f"{len(names)}" + (f" of {len(file_columns)}" if len(file_columns) > len(names) else "")
-    raise UserError(
-        f"{source.file} has {counted(width, 'column')} and no header, but the model was fitted to {widths}",
-        f"Add a header that names {listing(names)}",
+def _codes(
+    column: Column, field: Field, notation: Notation, unseen_labels: bool
+) -> tuple[np.ndarray, Notation]:
+    cuts = field.cuts or cuts_of(field.states)
+    numeric = ~np.isnan(column.numbers) & bool(cuts)
+    labels = (column.take(~numeric) if cuts else column).labels()
+    codes = _find_states(column, field, labels, np.flatnonzero(~numeric), unseen_labels)
+    values = np.searchsorted(cuts, column.numbers).astype(float)
+    values[~numeric] = np.array([*codes, math.nan])[labels.codes]
+
+    # A fill is spelled as the file spells that state most often, and a bin as a number unless none is.
+    texts = list(map(notation.numeral, cell_texts(field, np.arange(len(field.states)))))
+    if numeric.any() and not field.typical:
+        for code in np.unique(values[numeric]).astype(int):
+            inside = np.quantile(column.numbers[numeric & (values == code)], 0.5, method="lower")
+            texts[code] = notation.numeral(number_text(inside))
+    elif not numeric.any():
+        if cuts and any(code >= 0 for code in codes):
+            texts = ["" if state == MISSING_STATE else state for state in field.states]
+        for label in np.argsort(np.bincount(labels.codes[labels.codes >= 0]), kind="stable"):
+            if codes[label] >= 0:
+                texts[int(codes[label])] = labels.written[label]
+    return values, replace(notation, states=texts)
+
+
+def _find_states(
+    column: Column, field: Field, labels: Labels, rows: np.ndarray, unseen_labels: bool
+) -> list[float]:
+    """The code of each of the labels, which are those of these rows."""
+    find, exact = (
+        state_finder(field.states, field.cuts),
+        {state: code for code, state in enumerate(field.states)},
     )
-
-
-def state_finder(states: Sequence[str], cuts: Sequence[float] = ()) -> Callable[[str], int | None]:
-    """From a label to its state's code: as spelled, else in another spelling, else as a number to cut."""
-    known = {_key(state): code for code, state in enumerate(states)}
-    known |= {tidy(state): code for code, state in enumerate(states)}
-    cuts = cuts or _cuts_of(states)
-
-    def find(label: str) -> int | None:
-        if cuts and not math.isnan(value := number(label, ".")):
-            return bisect_left(cuts, value)
-        return known.get(tidy(label), known.get(_key(label)))
-
-    return find
-
-
-def _codes(column: Column, field: Field, unseen_labels: bool) -> np.ndarray:
-    codes, labels = as_written(column)
-    states = field.states
-    recode: list[float] = []
-    find = state_finder(states, field.cuts)
-    for position, label in enumerate(labels):
-        code = find(label)
-        if code is None and label.casefold() not in USUAL_MARKERS:
-            if unseen_labels:
-                recode.append(UNSEEN)
-                continue
+    codes: list[float] = []
+    respelled, unseen = {}, []
+    for position, (text, written) in enumerate(zip(labels.texts, labels.written, strict=True)):
+        # 1,3 may be a list of answers that this file alone would take for a number.
+        code = exact[written] if written in exact and "," in written else find(text)
+        if code is not None:
+            codes.append(code)
+            if written not in exact and is_number(text) and is_respelled(text, field.states[code]):
+                respelled[written] = field.states[code]
+        elif text.casefold() in USUAL_MARKERS:
+            codes.append(math.nan)
+        elif unseen_labels and text not in DITTO_MARKS:
+            codes.append(UNSEEN)
+            unseen.append(written)
+        else:
+            place = column.place(rows[np.argmax(labels.codes == position)])
+            if text in DITTO_MARKS:
+                raise ditto_error(f"{place},", text)
             raise UserError(
-                f"{quoted(label)} {column.place(int(np.argmax(codes == position)))}, "
-                f"is none of the model's states ({listing(states)})",
-                f"Correct it, or treat it as missing with {list_setting('missing', label)}",
+                f"{quoted(written)} {place}, is none of the model's states ({listing(field.states)})",
+                f"Correct it, or treat it as missing with {list_setting('missing', written)}",
             )
-        recode.append(math.nan if code is None else code)
-    return np.array([*recode, math.nan])[codes]
-
-
-def _key(label: str) -> str:
-    """The same for Yes and yes, and for 1.0 and 1."""
-    return number_text(number(label, ".")) or fold(label)
-
-
-def _cuts_of(states: Sequence[str]) -> tuple[float, ...]:
-    """Where the variable was cut, if it was a continuous column."""
-    cut = states[0].removeprefix(AT_MOST)
-    is_cut = list(states[:2]) == [AT_MOST + cut, ABOVE + cut] and not math.isnan(number(cut, "."))
-    return (number(cut, "."),) if is_cut else ()
+    if respelled:
+        logger.warning(
+            "In column %s, read %s as %s",
+            quoted(column.name),
+            listing(respelled, 3),
+            listing(respelled.values(), 3),
+        )
+    if unseen:
+        logger.info("The model has not seen %s in column %s", listing(unseen, 3), quoted(column.name))
+    return codes

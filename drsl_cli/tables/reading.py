@@ -1,74 +1,166 @@
 """A user's file as the `Table` that a model is fitted to."""
 
-import dataclasses
+import logging
+from collections.abc import Mapping
+from dataclasses import replace
 from pathlib import Path
-from typing import Literal
+from typing import TypeVar
 
 import numpy as np
-import pandas as pd
 
-from drsl_cli.tables.choice.continuous import read_continuous
-from drsl_cli.tables.choice.discrete import _variable, as_written, read_discrete
-from drsl_cli.tables.choice.selection import (
-    Selection,
-    _positions,
-    chosen_positions,
-    conclude,
-    filled_rows,
-    is_whole,
-)
+from drsl_cli.errors import UserError
+from drsl_cli.tables.bins import FEW_VALUES, Bins, binned
+from drsl_cli.tables.choice.notes import point_out_odd_states, point_out_ties
+from drsl_cli.tables.choice.rules import DISCRETE_VALUES, Wants
+from drsl_cli.tables.choice.selection import check_width, choose
 from drsl_cli.tables.files.columns import read_columns
+from drsl_cli.tables.files.formats import open_source
+from drsl_cli.tables.files.kinds import Typing
 from drsl_cli.tables.files.options import ReadOptions
-from drsl_cli.tables.files.sources import open_source
-from drsl_cli.tables.schema import Field, Schema
+from drsl_cli.tables.files.roles import groups_of, times_of
+from drsl_cli.tables.files.source import Cells, Source
+from drsl_cli.tables.limits import MAX_CONTINUOUS, MAX_VARIABLES
+from drsl_cli.tables.schema import MISSING_STATE, Kind, Schema
+from drsl_cli.tables.spelling import is_number, listing, plain_numbers, quoted
 from drsl_cli.tables.table import Origin, Table
 
-Wants = Literal["numbers", "labels", "mixed"]
+logger = logging.getLogger(__name__)
+
+T = TypeVar("T")
 
 
 def read_table(
     path: Path, options: ReadOptions, wants: Wants, *, group: str | None = None, time: str | None = None
 ) -> Table:
-    """`group` and `time` name columns that fill `Table.groups` and `Table.times`, and are not modelled."""
-    roles = tuple(name for name in (group, time) if name)
-    options = dataclasses.replace(options, exclude=(*(options.exclude or ()), *roles))
-    if wants == "numbers":
-        numbers = read_continuous(path, options)
-        fields, values, chosen = tuple(map(Field, numbers.names)), numbers.values, numbers.selection
-    elif wants == "labels":
-        labels = read_discrete(path, options)
-        pairs = zip(labels.data.names, labels.data.states, strict=True)
-        fields = tuple(Field(name, "label", states) for name, states in pairs)
-        values, chosen = labels.data.codes.astype(float), labels.selection
-    else:
-        fields, values, chosen = _mixed(path, options)
-    origin = Origin(path.name, chosen.rows, chosen.lines, chosen.left_out_columns, chosen.left_out_rows)
-    groups = times = None
-    for name in roles:
-        source = open_source(path, options)
-        [column], _ = read_columns(source, list(_positions([name], source)), ())
-        if name == group:
-            groups = as_written(column).codes[chosen.rows - 1]
-        if name == time:
-            words = [column.word(row) for row in chosen.rows - 1]
-            times = column.numbers[chosen.rows - 1] if column.is_numeric() else pd.to_datetime(words).asi8
-    return Table(Schema(fields, chosen.missing, chosen.file_columns), values, None, groups, times, origin)
+    """Read a file, choose the columns and rows that a model takes, and tell the user what was done.
 
-
-def _mixed(path: Path, options: ReadOptions) -> tuple[tuple[Field, ...], np.ndarray, Selection]:
+    Parameters
+    ----------
+    wants
+        "numbers" gives complete rows of continuous columns. "labels" gives states in every column, with
+        continuous ones cut into bins. "mixed" gives numbers, counts and labels. The last two keep their gaps.
+    group, time
+        The columns that fill `Table.groups` and `Table.times`, and are not modelled.
+    """
+    if wants != "labels" and (options.bins is not None or options.blanks != "gap"):
+        setting = "dataset.blanks" if options.bins is None else "dataset.bins"
+        raise UserError(f"{setting} is only for a network", "Remove it, or set model=skeleton")
     source = open_source(path, options)
-    columns, skipped = read_columns(source, chosen_positions(source, options), options.missing or ())
-    filled = filled_rows(columns, source.file)
-    fields, values, left_out = [], [], {}
-    for column in columns:
-        numbers = column.numbers[np.isfinite(column.numbers)]
-        if column.is_numeric() and len(numbers):
-            fields.append(Field(column.name, "count" if is_whole(numbers) else "number"))
-            values.append(column.numbers)
-        elif isinstance(variable := _variable(column, int(filled.sum()), options), str):
-            left_out[column.name] = variable
+    kinds: dict[str, Kind] = _by_name(options.kinds or {}, source)
+    bins: Bins = _by_name(options.bins, source) if isinstance(options.bins, Mapping) else options.bins
+    if isinstance(bins, Mapping):
+        kinds = dict.fromkeys(bins, "number") | kinds
+    table = _whole_table(source, options, wants, kinds, {"group": group, "time": time})
+    table = choose(table, wants, options, table.schema.names if options.columns else kinds)
+    if wants == "numbers":
+        point_out_ties(table)
+    else:
+        point_out_odd_states(table)
+    if wants == "labels":
+        table = _with_bins(table, bins, spare=[name for name, kind in kinds.items() if kind == "label"])
+    return _with_blank_states(table) if options.blanks == "state" else table
+
+
+def _by_name(settings: Mapping[str, T], source: Source) -> dict[str, T]:
+    """With each column under the name that the file gives it."""
+    names = [source.names[position] for position in source.positions(list(settings))]
+    return dict(zip(names, settings.values(), strict=True))
+
+
+def _whole_table(
+    source: Source,
+    options: ReadOptions,
+    wants: Wants,
+    kinds: Mapping[str, Kind],
+    roles: Mapping[str, str | None],
+) -> Table:
+    """Every data row, in each column that the settings leave."""
+    names = source.names
+    places = {role: source.positions([name])[0] for role, name in roles.items() if name}
+    chosen = set(source.positions(options.columns) if options.columns else range(len(names)))
+    chosen -= {*source.positions(options.exclude or ()), *places.values()}
+    positions = [j for j in sorted(chosen) if not (wants == "numbers" and kinds.get(names[j]) == "label")]
+    _check_chosen(source, positions, wants)
+    left_out = dict.fromkeys(set(names) - {names[j] for j in positions}, "by your settings")
+    left_out |= {names[j]: f"used for validation.{role}" for role, j in places.items()}
+
+    columns, skipped = read_columns(source, [*positions, *places.values()], options)
+    by_role = {role: columns.pop() for role in reversed(places)}
+    groups = (
+        groups_of(by_role["group"], names, keep_case=bool(options.keep_case)) if "group" in places else None
+    )
+    times = times_of(by_role["time"], options.day_first) if "time" in places else None
+    lines, typing = columns[0].lines, Typing(columns, wants, names)
+    fields, values = [], np.empty((len(lines), len(columns)), order="F")
+    for target in values.T:
+        column = columns.pop(0)  # Each is freed as its copy is made.
+        field, target[:] = typing.field(column, kinds.get(column.name), named=bool(options.columns))
+        fields.append(field)
+    typing.point_out_gaps()
+    origin = Origin(source.file, np.arange(1, len(lines) + 1), lines, left_out, skipped)
+    return Table(Schema(tuple(fields), options.missing or (), names), values, None, groups, times, origin)
+
+
+def _check_chosen(source: Source, positions: list[int], wants: Wants) -> None:
+    """Refuse what can be refused before the rows are read."""
+    if not positions:
+        raise UserError(f"No column of {source.file} is left to model", "Check the file and dataset.exclude")
+    source.locate([source.names[position] for position in positions])  # Refuses a repeated name.
+    if wants != "numbers" and len(positions) > MAX_VARIABLES:
+        raise UserError(
+            f"{source.file} has {len(positions):,} columns, and the limit is {MAX_VARIABLES:,} variables",
+            "Choose some with dataset.columns or dataset.exclude",
+        )
+    if wants != "labels" and len(positions) > MAX_CONTINUOUS:
+        firsts = source.first_cells()
+        check_width(sum(_has_many_numbers(firsts[j], source.decimals[j]) for j in positions), source.file)
+
+
+def _has_many_numbers(cells: Cells, decimal: str) -> bool:
+    numbers = cells if isinstance(cells, np.ndarray) else plain_numbers(cells, decimal)
+    return len(np.unique(numbers[~np.isnan(numbers)])) > DISCRETE_VALUES
+
+
+def _with_bins(table: Table, bins: Bins, spare: list[str]) -> Table:
+    rules = (
+        {name: rule for name, rule in bins.items() if name in table.schema.names}
+        if isinstance(bins, Mapping)
+        else None
+    )
+    table = binned(table, bins if rules is None else rules, spare=spare)
+    by_default = bins is None or rules is not None
+    hint = False
+    for field in table.schema.fields:
+        is_default = by_default and field.name not in (rules or ()) and field.name not in spare
+        if field.kind == "bins" and is_default:
+            logger.warning(
+                "Column %s has too many numbers to be states, so it is cut at its median: %s",
+                quoted(field.name),
+                listing(field.states),
+            )
+        elif field.kind == "bins":
+            logger.info("Cut %s into %s", quoted(field.name), listing(field.states))
+        elif is_default and len(field.states) > FEW_VALUES and all(map(is_number, field.states)):
+            logger.warning(
+                "Column %s has %d different numbers, and each is a state",
+                quoted(field.name),
+                len(field.states),
+            )
         else:
-            fields.append(Field(column.name, "label", variable.states))
-            values.append(np.where(variable.codes < 0, np.nan, variable.codes))
-    selection = conclude(source, options, columns, left_out, {"empty": ~filled}, skipped)
-    return tuple(fields), np.column_stack(values)[filled], selection
+            continue
+        hint |= is_default
+    if hint:
+        logger.info("A few bins for each such column often give a better network: try dataset.bins=auto")
+    return table
+
+
+def _with_blank_states(table: Table) -> Table:
+    fields = list(table.schema.fields)
+    for position, values in enumerate(table.values.T):
+        if (blank := np.isnan(values)).any():
+            states = tuple(dict.fromkeys((*fields[position].states, MISSING_STATE)))
+            fields[position], values[blank] = (
+                replace(fields[position], states=states),
+                states.index(MISSING_STATE),
+            )
+    return replace(table, schema=replace(table.schema, fields=tuple(fields)))

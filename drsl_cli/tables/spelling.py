@@ -8,11 +8,13 @@ from collections.abc import Iterable, Sequence
 import numpy as np
 from pydantic_core import SchemaValidator, core_schema
 
+from drsl_cli.errors import UserError
 from drsl_cli.tables.schema import MISSING_STATE, Field
 
 USUAL_MARKERS = frozenset(
     {"", "na", "n/a", "n.a.", "#n/a", "<na>", "nan", "null", "none", "missing", "?", "-", "--", "."}
 )
+DITTO_MARKS = frozenset({'"', "''", "\u201c", "\u201d", "\u201e", "\u3003", '-"-', ",,"})
 OTHER_MARK = {".": ",", ",": "."}
 
 _NUMBER = {
@@ -42,10 +44,15 @@ def plain_numbers(cells: Sequence[str], decimal: str) -> np.ndarray:
 
 def number(cell: str, decimal: str) -> float:
     """The cell's value, with thousands grouped or not. NaN if it is not a number."""
+    return float(numeral(cell, decimal) or "nan")
+
+
+def numeral(cell: str, decimal: str) -> str:
+    """The cell's own digits, with a decimal point and no grouping. Empty if it is not a number."""
     text = unicodedata.normalize("NFKC", cell).strip().replace("\u2212", "-")
     if not _NUMBER[decimal].fullmatch(text):
-        return math.nan
-    return float(re.sub(f"[{OTHER_MARK[decimal]} '\u2019]", "", text).replace(decimal, "."))
+        return ""
+    return re.sub(f"[{OTHER_MARK[decimal]} '\u2019]", "", text).replace(decimal, ".")
 
 
 def is_number(cell: str) -> bool:
@@ -83,7 +90,7 @@ def state_texts(field: Field, values: np.ndarray) -> list[str]:
 
 def tidy(cell: str) -> str:
     """The text without its padding, or the apostrophe that keeps a spreadsheet from running it."""
-    text = unicodedata.normalize("NFC", cell).lstrip("\ufeff").strip()
+    text = unicodedata.normalize("NFC", cell).lstrip("\ufeff").strip().replace("\r\n", "\n")
     return text[1:] if text.startswith(("'=", "'+", "'-", "'@")) else text
 
 
@@ -105,9 +112,33 @@ def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
 
 
+def describe_lines(lines: Sequence[int]) -> str:
+    return f"line {lines[0]}" if len(lines) == 1 else f"{len(lines):,} lines ({listing(lines, 3)})"
+
+
 def list_setting(key: str, value: str) -> str:
     """A list setting with one value, quoted so that it can be pasted into a shell."""
     if re.fullmatch(r"-?[\w.]+", value, re.ASCII) and value.lower() not in ("true", "false", "null"):
         return f"dataset.{key}={value}"
     escaped = value.replace('"', '\\"').replace("'", "'\\''")
     return f"'dataset.{key}=[\"{escaped}\"]'"
+
+
+def column_setting(key: str, name: str, file_columns: Sequence[str], value: str) -> str:
+    """A setting for one column. Hydra's keys take no quotes, so an awkward name gives way to its number."""
+    is_plain = re.fullmatch(r"[A-Za-z_][\w ]*", name, re.ASCII) and fold(name) not in (
+        "true",
+        "false",
+        "null",
+    )
+    column = (
+        name if is_plain or name.isdecimal() or name not in file_columns else file_columns.index(name) + 1
+    )
+    return f"'dataset.{key}={{{column}:{value}}}'"
+
+
+def ditto_error(place: str, mark: str = '"') -> UserError:
+    return UserError(
+        f"The lone {mark} {place} may be a ditto mark, meaning 'as above'",
+        "Write out the value that it stands for",
+    )

@@ -68,7 +68,7 @@ def test_columns_are_matched_by_name_and_the_others_pass_through(drsl, rows_csv)
     frame.to_csv("März [2] a=b.csv", index=False, sep=";", decimal=",")
     assert drsl("score", MIXTURE, "März [2] a=b.csv") == drsl("score", MIXTURE, rows_csv)
     filled = drsl("impute", MIXTURE, "März [2] a=b.csv")
-    assert filled.startswith("id,heat,flow,pressure\n000,20.5,-0.009,960")
+    assert filled.startswith('id,heat,flow,pressure\n000,"20,5","-0,009","960,0"')
     assert frame_of(filled).notna().all(axis=None)
 
 

@@ -3,9 +3,8 @@
 import numpy as np
 import pandas as pd
 
-from drsl_cli.tables.choice.continuous import read_continuous
-from drsl_cli.tables.choice.discrete import read_discrete
 from drsl_cli.tables.files.options import ReadOptions
+from drsl_cli.tables.reading import read_table
 
 
 def measurements(rows=40):
@@ -39,11 +38,11 @@ def save(folder, content, name="table.csv"):
 
 
 def continuous(folder, content, **options):
-    return read_continuous(save(folder, content), ReadOptions(**options))
+    return read_table(save(folder, content), ReadOptions(**options), "numbers")
 
 
 def discrete(folder, content, **options):
-    return read_discrete(save(folder, content), ReadOptions(**options))
+    return read_table(save(folder, content), ReadOptions(**options), "labels")
 
 
 def with_cell(frame, row, name, cell):
@@ -52,6 +51,17 @@ def with_cell(frame, row, name, cell):
     return changed
 
 
-def labels(data):
-    columns = zip(data.names, data.states, data.codes.T, strict=True)
-    return {name: [states[code] for code in codes] for name, states, codes in columns}
+def mixed(folder, content, **options):
+    return read_table(save(folder, content), ReadOptions(**options), "mixed")
+
+
+def states(table):
+    return [field.states for field in table.schema.fields]
+
+
+def labels(table):
+    """Each column's states, with an empty text for a gap."""
+    return {
+        field.name: ["" if np.isnan(code) else field.states[int(code)] for code in codes]
+        for field, codes in zip(table.schema.fields, table.values.T, strict=True)
+    }

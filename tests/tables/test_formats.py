@@ -10,10 +10,9 @@ import pytest
 
 from drsl_cli.errors import UserError
 from drsl_cli.tables import limits
-from drsl_cli.tables.choice.continuous import read_continuous
-from drsl_cli.tables.choice.discrete import read_discrete
 from drsl_cli.tables.files.options import ReadOptions
-from tests.tables.samples import answers, continuous, discrete, labels, measurements, save, with_cell
+from drsl_cli.tables.reading import read_table
+from tests.tables.samples import answers, continuous, discrete, labels, measurements, save, states, with_cell
 
 FRAME = measurements()
 WRITERS = {
@@ -33,28 +32,28 @@ def test_every_format_gives_the_same_table(tmp_path, name):
     frame = FRAME.assign(day=pd.date_range("2024-01-01", periods=len(FRAME)).astype(str))
     frame.loc[4, "income"] = np.nan
     WRITERS[name](frame, tmp_path / name)
-    table = read_continuous(tmp_path / name, ReadOptions())
-    assert table.names == tuple(FRAME)
-    assert table.selection.left_out_columns == {"day": "dates or times"}
+    table = read_table(tmp_path / name, ReadOptions(), "numbers")
+    assert table.schema.names == tuple(FRAME)
+    assert table.origin.left_out_columns == {"day": "dates or times"}
     np.testing.assert_array_equal(table.values, FRAME.drop(index=4))
 
     WRITERS[name](answers(), tmp_path / name)
-    assert labels(read_discrete(tmp_path / name, ReadOptions()).data) == answers().to_dict("list")
+    assert labels(read_table(tmp_path / name, ReadOptions(), "labels")) == answers().to_dict("list")
 
 
 def test_a_plain_array_has_numbered_columns(tmp_path):
     values = np.random.default_rng(0).normal(size=(5000, 2)).astype(np.float32)
     np.save(tmp_path / "table.npy", np.asfortranarray(values))
-    table = read_continuous(tmp_path / "table.npy", ReadOptions())
-    assert (table.names, table.values.dtype) == (("column_1", "column_2"), np.float64)
+    table = read_table(tmp_path / "table.npy", ReadOptions(), "numbers")
+    assert (table.schema.names, table.values.dtype) == (("column_1", "column_2"), np.float64)
     np.testing.assert_array_equal(table.values, values)
 
 
 def test_parquet_types(tmp_path):
     frame = answers().astype("category").assign(flag=[True, False] * 30, code=pd.array([1, 7, None] * 20))
     frame.to_parquet(tmp_path / "table.parquet")
-    data = read_discrete(tmp_path / "table.parquet", ReadOptions()).data
-    assert data.states[-3:] == (("EU", "NA"), ("False", "True"), ("1", "7"))
+    data = read_table(tmp_path / "table.parquet", ReadOptions(), "labels")
+    assert states(data)[-3:] == [("EU", "NA"), ("False", "True"), ("1", "7")]
 
 
 class Trap:
@@ -68,31 +67,31 @@ def test_pickles_are_never_loaded(tmp_path):
         (tmp_path / name).write_bytes(pickle.dumps(Trap()))
     for path in tmp_path.iterdir():
         with pytest.raises(UserError, match="Cannot read"):
-            read_continuous(path, ReadOptions())
+            read_table(path, ReadOptions(), "numbers")
 
 
 def test_an_array_that_is_no_table_is_refused(tmp_path):
     np.save(tmp_path / "cube.npy", np.zeros((20, 3, 3)))
     with pytest.raises(UserError, match=r"shape \(20, 3, 3\)"):
-        read_continuous(tmp_path / "cube.npy", ReadOptions())
+        read_table(tmp_path / "cube.npy", ReadOptions(), "numbers")
 
 
 @pytest.mark.parametrize("name", WRITERS)
 def test_a_missing_or_damaged_file_is_refused(tmp_path, name):
     path = tmp_path / name
     with pytest.raises(UserError, match="does not exist"):
-        read_continuous(path, ReadOptions())
+        read_table(path, ReadOptions(), "numbers")
     WRITERS[name](FRAME, path)
     path.write_bytes(path.read_bytes()[:500])
     with pytest.raises(UserError, match=f"Cannot read {name}"):
-        read_continuous(path, ReadOptions())
+        read_table(path, ReadOptions(), "numbers")
 
 
 @pytest.mark.parametrize(("name", "module"), [("table.xlsx", "openpyxl"), ("table.parquet", "pyarrow")])
 def test_a_missing_extra_gives_the_install_hint(tmp_path, monkeypatch, name, module):
     monkeypatch.setitem(sys.modules, module, None)
     with pytest.raises(UserError, match=rf"needs {module}.*install '\.\[tables\]"):
-        read_continuous(save(tmp_path, "", name), ReadOptions())
+        read_table(save(tmp_path, "", name), ReadOptions(), "numbers")
 
 
 def test_a_workbook_with_a_cover_a_title_and_typed_numbers(tmp_path, notes):
@@ -106,25 +105,27 @@ def test_a_workbook_with_a_cover_a_title_and_typed_numbers(tmp_path, notes):
             sheet.append([None, height, str(income).replace(".", ","), change])
     path = tmp_path / "book.xlsx"
     book.save(path)
-    np.testing.assert_array_equal(read_continuous(path, ReadOptions()).values, FRAME)
+    np.testing.assert_array_equal(read_table(path, ReadOptions(), "numbers").values, FRAME)
     assert "sheet 'First'" in notes.text
     for sheet in ("second", "3"):
-        np.testing.assert_array_equal(read_continuous(path, ReadOptions(sheet=sheet)).values, FRAME[:30])
+        np.testing.assert_array_equal(
+            read_table(path, ReadOptions(sheet=sheet), "numbers").values, FRAME[:30]
+        )
     with pytest.raises(UserError, match=r"no sheet 'Third'.*'Second'"):
-        read_continuous(path, ReadOptions(sheet="Third"))
+        read_table(path, ReadOptions(sheet="Third"), "numbers")
 
 
 def test_a_stray_word_in_a_workbook_is_named_by_its_row(tmp_path):
     with_cell(FRAME, 5, "income", "#DIV/0!").to_excel(tmp_path / "book.xlsx", index=False)
     with pytest.raises(UserError, match="'#DIV/0!' on line 7"):
-        read_continuous(tmp_path / "book.xlsx", ReadOptions())
+        read_table(tmp_path / "book.xlsx", ReadOptions(), "numbers")
 
 
 def test_air_quality_workbook(real_data, notes):
-    table = read_continuous(real_data / "airquality" / "AirQualityUCI.xlsx", ReadOptions())
+    table = read_table(real_data / "airquality" / "AirQualityUCI.xlsx", ReadOptions(), "numbers")
     assert "dataset.missing=-200" in notes.text
-    rounded = read_continuous(real_data / "airquality" / "AirQualityUCI.csv", ReadOptions())
-    assert table.names == rounded.names
+    rounded = read_table(real_data / "airquality" / "AirQualityUCI.csv", ReadOptions(), "numbers")
+    assert table.schema.names == rounded.schema.names
     np.testing.assert_allclose(table.values, rounded.values, atol=0.5 + 1e-9, rtol=0)
 
 
@@ -142,7 +143,7 @@ def test_too_many_rows_are_refused_before_they_are_parsed(tmp_path):
 def test_a_large_array_is_refused_by_its_shape(tmp_path, shape, message):
     np.lib.format.open_memmap(tmp_path / "large.npy", "w+", np.int8, shape)
     with pytest.raises(UserError, match=message):
-        read_continuous(tmp_path / "large.npy", ReadOptions())
+        read_table(tmp_path / "large.npy", ReadOptions(), "numbers")
 
 
 def test_limits_on_columns(tmp_path):
@@ -155,7 +156,7 @@ def test_limits_on_columns(tmp_path):
     wide = pd.DataFrame(rng.integers(2, size=(30, limits.MAX_VARIABLES + 1))).add_prefix("x")
     with pytest.raises(UserError, match="1,001 columns"):
         discrete(tmp_path, wide)
-    assert discrete(tmp_path, wide, exclude="x0").data.codes.shape == (30, limits.MAX_VARIABLES)
+    assert discrete(tmp_path, wide, exclude="x0").values.shape == (30, limits.MAX_VARIABLES)
 
     with pytest.raises(UserError, match="2,001 columns"):
         continuous(tmp_path, "1," * limits.MAX_COLUMNS + "1\n")

@@ -12,9 +12,9 @@ from hypothesis import strategies as st
 
 from drsl_cli.errors import UserError
 from drsl_cli.settings import parse
-from drsl_cli.tables.choice.continuous import read_continuous
 from drsl_cli.tables.files.delimited import records
 from drsl_cli.tables.files.options import ReadOptions
+from drsl_cli.tables.reading import read_table
 from drsl_cli.tables.spelling import number, number_text, plain_numbers
 from tests.tables.samples import continuous, measurements, save, with_cell
 
@@ -64,30 +64,32 @@ SAME_TABLE = {
 @pytest.mark.parametrize("kind", SAME_TABLE)
 def test_another_way_of_saving_gives_the_same_table(tmp_path, kind):
     table = continuous(tmp_path, SAME_TABLE[kind])
-    assert table.names == tuple(FRAME)
+    assert table.schema.names == tuple(FRAME)
     np.testing.assert_array_equal(table.values, FRAME)
 
 
 @pytest.mark.parametrize("name", ["my data (2) [new].csv", "données.CSV", "table", "table.tsv"])
 def test_the_name_of_the_file_does_not_matter(tmp_path, name):
-    np.testing.assert_array_equal(read_continuous(save(tmp_path, CLEAN, name), ReadOptions()).values, FRAME)
+    np.testing.assert_array_equal(
+        read_table(save(tmp_path, CLEAN, name), ReadOptions(), "numbers").values, FRAME
+    )
 
 
 def test_gzip(tmp_path):
     path, packed = tmp_path / "table.csv.gz", gzip.compress(CLEAN.encode())
     path.write_bytes(packed)
-    np.testing.assert_array_equal(read_continuous(path, ReadOptions()).values, FRAME)
+    np.testing.assert_array_equal(read_table(path, ReadOptions(), "numbers").values, FRAME)
     path.write_bytes(packed[:-20])
     with pytest.raises(UserError, match="Cannot read"):
-        read_continuous(path, ReadOptions())
+        read_table(path, ReadOptions(), "numbers")
 
 
 def test_says_how_it_read_the_file(tmp_path, notes):
     table = continuous(tmp_path, "Survey\n\n" + EUROPEAN + ";;\n;;\n")
     assert "separated by semicolons, decimal comma, header on line 3" in notes.text
     assert "Skipped line 1 as a title: 'Survey'" in notes.text
-    assert table.selection.left_out_rows == {"empty": [44, 45]}
-    assert (table.selection.rows[0], table.selection.lines[0]) == (1, 4)
+    assert table.origin.left_out_rows == {"empty": [44, 45]}
+    assert (table.origin.rows[0], table.origin.lines[0]) == (1, 4)
 
 
 @pytest.mark.parametrize(
@@ -97,7 +99,7 @@ def test_says_how_it_read_the_file(tmp_path, notes):
 )
 def test_a_file_with_no_header_keeps_its_first_row(tmp_path, text):
     table = continuous(tmp_path, text)
-    assert table.names == ("column_1", "column_2", "column_3")
+    assert table.schema.names == ("column_1", "column_2", "column_3")
     np.testing.assert_array_equal(table.values, FRAME)
 
 
@@ -110,14 +112,14 @@ def test_text_in_the_first_row_does_not_make_it_a_header(tmp_path, first):
 @pytest.mark.parametrize("header", ["0,1,2", "1,2,3", "2019,2020,2021"])
 def test_numbered_columns_are_a_header(tmp_path, header):
     table = continuous(tmp_path, f"{header}\n{BODY}")
-    assert table.names == tuple(header.split(","))
+    assert table.schema.names == tuple(header.split(","))
     assert len(continuous(tmp_path, f"{header}\n{BODY}", header=0).values) == len(FRAME) + 1
 
 
 def test_settings_override_what_is_worked_out(tmp_path):
     text = "a:b:c\nmore:of:it\n400:410:425\n" + BODY.replace(",", ":").replace(".", ",")
     table = continuous(tmp_path, text, separator=":", decimal=",", header=3)
-    assert table.names == ("400", "410", "425")
+    assert table.schema.names == ("400", "410", "425")
     np.testing.assert_array_equal(table.values, FRAME)
 
 
@@ -126,8 +128,8 @@ def test_another_encoding_has_to_be_named(tmp_path, encoding):
     path = tmp_path / "table.csv"
     path.write_bytes(CLEAN.replace("height", "Größe").encode(encoding))
     with pytest.raises(UserError, match=r"not UTF-8 text.*dataset\.encoding"):
-        read_continuous(path, ReadOptions())
-    assert read_continuous(path, ReadOptions(encoding=encoding)).names[0] == "Größe"
+        read_table(path, ReadOptions(), "numbers")
+    assert read_table(path, ReadOptions(encoding=encoding), "numbers").schema.names[0] == "Größe"
 
 
 THOUSANDS = "a;b\n" + "".join(f"{row},{row**2 * 37 % 900 + 100};{row * row}\n" for row in range(1, 21))
@@ -215,12 +217,13 @@ def test_bad_settings_are_refused(key, value):
 def test_air_quality_as_published_equals_a_clean_copy(real_data, tmp_path, notes):
     path = real_data / "airquality" / "AirQualityUCI.csv"
     clean = pd.read_csv(path, sep=";", decimal=",").dropna(how="all").dropna(axis=1, how="all")
-    table = read_continuous(path, ReadOptions())
+    table = read_table(path, ReadOptions(), "numbers")
     assert "dataset.missing=-200" in notes.text
-    assert list(table.selection.left_out_columns) == ["Date", "Time", "AH"]
+    # Only its wild -200s make AH correlated with C6H6(GT), and they hide that PT08.S2(NMHC) is.
+    assert list(table.origin.left_out_columns) == ["Date", "Time", "PT08.S2(NMHC)"]
     np.testing.assert_array_equal(table.values, continuous(tmp_path, clean).values)
-    np.testing.assert_allclose(table.values, clean.iloc[:, 2:14], rtol=1e-15)
+    np.testing.assert_allclose(table.values, clean.iloc[:, 2:].drop(columns="PT08.S2(NMHC)"), rtol=1e-15)
 
-    marked = read_continuous(path, ReadOptions(missing="-200"))
-    assert marked.selection.left_out_columns["NMHC(GT)"].startswith("mostly empty")
-    np.testing.assert_allclose(marked.values, clean[list(marked.names)].replace(-200, np.nan).dropna())
+    marked = read_table(path, ReadOptions(missing="-200"), "numbers")
+    assert marked.origin.left_out_columns["NMHC(GT)"].startswith("mostly empty")
+    np.testing.assert_allclose(marked.values, clean[list(marked.schema.names)].replace(-200, np.nan).dropna())

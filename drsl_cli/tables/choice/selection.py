@@ -1,143 +1,210 @@
-"""Which of a table's columns and rows are modelled, and why the others are not."""
+"""Choosing a table's columns and rows for a model, and saying why the others are left out."""
 
 import logging
-import re
-from collections.abc import Sequence
-from dataclasses import dataclass
-from typing import Any
+from collections.abc import Collection, Mapping
+from dataclasses import replace
 
 import numpy as np
 
 from drsl_cli.errors import UserError
-from drsl_cli.tables.files.columns import Column, describe_lines, locate
+from drsl_cli.tables.choice.notes import point_out_markers
+from drsl_cli.tables.choice.redundancy import redundant_columns
+from drsl_cli.tables.choice.rules import Wants, reason_to_leave_out
 from drsl_cli.tables.files.options import ReadOptions
-from drsl_cli.tables.files.sources import Source
-from drsl_cli.tables.limits import MIN_ROWS
-from drsl_cli.tables.spelling import counted, listing, number_text, quoted
+from drsl_cli.tables.limits import LARGEST, MAX_CONTINUOUS, MAX_LABELS, MAX_STATES, MIN_ROWS
+from drsl_cli.tables.schema import Field
+from drsl_cli.tables.spelling import (
+    DITTO_MARKS,
+    counted,
+    describe_lines,
+    ditto_error,
+    list_setting,
+    listing,
+    quoted,
+)
+from drsl_cli.tables.states import settle_states
+from drsl_cli.tables.table import Origin, Table
 
 logger = logging.getLogger(__name__)
 
-_IDENTIFIER_NAME = re.compile(r"(?i:(^|[\W_])id|^index|^unnamed: 0|^__index_level_\d+__)$|[a-z]I[dD]$|#$")
-_DATE_NAME = re.compile(r"(?i)(^|[\W_])(date|datetime|timestamp)$")
-_DATE_OR_TIME = re.compile(r"\d{1,4}([-/.])\w{1,3}\1\d{2,4}|\d\d?:\d\d|\d+ [A-Z][a-z]+ \d{4}|\w+ \d+, \d{4}")
-_PACKED_DATE = re.compile(r"(19|20)\d\d(0[1-9]|1[0-2])(0[1-9]|[12]\d|3[01])")
+
+def choose(table: Table, wants: Wants, options: ReadOptions, named: Collection[str]) -> Table:
+    """The part of a file's table that a model takes. No rule of thumb leaves out a `named` column.
+
+    The given table's values are changed, to save a copy.
+    """
+    choice = _Choice(table, wants, named)
+    sparse = wants == "mixed" or (wants == "labels" and options.blanks == "state")
+    choice.judge_columns(sparse=sparse)
+    choice.settle_labels(
+        keep_case=bool(options.keep_case), blank_is_state=wants == "labels" and options.blanks == "state"
+    )
+    choice.require_columns()
+    point_out_markers(
+        {name: values for name, values in choice.columns().items() if not choice.fields[name].has_states}
+    )
+    if wants == "numbers" or (wants == "labels" and options.blanks == "drop"):
+        choice.keep_complete_rows()
+    elif wants == "mixed":
+        choice.blank_infinities()
+    chosen = choice.conclude()
+    if wants == "numbers":
+        choice.point_to_blend()
+    return chosen
 
 
-@dataclass(frozen=True, eq=False)
-class Selection:
-    rows: np.ndarray
-    """Each kept row's number among the data rows, from 1."""
-    lines: np.ndarray
-    """Each kept row's line in the file, from 1."""
-    file_columns: tuple[str, ...]
-    missing: tuple[str, ...]
-    """The missing-value markers that the user set."""
-    left_out_columns: dict[str, str]
-    """The reason for each name."""
-    left_out_rows: dict[str, list[int]]
-    """The lines for each reason."""
-
-    def as_json(self) -> dict[str, Any]:
-        return {
-            "file_columns": list(self.file_columns),
-            "missing": list(self.missing),
-            "left_out_columns": self.left_out_columns,
-            "left_out_rows": self.left_out_rows,
-        }
-
-
-def chosen_positions(source: Source, options: ReadOptions) -> list[int]:
-    """The columns that the `columns` and `exclude` settings leave, in the file's order."""
-    names = source.names
-    chosen = _positions(options.columns, source) if options.columns else set(range(len(names)))
-    chosen -= _positions(options.exclude or (), source)
-    if not chosen:
-        raise UserError(f"No column of {source.file} is left to model", "Check the file and dataset.exclude")
-    locate([names[position] for position in sorted(chosen)], names, source.file)  # Refuses a repeated name.
-    return sorted(chosen)
-
-
-def _positions(wanted: Sequence[str], source: Source) -> set[int]:
-    """A number that is no column's name is a column's place, from 1."""
-    places = {str(position + 1): position for position in range(len(source.header))}
-    positions = set()
-    for name, position in zip(wanted, locate(wanted, source.names, source.file), strict=True):
-        if position is None and name not in places:
-            raise UserError(
-                f"{source.file} has no column {quoted(name)}", f"Choose from {listing(source.names, 30)}"
-            )
-        positions.add(places[name] if position is None else position)
-    return positions
-
-
-def is_whole(values: np.ndarray) -> bool:
-    return bool((values == np.round(values)).all())
-
-
-def bookkeeping_reason(name: str, distinct: np.ndarray, count: int) -> str | None:
-    """Why a column of `count` numbers, with these sorted distinct values, is no measurement."""
-    if _DATE_NAME.search(name) or all(_PACKED_DATE.fullmatch(number_text(value)) for value in distinct):
-        return "dates or times"
-    if not is_whole(distinct):
-        return None
-    steps = np.diff(distinct)
-    counts_rows = len(distinct) == count >= MIN_ROWS and np.mean(steps == steps.min()) >= 0.8
-    return "an identifier" if counts_rows or _IDENTIFIER_NAME.search(name) else None
-
-
-def holds_dates(column: Column) -> bool:
-    words = [column.word(row) for row in column.text_rows()[:20]]
-    return 2 * sum(bool(_DATE_OR_TIME.match(word)) for word in words) > len(words)
-
-
-def emptiness_reason(missing: np.ndarray, rows: int) -> str | None:
-    """`rows` is the number of rows that hold anything at all."""
-    present = np.count_nonzero(~missing)
-    if not present:
-        return "empty"
-    return f"mostly empty ({present:,} of {rows:,} cells are filled)" if 2 * present < rows else None
-
-
-def filled_rows(columns: Sequence[Column], file: str) -> np.ndarray:
-    """The rows that hold anything, of which there must be enough to fit."""
-    filled = ~np.logical_and.reduce([column.missing for column in columns])
-    if filled.sum() < MIN_ROWS:
+def check_width(width: int, file: str) -> None:
+    if width > MAX_CONTINUOUS:
         raise UserError(
-            f"{file} has {counted(int(filled.sum()), 'row')} of data, and fitting needs {MIN_ROWS}",
-            "Give it more rows",
+            f"{file} has {width:,} continuous columns, and the limit is {MAX_CONTINUOUS}",
+            "Choose some with dataset.columns or dataset.exclude",
         )
-    return filled
 
 
-def describe_left_out(left_out: dict[str, str]) -> list[str]:
+class _Choice:
+    def __init__(self, table: Table, wants: Wants, named: Collection[str]) -> None:
+        assert table.origin
+        self.table, self.wants, self.named = table, wants, named
+        self.origin: Origin = table.origin
+        self.fields: dict[str, Field] = {field.name: field for field in table.schema.fields}
+        self.left_out: dict[str, str] = {}
+        self.filled = ~np.isnan(table.values).all(axis=1)
+        self.dropped = {"empty": ~self.filled}
+        """A mask of rows for each reason. A row goes under the first that marks it."""
+        if (rows := int(self.filled.sum())) < MIN_ROWS:
+            raise UserError(
+                f"{self.origin.file} has {counted(rows, 'row')} of data, and fitting needs {MIN_ROWS}",
+                "Give it more rows",
+            )
+
+    def columns(self) -> dict[str, np.ndarray]:
+        """Views of those that are still in."""
+        pairs = zip(self.fields, self.table.values.T, strict=True)
+        return {name: values for name, values in pairs if name not in self.left_out}
+
+    def judge_columns(self, *, sparse: bool) -> None:
+        rows = int(self.filled.sum())
+        for position, name in enumerate(self.fields):
+            named = name in self.named
+            if reason := reason_to_leave_out(
+                self.table, position, self.wants, rows, named=named, sparse=sparse
+            ):
+                self.left_out[name] = reason
+
+    def settle_labels(self, *, keep_case: bool, blank_is_state: bool) -> None:
+        most = MAX_STATES if self.wants == "labels" else MAX_LABELS
+        for name, values in self.columns().items():
+            if not (field := self.fields[name]).has_states:
+                continue
+            for mark in sorted(DITTO_MARKS.intersection(field.states) if name not in self.named else ())[:1]:
+                place = self.table.place(int(np.argmax(values == field.states.index(mark))))
+                raise ditto_error(f"on {place} of {self.origin.file}, in column {quoted(name)},", mark)
+            field, values[:] = settle_states(
+                field, values, self.table.schema.file_columns, keep_case=keep_case
+            )
+            self.fields[name] = field
+            if len(field.states) > most:
+                raise UserError(
+                    f"Column {quoted(name)} of {self.origin.file} has {len(field.states):,} states, "
+                    f"and the limit is {most:,}",
+                    f"Group its states, or leave it out with {list_setting('exclude', name)}",
+                )
+            if len(field.states) == 1 and not (blank_is_state and np.isnan(values[self.filled]).any()):
+                self.left_out[name] = "constant, with one state"
+
+    def require_columns(self) -> None:
+        file, columns = self.origin.file, self.columns()
+        reasons = f" ({'; '.join(_describe(self.left_out)[:4])})" if self.left_out else ""
+        if self.wants == "labels" and len(columns) < 2:
+            raise UserError(
+                f"{file} has fewer than the two discrete columns that a network needs{reasons}",
+                "Check the file, and dataset.separator and dataset.columns",
+            )
+        if not columns and self.wants == "numbers":
+            raise UserError(
+                f"{file} has no continuous column{reasons}",
+                "Name some with dataset.columns, or use model=blend or model=skeleton for labels",
+            )
+        if not columns:
+            raise UserError(f"{file} has no column to model{reasons}", "Name some with dataset.columns")
+        check_width(
+            sum(not self.fields[name].has_states for name in columns) * (self.wants != "labels"), file
+        )
+
+    def keep_complete_rows(self) -> None:
+        columns = self.columns()
+        gaps = {name: ~(np.abs(values) <= LARGEST) for name, values in columns.items()}
+        complete = ~np.logical_or.reduce(list(gaps.values()))
+        if (count := int(complete.sum())) < MIN_ROWS:
+            worst = max(gaps, key=lambda name: gaps[name].sum())
+            keep = "model=blend" if self.wants == "numbers" else "dataset.blanks=gap"
+            raise UserError(
+                f"{self.origin.file} has {counted(count, 'complete row')}, and fitting needs {MIN_ROWS}",
+                f"Keep the rows with gaps with {keep}, or leave out the column with the most: "
+                f"{list_setting('exclude', worst)}",
+            )
+        self.left_out |= redundant_columns(
+            columns, complete, self.named if self.wants == "numbers" else columns
+        )
+        self.require_columns()
+        kept = self.columns().values()
+        self.dropped["missing cells"] = np.logical_or.reduce([np.isnan(values) for values in kept])
+        self.dropped["infinite values"] = np.logical_or.reduce([np.abs(values) > LARGEST for values in kept])
+
+    def blank_infinities(self) -> None:
+        for name, values in self.columns().items():
+            if lines := self.origin.lines[infinite := np.abs(values) > LARGEST].tolist():
+                logger.warning(
+                    "Column %s is infinite on %s, which is read as a gap", quoted(name), describe_lines(lines)
+                )
+                values[infinite] = np.nan
+
+    def conclude(self) -> Table:
+        """Record what was left out, and tell the user."""
+        reasons = {**self.origin.left_out_columns, **self.left_out}
+        left_out = {name: reasons[name] for name in self.table.schema.file_columns if name in reasons}
+        for description in _describe(left_out):
+            logger.info("Left out %s", description)
+        kept, left_out_rows = np.ones(len(self.table), bool), dict(self.origin.left_out_rows)
+        for reason, rows in self.dropped.items():
+            if lost := self.origin.lines[rows & kept].tolist():
+                logger.warning("Left out %s: %s", describe_lines(lost), reason)
+                left_out_rows[reason] = sorted(left_out_rows.get(reason, []) + lost)
+            kept &= ~rows
+        columns = self.columns()
+        values = np.empty((kept.sum(), len(columns)))
+        for target, column in zip(values.T, columns.values(), strict=True):
+            target[:] = column[kept]
+        gaps = np.count_nonzero(np.isnan(values))
+        with_gaps = f", with {counted(gaps, 'gap')}" * bool(gaps)
+        logger.info(
+            "Using %s and %s%s", counted(len(values), "row"), counted(len(columns), "column"), with_gaps
+        )
+        origin = replace(self.origin, left_out_columns=left_out, left_out_rows=left_out_rows)
+        schema = replace(self.table.schema, fields=tuple(self.fields[name] for name in columns))
+        rest = replace(self.table, values=self.table.values[:, :0], origin=origin).take(kept)
+        return replace(rest, schema=schema, values=values)
+
+    def point_to_blend(self) -> None:
+        rows = int(self.filled.sum())
+        columns = [
+            name
+            for position, name in enumerate(self.fields)
+            if self.left_out.get(name, "").startswith(("text", "discrete", "mostly empty"))
+            and len(self.fields[name].states) != 1
+            and not reason_to_leave_out(self.table, position, "mixed", rows, named=False, sparse=True)
+        ]
+        gappy = int((self.dropped["missing cells"] & self.filled).sum())
+        parts = [
+            f"{len(columns):,} of {counted(len(self.fields), 'column')} for their labels, few values or gaps"
+        ] * bool(columns)
+        parts += [f"{gappy:,} of {counted(rows, 'row')} for their gaps"] * bool(gappy)
+        if parts:
+            logger.warning("This model leaves out %s. To use them, set model=blend", ", and ".join(parts))
+
+
+def _describe(left_out: Mapping[str, str]) -> list[str]:
     by_reason: dict[str, list[str]] = {}
     for name, reason in left_out.items():
         by_reason.setdefault(reason, []).append(name)
     return [f"{listing(names, 20)}: {reason}" for reason, names in by_reason.items()]
-
-
-def conclude(
-    source: Source,
-    options: ReadOptions,
-    columns: Sequence[Column],
-    left_out: dict[str, str],
-    dropped: dict[str, np.ndarray],
-    skipped: dict[str, list[int]],
-) -> Selection:
-    """Record what was left out, and tell the user. A row goes under the first reason that marks it."""
-    lines, read = columns[0].lines, {column.name for column in columns}
-    unread = {name: "by your settings" for name in source.names if name not in read}
-    left_out = {name: reason for name in source.names if (reason := unread.get(name) or left_out.get(name))}
-    for description in describe_left_out(left_out):
-        logger.info("Left out %s", description)
-    kept = np.ones(len(lines), bool)
-    left_out_rows = dict(skipped)
-    for reason, rows in dropped.items():
-        if lost := lines[rows & kept].tolist():
-            logger.warning("Left out %s: %s", describe_lines(lost), reason)
-            left_out_rows[reason] = sorted(left_out_rows.get(reason, []) + lost)
-        kept &= ~rows
-    width = len(read - left_out.keys())
-    logger.info("Using %s and %s", counted(int(kept.sum()), "row"), counted(width, "column"))
-    markers = options.missing or ()
-    return Selection(np.flatnonzero(kept) + 1, lines[kept], source.names, markers, left_out, left_out_rows)

@@ -2,23 +2,34 @@
 
 import logging
 import math
+import re
+from array import array
+from collections import defaultdict
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import cached_property
+from itertools import count
+from typing import NamedTuple, Self
 
 import numpy as np
 
 from drsl_cli.errors import UserError
-from drsl_cli.tables.files.layout import Skipped
-from drsl_cli.tables.files.sources import Cells, Source
-from drsl_cli.tables.limits import check_size
+from drsl_cli.tables.files.layout.rows import Skipped
+from drsl_cli.tables.files.layout.summaries import SUMMARY_LABEL, Summaries
+from drsl_cli.tables.files.options import ReadOptions
+from drsl_cli.tables.files.source import Cells, Source
+from drsl_cli.tables.limits import MAX_LABELS, check_size
 from drsl_cli.tables.spelling import (
     OTHER_MARK,
     USUAL_MARKERS,
+    describe_lines,
     fold,
     is_number,
     list_setting,
     listing,
     number,
+    number_text,
+    numeral,
     plain_numbers,
     quoted,
     tidy,
@@ -26,8 +37,15 @@ from drsl_cli.tables.spelling import (
 
 logger = logging.getLogger(__name__)
 
-LARGEST = 1e150
-"""Beyond this a square overflows, so a number counts as infinite."""
+
+class Labels(NamedTuple):
+    """A column's distinct cells, in no order."""
+
+    codes: np.ndarray
+    """Each row's index into the texts, or -1 for a missing cell."""
+    texts: list[str]
+    """A number has its own digits, with a decimal point and no grouping."""
+    written: list[str]
 
 
 @dataclass(frozen=True, eq=False)
@@ -40,6 +58,12 @@ class Column:
     word_codes: np.ndarray
     """An index into `words`, whose first is the empty one of numbers and missing cells."""
     words: tuple[str, ...]
+    decimal: str
+    grouping: str
+    """What separates the thousands, if anything does."""
+    cell_codes: np.ndarray | None
+    """An index into `cells`, unless there are too many different cells to keep their spellings."""
+    cells: tuple[str, ...]
 
     @property
     def missing(self) -> np.ndarray:
@@ -51,17 +75,18 @@ class Column:
     def word(self, row: int) -> str:
         return self.words[self.word_codes[row]]
 
+    @cached_property
     def text_rows(self) -> np.ndarray:
         """The rows with a word that is not one of the usual marks of a missing number."""
         is_text = np.array([word.casefold() not in USUAL_MARKERS for word in self.words])
         return np.flatnonzero(is_text[self.word_codes])
 
     def is_numeric(self) -> bool:
-        return bool(np.count_nonzero(~np.isnan(self.numbers)) >= len(self.text_rows()))
+        return bool(np.count_nonzero(~np.isnan(self.numbers)) >= len(self.text_rows))
 
     def refuse_text(self, otherwise: str = "") -> None:
         """Stop at a stray word. `otherwise` is one more remedy to offer."""
-        rows = self.text_rows()
+        rows = self.text_rows
         if not len(rows):
             return
         word = self.word(rows[0])
@@ -71,98 +96,178 @@ class Column:
             remedy = "Use one decimal mark in the column, and name it: dataset.decimal=comma or point"
         raise UserError(f"{quoted(word)} {self.place(rows[0])}, is not a number{more}", remedy)
 
+    def labels(self) -> Labels:
+        numeric, wordy = ~np.isnan(self.numbers), self.word_codes > 0
+        codes = np.full(len(self.lines), -1, np.int32)
+        if self.cell_codes is None:
+            values, codes[numeric] = np.unique(self.numbers[numeric], return_inverse=True)
+            texts = list(map(number_text, values))
+            written = [text.replace(".", self.decimal) for text in texts]
+        else:
+            used, codes[numeric] = _renumbered(self.cell_codes[numeric])
+            written = [tidy(self.cells[code]) for code in used]
+            texts = [numeral(cell, self.decimal) or cell for cell in written]
+        used, word_codes = _renumbered(self.word_codes[wordy])
+        codes[wordy] = len(texts) + word_codes
+        words = [self.words[code] for code in used]
+        return Labels(codes, texts + words, written + words)
+
+    def take(self, rows: np.ndarray) -> Self:
+        cell_codes = None if self.cell_codes is None else self.cell_codes[rows]
+        numbers, word_codes = self.numbers[rows], self.word_codes[rows]
+        return replace(
+            self, lines=self.lines[rows], numbers=numbers, word_codes=word_codes, cell_codes=cell_codes
+        )
+
+
+def _renumbered(codes: np.ndarray) -> tuple[list[int], np.ndarray]:
+    """As `np.unique` with its inverse, without sorting."""
+    used = np.bincount(codes) > 0
+    return np.flatnonzero(used).tolist(), (np.cumsum(used) - 1)[codes]
+
 
 class _Builder:
-    """Gathers a column in buffers that grow in place, so that the table is never in memory twice."""
+    """Gathers a column in buffers that grow in place, so that the table is never in memory twice.
+
+    While the different cells are few, it only lists them, and each is parsed once at the end.
+    """
 
     def __init__(self, decimal: str) -> None:
         self.decimal = decimal
         self.numbers, self.word_codes = bytearray(), bytearray()
         self.words = {"": 0}
+        self.cells: dict[str, int] | None = defaultdict(count().__next__)
+        self.cell_codes = array("H")
+        self.grouping = ""
         self.grouped: tuple[int, str] | None = None
+        """The row and the text of the first number whose thousands could be taken for a fraction."""
 
-    def add(self, lines: Sequence[int], cells: Cells) -> None:
-        codes = np.zeros(len(cells), np.int32)
-        if isinstance(cells, np.ndarray):
-            numbers = cells.astype(np.float64)
+    def add(self, cells: Cells) -> None:
+        if self.cells is not None and (isinstance(cells, np.ndarray) or len(self.cells) > MAX_LABELS + 1):
+            self._parse_listed()
+            self.cells, self.cell_codes = None, array("H")
+        if self.cells is not None:
+            self.cell_codes.extend(map(self.cells.__getitem__, cells))
+        elif isinstance(cells, np.ndarray):
+            self._append(cells.astype(np.float64), np.zeros(len(cells), np.int32))
         else:
-            numbers = plain_numbers(cells, self.decimal)
-            if rows := np.isnan(numbers).nonzero()[0].tolist():
-                rest = [cells[row] for row in rows]
-                meanings = {cell: self._meaning(cell) for cell in dict.fromkeys(rest)}
-                numbers[rows] = [meanings[cell][0] for cell in rest]
-                codes[rows] = [meanings[cell][1] for cell in rest]
-                for cell, (value, _) in meanings.items():
-                    if not (self.grouped or math.isnan(value)) and OTHER_MARK[self.decimal] in cell:
-                        self.grouped = lines[cells.index(cell)], cell.strip()
+            self._append(*self._parse(cells))
+
+    def _append(self, numbers: np.ndarray, codes: np.ndarray) -> None:
         self.numbers += numbers.tobytes()
         self.word_codes += codes.tobytes()
+
+    def _parse_listed(self) -> None:
+        numbers, codes = self._parse(list(self.cells or ()))
+        if self.grouped:
+            self.grouped = self.cell_codes.index(self.grouped[0]), self.grouped[1]
+        listed = np.array(self.cell_codes, np.intp)
+        self._append(numbers[listed], codes[listed])
+
+    def _parse(self, cells: Sequence[str]) -> tuple[np.ndarray, np.ndarray]:
+        numbers, codes = plain_numbers(cells, self.decimal), np.zeros(len(cells), np.int32)
+        if rows := np.isnan(numbers).nonzero()[0].tolist():
+            rest = [cells[row] for row in rows]
+            meanings = {cell: self._meaning(cell) for cell in dict.fromkeys(rest)}
+            numbers[rows] = [meanings[cell][0] for cell in rest]
+            codes[rows] = [meanings[cell][1] for cell in rest]
+            for cell, (value, _) in meanings.items():
+                if not (self.grouped or math.isnan(value)):
+                    if mark := re.search(rf"\d([^\deE{self.decimal}])\d{{3}}", cell):
+                        self.grouping = mark[1]
+                    if OTHER_MARK[self.decimal] in cell:
+                        self.grouped = len(self.word_codes) // 4 + cells.index(cell), cell.strip()
+        return numbers, codes
 
     def _meaning(self, cell: str) -> tuple[float, int]:
         value = math.nan if cell in self.words else number(cell, self.decimal)
         return value, self.words.setdefault(tidy(cell), len(self.words)) if math.isnan(value) else 0
 
     def column(self, file: str, name: str, lines: np.ndarray, markers: Sequence[str]) -> Column:
+        cell_codes = None
+        if self.cells is not None:
+            self._parse_listed()
+            cell_codes = np.frombuffer(self.cell_codes, np.uint16)
         numbers, codes = np.frombuffer(self.numbers), np.frombuffer(self.word_codes, np.int32)
         if markers:
             numbers[np.isin(numbers, plain_numbers([m.replace(",", ".") for m in markers], "."))] = np.nan
             folded = set(map(fold, markers))
             codes[np.array([fold(word) in folded for word in self.words])[codes]] = 0
-        return Column(file, name, lines, numbers, codes, tuple(self.words))
+        words, cells = tuple(self.words), tuple(self.cells or ())
+        return Column(
+            file, name, lines, numbers, codes, words, self.decimal, self.grouping, cell_codes, cells
+        )
 
 
 def read_columns(
-    source: Source, positions: Sequence[int], markers: Sequence[str]
+    source: Source, positions: Sequence[int], options: ReadOptions
 ) -> tuple[list[Column], Skipped]:
     """Every data row of the columns at `positions`, with the cells that equal a marker made missing."""
-    builders = [_Builder(source.decimals[position]) for position in positions]
+    labelling = [] if options.keep_summaries else _labelling(source)
+    builders = {j: _Builder(source.decimals[j]) for j in (*positions, *labelling)}
     skipped: Skipped = {}
     parts, rows = [], 0
     for block_lines, block in source.blocks(skipped):
         rows += len(block_lines)
         check_size(source.file, rows, len(block))
         parts.append(np.array(block_lines))
-        for builder, position in zip(builders, positions, strict=True):
-            builder.add(block_lines, block[position])
+        for position, builder in builders.items():
+            builder.add(block[position])
     if not rows:
         raise UserError(
             f"{source.file} has no rows of data", "Add some, or set dataset.header=none if it has no header"
         )
     for reason, skipped_lines in skipped.items():
         logger.info("Skipped %s: %s", describe_lines(skipped_lines), reason)
-    if grouped := next((builder.grouped for builder in builders if builder.grouped), None):
+    lines, names = np.concatenate(parts), source.names
+    columns = {
+        j: own.column(source.file, names[j], lines, options.missing or ()) for j, own in builders.items()
+    }
+    grouped = next((builders[j].grouped for j in positions if builders[j].grouped), None)
+    if grouped and not options.decimal:
         logger.warning(
             "Read %s on line %d, and others like it, as thousands. If it is a fraction, set dataset.decimal",
             quoted(grouped[1]),
-            grouped[0],
+            lines[grouped[0]],
         )
-    lines, names = np.concatenate(parts), source.names
-    pairs = zip(builders, positions, strict=True)
-    return [builder.column(source.file, names[j], lines, markers) for builder, j in pairs], skipped
+    builders.clear()
+    if labelling and (summaries := _summaries(list(columns.values()), [columns[j] for j in labelling])):
+        skipped["totals"] = lines[summaries].tolist()
+        kept = np.delete(np.arange(rows), summaries)
+        for position in columns:
+            columns[position] = columns[position].take(kept)
+    return [columns[position] for position in positions], skipped
 
 
-def first_cells(source: Source) -> Sequence[Cells]:
-    """The first rows of every column, for a decision that should not wait for all of them."""
-    return next(source.blocks({}), ((), [()] * len(source.header)))[1]
+def _labelling(source: Source) -> list[int]:
+    """Where a summary's label may stand: in the first column that is used, or in the first two of text."""
+    used, texts = [], []
+    for position, cells in enumerate(source.first_cells()):
+        if not isinstance(cells, np.ndarray) and (given := [cell for cell in cells if cell.strip()]):
+            used.append(position)
+            texts += [position] * (not is_number(given[0]))
+    return [0, *used[:1], *texts[:2]]
 
 
-def describe_lines(lines: Sequence[int]) -> str:
-    return f"line {lines[0]}" if len(lines) == 1 else f"{len(lines):,} lines ({listing(lines, 3)})"
-
-
-def locate(wanted: Sequence[str], names: Sequence[str], file: str) -> list[int | None]:
-    """Where each wanted name is among `names`. Letter case and spacing count only to tell two apart."""
-    folded = [fold(name) for name in names]
-    positions = []
-    for name in wanted:
-        key = fold(name)
-        alike = [j for j, other in enumerate(folded) if other == key]
-        found = [j for j in alike if names[j] == name] or [j for j in alike if names[j] not in wanted]
-        if len(found) > 1:
-            raise UserError(
-                f"The header of {file} names both column {found[0] + 1} and column {found[1] + 1} "
-                f"{quoted(name)}",
-                "Rename one, or set dataset.header to the line that holds the names (or to none)",
-            )
-        positions.append(found[0] if found else None)
-    return positions
+def _summaries(columns: list[Column], labelling: list[Column]) -> list[int]:
+    lines, labelled, shown = columns[0].lines, {}, {}
+    for column in dict.fromkeys(labelling):
+        for code, word in enumerate(column.words):
+            if SUMMARY_LABEL.fullmatch(label := word.casefold()) and len(
+                rows := np.flatnonzero(column.word_codes == code)
+            ):
+                labelled[label], shown[word] = rows, rows[0]
+    filled, words = np.zeros(len(lines), bool), np.zeros(len(lines), np.int16)
+    for column in columns:
+        filled |= ~column.missing
+        words[column.text_rows] += 1
+    numbers = [column.numbers for column in columns if column.is_numeric()]
+    summaries = Summaries(numbers, filled, words).find(labelled)
+    if summaries:
+        labels = [word for word, row in shown.items() if row in summaries]
+        logger.warning(
+            "Skipped %s as a summary of other rows%s. If that is data, set dataset.keep_summaries=true",
+            describe_lines([int(lines[row]) for row in summaries if filled[row]]),
+            f": {listing(labels, 4)}" * bool(labels),
+        )
+    return summaries

@@ -1,6 +1,7 @@
 """What a user can say about their file. Whatever is left unset is worked out from the file."""
 
 import codecs
+from collections.abc import Mapping
 from typing import Annotated, Literal
 
 from pydantic import AfterValidator, BeforeValidator
@@ -41,7 +42,20 @@ def _listed(value: object) -> object:
     return (value,) if isinstance(value, str | int | float) else value
 
 
+def _bin_rule(rule: object) -> object:
+    """One message for every mistake, where a union would give one for each of its branches."""
+    if isinstance(rule, Mapping):
+        return {name: _bin_rule(own) for name, own in rule.items()}
+    is_cuts = isinstance(rule, list | tuple) and all(type(cut) in (int, float) for cut in rule)
+    if not (is_cuts or rule == "auto" or type(rule) is int):
+        raise ValueError(
+            "should be a number, auto, cuts such as [18,65], or by column, as {age:[18,65],pay:4}"
+        )
+    return rule
+
+
 Texts = Annotated[tuple[str, ...], BeforeValidator(_listed)]
+BinRule = int | Literal["auto"] | tuple[float, ...]
 
 
 @settings
@@ -61,3 +75,15 @@ class ReadOptions:
     """A workbook's sheet, by name or by number from 1."""
     keep_case: bool | None = None
     """Whether labels that differ only in letter case are different states."""
+    units: bool | None = None
+    """Whether the row below the header holds units, and is to be skipped."""
+    keep_summaries: bool | None = None
+    """Whether rows that look like totals or means are data."""
+    day_first: bool | None = None
+    """Whether 01/02/2024 is in February, in the column that orders the rows."""
+    kinds: dict[str, Literal["number", "count", "label"]] | None = None
+    """The kind of each column that it names, which no rule of thumb then leaves out."""
+    bins: Annotated[BinRule | dict[str, BinRule], BeforeValidator(_bin_rule)] | None = None
+    """How a network's numbers become states: see `tables.bins.binned`."""
+    blanks: Literal["gap", "state", "drop"] = "gap"
+    """What a network makes of a blank: an unknown cell, an answer, or a reason to leave its row out."""

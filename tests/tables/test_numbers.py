@@ -43,7 +43,7 @@ def test_a_column_is_left_out_with_its_reason(tmp_path, notes, kind):
     name, cells, reason = LEFT_OUT[kind]
     table = continuous(tmp_path, FRAME.assign(**{name: cells}))
     np.testing.assert_array_equal(table.values, FRAME)
-    assert table.selection.left_out_columns[name].startswith(reason)
+    assert table.origin.left_out_columns[name].startswith(reason)
     assert f"'{name}': {reason}" in notes.text
 
 
@@ -71,7 +71,7 @@ def test_heavy_ties_are_pointed_out(tmp_path, notes):
 
 def test_a_small_table_of_whole_numbers_is_not_discrete(tmp_path):
     frame = pd.DataFrame({"a": [3, 9, 4, 4, 12, 7, 9, 15, 3, 8], "b": [5, 5, 1, 8, 2, 9, 7, 7, 3, 1]})
-    assert continuous(tmp_path, frame).names == ("a", "b")
+    assert continuous(tmp_path, frame).schema.names == ("a", "b")
 
 
 def test_with_fewer_rows_than_columns_none_counts_as_collinear(tmp_path):
@@ -82,8 +82,8 @@ def test_with_fewer_rows_than_columns_none_counts_as_collinear(tmp_path):
 def test_named_columns_are_kept_whatever_the_rules_of_thumb_say(tmp_path):
     frame = FRAME.assign(id=range(ROWS), rating=LEFT_OUT["rating"][1], inches=FRAME.height / 2.54, one=1)
     table = continuous(tmp_path, frame, columns=[" INCHES", "rating", "id", "1", "one"])
-    assert table.names == ("height", "id", "rating", "inches")
-    assert table.selection.left_out_columns == {
+    assert table.schema.names == ("height", "id", "rating", "inches")
+    assert table.origin.left_out_columns == {
         "income": "by your settings",
         "change": "by your settings",
         "one": "constant",
@@ -92,8 +92,8 @@ def test_named_columns_are_kept_whatever_the_rules_of_thumb_say(tmp_path):
 
 def test_names_that_differ_only_in_case_are_two_columns(tmp_path):
     frame = FRAME.set_axis(["t", "T", "x"], axis=1)
-    assert continuous(tmp_path, frame).names == ("t", "T", "x")
-    assert continuous(tmp_path, frame, exclude="T").names == ("t", "x")
+    assert continuous(tmp_path, frame).schema.names == ("t", "T", "x")
+    assert continuous(tmp_path, frame, exclude="T").schema.names == ("t", "x")
 
 
 @pytest.mark.parametrize("key", ["columns", "exclude"])
@@ -109,8 +109,8 @@ def test_rows_are_left_out_with_their_lines(tmp_path, notes):
     table = continuous(tmp_path, frame)
     kept = FRAME.drop(index=[0, 3, 4, 7, 9])
     np.testing.assert_array_equal(table.values, kept)
-    np.testing.assert_array_equal(table.selection.rows, kept.index + 1)
-    stored = json.loads(json.dumps(table.selection.as_json()))
+    np.testing.assert_array_equal(table.origin.rows, kept.index + 1)
+    stored = json.loads(json.dumps(table.selection()))
     assert stored["left_out_rows"] == {"missing cells": [2, 5, 6], "infinite values": [9, 11]}
     assert "3 lines (2, 5, 6): missing cells" in notes.text
 
@@ -122,7 +122,7 @@ def test_a_gap_in_a_column_that_is_left_out_costs_no_row(tmp_path):
 
 def test_a_column_that_varies_only_in_incomplete_rows_is_constant(tmp_path):
     frame = with_cell(FRAME.assign(x=[1.5, 2.5] + [0.1] * (ROWS - 2)), [0, 1], "height", "")
-    assert continuous(tmp_path, frame).names == tuple(FRAME)
+    assert continuous(tmp_path, frame).schema.names == tuple(FRAME)
 
 
 @pytest.mark.parametrize("row", [0, 30, 999])

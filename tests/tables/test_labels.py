@@ -5,44 +5,44 @@ import pandas as pd
 import pytest
 
 from drsl_cli.errors import UserError
-from drsl_cli.tables.choice.discrete import read_discrete
 from drsl_cli.tables.files.options import ReadOptions
 from drsl_cli.tables.limits import MAX_STATES
-from tests.tables.samples import answers, discrete, labels, with_cell
+from drsl_cli.tables.reading import read_table
+from tests.tables.samples import answers, discrete, labels, states, with_cell
 
 FRAME = answers()
 ROWS = len(FRAME)
 
 
 def test_none_and_na_are_states_unless_they_are_markers(tmp_path, notes):
-    assert labels(discrete(tmp_path, FRAME).data) == FRAME.to_dict("list")
+    assert labels(discrete(tmp_path, FRAME)) == FRAME.to_dict("list")
     assert "dataset.missing=NA" in notes.text
-    marked = discrete(tmp_path, FRAME, missing="none").data
-    assert labels(marked) == FRAME[FRAME.pain != "None"].to_dict("list")
+    marked = discrete(tmp_path, FRAME, missing="none")
+    assert labels(marked) == FRAME.replace("None", "").to_dict("list")
 
 
 @pytest.mark.parametrize("title", ["", "Survey\n\n", "Survey,,\n,,\n"])
 def test_a_header_is_told_from_text_states(tmp_path, title):
-    assert labels(discrete(tmp_path, title + FRAME.to_csv(index=False)).data) == FRAME.to_dict("list")
-    bare = discrete(tmp_path, title + FRAME.to_csv(index=False, header=False)).data
+    assert labels(discrete(tmp_path, title + FRAME.to_csv(index=False))) == FRAME.to_dict("list")
+    bare = discrete(tmp_path, title + FRAME.to_csv(index=False, header=False), header=0)
     assert list(labels(bare).values()) == FRAME.to_numpy().T.tolist()
 
 
 def test_a_first_row_that_counts_up_is_data_among_codes(tmp_path):
     codes = np.vstack([[0, 1, 2], np.random.default_rng(0).integers(3, size=(40, 3))])
     text = pd.DataFrame(codes).to_csv(index=False, header=False)
-    np.testing.assert_array_equal(discrete(tmp_path, text).data.codes, codes)
+    np.testing.assert_array_equal(discrete(tmp_path, text).values, codes)
 
 
 def test_numbered_names_over_text_states_are_a_header(tmp_path):
-    assert discrete(tmp_path, FRAME.set_axis([0, 1, 2], axis=1)).data.names == ("0", "1", "2")
+    assert discrete(tmp_path, FRAME.set_axis([0, 1, 2], axis=1)).schema.names == ("0", "1", "2")
 
 
 @pytest.mark.parametrize("separator", [",", ";", "\t"])
 def test_names_and_states_with_commas_and_quotes(tmp_path, separator):
     frame = FRAME.set_axis(["smokes, daily", 'pain "now"', "it's; é"], axis=1).replace("no", 'no, "never"')
     table = discrete(tmp_path, frame.to_csv(index=False, sep=separator))
-    assert labels(table.data) == frame.to_dict("list")
+    assert labels(table) == frame.to_dict("list")
 
 
 @pytest.mark.parametrize(
@@ -59,46 +59,53 @@ def test_names_and_states_with_commas_and_quotes(tmp_path, separator):
 )
 def test_a_column_is_left_out_with_its_reason(tmp_path, cells, reason):
     table = discrete(tmp_path, FRAME.assign(x=cells))
-    assert labels(table.data) == FRAME.to_dict("list")
-    assert table.selection.left_out_columns["x"].startswith(reason)
+    assert labels(table) == FRAME.to_dict("list")
+    assert table.origin.left_out_columns["x"].startswith(reason)
 
 
 def test_integer_codes_with_gaps_and_blanks(tmp_path):
-    table = discrete(tmp_path, FRAME.assign(code=["10", "1", "1.0", " 2", "", "-5"] * 10))
-    assert table.data.states[-1] == ("-5", "1", "2", "10")
-    assert labels(table.data)["code"] == ["10", "1", "1", "2", "-5"] * 10
-    assert table.selection.left_out_rows == {"missing cells": list(range(6, 62, 6))}
-    assert list(table.selection.rows[:6]) == [1, 2, 3, 4, 6, 7]
+    table = discrete(tmp_path, FRAME.assign(code=["10", "1", "1.0", " 2", "", "-5"] * 10), blanks="drop")
+    assert states(table)[-1] == ("-5", "1", "2", "10")
+    assert labels(table)["code"] == ["10", "1", "1", "2", "-5"] * 10
+    assert table.origin.left_out_rows == {"missing cells": list(range(6, 62, 6))}
+    assert list(table.origin.rows[:6]) == [1, 2, 3, 4, 6, 7]
 
 
-def test_blanks_are_a_state_when_few_rows_are_complete(tmp_path, notes):
+def test_a_blank_is_a_gap_unless_it_is_called_a_state(tmp_path):
     frame = with_cell(with_cell(FRAME, slice(0, 19), "smoker", ""), slice(40, None), "pain", "")
-    assert labels(discrete(tmp_path, frame).data) == frame.replace("", "(missing)").to_dict("list")
-    assert "a missing cell is a state" in notes.text
+    assert labels(discrete(tmp_path, frame)) == frame.to_dict("list")
+    frame = frame.assign(ticked=["x", "", ""] * 20)
+    assert labels(discrete(tmp_path, frame, blanks="state")) == frame.replace("", "(missing)").to_dict("list")
+
+
+def test_dropping_nearly_every_row_is_refused(tmp_path):
+    frame = with_cell(with_cell(FRAME, slice(0, 27), "smoker", ""), slice(31, None), "pain", "")
+    with pytest.raises(UserError, match=r"3 complete rows.*dataset\.blanks=gap"):
+        discrete(tmp_path, frame, blanks="drop")
 
 
 def test_a_word_among_codes_is_pointed_out(tmp_path, notes):
     table = discrete(tmp_path, with_cell(FRAME.assign(code=[1, 2, 3] * 20), 7, "code", "4+"))
-    assert table.data.states[-1] == ("1", "2", "3", "4+")
+    assert states(table)[-1] == ("1", "2", "3", "4+")
     assert "'4+' on line 9" in notes.text
 
 
 def test_padding_and_letter_case_make_no_new_states(tmp_path, notes):
     frame = FRAME.assign(x=["yes", "yes", " Yes", "no ", "no", "NO"] * 10)
-    assert labels(discrete(tmp_path, frame).data)["x"] == (["yes"] * 3 + ["no"] * 3) * 10
+    assert labels(discrete(tmp_path, frame))["x"] == (["yes"] * 3 + ["no"] * 3) * 10
     assert "dataset.keep_case=true" in notes.text
-    assert discrete(tmp_path, frame, keep_case=True).data.states[-1] == ("NO", "Yes", "no", "yes")
+    assert states(discrete(tmp_path, frame, keep_case=True))[-1] == ("NO", "Yes", "no", "yes")
 
 
-@pytest.mark.parametrize("states", [("AA", "Aa", "aa"), ("11", "1_1"), ("FALSE", "TRUE"), ("+", "-")])
-def test_states_that_resemble_each_other_stay_apart(tmp_path, states):
-    assert discrete(tmp_path, FRAME.assign(x=np.resize(states, ROWS))).data.states[-1] == states
+@pytest.mark.parametrize("cells", [("AA", "Aa", "aa"), ("11", "1_1"), ("FALSE", "TRUE"), ("+", "-")])
+def test_states_that_resemble_each_other_stay_apart(tmp_path, cells):
+    assert states(discrete(tmp_path, FRAME.assign(x=np.resize(cells, ROWS))))[-1] == cells
 
 
 def test_a_continuous_column_is_cut_at_its_median(tmp_path, notes):
     weight = np.random.default_rng(0).normal(70, 9, ROWS).round(2)
     cut = np.sort(weight)[ROWS // 2 - 1]
-    data = discrete(tmp_path, FRAME.assign(weight=weight)).data
+    data = discrete(tmp_path, FRAME.assign(weight=weight))
     assert labels(data)["weight"] == [f"<={cut}" if value <= cut else f">{cut}" for value in weight]
     assert "cut at its median" in notes.text
 
@@ -106,7 +113,7 @@ def test_a_continuous_column_is_cut_at_its_median(tmp_path, notes):
 def test_the_limit_on_states(tmp_path):
     frame = answers(400)
     allowed = frame.assign(x=[f"s{row % MAX_STATES}" for row in range(400)])
-    assert discrete(tmp_path, allowed).data.sizes[-1] == MAX_STATES
+    assert len(states(discrete(tmp_path, allowed))[-1]) == MAX_STATES
     with pytest.raises(UserError, match=r"101 states.*dataset\.exclude=x"):
         discrete(tmp_path, with_cell(allowed, 9, "x", "one more"))
 
@@ -119,14 +126,14 @@ def test_one_variable_is_refused(tmp_path):
 @pytest.mark.parametrize("name", ["voting/house-votes-84.data", "nltcs/nltcs.train.data"])
 def test_real_files_with_no_header(real_data, name):
     expected = pd.read_csv(real_data / name, header=None, dtype=str)
-    data = read_discrete(real_data / name, ReadOptions()).data
+    data = read_table(real_data / name, ReadOptions(), "labels")
     assert list(labels(data).values()) == expected.to_numpy().T.tolist()
 
 
 @pytest.mark.parametrize("names", ["abc", "abcde", "ABC", "CAB"])
 def test_names_that_resemble_the_states_are_a_header(tmp_path, names):
     cells = np.random.default_rng(0).choice(list("abc"), size=(40, len(names)))
-    assert discrete(tmp_path, pd.DataFrame(cells, columns=list(names))).data.names == tuple(names)
+    assert discrete(tmp_path, pd.DataFrame(cells, columns=list(names))).schema.names == tuple(names)
 
 
 def test_a_first_row_that_may_be_names_or_states_is_refused(tmp_path):

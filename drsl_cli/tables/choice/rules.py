@@ -1,0 +1,127 @@
+"""Why a column, judged on its own, is no variable of a model."""
+
+import re
+from itertools import islice
+from typing import Literal
+
+import numpy as np
+
+from drsl_cli.tables.bins import FEW_VALUES
+from drsl_cli.tables.limits import LARGEST, MAX_LABELS, MIN_ROWS
+from drsl_cli.tables.schema import Field
+from drsl_cli.tables.spelling import USUAL_MARKERS, is_number, is_whole, number_text, quoted
+from drsl_cli.tables.table import Table
+
+Wants = Literal["numbers", "labels", "mixed"]
+"""What a model takes: complete rows of measurements, states alone, or any columns with any gaps."""
+
+DISCRETE_VALUES = 10
+DISCRETE_REPEATS = 5
+"""A discrete column has few values, and this many rows for each on average: small tables prove nothing."""
+
+DATES, IDENTIFIER = "dates or times", "an identifier"
+
+_IDENTIFIER_NAME = re.compile(r"(?i:(^|[\W_])id|^unnamed: 0|^__index_level_\d+__)$|[a-z]I[dD]$")
+_INDEX_NAME = re.compile(r"(?i)^index$|#$")
+_DATE_NAME = re.compile(r"(?i)(^|[\W_])(?<![\W_]to[\W_])(date|datetime|timestamp)$")
+_DATE_OR_TIME = re.compile(r"\d{1,4}([-/.])\w{1,3}\1\d{2,4}|\d\d?:\d\d|\d+ [A-Z][a-z]+ \d{4}|\w+ \d+, \d{4}")
+_PACKED_DATE = re.compile(r"(19|20)\d\d(0[1-9]|1[0-2])(0[1-9]|[12]\d|3[01])")
+_SHORT_OR_LONG_DATE = re.compile(
+    r"(19|20)\d\d(\.\d+|(0[1-9]|1[0-2])([0-3]\d(\d\d){1,3})?)?|\d\d?(0[1-9]|1[0-2])(0[1-9]|[12]\d|3[01])"
+)
+_CLOCKS = [(25_000, 55_000), (2.41e6, 2.49e6), *((1e8 * 1000**k, 4.2e9 * 1000**k) for k in range(4))]
+"""The days of a spreadsheet, Julian days, and Unix times from seconds to nanoseconds."""
+
+
+def reason_to_leave_out(
+    table: Table, position: int, wants: Wants, rows: int, *, named: bool, sparse: bool
+) -> str | None:
+    """`rows` hold anything at all. A `named` column is spared the rules of thumb, and a `sparse` one may be
+    mostly empty."""
+    field, values = table.schema.fields[position], table.values[:, position]
+    given = values[np.abs(values) <= LARGEST]
+    if not len(given):
+        return "empty"
+    if field.has_states and wants == "numbers":
+        row = _first_word(field, values)
+        return (
+            DATES
+            if _holds_dates(field, given)
+            else f"text, such as {quoted(field.states[int(values[row])])} on {table.place(row)}"
+        )
+    if 2 * len(given) < rows and not (named or sparse):
+        return f"mostly empty ({len(given):,} of {rows:,} cells are filled)"
+    if field.has_states:
+        return None if named else _of_labels(field, given, wants)
+    if np.ptp(given) < 1 / LARGEST:  # The square of a smaller spread underflows.
+        return "constant"
+    return None if named else _of_numbers(field.name, given, wants)
+
+
+def _first_word(field: Field, values: np.ndarray) -> int:
+    rows = np.flatnonzero(~np.isnan(values))
+    words = (
+        row
+        for row in rows
+        if not is_number(state := field.states[int(values[row])]) and state.casefold() not in USUAL_MARKERS
+    )
+    return int(next(words, rows[0]))
+
+
+def _of_numbers(name: str, numbers: np.ndarray, wants: Wants) -> str | None:
+    distinct = np.unique(numbers)
+    few = len(distinct) == 2 or (len(distinct) <= DISCRETE_VALUES and is_whole(distinct))
+    if few and len(numbers) >= DISCRETE_REPEATS * len(distinct):
+        return "discrete" if wants == "numbers" else None
+    if reason := bookkeeping_reason(name, numbers, distinct):
+        return reason
+    if wants == "labels" and len(distinct) == len(numbers) and is_whole(distinct):
+        return "a different value in each row"
+    return None
+
+
+def _of_labels(field: Field, codes: np.ndarray, wants: Wants) -> str | None:
+    size, count = len(set(field.states)), len(codes)
+    if (size > FEW_VALUES or wants == "mixed") and _holds_dates(field, codes):
+        return DATES
+    if size == count > 1 or size > max(FEW_VALUES, count / 2):
+        return f"a different value in {'each row' if size == count else 'most rows'}"
+    if wants == "mixed" and size > FEW_VALUES:
+        lone = [field.states[code] for code in np.flatnonzero(np.bincount(codes.astype(np.intp)) == 1)]
+        if len(lone) > 0.8 * size and np.mean([len(text.split()) for text in lone]) > 3:
+            return "free text"
+        if size > MAX_LABELS:
+            return f"{size:,} different labels, and the limit is {MAX_LABELS:,}"
+    return None
+
+
+def bookkeeping_reason(name: str, numbers: np.ndarray, distinct: np.ndarray) -> str | None:
+    """Why a column of finite numbers, with these sorted distinct values, is no measurement."""
+    if _all_match(_PACKED_DATE, distinct) or (_DATE_NAME.search(name) and _may_be_times(numbers, distinct)):
+        return DATES
+    if not is_whole(distinct) or len(distinct) < 2:
+        return None
+    counts_rows = len(distinct) == len(numbers) >= MIN_ROWS and _is_even(distinct)
+    in_order = _INDEX_NAME.search(name) and (np.diff(numbers) >= 0).all()
+    return IDENTIFIER if counts_rows or in_order or _IDENTIFIER_NAME.search(name) else None
+
+
+def _may_be_times(numbers: np.ndarray, distinct: np.ndarray) -> bool:
+    on_a_clock = any(low < distinct[0] and distinct[-1] < high for low, high in _CLOCKS)
+    ticks = len(distinct) > 1 and (np.diff(numbers) >= 0).all() and _is_even(distinct)
+    return bool(on_a_clock or ticks or _all_match(_SHORT_OR_LONG_DATE, distinct))
+
+
+def _is_even(distinct: np.ndarray) -> bool:
+    steps = np.diff(distinct)
+    return bool(np.mean(steps <= steps.min() * (1 + 1e-6)) >= 0.8)
+
+
+def _all_match(pattern: re.Pattern[str], values: np.ndarray) -> bool:
+    return all(pattern.fullmatch(number_text(value)) for value in values)
+
+
+def _holds_dates(field: Field, codes: np.ndarray) -> bool:
+    words = (field.states[int(code)] for code in codes)
+    firsts = list(islice((word for word in words if word.casefold() not in USUAL_MARKERS), 20))
+    return 2 * sum(bool(_DATE_OR_TIME.match(word)) for word in firsts) > len(firsts)

@@ -1,0 +1,62 @@
+"""The data rows below a header."""
+
+from collections.abc import Iterable, Iterator
+
+from drsl_cli.errors import UserError
+from drsl_cli.tables.files.layout.header import Layout
+from drsl_cli.tables.files.layout.profile import Record
+from drsl_cli.tables.files.layout.summaries import SUMMARY_LABEL
+from drsl_cli.tables.spelling import counted, ditto_error, fold, is_number, quoted
+
+Skipped = dict[str, list[int]]
+"""The lines that were passed over, by reason."""
+
+
+def data_rows(records: Iterable[Record], layout: Layout, file: str, skipped: Skipped) -> Iterator[Record]:
+    """Each data row, as wide as the header. A row of bare separators is a row of missing cells."""
+    width = len(layout.header)
+    started = False
+    empty: list[Record] = []
+    for record in records:
+        if record.line < layout.first_line:
+            continue
+        if not any(map(str.strip, record.cells)):
+            empty.append(record)
+            continue
+        if empty:
+            yield from _gaps(empty, [r for r in empty if len(r.cells) > 1 or width == 1], width, skipped)
+        started = True
+        yield record if len(record.cells) == width else _fitted(record, layout, file)
+    # Spreadsheets leave runs of empty rows below a table; a single one is more likely meant.
+    rows = [record for record in empty if len(record.cells) >= width]
+    yield from _gaps(empty, rows if len(rows) == 1 or not started else [], width, skipped)
+
+
+def _gaps(empty: list[Record], rows: list[Record], width: int, skipped: Skipped) -> Iterator[Record]:
+    lines = {record.line for record in rows}
+    for record in empty:
+        if record.line in lines:
+            yield Record(record.line, [""] * width)
+        else:
+            skipped.setdefault("empty", []).append(record.line)
+    empty.clear()
+
+
+def _fitted(record: Record, layout: Layout, file: str) -> Record:
+    width, (line, cells) = len(layout.header), record
+    label, *rest = record.filled or [""]
+    if len(cells) < width and SUMMARY_LABEL.fullmatch(fold(label)) and all(map(is_number, rest)):
+        return Record(line, cells + [""] * (width - len(cells)))
+    if len(cells) < width and any(cell.strip(" ") in (",", ";", "\t", "|") for cell in cells):
+        raise ditto_error(f"on line {line} of {file}")  # Two of them quote the separator between them.
+    if len(cells) > width and not "".join(cells[width:]).strip():
+        return Record(line, cells[:width])
+    model = f"the header on line {layout.header_line} has" if layout.header_line else "the other lines have"
+    remedy = "Correct or remove the line, or set dataset.separator or dataset.header"
+    if layout.header_line and line == layout.first_line and len(cells) == width + 1:
+        remedy += "; if the rows start with their names, as R writes them, give that column a name"
+    raise UserError(
+        f"Line {line} of {file} has {counted(len(cells), 'cell')}, ending in {quoted(cells[-1].strip())}, "
+        f"but {model} {width}",
+        remedy,
+    )

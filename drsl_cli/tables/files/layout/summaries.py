@@ -1,0 +1,144 @@
+"""Rows that sum up the others, such as Total, Mean and SD. A label suggests one, and arithmetic decides."""
+
+import re
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from drsl_cli.tables.spelling import number_text
+
+Statistic = Callable[[np.ndarray], object]
+
+
+def _sum_or_mean(values: np.ndarray) -> object:
+    return values.sum(), values.mean()
+
+
+def _deviations(values: np.ndarray) -> np.ndarray:
+    return np.array([values.std(), values.std(ddof=1)])
+
+
+def _any_statistic(values: np.ndarray) -> object:
+    return np.hstack([statistic(values) for statistic in _STATISTICS.values()])
+
+
+_TOTAL = r"(grand |overall |sub-? ?)?tota(ls?|le|al)|sums?|summe|gesamt|somme|suma|合计|合計|итого"
+_MEAN = r"means?|avg|mittelwert|moyenne|promedio|gemiddelde"
+_DEVIATION = r"std\.?|st(d|and(ard)?)?\.? ?dev(iation)?"
+_STATISTICS: dict[str, Statistic] = {
+    rf"{_TOTAL}|(sub)?total\b.*|.*\b(sub)?total|all|overall": _sum_or_mean,
+    rf"{_MEAN}|averages?|m[eé]dia": np.mean,
+    rf"{_DEVIATION}|s\.?d": _deviations,
+    r"var(iance)?": lambda values: _deviations(values) ** 2,
+    r"s\.?e\.?m?|st(d|andard)\.? ?err(or)?": lambda values: _deviations(values) / np.sqrt(len(values)),
+    r"medians?|(25|50|75) ?%|q[123]": lambda values: np.quantile(values, [0.25, 0.5, 0.75]),
+    r"min(imum)?": np.min,
+    r"max(imum)?": np.max,
+    r"range": np.ptp,
+    r"count|n": len,
+    r"cv ?%?|rsd|iqr|mode": lambda values: (),
+}
+_ENDING = r"[.:]?(?: \(.*\))?"
+SUMMARY_LABEL = re.compile(f"(?:{'|'.join(_STATISTICS)}){_ENDING}")
+"""For folded text. Many of these are as often data: SD is a state, Max a name and Average a rating."""
+_SURE_LABEL = re.compile(f"(?:{_TOTAL}|{_MEAN}|{_DEVIATION}|median){_ENDING}")
+
+LAST_ROWS = 16
+_FEWEST_ROWS = 5
+_TRIALS = 5
+
+
+@dataclass(frozen=True, eq=False)
+class Summaries:
+    numbers: Sequence[np.ndarray]
+    """The columns of numbers."""
+    filled: np.ndarray
+    """A mask of the rows that hold anything."""
+    words: np.ndarray
+    """How many of each row's cells are text."""
+
+    def find(self, labelled: Mapping[str, np.ndarray]) -> list[int]:
+        """The summaries, and the empty rows around the last ones. `labelled` has each label's rows."""
+        size = len(self.filled)
+        labelled = {label: rows for label, rows in labelled.items() if len(rows) <= max(size / 3, 1)}
+        marked = np.unique(np.concatenate([np.empty(0, int), *labelled.values()]))
+        labels, found = {}, set()
+        for label, rows in labelled.items():
+            trials = [self._sums_up_section(row, label, marked) for row in rows[:_TRIALS]]
+            if np.mean(trials) > 0.5:
+                found.update(rows.tolist())
+            if np.mean(trials) > 0.5 or len(rows) == 1:  # Otherwise it is an ordinary state.
+                labels.update(dict.fromkeys(rows.tolist(), label))
+        last = np.flatnonzero(self.filled)[-LAST_ROWS:].tolist()
+        for position, start in enumerate(last):
+            rest = last[position + 1 :]
+            if (start in found or self._starts_foot(start, rest, labels.get(start))) and all(
+                row in labels or self._agrees(row, slice(start), _any_statistic, chance=1) for row in rest
+            ):
+                above = np.flatnonzero(self.filled[:start])
+                found.update(range(above[-1] + 1 if len(above) else start, size))
+                break
+        return sorted(found) if len(found) < size else []
+
+    def _sums_up_section(self, row: int, label: str, marked: np.ndarray) -> bool:
+        """The section may be the one above the row, the one below it, or the whole table."""
+        statistic = next(
+            f for pattern, f in _STATISTICS.items() if re.fullmatch(f"(?:{pattern}){_ENDING}", label)
+        )
+        edges = np.concatenate([[-1], marked, [len(self.filled)]])
+        gaps = np.flatnonzero(np.diff(edges) > 1)
+        near = [*gaps[edges[gaps] < row][-1:], *gaps[edges[gaps] >= row][:1]]
+        bodies: list[slice | np.ndarray] = [slice(edges[gap] + 1, edges[gap + 1]) for gap in near]
+        if len(near) == 1 and len(gaps) > 1:
+            bodies.append(np.delete(np.arange(len(self.filled)), marked))
+        return any(self._agrees(row, body, statistic, chance=0.02) for body in bodies)
+
+    def _starts_foot(self, row: int, rest: list[int], label: str | None) -> bool:
+        """A plain label is believed even if its numbers are stale. With none, every number must agree."""
+        if label and _SURE_LABEL.fullmatch(label) and self.words[row] == 1:
+            return row > 0
+        values = [column[row] for column in self.numbers if np.isfinite(column[row])]
+        above = slice(row)
+        if row < _FEWEST_ROWS or len(values) < 2 or not self._agrees(row, above, _sum_or_mean, every=True):
+            return False
+        if any(abs(column[row]) > np.abs(_finite(column[above])).max(initial=0) for column in self.numbers):
+            return True
+        # A lone row of means may be a row whose gaps were filled, and whole ones are common among codes.
+        lacks_label = not self.words[row] and bool(self.words[:row].all())
+        has_deviations = bool(rest) and self._agrees(rest[0], above, _deviations, every=True)
+        return (lacks_label or has_deviations) and not all(value.is_integer() for value in values)
+
+    def _agrees(
+        self,
+        row: int,
+        body: slice | np.ndarray,
+        statistic: Statistic,
+        *,
+        chance: float = 1e-3,
+        every: bool = False,
+    ) -> bool:
+        """Whether most of the row's numbers are that statistic of the body, beyond such a chance."""
+        given = [column for column in self.numbers if np.isfinite(column[row])]
+        misses, luck = 0, 1.0
+        for column in given:
+            value, own, slack = column[row], _finite(column[body]), _slack(column[row])
+            if len(own) < 2 or not (np.abs(np.asarray(statistic(own)) - value) <= slack).any():
+                misses += 1
+                if every or 2 * misses >= len(given):
+                    return False
+            elif own.min() <= value <= own.max():
+                luck *= max(np.mean(np.abs(own - value) <= slack), slack / max(own.std(), slack))
+            else:
+                luck *= 0.01
+        return bool(given) and luck <= chance
+
+
+def _finite(values: np.ndarray) -> np.ndarray:
+    return values[np.abs(values) < 1e100]
+
+
+def _slack(value: float) -> float:
+    """What rounding to the digits that the value shows may have changed."""
+    digits, _, exponent = number_text(value).partition("e")
+    return 0.51 * 10.0 ** (int(exponent or 0) - len(digits.partition(".")[2])) + 1e-9 * abs(value)

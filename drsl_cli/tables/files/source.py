@@ -1,0 +1,131 @@
+"""A table in any format, as named columns that are read a block of rows at a time."""
+
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+from functools import partial
+from itertools import compress, islice
+from pathlib import Path
+from typing import Self
+
+import numpy as np
+
+from drsl_cli.errors import UserError
+from drsl_cli.tables.files.layout.header import Layout
+from drsl_cli.tables.files.layout.profile import Record
+from drsl_cli.tables.files.layout.rows import Skipped, data_rows
+from drsl_cli.tables.spelling import fold, listing, quoted
+
+BLOCK_ROWS = 128
+"""So few that the text of a block stays in the processor's cache."""
+
+Cells = Sequence[str] | np.ndarray
+"""A part of a column: text, or an array where the format itself stores numbers."""
+Block = tuple[Sequence[int], Sequence[Cells]]
+"""The lines of some rows, and their columns."""
+
+
+@dataclass(frozen=True)
+class Source:
+    file: str
+    header: tuple[str, ...]
+    """A name for each column, empty where it has none."""
+    decimals: tuple[str, ...]
+    """Each column's decimal mark."""
+    blocks: Callable[[Skipped], Iterator[Block]]
+    """Starts a pass over the rows, which notes the lines that it skips."""
+    written: tuple[str, ...] = ()
+    """The header's cells as they are in a text file or a sheet."""
+    separator: str = ""
+
+    @classmethod
+    def of_records(
+        cls,
+        file: str,
+        records: Callable[[], Iterator[Record]],
+        layout: Layout,
+        decimals: tuple[str, ...],
+        separator: str = "",
+    ) -> Self:
+        blocks = partial(_record_blocks, records, layout, file)
+        return cls(file, layout.header, decimals, blocks, layout.written, separator)
+
+    @property
+    def names(self) -> tuple[str, ...]:
+        return tuple(name or f"column_{place}" for place, name in enumerate(self.header, start=1))
+
+    def first_cells(self) -> Sequence[Cells]:
+        """The first rows of every column, for a decision that should not wait for all of them."""
+        return next(self.blocks({}), ((), [()] * len(self.header)))[1]
+
+    def without(self, lines: Sequence[int]) -> Self:
+        unwanted = set(lines)
+
+        def blocks(skipped: Skipped) -> Iterator[Block]:
+            for own, columns in self.blocks(skipped):
+                if not unwanted.isdisjoint(own):
+                    kept = [line not in unwanted for line in own]
+                    own = list(compress(own, kept))
+                    columns = [
+                        c[kept] if isinstance(c, np.ndarray) else list(compress(c, kept)) for c in columns
+                    ]
+                yield own, columns
+
+        return replace(self, blocks=blocks) if unwanted else self
+
+    def locate(self, wanted: Sequence[str]) -> list[int | None]:
+        """Where each wanted name is. Letter case and spacing count only to tell two apart."""
+        names = self.names
+        folded = [fold(name) for name in names]
+        positions = []
+        for name in wanted:
+            key = fold(name)
+            alike = [j for j, other in enumerate(folded) if other == key]
+            found = [j for j in alike if names[j] == name] or [j for j in alike if names[j] not in wanted]
+            if len(found) > 1:
+                raise UserError(
+                    f"The header of {self.file} names both column {found[0] + 1} and column {found[1] + 1} "
+                    f"{quoted(name)}",
+                    "Rename one, or set dataset.header to the line that holds the names (or to none)",
+                )
+            positions.append(found[0] if found else None)
+        return positions
+
+    def positions(self, wanted: Sequence[str]) -> list[int]:
+        """Of columns that a user asks for. A number that is no column's name is a column's place, from 1."""
+        places = {str(position + 1): position for position in range(len(self.header))}
+        positions = []
+        for name, position in zip(wanted, self.locate(wanted), strict=True):
+            if position is None and name not in places:
+                raise UserError(
+                    f"{self.file} has no column {quoted(name)}", f"Choose from {listing(self.names, 30)}"
+                )
+            positions.append(places[name] if position is None else position)
+        return positions
+
+
+def _record_blocks(
+    records: Callable[[], Iterator[Record]], layout: Layout, file: str, skipped: Skipped
+) -> Iterator[Block]:
+    rows = data_rows(records(), layout, file, skipped)
+    while block := list(islice(rows, BLOCK_ROWS)):
+        lines, cells = zip(*block, strict=True)
+        yield lines, list(zip(*cells, strict=True))
+
+
+@contextmanager
+def reading(path: Path, form: str) -> Iterator[None]:
+    try:
+        yield
+    except UserError:
+        raise
+    except ImportError as error:
+        raise UserError(
+            f"Reading {form} needs {error.name}", "Run pip install '.[tables]' in drsl's source folder"
+        ) from None
+    except Exception as error:  # These libraries raise a dozen kinds of error for a damaged file.
+        raise UserError(f"Cannot read {path.name} as {form}: {error}", "Save the table again") from None
+
+
+def as_text(value: object) -> str:
+    return "" if value is None else str(value)
