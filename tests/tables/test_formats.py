@@ -8,6 +8,8 @@ import openpyxl
 import pandas as pd
 import pytest
 
+from drsl_cli.datasets.loaders import data_digest
+from drsl_cli.datasets.settings import FileDataset
 from drsl_cli.errors import UserError
 from drsl_cli.tables import limits
 from drsl_cli.tables.files.options import ReadOptions
@@ -160,3 +162,75 @@ def test_limits_on_columns(tmp_path):
 
     with pytest.raises(UserError, match="2,001 columns"):
         continuous(tmp_path, "1," * limits.MAX_COLUMNS + "1\n")
+
+
+WIDE = FRAME.assign(other=FRAME.change[::-1].to_numpy())
+MERGED = {
+    "groups": (
+        [["Site", "Heat", None, "Flow", None], [None, "min", "max", "min", "max"]],
+        ["A1:A2", "B1:C1", "D1:E1"],
+        ("Site", "Heat min", "Heat max", "Flow min", "Flow max"),
+    ),
+    "one group below a title": (
+        [["Survey"], ["Site", "a", "b", "Change", None], [None, None, None, "early", "late"]],
+        ["A1:E1", "A2:A3", "B2:B3", "C2:C3", "D2:E2"],
+        ("Site", "a", "b", "early", "late"),
+    ),
+    "groups alone are merged": (
+        [["Site", "Heat", None, "Flow", None], [None, 2023, 2024, 2023, 2024]],
+        ["B1:C1", "D1:E1"],
+        ("Site", "Heat 2023", "Heat 2024", "Flow 2023", "Flow 2024"),
+    ),
+    "three levels": (
+        [["Site", "All"], [None, "Heat", None, "Flow"], [None, "low", "high", "low", "high"]],
+        ["A1:A3", "B1:E1", "B2:C2", "D2:E2"],
+        ("Site", "Heat low", "Heat high", "Flow low", "Flow high"),
+    ),
+    "one name over two columns": (
+        [["Site", "a", "b", "Change"]],
+        ["D1:E1"],
+        ("Site", "a", "b", "Change 1", "Change 2"),
+    ),
+    "tall names": ([["Site", "w", "x", "y", "z"], []], [f"{c}1:{c}2" for c in "ABCDE"], ("Site", *"wxyz")),
+    "units": ([["Site", "w", "x", "y", "z"], [None, "cm", "EUR", "%", "%"]], ["A1:A2"], ("Site", *"wxyz")),
+}
+
+
+@pytest.mark.parametrize("kind", MERGED)
+@pytest.mark.parametrize("declared", [False, True])
+def test_merged_cells_name_every_column_and_label_every_row(tmp_path, kind, declared):
+    header, areas, names = MERGED[kind]
+    book, first = openpyxl.Workbook(), len(header) + 1
+    for row in (*header, *([None, *values] for values in WIDE.to_numpy().tolist())):
+        book.active.append(row)
+    book.active[f"A{first}"], book.active[f"A{first + 25}"] = "north", "south"
+    for area in (*areas, f"A{first}:A{first + 24}", f"A{first + 25}:A{first + 39}"):
+        book.active.merge_cells(area)
+    book.save(tmp_path / "book.xlsx")
+    table = read_table(tmp_path / "book.xlsx", ReadOptions(header=len(header) if declared else None), "mixed")
+    assert table.schema.names == names
+    np.testing.assert_array_equal(table.values, np.column_stack([[0] * 25 + [1] * 15, WIDE]))
+
+
+def test_a_folder_of_parquet_parts_is_one_table(tmp_path):
+    for part in range(20):
+        FRAME[2 * part : 2 * part + 2].iloc[:, :: 1 - 2 * (part % 2)].to_parquet(
+            tmp_path / f"part-{part}.parquet"
+        )
+    for litter in ("_SUCCESS", ".part-0.parquet.crc", "_metadata.parquet"):
+        (tmp_path / litter).touch()
+    np.testing.assert_array_equal(read_table(tmp_path, ReadOptions(), "numbers").values, FRAME)
+
+    digest = data_digest(FileDataset(path=tmp_path))
+    FRAME[:2].assign(more=1).to_parquet(tmp_path / "part-7.parquet")
+    assert data_digest(FileDataset(path=tmp_path)) != digest
+    with pytest.raises(UserError, match=r"part-7\.parquet .* differ in the column 'more'"):
+        read_table(tmp_path, ReadOptions(), "numbers")
+
+
+def test_a_partition_s_folders_are_a_column(tmp_path):
+    frame = answers().sort_values("pain", kind="stable", ignore_index=True)
+    with pytest.raises(UserError, match="no Parquet files"):
+        read_table(tmp_path, ReadOptions(), "labels")
+    frame.to_parquet(tmp_path, partition_cols=["pain"])
+    assert labels(read_table(tmp_path, ReadOptions(), "labels")) == frame.to_dict("list")

@@ -139,3 +139,35 @@ def test_names_that_resemble_the_states_are_a_header(tmp_path, names):
 def test_a_first_row_that_may_be_names_or_states_is_refused(tmp_path):
     with pytest.raises(UserError, match=r"Line 1 .* 'place' .* dataset\.header=1"):
         discrete(tmp_path, FRAME.set_axis(["yes", "Mild", "place"], axis=1))
+
+
+@pytest.mark.parametrize(
+    "cells",
+    [
+        ("007", "012", "30"),
+        ("1.1", "1.10", "1.2"),
+        ("1.0", "1.5", "2.0"),
+        ("07", "7"),
+        ("1E3", "2E3"),
+        ("1,2,3", "1,3"),
+    ],
+)
+def test_codes_keep_their_spelling(tmp_path, cells):
+    frame = FRAME.assign(x=np.resize(cells, ROWS))
+    assert labels(discrete(tmp_path, frame))["x"] == list(frame.x)
+
+
+def test_codes_too_long_for_a_float_stay_apart(tmp_path):
+    cells = ("90071992547409930", "90071992547409931")
+    assert states(discrete(tmp_path, FRAME.assign(x=np.resize(cells, ROWS))))[-1] == cells
+
+
+def test_two_spellings_of_one_number_are_pointed_out(tmp_path, notes):
+    frame = FRAME.assign(dose=["2.5", "2.50", "5", "5", "5.0"] * 12)
+    assert states(discrete(tmp_path, frame))[-1] == ("2.5", "2.50", "5")
+    assert "read '5.0' as '5'" in notes.text
+    assert (
+        "'2.5', '2.50' are different states. If they are one number, set 'dataset.kinds={dose:number}'"
+        in notes.text
+    )
+    assert states(discrete(tmp_path, frame, kinds={"dose": "number"}))[-1] == ("2.5", "5")

@@ -1,15 +1,19 @@
 """A table matched to a model's columns, and written back with its gaps filled."""
 
+import csv
 import io
 
 import numpy as np
 import pandas as pd
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 
 from drsl_cli.errors import UserError
 from drsl_cli.tables.files.options import ReadOptions
 from drsl_cli.tables.matching import read_like
-from drsl_cli.tables.schema import Field, Schema
+from drsl_cli.tables.schema import MISSING_STATE, Field, Schema
+from drsl_cli.tables.spelling import cell_texts
 from tests.tables.samples import answers, discrete, measurements, save, with_cell
 
 NAN = np.nan
@@ -121,3 +125,103 @@ def test_the_fitted_file_matches_its_own_variables(tmp_path):
     table = discrete(tmp_path, frame)
     matched = read_like(tmp_path / "table.csv", ReadOptions(), table.schema)
     np.testing.assert_array_equal(matched.table.values[table.origin.rows - 1], table.values)
+
+
+def test_an_unknown_label_may_be_kept_as_unseen(tmp_path):
+    matched = states(tmp_path, "word,code,size\nmaybe,NA,0\n", unseen_labels=True)
+    np.testing.assert_array_equal(matched.table.values, [[UNSEEN, NAN, 0]])
+
+
+@pytest.mark.parametrize("text", ["size,word\n3,yes\n", "yes,3\nyes,3\n"])
+def test_an_optional_column_may_be_absent(tmp_path, text):
+    matched = states(tmp_path, text, optional=["code"])
+    np.testing.assert_array_equal(matched.table.values[0], [2, NAN, 1])
+
+
+def cells_of(text, separator=","):
+    return list(csv.reader(io.StringIO(text, newline=""), delimiter=separator))
+
+
+@given(
+    st.lists(st.text(' a1,.;"\r\n', max_size=6), min_size=3, max_size=3),
+    st.sampled_from([" 1.50", "2e3 ", "+007", "-0.0", "1 234.5", "\u22123"]),
+    st.sampled_from(",;\t"),
+)
+def test_every_cell_that_is_not_filled_comes_back_as_it_came(tmp_path_factory, texts, cell, separator):
+    rows = [[" a", "b ", "note"], *([cell, "", "x" + text] for text in texts), ["1.5", "2.5", " x "]]
+    stream = io.StringIO()
+    csv.writer(stream, delimiter=separator).writerows(rows)
+    matched = numbers(tmp_path_factory.getbasetemp(), stream.getvalue(), separator=separator, units=False)
+    assert cells_of(written(matched, np.full((4, 2), 7.0))) == [[a, b or "7", note] for a, b, note in rows]
+
+
+def test_spaces_stay_beside_a_quoted_cell(tmp_path):
+    assert written(numbers(tmp_path, 'a, b, c\n1, 2, "x, y"\n'), [[0, 0]]) == 'a, b, c\n1, 2,"x, y"\n'
+
+
+@pytest.mark.parametrize(
+    ("cells", "fill"),
+    [
+        (["0,5", "1.105"], "-1.294,75"),
+        (["0.5", "1,105"], "-1,294.75"),
+        (["0,5", "1 105,5"], "-1 294,75"),
+        (["0.5", "1'105"], "-1'294.75"),
+        (["0,5", "12"], "-1294,75"),
+        (["0,5", "12.25"], "-1294.75"),
+    ],
+)
+def test_a_fill_has_its_column_s_notation(tmp_path, cells, fill):
+    text = written(numbers(tmp_path, f"a;b\n{';'.join(cells)}\n{cells[0]};\n"), np.full((2, 2), -1294.75))
+    assert cells_of(text)[1:] == [cells, [cells[0], fill]]
+    assert numbers(tmp_path, text).table.values[1, 1] == -1294.75
+
+
+def test_answers_in_an_unused_column_do_not_set_the_notation(tmp_path):
+    matched = numbers(tmp_path, 'a,b,c\n1,2,"1,3"\n3,,"1,10"\n')
+    assert written(matched, np.full((2, 2), 0.5)) == 'a,b,c\n1,2,"1,3"\n3,0.5,"1,10"\n'
+
+
+def test_several_completions_are_stacked(tmp_path):
+    matched = numbers(tmp_path, "a,b\n1,\n3,4\n")
+    assert written(matched, np.arange(8).reshape(2, 2, 2)) == "draw,a,b\n1,1,1\n1,3,4\n2,1,5\n2,3,4\n"
+
+
+BINS = Field("x", "bins", ("<=1", "(1,4]", ">4"), cuts=(1, 4), typical=(0.5, 2.5, 9))
+
+
+@pytest.mark.parametrize(
+    ("field", "cells", "codes", "fill"),
+    [
+        (BINS, ["1", "1.5", "4.5"], [0, 1, 2], "2.5"),
+        (BINS, ["1,0", "4,0", "4,5"], [0, 1, 2], "2,5"),
+        (BINS, ["<=1", ">4"], [0, 2], "(1,4]"),
+        (Field("x", "label", ("<=1", ">1")), ["1", "3", "5", "8"], [0, 1, 1, 1], "5"),
+        (Field("x", "label", ("003", "007")), ["003", "3"], [0, 0], "007"),
+        (Field("x", "label", ("3", "7")), ["003", "007"], [0, 1], "007"),
+        (Field("x", "label", ("1.1", "1.10")), ["1.10", "1.1"], [1, 0], "1.10"),
+        (Field("x", "label", ("0.5", "1.5")), ["0,5"], [0], "1,5"),
+        (Field("x", "label", ("1,2,3", "1,3")), ["1,3"], [1], "1,3"),
+        (Field("x", "label", ("No", "Yes")), ["YES"], [1], "YES"),
+    ],
+)
+def test_states_are_read_and_filled_as_the_file_spells_them(tmp_path, field, cells, codes, fill):
+    path = save(tmp_path, "x;y\n" + "".join(f"{cell};y\n" for cell in [*cells, ""]))
+    matched = read_like(path, ReadOptions(separator=";"), Schema((field,)))
+    np.testing.assert_array_equal(matched.table.values[:, 0], [*codes, NAN])
+    assert [row[0] for row in cells_of(written(matched, np.ones((len(cells) + 1, 1))))[1:]] == [*cells, fill]
+
+
+def test_a_code_that_is_found_only_as_a_number_is_pointed_out(tmp_path, notes):
+    read_like(save(tmp_path, "x\n1.10\n"), ReadOptions(), Schema((Field("x", "label", ("1.1", "1.2")),)))
+    assert "read '1.10' as '1.1'" in notes.text
+
+
+def test_a_marker_that_stands_apart_is_counted(tmp_path, notes):
+    numbers(tmp_path, "a,b\n1.5,2\n-200,3\n2.5,-200\n3.5,4\n")
+    assert "-200 looks like a mark for a missing value (2 cells" in notes.text
+
+
+def test_how_values_are_written():
+    assert cell_texts(Field("x", "count"), np.array([3, NAN])) == ["3", ""]
+    assert cell_texts(BINS, np.array([2, NAN])) == ["9", ""]
+    assert cell_texts(Field("x", "label", ("007", MISSING_STATE)), np.array([0, 1])) == ["007", ""]

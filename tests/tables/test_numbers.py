@@ -174,3 +174,33 @@ def test_too_little_to_fit_is_refused(tmp_path, frame, message):
 def test_one_wild_row_does_not_make_the_columns_redundant(tmp_path, value):
     frame = with_cell(FRAME, 7, list(FRAME), value)
     np.testing.assert_array_equal(continuous(tmp_path, frame).values, frame)
+
+
+@pytest.mark.parametrize(("rows", "values"), [([3, 4, 5], 1e9), (range(5), -1e6), ([1, 2], [[1e7], [3e12]])])
+def test_several_wild_rows_cost_no_column(tmp_path, rows, values):
+    frame = FRAME.copy()
+    frame.loc[rows] = np.broadcast_to(values, (len(rows), 3))
+    np.testing.assert_array_equal(continuous(tmp_path, frame).values, frame)
+
+
+@pytest.mark.parametrize(
+    ("name", "cells"),
+    [
+        ("sales to date", RNG.normal(40_000, 900, ROWS).round()),
+        ("days_past_due_date", RNG.integers(90, size=ROWS)),
+        ("timestamp", RNG.normal(5, 1, ROWS)),
+        ("index", RNG.normal(100, 15, ROWS).round()),
+        ("defects #", RNG.poisson(40, ROWS)),
+    ],
+)
+def test_a_name_alone_drops_no_measurement(tmp_path, name, cells):
+    assert name in continuous(tmp_path, FRAME.assign(**{name: cells})).schema.names
+
+
+@pytest.mark.parametrize(
+    "cells", [45_000 + RNG.integers(900, size=ROWS), np.arange(ROWS) / 10, DAYS.strftime("%y%m%d")]
+)
+def test_a_name_and_numbers_that_both_suggest_dates(tmp_path, cells):
+    assert continuous(tmp_path, FRAME.assign(date=cells)).origin.left_out_columns == {
+        "date": "dates or times"
+    }
