@@ -15,7 +15,7 @@ from drsl_cli.commands.run import add_config_arguments, print_configs, typed_ove
 from drsl_cli.datasets.settings import FileDataset
 from drsl_cli.errors import UserError
 from drsl_cli.jobs.imports import lasting_imports
-from drsl_cli.tables.files.options import ReadOptions
+from drsl_cli.tables.files.options import FITTING_ONLY, ReadOptions
 
 log = logging.getLogger(__name__)
 
@@ -29,7 +29,7 @@ examples:
 
 how the file is read (found from the file unless set):
   dataset.separator  dataset.decimal  dataset.encoding  dataset.header  dataset.sheet
-  dataset.missing    dataset.columns  dataset.exclude
+  dataset.missing    dataset.columns  dataset.exclude   dataset.kinds   dataset.bins   dataset.blanks
 """
 
 _FIXED_KEYS = ("dataset", "dataset.path", "hydra.run.dir", "hydra.sweep.dir", "experiment")
@@ -103,7 +103,7 @@ def _say_what_is_next(file: Path, out: Path, dataset: Mapping[str, Any]) -> None
 
 def _reading_settings(dataset: Mapping[str, Any]) -> list[str]:
     given = [field.name for field in fields(ReadOptions) if dataset.get(field.name) is not None]
-    return [f"dataset.{name}={typed_names(dataset[name])}" for name in given]
+    return [f"dataset.{name}={typed_names(dataset[name])}" for name in given if name not in FITTING_ONLY]
 
 
 def _argument(path: Path) -> str:

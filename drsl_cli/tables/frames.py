@@ -11,7 +11,7 @@ from drsl_cli.errors import UserError
 from drsl_cli.tables.limits import LARGEST
 from drsl_cli.tables.schema import MISSING_STATE, Field, Kind, Schema
 from drsl_cli.tables.spelling import fold, listing, plain_numbers, quoted
-from drsl_cli.tables.states import state_finder
+from drsl_cli.tables.states import state_finder, state_order
 from drsl_cli.tables.table import UNSEEN, Table
 
 Unknown = Literal["error", "ignore", "keep"]
@@ -91,7 +91,11 @@ def _factorise(column: pd.Series) -> tuple[np.ndarray, tuple[str, ...]]:
         raise TypeError(f"Each cell of the argument must be a string or a number ({error})") from None
     # Values that print alike, such as 1 and "1", are one state.
     merged, states = pd.factorize(np.array(list(map(_label, values)), dtype=object))
-    return np.append(merged, -1)[codes], tuple(states)
+    # Categories have an order of their own. Other states go as a file's do, so that both give one schema.
+    ordered = (
+        list(states) if isinstance(column.dtype, pd.CategoricalDtype) else sorted(states, key=state_order)
+    )
+    return np.append(pd.Index(ordered).get_indexer(states)[merged], -1)[codes], tuple(ordered)
 
 
 def _label(value: object) -> str:

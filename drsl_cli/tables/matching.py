@@ -94,7 +94,8 @@ def read_like(
         )
     if extra := [name for position, name in enumerate(source.names) if position not in found]:
         logger.info("The model does not use %s", listing(extra))
-    columns, skipped = read_columns(source, list(present.values()), options)
+    states = [state for field in schema.fields for state in field.states]
+    columns, skipped = read_columns(source, list(present.values()), options, states)
     lines, usual = columns[0].lines, options.decimal or _usual_mark(source, columns)
     values, notations = np.full((len(lines), len(found)), np.nan), {}
     for (j, position), column in zip(present.items(), columns, strict=True):

@@ -14,6 +14,7 @@ from drsl_cli.tables.files.options import ReadOptions
 from drsl_cli.tables.matching import read_like
 from drsl_cli.tables.schema import MISSING_STATE, Field, Schema
 from drsl_cli.tables.spelling import cell_texts
+from drsl_cli.tables.table import UNSEEN
 from tests.tables.samples import answers, discrete, measurements, save, with_cell
 
 NAN = np.nan
@@ -214,6 +215,11 @@ def test_states_are_read_and_filled_as_the_file_spells_them(tmp_path, field, cel
 def test_a_code_that_is_found_only_as_a_number_is_pointed_out(tmp_path, notes):
     read_like(save(tmp_path, "x\n1.10\n"), ReadOptions(), Schema((Field("x", "label", ("1.1", "1.2")),)))
     assert "read '1.10' as '1.1'" in notes.text
+
+
+def test_a_model_s_state_is_no_summary(tmp_path):
+    schema = Schema((Field("cover", "label", ("partial", "total")), Field("x")))
+    assert len(read_like(save(tmp_path, "cover,x\npartial,1\ntotal,5\n"), ReadOptions(), schema).table) == 2
 
 
 def test_a_marker_that_stands_apart_is_counted(tmp_path, notes):

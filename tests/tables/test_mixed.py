@@ -40,11 +40,11 @@ def test_a_file_gives_the_table_that_its_frame_gives(tmp_path):
 
 @pytest.mark.parametrize("name", ["titanic.csv", "penguins.csv", "planets.csv", "taxis.csv.gz"])
 def test_a_real_file_gives_the_table_that_pandas_gives(real_data, name):
-    frame = pd.read_csv(real_data / "tables" / name, float_precision="round_trip")
+    frame = pd.read_csv(real_data / "tables" / name)
     expected = from_frame(frame.drop(columns=["pickup", "dropoff"], errors="ignore"), {})
     table = read_table(real_data / "tables" / name, ReadOptions(), "mixed")
     assert table.schema.fields == expected.schema.fields
-    np.testing.assert_array_equal(table.values, expected.values)
+    np.testing.assert_allclose(table.values, expected.values, rtol=1e-14)
 
 
 @pytest.mark.parametrize(

@@ -5,7 +5,7 @@ import math
 import re
 from array import array
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import count
@@ -200,9 +200,12 @@ class _Builder:
 
 
 def read_columns(
-    source: Source, positions: Sequence[int], options: ReadOptions
+    source: Source, positions: Sequence[int], options: ReadOptions, states: Collection[str] = ()
 ) -> tuple[list[Column], Skipped]:
-    """Every data row of the columns at `positions`, with the cells that equal a marker made missing."""
+    """Every data row of the columns at `positions`, with the cells that equal a marker made missing.
+
+    A row that sums up others is skipped, unless its label is among a model's `states`.
+    """
     labelling = [] if options.keep_summaries else _labelling(source)
     builders = {j: _Builder(source.decimals[j]) for j in (*positions, *labelling)}
     skipped: Skipped = {}
@@ -231,7 +234,9 @@ def read_columns(
             lines[grouped[0]],
         )
     builders.clear()
-    if labelling and (summaries := _summaries(list(columns.values()), [columns[j] for j in labelling])):
+    if labelling and (
+        summaries := _summaries(list(columns.values()), [columns[j] for j in labelling], states)
+    ):
         skipped["totals"] = lines[summaries].tolist()
         kept = np.delete(np.arange(rows), summaries)
         for position in columns:
@@ -249,12 +254,15 @@ def _labelling(source: Source) -> list[int]:
     return [0, *used[:1], *texts[:2]]
 
 
-def _summaries(columns: list[Column], labelling: list[Column]) -> list[int]:
+def _summaries(columns: list[Column], labelling: list[Column], states: Collection[str]) -> list[int]:
     lines, labelled, shown = columns[0].lines, {}, {}
+    known = {state.casefold() for state in states}
     for column in dict.fromkeys(labelling):
         for code, word in enumerate(column.words):
-            if SUMMARY_LABEL.fullmatch(label := word.casefold()) and len(
-                rows := np.flatnonzero(column.word_codes == code)
+            if (
+                SUMMARY_LABEL.fullmatch(label := word.casefold())
+                and label not in known
+                and len(rows := np.flatnonzero(column.word_codes == code))
             ):
                 labelled[label], shown[word] = rows, rows[0]
     filled, words = np.zeros(len(lines), bool), np.zeros(len(lines), np.int16)

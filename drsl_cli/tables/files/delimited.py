@@ -21,7 +21,7 @@ from drsl_cli.tables.spelling import ditto_error, is_number, number, quoted
 
 SEPARATORS = {"\t": "tabs", ";": "semicolons", "|": "bars", ",": "commas", " ": "spaces"}
 
-_QUOTED_CELL = re.compile(r'(?<![^\s,;|])"[^"]*(?:""[^"]*)*"')
+_QUOTED_CELL = re.compile(r'(?<![^\s,;|])"[^"]*(?:""[^"]*)*(?:"|\Z)')
 _BADLY_SPLIT = re.compile(r"[\t;|,]|^[-\d.]+ +[-\d.]+$")
 
 

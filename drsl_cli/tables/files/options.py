@@ -58,6 +58,10 @@ Texts = Annotated[tuple[str, ...], BeforeValidator(_listed)]
 BinRule = int | Literal["auto"] | tuple[float, ...]
 
 
+FITTING_ONLY = ("day_first", "kinds", "bins", "blanks")
+"""A fitted model needs none of these to read a file."""
+
+
 @settings
 class ReadOptions:
     separator: Annotated[str, AfterValidator(_one_character)] | None = None

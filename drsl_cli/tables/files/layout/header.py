@@ -113,17 +113,25 @@ def _find_header(profile: Profile, file: str, *, fitting: bool) -> Record | None
             ):
                 raise _header_or_data(record, file, reason)
             break
-        readings = list(filter(is_reading, profile.strays(record)))
-        if candidates and (readings or not unlike):
+        if candidates and (not unlike or any(map(is_reading, profile.strays(record)))):
             break
-        if readings and (like or len(readings) == len(profile.strays(record))):
-            raise _header_or_data(record, file, f"{quoted(readings[0])} may be a name or a reading")
         if candidates and record.line > candidates[-1].line + 1 and not profile.may_be_units(candidates[-1]):
             candidates.clear()
         candidates.append(record)
-    return max(
+    header = max(
         candidates, key=lambda record: len(set(record.filled)) - profile.judge(record)[0], default=None
     )
+    if header and (reading := _reading_in(header, profile)):
+        raise _header_or_data(header, file, f"{quoted(reading)} may be a name or a reading")
+    return header
+
+
+def _reading_in(header: Record, profile: Profile) -> str | None:
+    """A fraction, or else a cell such as <0.5 that has no plain name beside it."""
+    cells = [cell for j, cell in profile.given(header).items() if profile.kinds[j] == "number"]
+    fractions = [cell for cell in cells if is_number(cell) and re.search(r"[.,]", cell)]
+    is_named = any(not (is_number(cell) or is_reading(cell)) for cell in cells)
+    return next(iter(fractions + [cell for cell in cells if is_reading(cell) and not is_named]), None)
 
 
 def _could_be_names(record: Record) -> bool:

@@ -74,6 +74,8 @@ def _names(top: int, bottom: int, merges: Sequence[Merge], head: list[Record]) -
     """Each column's lowest name, with as many of the groups above it as tell it from the others."""
     width = len(head[0].cells)
     grid = {line: list(map(tidy, cells)) for line, cells in head if top <= line <= bottom}
+    if len(grid) > 1 and share_of_units([cell for cell in grid[max(grid)] if cell]) > 0.5:
+        del grid[max(grid)]
     for merge in merges:
         if merge.top in grid:
             for j in range(merge.columns.start, min(merge.columns.stop, width)):
