@@ -10,7 +10,7 @@ from pathlib import Path
 from tabulate import tabulate
 from timing import THREAD_VARIABLES, Ratio
 
-PARTS = ("mixmg", "nngbn", "skeleton", "sharing", "scaling")
+PARTS = ("mixmg", "nngbn", "skeleton", "networks", "sharing", "scaling")
 HEADER = ("task", "baseline", "drsl", "baseline's time", "ratio (range)", "target")
 
 
@@ -33,14 +33,18 @@ def main() -> None:
 
     for part in arguments.parts or PARTS:
         try:
-            table = scaling_table(arguments.out) if part == "scaling" else ratio_table(part, arguments)
+            table = table_of(part, arguments)
         except UserError as error:
             sys.exit(str(error))
         print(f"\n{part}, --threads {arguments.threads}\n\n{table}", flush=True)
         write_text(arguments.out / f"{part}.md", table + "\n")
 
 
-def ratio_table(part: str, arguments: argparse.Namespace) -> str:
+def table_of(part: str, arguments: argparse.Namespace) -> str:
+    if part == "scaling":
+        return scaling_table(arguments.out)
+    if part == "networks":
+        return importlib.import_module("bench_networks").table(arguments.data_dir)
     ratios = importlib.import_module(f"bench_{part}").measure(arguments.data_dir, arguments.turns)
     return tabulate(map(line, ratios), HEADER, "github", disable_numparse=True)
 

@@ -20,7 +20,7 @@ from drsl_cli.density.settings import MixMGRecipe, MixMGSettings
 from drsl_cli.dro.protocols import Sample
 from drsl_cli.dro.settings import GameSettings
 from drsl_cli.network.data import DiscreteData
-from drsl_cli.network.search.auto import auto
+from drsl_cli.network.learner import learn
 from drsl_cli.tables.frames import from_frame
 
 BASE_ROWS, BASE_COLUMNS = 10_000, 20
@@ -51,16 +51,20 @@ def nngbn(rows: int, columns: int) -> Callable[[], object]:
     return partial(fit_nngbn, *samples(rows, columns), model, NNGBNRecipe(), TWO_ROUNDS, 0)
 
 
-def skeleton(rows: int, columns: int) -> Callable[[], object]:
+def network(method: str, rows: int, columns: int) -> Callable[[], object]:
     """A random tree of three-state variables, each of which copies its parent half of the time."""
     rng = np.random.default_rng(0)
     codes = rng.integers(3, size=(rows, columns))
     for child in range(1, columns):
         codes[:, child] = np.where(rng.random(rows) < 0.5, codes[:, rng.integers(child)], codes[:, child])
-    return partial(auto, DiscreteData.from_table(from_frame(pd.DataFrame(codes).astype(str), {})))
+    return partial(learn, method, DiscreteData.from_table(from_frame(pd.DataFrame(codes).astype(str), {})))
 
 
-MODELS = {"MixMG": mixmg, "NN-GBN": nngbn, "Auto": skeleton}
+MODELS = {
+    "MixMG": mixmg,
+    "NN-GBN": nngbn,
+    **{name: partial(network, name) for name in ("Auto", "Auto+Order", "Order")},
+}
 
 
 def megabytes(field: str) -> float:

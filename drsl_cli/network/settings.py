@@ -62,13 +62,19 @@ Column = int | str
 Entries = tuple[Column | tuple[Column, ...], ...]
 
 
+def _is_entry(entry: object) -> bool:
+    return all(
+        isinstance(name, Column) for name in (entry if isinstance(entry, list | tuple | Set) else [entry])
+    )
+
+
 def _entries(value: object) -> object:
     """One entry may stand for a list of one. A set is sorted, so that it is stored alike each time."""
     if value is None or isinstance(value, str):
         return () if value is None else (value,)
     entries = sorted(value, key=str) if isinstance(value, Set) else value
-    if not isinstance(entries, list | tuple):
-        raise ValueError("should be a list")
+    if not isinstance(entries, list | tuple) or not all(map(_is_entry, entries)):
+        raise ValueError("should be a list of names, or of lists of names")
     return [sorted(entry, key=str) if isinstance(entry, Set) else entry for entry in entries]
 
 

@@ -93,3 +93,26 @@ def test_the_exports_hold_the_arrows(model, tmp_path):
     model.export(tmp_path)
     assert list(pd.read_csv(tmp_path / "edges.csv").itertuples(index=False, name=None)) == model.edges_
     np.testing.assert_array_equal(read_bif(tmp_path / "network.bif").dag, model.dag_)
+
+
+def test_the_prior_turns_the_arrows_and_survives_saving(model, tmp_path):
+    assert set(model.arcs_.direction) == {"reversible"}
+    assert (model.cpdag_ == model.dag_ | model.dag_.T).all()
+    for first, last in ("weather", "slips"), ("slips", "weather"):
+        known = BayesianNetwork(tiers=[[first], "*"], require=[("coin", last)]).fit(survey())
+        assert set(known.edges_) == {(first, "ground"), ("ground", last), ("coin", last)}
+        assert set(known.arcs_.direction) == {"compelled"}
+    known.save(tmp_path)
+    assert load(tmp_path).fit(survey()).edges_ == known.edges_
+    with pytest.raises(UserError, match=r"^forbid names 'wether'.*nearest is 'weather'"):
+        BayesianNetwork(forbid=[("wether", "coin")]).fit(survey())
+
+
+def test_titanics_copies_leave_survival_tied_to_sex(real_data):
+    frame = pd.read_csv(real_data / "tables/titanic.csv").drop(columns=["deck", "age", "fare"])
+    model = BayesianNetwork().fit(frame)
+    assert model.copies_.keys() == {"survived", "pclass", "embarked", "adult_male"}
+    for sex, share in frame.groupby("sex").survived.mean().items():
+        known = pd.DataFrame({"sex": sex, "survived": [1, None]}).reindex(columns=frame.columns)
+        both, alone = model.score_samples(known)
+        assert np.exp(both - alone) == pytest.approx(share, abs=0.02)

@@ -120,5 +120,7 @@ def test_a_failed_refit_leaves_the_estimator_whole(name, error, monkeypatch):
 @each_model
 def test_every_refusal_names_the_parameter_as_it_was_typed(name):
     for parameter in set(quick(name)._parameters.values()):
-        with pytest.raises(UserError, match=rf"setting {parameter}=bad|no skeleton method 'bad'"):
+        with pytest.raises(
+            UserError, match=rf"setting {parameter}=bad|(no skeleton method|{parameter} names) 'bad'"
+        ):
             quick(name, **{parameter: "bad"}).fit(table(name))

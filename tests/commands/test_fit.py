@@ -94,7 +94,7 @@ def test_a_skeleton_is_learned_by_auto_from_all_the_rows(tmp_path, capsys):
     assert main(["fit", str(table), "--out", str(tmp_path / "out"), "model=skeleton"]) == 0
     with (tmp_path / "out/edges.csv").open() as stream:
         assert [{row["source"], row["target"]} for row in csv.DictReader(stream)] == [{"rain", "wet"}]
-    assert {row["method"] for row in rows(tmp_path / "out")} == {"Auto", "Auto+HC"}
+    assert {row["method"] for row in rows(tmp_path / "out")} == {"Auto", "Auto+HC", "Auto+Order"}
     assert "edges.csv" in capsys.readouterr().err
 
 

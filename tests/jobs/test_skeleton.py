@@ -125,3 +125,30 @@ def test_a_noise_level_without_a_noise_is_pointed_out(caplog):
     assert not caplog.text
     settings_of("noise_level=0.3")
     assert "no effect" in caplog.text
+
+
+def test_fit_saves_the_order_search_and_marks_its_arrows_by_the_prior(tmp_path, capsys):
+    names, out = ["my age", "b", "c", "d"], tmp_path / "out"
+    frame = pd.DataFrame(chain([3] * 4, 1000).codes, columns=names).assign(code=lambda rows: rows.d + 5)
+    frame.to_csv(tmp_path / "table.csv", index=False)
+    words = ["model=skeleton", "prior.require=b:c", "prior.forbid=[[my age,d],code->d]", "auto.bootstrap=3"]
+    assert main(["fit", str(tmp_path / "table.csv"), "--out", str(out), *words]) == 0
+
+    arcs = pd.read_csv(out / "arcs.csv")
+    assert list(arcs) == ["source", "target", "direction", "score", "confidence", "direction_confidence"]
+    assert arcs.direction.tolist() == ["reversible", "compelled", "compelled", "compelled"]
+    assert (arcs.source + ">" + arcs.target).tolist()[1:] == ["b>c", "c>d", "d>code"]
+    assert load_model(out).provenance["method"] == "Auto+Order"
+    assert (out / "network.png").read_bytes().startswith(b"\x89PNG")
+    printed = capsys.readouterr()
+    assert printed.out.count("Skeletons") == 1
+    assert "'code' repeats 'd'" in printed.err
+
+
+def test_the_papers_recipe_shuffles_the_columns_and_keeps_their_names(tmp_path):
+    chosen = "methods=[HC]", "repeats=8", "control=false"
+    shuffled = run(tmp_path / "shuffled", *chosen)["mean"]
+    given = run(tmp_path / "given", *chosen, "recipe.column_order=given")["mean"]
+    assert shuffled["HC", "f1"] < given["HC", "f1"] - 0.1
+    edges = pd.read_csv(tmp_path / "shuffled/edges.csv")
+    assert {"bronc", "dysp"} in [set(pair) for pair in zip(edges.source, edges.target, strict=True)]

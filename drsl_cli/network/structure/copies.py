@@ -32,20 +32,20 @@ def find_copies(data: DiscreteData, weights: np.ndarray, constraints: Constraint
     codes, weights = data.codes[weights > 0], weights[weights > 0]
     sizes = np.array([np.count_nonzero(np.bincount(column[column >= 0])) for column in codes.T])
     bound = ~constraints.allowed | constraints.required
-    turns = np.lexsort(((codes < 0).sum(axis=0), -(bound.sum(axis=0) + bound.sum(axis=1)), -sizes))
+    preferred = np.lexsort(((codes < 0).sum(axis=0), -(bound.sum(axis=0) + bound.sum(axis=1)), -sizes))
     arrows = constraints.required.sum(axis=0) + constraints.required.sum(axis=1)
+    may_attach = (
+        constraints.allowed & (arrows == constraints.required) & (sizes[:, None] >= sizes) & (sizes > 1)
+    )
     found: dict[int, Copy] = {}
-    for turn, source in enumerate(turns.tolist()):
-        if source in found or sizes[source] < 2:
-            continue
-        others = turns[turn + 1 :]
-        free = constraints.allowed[source, others] & (arrows[others] == constraints.required[source, others])
-        others = others[free & (sizes[others] > 1)]
+    for source in preferred.tolist():
+        others = np.flatnonzero(may_attach[source])
         others = others[_never_differ(codes[:_FIRST_ROWS, source], codes[:_FIRST_ROWS, others])]
         for column in others.tolist():
             states = _function(codes[:, source], codes[:, column], weights, data.sizes[source])
             if states is not None:
                 found[column] = Copy(column, source, states, bool(sizes[column] == sizes[source]))
+                may_attach[column] = may_attach[:, column] = may_attach[:, source] = False
     return sorted(found.values(), key=lambda copy: copy.column)
 
 

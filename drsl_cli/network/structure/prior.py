@@ -84,9 +84,9 @@ class _Reader:
                 f"{self._key} has {quoted(str(entry))}, which could be two arrows", "Write [FROM,TO]"
             )
         if not readings:
-            shown = list(entry) if isinstance(entry, tuple) else quoted(str(entry))
+            shown = f"[{','.join(map(str, entry))}]" if isinstance(entry, tuple) else entry
             raise UserError(
-                f"{self._key} has {shown}, which is no arrow", "Write each as FROM:TO or [FROM,TO]"
+                f"Bad setting {self._key}={shown}: it is no arrow", "Write each as FROM:TO or [FROM,TO]"
             )
         return max(readings, key=lambda ends: sum(map(self._is_column, ends)))
 

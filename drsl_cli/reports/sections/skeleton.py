@@ -36,8 +36,10 @@ _MEANINGS = {
     "f1_shuffled": "Shuffled: each column is shuffled on its own, so any edge found is an artefact.",
     "bic": "BIC is on clean held-out rows; higher is better.",
     "bic_contaminated": "Noisy: on contaminated held-out rows, as the paper appears to score them.",
+    "bic_training": "BIC is on all the rows; higher is better. HC seeks it, and Order by default qNML.",
     "shd": "SHD is the structural Hamming distance between the learned and the true CPDAG.",
 }
+_OF_ONE_FIT = ("edges", "bic_training")
 _ORACLE = "* Oracle: each run's threshold is the best for the true graph, which a user does not have."
 _INFORMATIVE = {
     "asia": ("", "huber", "independent"),
@@ -55,6 +57,9 @@ _ERROR_GROUPS = {
 
 def skeleton_tables(experiment: Experiment) -> list[Table]:
     methods, metrics = experiment.methods(METHODS), experiment.metrics(tuple(LABELS))
+    if set(metrics) <= set(_OF_ONE_FIT):
+        tables = [_table(experiment, "the learned graphs", methods, metrics[::-1]), _absences(experiment)]
+        return [table for table in tables if table.sections]
     dags = [method for method in methods if is_directed(method)]
     skeletons = [method for method in methods if method not in dags]
     f1, bic = ([metric for metric in metrics if metric.startswith(kind)] for kind in ("f1", "bic"))
@@ -97,6 +102,8 @@ def _rows(table: Table, metrics: Sequence[str], ours: Figures, paper: Figures) -
         if metric in _MEANINGS:
             table.notes.append(_MEANINGS[metric])
         spec = ".3f" if metric.startswith("f1") else ".1f"
+        if metric == "edges" and all(one.stderr is None and one.mean.is_integer() for one in mine if one):
+            spec = ".0f"
         best = best_of(mine) if metric in ("f1", "f1_fixed", "bic", "bic_contaminated") else None
         entries = [
             _entry(table, estimate, spec, is_oracle(method, metric), is_best(estimate, best))

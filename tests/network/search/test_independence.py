@@ -3,7 +3,12 @@ import pytest
 from scipy import special, stats
 
 from drsl_cli.network.search.counting import Tally
-from drsl_cli.network.search.independence import calibrated_test, chi_squared_test, log_p_values
+from drsl_cli.network.search.independence import (
+    calibrated_test,
+    chi_squared_test,
+    full_freedom_test,
+    log_p_values,
+)
 from tests.network.samples import chain, frame, table
 
 
@@ -31,7 +36,7 @@ def test_only_the_calibrated_test_keeps_its_level_in_sparse_tables(states):
 
 def test_the_tail_is_scipys():
     statistic, freedom = np.array([0.0, 3.0, 80.0, 900.0]), np.array([1.0, 2.5, 60.0, 4.0])
-    np.testing.assert_allclose(log_p_values(statistic, freedom), stats.chi2.logsf(statistic, freedom))
+    np.testing.assert_allclose(log_p_values(statistic, freedom), stats.stats.chi2.logsf(statistic, freedom))
 
 
 def test_the_tail_stays_right_where_scipys_underflows():
@@ -44,3 +49,13 @@ def test_the_tail_stays_right_where_scipys_underflows():
 
 def test_no_freedom_is_no_evidence():
     assert log_p_values(np.array([0.0, 1e-12]), np.zeros(2)).tolist() == [0, 0]
+
+
+def test_the_full_freedom_counts_the_empty_cells_too():
+    first, second = np.random.default_rng(0).integers(3, size=(2, 200))
+    tally = Tally.of(table(np.column_stack([first, second, (first + second) // 2])))
+    found = tally.g_squared(0, [1], [2])
+    assert found.freedom[0] < 12
+    np.testing.assert_allclose(
+        full_freedom_test(tally, 0, [1], [2]), stats.chi2.logsf(found.statistic, 2 * 2 * 3)
+    )
