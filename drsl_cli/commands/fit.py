@@ -1,6 +1,7 @@
 """`drsl fit`: `drsl run` on a user's table, with the preset in conf/fit that suits the model."""
 
 import argparse
+import json
 import logging
 import shlex
 from collections.abc import Mapping
@@ -22,6 +23,7 @@ log = logging.getLogger(__name__)
 EXAMPLES = """\
 examples:
   drsl fit table.csv --out fitted                    a robust Gaussian mixture, in fitted/model
+  drsl fit table.csv --out fitted model=blend        numbers, labels and gaps together
   drsl fit table.xlsx --out fitted model=nngbn
   drsl fit survey.csv --out graph model=skeleton     a network, in graph/edges.csv
   drsl fit table.csv --out fitted dataset.missing=[-200] 'dataset.exclude=[id,date]'
@@ -34,6 +36,7 @@ how the file is read (found from the file unless set):
 
 _FIXED_KEYS = ("dataset", "dataset.path", "hydra.run.dir", "hydra.sweep.dir", "experiment")
 _MAIN_OUTPUTS = {
+    "report.html": "open this first: the columns beside the model, and the most unusual rows",
     "model": "the fitted model",
     "weights.csv": "the adversary's weight for each training row",
     "edges.csv": "the edges of the learned graph",
@@ -92,10 +95,16 @@ def _say_what_is_next(file: Path, out: Path, dataset: Mapping[str, Any]) -> None
         model, rows = _argument(out / "model"), out / "sample.csv" if is_network else file
         table = [_argument(rows), *([] if is_network else _reading_settings(dataset))]
         commands = [
+            ["outliers", model, *table, "--out", _spare_name("outliers", rows)],
             ["score", model, *table, "--out", _spare_name("scores", rows)],
             ["impute", model, *table, "--out", _spare_name("filled", rows)],
             ["sample", model, "-n", "100", "--out", _spare_name("samples", rows)],
         ]
+        # The last column is most often the one that a table is about.
+        target = "--target=" + json.loads((out / "model" / "model.json").read_bytes())["columns"][-1]
+        if target.isprintable():
+            commands.append(["predict", model, *table, target, "--out", _spare_name("predicted", rows)])
+            commands.append(["query", model, target])
         lines += ["Next:", *(f"  drsl {shlex.join(words)}" for words in commands)]
     if lines:
         log.info("%s", "\n".join(lines))

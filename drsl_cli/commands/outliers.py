@@ -26,7 +26,7 @@ def run(arguments: argparse.Namespace) -> int:
     from tabulate import tabulate
 
     from drsl_cli.models.questions.outliers import COLUMNS, find_outliers
-    from drsl_cli.tables.spelling import number_text
+    from drsl_cli.tables.spelling import number_text, rough_text
 
     model, matched, seed = open_inputs(arguments)
     ids = {}
@@ -42,8 +42,7 @@ def run(arguments: argparse.Namespace) -> int:
     shown = []
     for row in found.worst(_SHOWN_ROWS):
         *names, _, p, column, value, expected = (str(cells[row]) for cells in columns)
-        if not model.schema.fields[found.columns[row]].has_states:
-            expected = number_text(float(f"{found.expected[row]:.4g}"))
+        expected = rough_text(model.schema.fields[found.columns[row]], found.expected[row])
         figure = p and f"{found.p_values[row]:.2g}"
         shown.append(map(printable, [*names, f"{found.surprises[row]:.1f}", figure, column, value, expected]))
     if shown:

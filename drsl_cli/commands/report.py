@@ -17,12 +17,12 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(arguments: argparse.Namespace) -> int:
     # matplotlib is slow to import, and --help does not need it.
-    from drsl_cli.reports.full_report import write_report
+    from drsl_cli.reports.full_report import page_in, write_report
 
     target = arguments.out or arguments.folders[0]
     for folder in (*arguments.folders, target):
         if folder.is_file():
             raise UserError(f"{folder} is a file", f"Give a folder, such as {folder.parent}")
     print(write_report(arguments.folders, target, shutil.get_terminal_size().columns), end="", flush=True)
-    log.info("Wrote %s, and the same as .md, .tex and .csv.", target / "report.html")
+    log.info("Wrote %s, and the same as report.md, .tex and .csv.", page_in(target))
     return 0

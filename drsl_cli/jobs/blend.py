@@ -14,13 +14,13 @@ from drsl_cli.dro.protocols import Density
 from drsl_cli.dro.settings import GameSettings
 from drsl_cli.evaluation.densities import summarise
 from drsl_cli.family import Run
-from drsl_cli.files import write_csv, write_json
+from drsl_cli.files import write_csv
 from drsl_cli.jobs.context import JobContext
+from drsl_cli.jobs.delivery import deliver
 from drsl_cli.jobs.density import TableSettings, take_tests
 from drsl_cli.jobs.density_data import DensityData, corrupt, prepare_data, set_aside
 from drsl_cli.models.fitted import FittedModel
 from drsl_cli.models.fitting import fit_model
-from drsl_cli.models.folder import write_model
 from drsl_cli.results import Cell
 from drsl_cli.settings import settings
 from drsl_cli.tables.reading import read_table
@@ -72,12 +72,9 @@ def run(settings: Settings, context: JobContext) -> list[Cell]:
     else:
         cells = _validation_cells(records)
     with context.timed("save"):
-        if data.table.origin:
-            write_json(context.folder / "selection.json", data.table.selection())
         members = records.members
         write_csv(context.folder / "members.csv", list(members[0]), [list(own.values()) for own in members])
-        model = replace(model, provenance={**model.provenance, "dataset": settings.dataset.name})
-        write_model(model, context.folder / "model")
+        deliver(data.table, model, settings.dataset.name, context)
     return cells
 
 

@@ -13,6 +13,9 @@ from drsl_cli.monitor import Monitor
 if TYPE_CHECKING:
     import torch
 
+    from drsl_cli.models.fitted import FittedModel
+    from drsl_cli.tables.table import Table
+
 
 @dataclass(frozen=True)
 class JobContext:
@@ -22,6 +25,8 @@ class JobContext:
     threads: int
     monitor: Monitor
     seconds: dict[str, float] = field(default_factory=dict)
+    delivered: list[tuple["Table", "FittedModel | None"]] = field(default_factory=list)
+    """What `delivery.deliver` was given, for the page of a fit."""
 
     @contextmanager
     def timed(self, stage: str) -> Iterator[None]:

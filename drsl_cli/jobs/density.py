@@ -20,8 +20,9 @@ from drsl_cli.errors import UserError
 from drsl_cli.evaluation.corruption import shifted
 from drsl_cli.evaluation.densities import NEIGHBOUR_METRICS, neighbour_cells, summarise, worst_case
 from drsl_cli.family import Run
-from drsl_cli.files import write_csv, write_json
+from drsl_cli.files import write_csv
 from drsl_cli.jobs.context import JobContext
+from drsl_cli.jobs.delivery import deliver
 from drsl_cli.jobs.density_data import DensityData, prepare_data
 from drsl_cli.jobs.settings import RunSettings
 from drsl_cli.models.families import load_distribution
@@ -85,13 +86,11 @@ def run_density(
         cells = _validate(densities, records.validation, records.game)
 
     with context.timed("save"):
-        if records.table.origin:
-            write_json(context.folder / "selection.json", records.table.selection())
         write_csv(context.folder / "history.csv", Round._fields, records.outcome.history)
         plot_history(context.folder / "history.csv", context.folder / "history.png")
         _write_weights(context.folder / "weights.csv", records)
-        model = replace(model, provenance={**model.provenance, "dataset": settings.dataset.name})
-        write_model(model, context.folder / "model")
+        deliver(records.table, model, settings.dataset.name, context)
+        model = replace(model, reference=None)  # It belongs to the delivered method.
         _save_every_method(family, model, densities, records, context.folder / "models")
     return [replace(cell, note=cell.note or data.note) for cell in cells]
 

@@ -11,24 +11,26 @@ import torch
 import yaml
 
 from drsl_cli.checkpoints import FolderCheckpoints
+from drsl_cli.datasets.settings import FileDataset
 from drsl_cli.datasets.store import DataStore, DataUnavailable
 from drsl_cli.devices import select_device
 from drsl_cli.errors import UserError
 from drsl_cli.files import write_text
 from drsl_cli.jobs.context import JobContext
+from drsl_cli.jobs.delivery import write_page
 from drsl_cli.jobs.folder import CONFIG, RESULTS, RunFolder
 from drsl_cli.jobs.job import Job
 from drsl_cli.jobs.record import Record, package_versions, peak_memory_mb
 from drsl_cli.monitor import Monitor, Progress
 from drsl_cli.reports.report import write_tables
-from drsl_cli.results import FAILED, NOT_INSTALLED, OK, UNAVAILABLE, Cell, write_results
+from drsl_cli.results import FAILED, NOT_INSTALLED, OK, UNAVAILABLE, Cell, as_text, write_results
 from drsl_cli.threads import limited_threads
 
 
 def run_job(job: Job, folder: RunFolder, threads: int, progress: Progress) -> Record:
     """Compute the job and publish its files. An error is logged and raised, and changes no result."""
     checkpoints = FolderCheckpoints(folder.checkpoints, job.fingerprint, job.settings.checkpoint_seconds)
-    with _logged(folder), limited_threads(threads):
+    with _logged(folder) as notes, limited_threads(threads):
         try:
             context = JobContext(
                 folder=folder.start_staging(),
@@ -40,6 +42,9 @@ def run_job(job: Job, folder: RunFolder, threads: int, progress: Progress) -> Re
             with context.timed("total"):
                 cells = job.run(job.settings, context)
             _stage_results(job, folder, cells)
+            if isinstance(dataset := job.settings.dataset, FileDataset):
+                with context.timed("page"):
+                    write_page(as_text(dataset.path.name), notes, context)
             record = folder.publish(_with_measurements(_record(job, cells), context))
         finally:
             folder.discard_staging()
@@ -103,14 +108,23 @@ def _with_measurements(record: Record, context: JobContext) -> Record:
 
 
 @contextmanager
-def _logged(folder: RunFolder) -> Iterator[None]:
+def _logged(folder: RunFolder) -> Iterator[list[str]]:
+    """Keep the log in the folder. Yield a list that gathers its notes on the table, and its warnings."""
+    notes: list[str] = []
+
+    def gather(record: logging.LogRecord) -> bool:
+        if record.name.startswith("drsl_cli.tables") or record.levelno == logging.WARNING:
+            notes.append(as_text(record.getMessage()))
+        return True
+
     _append_to_log(folder, "Started")
     handler = logging.FileHandler(folder.log, encoding="utf-8", errors="backslashreplace")
     handler.setFormatter(logging.Formatter("%(asctime)s %(levelname)s %(message)s", "%Y-%m-%d %H:%M:%S"))
     logger = logging.getLogger("drsl_cli")
+    handler.addFilter(gather)
     logger.addHandler(handler)
     try:
-        yield
+        yield notes
     finally:
         logger.removeHandler(handler)
         handler.close()

@@ -13,6 +13,7 @@ from drsl_cli.datasets.settings import (
 from drsl_cli.evaluation.experiment import Experiment
 from drsl_cli.evaluation.settings import ExperimentSettings
 from drsl_cli.jobs.context import JobContext
+from drsl_cli.jobs.delivery import deliver
 from drsl_cli.jobs.settings import ModelSettings, RunSettings
 from drsl_cli.jobs.skeleton_files import write_files
 from drsl_cli.network.bif.reading import read_bif
@@ -64,7 +65,8 @@ def run(settings: Settings, context: JobContext) -> list[Cell]:
         graphs = experiment.graphs()
     table = experiment.data.as_table() if isinstance(source, Network) else source.take(usable_rows(source))
     with context.timed("files"):
-        write_files(context.folder, _shown_name(settings.dataset), experiment, repeats, graphs, table)
+        name = _shown_name(settings.dataset)
+        deliver(table, write_files(context.folder, name, experiment, repeats, graphs, table), name, context)
     return experiment.cells(repeats)
 
 

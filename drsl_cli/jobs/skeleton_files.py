@@ -2,7 +2,6 @@
 
 import logging
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -10,9 +9,9 @@ import numpy as np
 from drsl_cli.evaluation.experiment import Experiment
 from drsl_cli.evaluation.figures import Figures
 from drsl_cli.family import Run
-from drsl_cli.files import write_csv, write_json
+from drsl_cli.files import write_csv
+from drsl_cli.models.fitted import FittedModel
 from drsl_cli.models.fitting import fit_model
-from drsl_cli.models.folder import write_model
 from drsl_cli.network.bif.writing import write_bif
 from drsl_cli.network.data import DiscreteData
 from drsl_cli.network.graphs import write_graph
@@ -33,18 +32,16 @@ def write_files(
     repeats: Sequence[Figures],
     graphs: Mapping[str, Learned],
     table: Table,
-) -> None:
+) -> FittedModel | None:
     if repeats:
         _write_repeats(folder / "repeats.csv", repeats, list(graphs))
-    if table.origin:
-        write_json(folder / "selection.json", table.selection())
     if experiment.truth is not None:
         _write_sample(folder / "sample.csv", experiment.data)
     for method, learned in graphs.items():
         _write_edges(folder / "graphs", method, experiment, learned)
     _write_first_graph(folder, dataset, experiment, graphs)
     _write_screened_rows(folder / "screened_rows.csv", graphs, table.origin)
-    _write_network(folder, dataset, experiment, graphs, table)
+    return _write_network(folder, dataset, experiment, graphs, table)
 
 
 def _write_repeats(path: Path, repeats: Sequence[Figures], methods: Sequence[str]) -> None:
@@ -112,12 +109,12 @@ def _write_network(
     experiment: Experiment,
     graphs: Mapping[str, Learned],
     table: Table,
-) -> None:
+) -> FittedModel | None:
     """The first DAG, with its tables."""
     method = next((method for method, learned in graphs.items() if learned.directed), None)
     if method is None:
         log.info("No network is saved, because no method gave a DAG. Auto+Order and HC do, for example.")
-        return
+        return None
     settings = parse(NetworkFit, {**plain_values(MethodSettings, experiment.settings), "method": method})
     model, records = fit_model("network", table, settings, Run(experiment.seed), learner=experiment.learner)
     network, arcs = records.network, records.arcs
@@ -131,4 +128,4 @@ def _write_network(
         confidence=arcs.confidence,
         title=f"{method} on {dataset}",
     )
-    write_model(replace(model, provenance={**model.provenance, "dataset": dataset}), folder / "model")
+    return model

@@ -1,6 +1,8 @@
 """The report on any number of runs, in every format."""
 
+import json
 from collections.abc import Sequence
+from contextlib import suppress
 from pathlib import Path
 
 from drsl_cli.files import write_text
@@ -11,15 +13,25 @@ from drsl_cli.reports.report import tables_of
 from drsl_cli.reports.runs import find_runs
 from drsl_cli.reports.sections.experiments import group
 
+PAGE = "report.html"
+
+
+def page_in(folder: Path) -> Path:
+    """Where the report's page goes. A fit's own page, which ends with its tables, is left alone."""
+    with suppress(OSError, ValueError, KeyError, TypeError):
+        if PAGE in json.loads((folder / "run.json").read_bytes())["files"]:
+            return folder / "report-tables.html"
+    return folder / PAGE
+
 
 def write_report(folders: Sequence[Path], target: Path, width: int = 80) -> str:
-    """Write report.* and report-*.png, which are names that no run uses, and return the terminal's text."""
+    """Write report.* and report-*.png, and return the terminal's text."""
     experiments = group(find_runs(folders))
     tables, pictures = tables_of(experiments), pictures_of(experiments)
     for picture in pictures:
         write_png(target / picture.file_name, picture.png)
     write_text(target / "report.md", markdown.render(tables, pictures))
     write_text(target / "report.tex", latex.render(tables, pictures))
-    write_text(target / "report.html", page.render(tables, pictures))
+    write_text(page_in(target), page.render(tables, pictures))
     write_text(target / "report.csv", tidy.render(experiments))
     return terminal.render(tables, width)

@@ -23,12 +23,16 @@ def tables_of(experiments: Sequence[Experiment]) -> list[Table]:
     ]
 
 
+def tables_in(results_csv: Path) -> list[Table]:
+    return tables_of(group(find_runs([results_csv])))
+
+
 def write_tables(results_csv: Path) -> None:
     """Write table.md and table.tex beside a run's or a sweep's results."""
-    tables = tables_of(group(find_runs([results_csv])))
+    tables = tables_in(results_csv)
     write_text(results_csv.with_name("table.md"), markdown.render(tables))
     write_text(results_csv.with_name("table.tex"), latex.render(tables))
 
 
 def terminal_table(results_csv: Path, width: int = 80) -> str:
-    return terminal.render(tables_of(group(find_runs([results_csv]))), width)
+    return terminal.render(tables_in(results_csv), width)

@@ -88,6 +88,13 @@ def state_texts(field: Field, values: np.ndarray) -> list[str]:
     return [field.states[int(code)] for code in values] if field.has_states else cell_texts(field, values)
 
 
+def rough_text(field: Field, value: float) -> str:
+    """A guess for a person to read: a number keeps its whole part, and at least four digits."""
+    if field.has_states or not math.isfinite(value):
+        return state_texts(field, np.array([value]))[0]
+    return number_text(round(value, 1) if abs(value) >= 100 else float(f"{value:.4g}"))
+
+
 def tidy(cell: str) -> str:
     """The text without its padding, or the apostrophe that keeps a spreadsheet from running it."""
     text = unicodedata.normalize("NFC", cell).lstrip("\ufeff").strip().replace("\r\n", "\n")

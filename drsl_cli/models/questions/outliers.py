@@ -28,8 +28,7 @@ class Outliers:
 
     def worst(self, count: int) -> np.ndarray:
         """The positions of the most unusual rows that hold anything, the worst first."""
-        order = np.lexsort([-self.surprises, self.p_values])
-        return order[self.columns[order] >= 0][:count]
+        return _worst_first(self.surprises, self.p_values, self.columns >= 0)[:count]
 
     def verdict(self) -> str:
         """Some sentences on the table as a whole."""
@@ -51,11 +50,34 @@ class Outliers:
 def find_outliers(
     model: FittedModel, rows: np.ndarray, seed: int = 0, progress: Progress = no_progress
 ) -> Outliers:
+    surprises, p = _measure(model, rows, seed, progress)
+    drift = model.reference and find_drift(model.schema, model.reference, rows, p)
+    return Outliers(surprises, p, *model.distribution.blame(rows, seed, progress), drift)
+
+
+def most_unusual(
+    model: FittedModel, rows: np.ndarray, count: int, seed: int = 0, progress: Progress = no_progress
+) -> tuple[np.ndarray, Outliers]:
+    """The positions of the worst rows, and the answer for those alone, which spares blaming the others."""
+    surprises, p = _measure(model, rows, seed, progress)
+    worst = _worst_first(surprises, p, ~np.isnan(rows).all(axis=1))[:count]
+    return worst, Outliers(surprises[worst], p[worst], *model.distribution.blame(rows[worst], seed), None)
+
+
+def _measure(
+    model: FittedModel, rows: np.ndarray, seed: int, progress: Progress
+) -> tuple[np.ndarray, np.ndarray]:
+    """Each row's surprise and p-value."""
     surprises = model.distribution.surprise(rows, seed, progress)
-    columns, expected = model.distribution.blame(rows, seed, progress)
     if (reference := model.reference) is None:
-        return Outliers(surprises, np.full(len(rows), np.nan), columns, expected, None)
+        return surprises, np.full(len(rows), np.nan)
     judge = reference.judge or model.distribution
     judged = judge.surprise(rows, seed, progress) if reference.judge else surprises
-    p = p_values(rows, judged, reference.rows, lambda masked: judge.surprise(masked, seed, progress), seed)
-    return Outliers(surprises, p, columns, expected, find_drift(model.schema, reference, rows, p))
+    return surprises, p_values(
+        rows, judged, reference.rows, lambda masked: judge.surprise(masked, seed, progress), seed
+    )
+
+
+def _worst_first(surprises: np.ndarray, p: np.ndarray, filled: np.ndarray) -> np.ndarray:
+    order = np.lexsort([-surprises, p])
+    return order[filled[order]]

@@ -14,6 +14,7 @@ from drsl_cli.tables.split import distinct_rows
 Surprise = Callable[[np.ndarray], np.ndarray]
 
 _MASKED_ROWS = 20_000
+_MASKED_CELLS = 500_000
 """The work that the common patterns may take, and as much again the rare ones."""
 _STRATA = 5
 _MOST_FEATURES = 500
@@ -31,9 +32,7 @@ def p_values(
     surprises = surprises.clip(max=_LARGEST)
     firsts, patterns = distinct_rows(np.packbits(gaps, axis=1))
     sizes = np.bincount(patterns) * ~gaps[firsts].all(axis=1)
-    common = np.argsort(-sizes, kind="stable")[
-        : min(max(_MASKED_ROWS // len(held), 1), np.count_nonzero(sizes))
-    ]
+    common = np.argsort(-sizes, kind="stable")[: min(_passes(held), np.count_nonzero(sizes))]
     if len(common):
         known = _masked_surprises(held, gaps[firsts[common]].repeat(len(held), axis=0), surprise)
         for pattern, own in zip(common, known.reshape(len(common), -1), strict=True):
@@ -61,6 +60,10 @@ def tail_shares(values: np.ndarray, known: np.ndarray, independent: int) -> np.n
     return shares
 
 
+def _passes(held: np.ndarray) -> int:
+    return max(min(_MASKED_ROWS // len(held), _MASKED_CELLS // held.size), 1)
+
+
 def _masked_surprises(held: np.ndarray, masks: np.ndarray, surprise: Surprise) -> np.ndarray:
     """Of the held rows over and over, each time under the next mask."""
     repeated = np.tile(held, (len(masks) // len(held), 1))
@@ -73,7 +76,7 @@ def _shared(
     counts = gaps.sum(axis=1)
     strata = np.searchsorted(np.quantile(counts, np.arange(1, _STRATA) / _STRATA), counts)
     members = [np.flatnonzero(strata == stratum) for stratum in np.unique(strata)]
-    each = len(held) * max(_MASKED_ROWS // (len(held) * len(members)), 1)
+    each = len(held) * max(_passes(held) // len(members), 1)
     masks = np.vstack([gaps[rng.choice(own, each)] for own in members])
     known = _masked_surprises(held, masks, surprise)
 

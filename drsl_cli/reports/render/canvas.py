@@ -6,8 +6,11 @@ from pathlib import Path
 from typing import Any
 
 import matplotlib
+import numpy as np
+from matplotlib import colormaps
 from matplotlib.artist import Artist
 from matplotlib.axes import Axes
+from matplotlib.colors import LinearSegmentedColormap, to_hex
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 
@@ -20,6 +23,15 @@ BLUE, ORANGE, GREEN, PINK, YELLOW, SKY, GREY = COLOURS = (
 """Okabe and Ito's colours, which colour-blind readers can tell apart."""
 
 DOTS_PER_INCH = 110
+
+
+def distinct_colours(count: int) -> list[str]:
+    """The usual colours if they are enough, and otherwise as many steps along one scale."""
+    if count <= len(COLOURS):
+        return list(COLOURS[:count])
+    scale = LinearSegmentedColormap.from_list("", colormaps["turbo"](np.linspace(0.03, 0.97, 32)), N=count)
+    return [to_hex(scale(index)) for index in range(count)]
+
 
 figure_style = matplotlib.rc_context(
     {

@@ -8,7 +8,14 @@ import numpy as np
 from matplotlib.axes import Axes
 
 from drsl_cli.errors import UserError
-from drsl_cli.reports.render.canvas import COLOURS, figure_style, legend_line, panels, to_png, write_png
+from drsl_cli.reports.render.canvas import (
+    distinct_colours,
+    figure_style,
+    legend_line,
+    panels,
+    to_png,
+    write_png,
+)
 from drsl_cli.reports.sections.experiments import unique
 
 TITLES = {
@@ -50,7 +57,7 @@ def plot_history(history_csv: Path, target_png: Path) -> None:
     """A panel for each figure of the game, a colour for each candidate, and dashes for MLE."""
     history = read_history(history_csv)
     candidates = unique(candidate for _, candidate in history)
-    colours = {candidate: COLOURS[index % len(COLOURS)] for index, candidate in enumerate(candidates)}
+    colours = dict(zip(candidates, distinct_colours(len(candidates)), strict=True))
     dashes = {method: "dashed" if method == "MLE" else "solid" for method, _ in history}
     figure, all_axes = panels(len(TITLES), columns=2, width=4.8)
     for axes, (column, title) in zip(all_axes, TITLES.items(), strict=True):

@@ -1,22 +1,37 @@
 """Tables and figures as one HTML page that needs no other file."""
 
 import base64
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from html import escape
 from importlib.resources import files
 
 from drsl_cli.reports.tables import Entry, Picture, Table
 
+Part = tuple[str, Iterable[str]]
+"""A title, and the lines of HTML under it."""
+
+_POLICY = "default-src 'none'; img-src data:; style-src 'unsafe-inline'"
+
 
 def render(tables: Sequence[Table], pictures: Sequence[Picture]) -> str:
-    parts = [(table.title, _table(table)) for table in tables]
-    parts += [(picture.title, _picture(picture)) for picture in pictures]
+    return document("drsl report", parts_of(tables, pictures))
+
+
+def parts_of(tables: Sequence[Table], pictures: Sequence[Picture]) -> list[Part]:
+    parts: list[Part] = [(table.title, _table(table)) for table in tables]
+    return parts + [(picture.title, _picture(picture)) for picture in pictures]
+
+
+def document(heading: str, parts: Sequence[Part], lead: str = "") -> str:
     lines = [
         '<!DOCTYPE html>\n<html lang="en">\n<head>\n<meta charset="utf-8">',
         '<meta name="viewport" content="width=device-width, initial-scale=1">',
-        "<title>drsl report</title>",
+        f'<meta http-equiv="Content-Security-Policy" content="{_POLICY}">',
+        f"<title>{escape(heading)}</title>",
         f"<style>\n{(files(__package__) / 'page.css').read_text(encoding='utf-8')}</style>",
-        "</head>\n<body>\n<h1>drsl report</h1>\n<nav><ul>",
+        f"</head>\n<body>\n<h1>{escape(heading)}</h1>",
+        *[f"<p>{escape(lead)}</p>"] * bool(lead),
+        "<nav><ul>",
         *(f'<li><a href="#part-{index}">{escape(title)}</a></li>' for index, (title, _) in enumerate(parts)),
         "</ul></nav>",
     ]

@@ -1,0 +1,148 @@
+"""What the page of a fit says: the table as it was read, each column beside the model, and the odd rows."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from drsl_cli.errors import UserError
+from drsl_cli.models.fitted import FittedModel
+from drsl_cli.models.questions.outliers import most_unusual
+from drsl_cli.monitor import Progress
+from drsl_cli.tables.schema import Field
+from drsl_cli.tables.spelling import cell_texts, counted, listing, rough_text
+from drsl_cli.tables.table import Table
+
+_SAMPLES = 20_000
+_MOST_CELLS = 2_000_000
+"""A larger table is searched for unusual rows at even steps."""
+_BINS = 30
+_SHOWN_STATES = 8
+_SHOWN_ROWS = 20
+
+
+class Comparison(NamedTuple):
+    """The share of a column's cells in each bin or state, in the data and among the model's samples."""
+
+    field: Field
+    caption: str
+    ticks: Sequence[str]
+    """Each state's name; or for numbers, the two ends of the axis."""
+    data: np.ndarray
+    model: np.ndarray
+
+
+class Listing(NamedTuple):
+    header: Sequence[str]
+    rows: Sequence[Sequence[str]]
+    note: str = ""
+
+
+@dataclass(frozen=True)
+class FitPage:
+    file: str
+    summary: str
+    notes: Sequence[str]
+    left_out: Listing
+    comparisons: Sequence[Comparison] = ()
+    unusual: Listing | None = None
+
+
+def fit_page(
+    file: str, table: Table, model: FittedModel | None, notes: Sequence[str], progress: Progress
+) -> FitPage:
+    rows, columns = int(np.count_nonzero(table.row_weights)), len(table.schema.fields)
+    size = f"{counted(rows, 'row')} and {counted(columns, 'column')} of {file}"
+    if model is None:
+        return FitPage(file, f"Learned graphs from {size}. No method gave a model.", notes, _left_out(table))
+    draws, used = model.sample(min(_SAMPLES, _MOST_CELLS // columns)), table.row_weights > 0
+    comparisons = [
+        _compare(field, cells[used], own)
+        for field, cells, own in zip(model.schema.fields, table.values.T, draws.T, strict=True)
+    ]
+    name, method = model.family.estimator, model.provenance.get("method")
+    summary = f"Fitted {name}{f' ({method})' if method and method != name else ''} to {size}."
+    return FitPage(file, summary, notes, _left_out(table), comparisons, _unusual(table, model, progress))
+
+
+def _left_out(table: Table) -> Listing:
+    selection = table.selection()
+    rows = [(f"column {name}", reason) for name, reason in selection["left_out_columns"].items()]
+    rows += [
+        (f"{counted(len(lines), 'line')}: {listing(lines)}", reason)
+        for reason, lines in selection["left_out_rows"].items()
+    ]
+    return Listing(("left out", "why"), rows, "" if rows else "No column and no row was left out.")
+
+
+def _compare(field: Field, cells: np.ndarray, draws: np.ndarray) -> Comparison:
+    gaps, cells = np.isnan(cells).mean(), cells[~np.isnan(cells)]
+    caption = {"number": "numbers", "count": "whole numbers"}.get(
+        field.kind, counted(len(field.states), "state")
+    )
+    caption += f", {gaps:.1%} missing" if gaps else ""
+    if field.has_states:
+        shares = np.array(
+            [
+                np.bincount(part.astype(int), minlength=len(field.states)) / max(len(part), 1)
+                for part in (cells, draws)
+            ]
+        )
+        if len(field.states) <= _SHOWN_STATES:
+            return Comparison(field, caption, field.states, *shares)
+        shown, rest = np.split(np.argsort(-shares[0], kind="stable"), [_SHOWN_STATES - 1])
+        names = [*(field.states[state] for state in shown), f"({len(rest)} others)"]
+        return Comparison(
+            field, caption, names, *np.column_stack([shares[:, shown], shares[:, rest].sum(axis=1)])
+        )
+    edges = _edges(cells if len(cells) else draws)
+    ticks = (
+        [rough_text(field, value) for value in np.rint(edges[[0, -1]] + [0.5, -0.5])]
+        if _is_whole(cells)
+        else [rough_text(field, edge) for edge in edges[[0, -1]]]
+    )
+    data, model = (
+        np.histogram(part.clip(edges[0], edges[-1]), edges)[0] / max(len(part), 1) for part in (cells, draws)
+    )
+    return Comparison(field, caption, ticks, data, model)
+
+
+def _is_whole(cells: np.ndarray) -> bool:
+    return bool((cells % 1 == 0).all())
+
+
+def _edges(cells: np.ndarray) -> np.ndarray:
+    """Over the middle 99%. Each bin gets equally many whole numbers, or the bars would look ragged."""
+    low, high = np.quantile(cells, [0.005, 0.995], method="nearest")
+    if _is_whole(cells):
+        step = np.ceil((high - low + 1) / _BINS)
+        return low - 0.5 + step * np.arange(np.ceil((high - low + 1) / step) + 1)
+    return np.linspace(low, high, _BINS + 1) if high > low else low + np.array([-0.5, 0.5])
+
+
+def _unusual(table: Table, model: FittedModel, progress: Progress) -> Listing:
+    header = ("row", "line", "surprise", "p-value", "cell most to blame", "its value", "expected")
+    step = -(-table.values.size // _MOST_CELLS)
+    table = table.take(np.arange(0, len(table), step))
+    try:
+        worst, found = most_unusual(model, table.values, _SHOWN_ROWS, model.provenance["seed"], progress)
+    except UserError as error:
+        return Listing(header, [], f"The rows could not be judged. {error}")
+    rows = []
+    for rank, (row, column) in enumerate(zip(worst, found.columns, strict=True)):
+        field, value, p = model.schema.fields[column], table.values[row, column], found.p_values[rank]
+        places = (table.origin.rows[row], table.origin.lines[row]) if table.origin else (step * row + 1, "")
+        written = field.states[int(value)] if field.has_states else cell_texts(field, np.array([value]))[0]
+        figures = f"{found.surprises[rank]:.1f}", "" if np.isnan(p) else f"{p:.2g}"
+        rows.append(
+            (*map(str, places), *figures, field.name, written, rough_text(field, found.expected[rank]))
+        )
+    note = (
+        "The p-value is the share of held-out rows that would be as surprising with the same gaps, so "
+        "about one ordinary row in a hundred is under 0.01. "
+        "The expected value is what the rest of the row suggests."
+    )
+    return Listing(
+        header, rows, note + (f" Only one row in {step} was searched; drsl outliers judges all." * (step > 1))
+    )
