@@ -29,7 +29,7 @@ def outputs_of(job: Job) -> tuple[str, ...]:
         own += tuple(f"graphs/{method}.csv" for method in job.values["methods"])
     elif "test_fraction" in job.values:
         own = _DENSITY_OUTPUTS
-    return (*COMMON_OUTPUTS, "model", "models", "selection.json", *own)
+    return (*COMMON_OUTPUTS, "model", "models", "selection.json", "report.html", *own)
 
 
 def refuse_clash(inputs: Iterable[Path], folder: Path, names: Iterable[str]) -> None:

@@ -13,7 +13,8 @@ _WIDTH, _HEIGHT = 300, 100
 _LEGEND = (
     '<p class="notes"><span class="key data"></span> the data '
     '<span class="key model"></span> the model\'s samples. '
-    "The two outer bars of a histogram also hold what lies beyond them.</p>"
+    "The two outer bars of a histogram also hold what lies beyond them. The model describes "
+    "all rows, so it can rightly differ from a column that is missing for some kinds of row.</p>"
 )
 
 
