@@ -90,7 +90,7 @@ def _own_overrides(arguments: argparse.Namespace) -> tuple[str, ...]:
 
 def _say_what_is_next(file: Path, out: Path, dataset: Mapping[str, Any]) -> None:
     lines = [f"  {out / name}: {content}" for name, content in _MAIN_OUTPUTS.items() if (out / name).exists()]
-    if (out / "model").is_dir():
+    if (out / "model").is_dir() and (out / "report.html").is_file():  # Not so for a model of the user's own.
         is_network = FileDataset(path=file).is_network
         model, rows = _argument(out / "model"), out / "sample.csv" if is_network else file
         table = [_argument(rows), *([] if is_network else _reading_settings(dataset))]

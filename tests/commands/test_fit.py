@@ -76,7 +76,7 @@ def test_the_suggestions_read_the_file_as_the_fit_did(tmp_path, monkeypatch, cap
     assert main(["fit", "filled.csv", "--out=-fit", *words]) == 0
 
     notes = capsys.readouterr().err.splitlines()
-    assert [main(shlex.split(line)[1:]) for line in notes[notes.index("Next:") + 1 :]] == [0, 0, 0]
+    assert [main(shlex.split(line)[1:]) for line in notes[notes.index("Next:") + 1 :]] == [0] * 6
     expected = norm.logpdf(values[:, :2], values[:, :2].mean(0), values[:, :2].std(0)).sum(1).mean()
     assert np.loadtxt("scores.csv", skiprows=1)[:60].mean() == pytest.approx(expected, abs=0.3)
     stored = yaml.safe_load((tmp_path / "-fit/config.yaml").read_bytes())["dataset"]
@@ -134,4 +134,4 @@ def test_a_network_file_names_its_graph_and_gets_suggestions_that_work(tmp_path,
 
     assert titles == ["HC on asia.bif"]
     notes = capsys.readouterr().err.splitlines()
-    assert [main(shlex.split(line)[1:]) for line in notes[notes.index("Next:") + 1 :]] == [0, 0, 0]
+    assert [main(shlex.split(line)[1:]) for line in notes[notes.index("Next:") + 1 :]] == [0] * 6
