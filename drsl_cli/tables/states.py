@@ -33,7 +33,7 @@ def settle_states(
 ) -> tuple[Field, np.ndarray]:
     """The column with its states in order, and with one spelling, the commonest, for each.
 
-    Letter case and a fraction of zeros make no new state. Other zeros do: 007 is not 7, nor 1.10 section 1.1.
+    Letter case, a last full stop and a fraction of zeros make no new state. But 007 is not 7, nor 1.10 1.1.
     """
     labels = field.states
     keys = list(map(_key, labels))
@@ -107,8 +107,8 @@ def _whole(label: str) -> str:
 
 
 def _key(label: str) -> str:
-    """The same for Yes and yes, and for 1.0 and 1."""
-    return _whole(fold(label))
+    """The same for Yes, yes and "yes.", and for 1.0 and 1."""
+    return _whole(re.sub(r"(?<=[^\W\d])\.$", "", fold(label)))
 
 
 def _by_value(states: Sequence[str]) -> dict[float, list[int]]:

@@ -91,10 +91,10 @@ def test_a_word_among_codes_is_pointed_out(tmp_path, notes):
 
 
 def test_padding_and_letter_case_make_no_new_states(tmp_path, notes):
-    frame = FRAME.assign(x=["yes", "yes", " Yes", "no ", "no", "NO"] * 10)
+    frame = FRAME.assign(x=["yes", "yes", " Yes", "no ", "no", "NO."] * 10)
     assert labels(discrete(tmp_path, frame))["x"] == (["yes"] * 3 + ["no"] * 3) * 10
     assert "dataset.keep_case=true" in notes.text
-    assert states(discrete(tmp_path, frame, keep_case=True))[-1] == ("NO", "Yes", "no", "yes")
+    assert states(discrete(tmp_path, frame, keep_case=True))[-1] == ("NO.", "Yes", "no", "yes")
 
 
 @pytest.mark.parametrize("cells", [("AA", "Aa", "aa"), ("11", "1_1"), ("FALSE", "TRUE"), ("+", "-")])

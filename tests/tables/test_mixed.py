@@ -55,6 +55,8 @@ def test_a_real_file_gives_the_table_that_pandas_gives(real_data, name):
         ([f"A/{row}" if row % 5 < 2 else row**3 for row in range(ROWS)], "a different value in each row"),
         (["2024-01-01", "2024-02-01"] * 30, "dates"),
         ([f"came back on day {row}" if row % 5 < 2 else "fine" for row in range(ROWS)], "free text"),
+        ([f"${row % 25}.50" for row in range(ROWS)], "numbers with a unit, such as '$0.50'"),
+        ([f"{row % 25} kg" for row in range(ROWS)], "numbers with a unit"),
         ("same", "constant"),
     ],
 )

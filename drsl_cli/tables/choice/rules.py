@@ -25,6 +25,7 @@ _IDENTIFIER_NAME = re.compile(r"(?i:(^|[\W_])id|^unnamed: 0|^__index_level_\d+__
 _INDEX_NAME = re.compile(r"(?i)^index$|#$")
 _DATE_NAME = re.compile(r"(?i)(^|[\W_])(?<![\W_]to[\W_])(date|datetime|timestamp)$")
 _DATE_OR_TIME = re.compile(r"\d{1,4}([-/.])\w{1,3}\1\d{2,4}|\d\d?:\d\d|\d+ [A-Z][a-z]+ \d{4}|\w+ \d+, \d{4}")
+_WITH_UNIT = re.compile(r"-?([$€£¥])? ?-?\d[\d.,]* ?([^\d.,]{1,8})?")
 _PACKED_DATE = re.compile(r"(19|20)\d\d(0[1-9]|1[0-2])(0[1-9]|[12]\d|3[01])")
 _SHORT_OR_LONG_DATE = re.compile(
     r"(19|20)\d\d(\.\d+|(0[1-9]|1[0-2])([0-3]\d(\d\d){1,3})?)?|\d\d?(0[1-9]|1[0-2])(0[1-9]|[12]\d|3[01])"
@@ -84,6 +85,8 @@ def _of_labels(field: Field, codes: np.ndarray, wants: Wants) -> str | None:
     size, count = len(set(field.states)), len(codes)
     if (size > FEW_VALUES or wants == "mixed") and _holds_dates(field, codes):
         return DATES
+    if size > max(FEW_VALUES, 0 if wants == "mixed" else count / 2) and _has_unit(field):
+        return f"numbers with a unit, such as {quoted(field.states[0])}, which are text until it is removed"
     if size == count > 1 or size > max(FEW_VALUES, count / 2):
         return f"a different value in {'each row' if size == count else 'most rows'}"
     if wants == "mixed" and size > FEW_VALUES:
@@ -119,6 +122,12 @@ def _is_even(distinct: np.ndarray) -> bool:
 
 def _all_match(pattern: re.Pattern[str], values: np.ndarray) -> bool:
     return all(pattern.fullmatch(number_text(value)) for value in values)
+
+
+def _has_unit(field: Field) -> bool:
+    matches = [_WITH_UNIT.fullmatch(state) for state in field.states[:FEW_VALUES]]
+    units = {match and "".join(match.groups("")) for match in matches}
+    return len(units) == 1 and all(units)
 
 
 def _holds_dates(field: Field, codes: np.ndarray) -> bool:
