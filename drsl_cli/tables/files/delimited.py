@@ -97,8 +97,8 @@ def _quoted_record(
         cells = ["\0"]
     if len(taken) > 1 or cells[-1].endswith("\0"):
         _check_quotation(taken, separator, f"{place} of {file}", closed=not cells[-1].endswith("\0"))
-    text = "".join(taken)
-    if separator != " " and (f"{separator} " in text or text[0] == " "):
+    text, padding = "".join(taken), f"{separator} "
+    if separator != " " and (text[0] == " " or text.count(padding) > "\0".join(cells).count(padding)):
         # Again, without only those spaces that stand before a quotation.
         quotation = rf'(^|{re.escape(separator)}) *("[^"]*(?:""[^"]*)*")'
         cells = next(csv.reader([re.sub(quotation, r"\1\2", text)], delimiter=separator))
@@ -133,11 +133,12 @@ def check_length(path: Path, encoding: str | None, header_line: int, width: int)
 def find_separator(path: Path, options: ReadOptions) -> str:
     """The separator that splits the first lines most evenly, and into the cleanest cells."""
     with _open(path, options.encoding) as stream:
-        text = ""
+        lines, size = [], 0
         for line in islice(_lines(stream, path.name), max((options.header or 0) - 1, 0), None):
-            text += line
-            if len(text) > 1 << 20:
+            lines.append(line)
+            if (size := size + len(line)) > MAX_LINE:
                 break
+    text = "".join(lines)
     if "\0" in text:
         raise _not_text(path, options.encoding)
     if options.separator:
