@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 from hypothesis import strategies as st
 
-from drsl_cli.network.data import DiscreteData
+from drsl_cli.network.data import GAP, DiscreteData
 from drsl_cli.network.model import Network
 from drsl_cli.tables.frames import from_frame
 
@@ -42,3 +42,11 @@ def skeleton_of(network):
 
 def discrete(frame):
     return DiscreteData.from_table(from_frame(frame, dict.fromkeys(frame.columns, "label")))
+
+
+def damaged(data, rng, gaps=0.0, wrong=0.0):
+    """Cells take another of their states at the rate `wrong`, and then go blank at the rate `gaps`."""
+    shape = data.codes.shape
+    others = (data.codes + rng.integers(1, data.sizes, shape)) % data.sizes
+    codes = np.where(rng.random(shape) < wrong, others, data.codes)
+    return DiscreteData(np.where(rng.random(shape) < gaps, GAP, codes), data.names, data.states)

@@ -18,7 +18,7 @@ def test_taking_rows_keeps_the_states_and_compacting_keeps_the_labels():
     assert labels(taken.compact()) == labels(taken) == [["z", "q"], ["y", "q"]]
 
 
-@pytest.mark.parametrize("codes", [[[2]], [[-1]], [[0.0]], [[0, 0]], [0]])
+@pytest.mark.parametrize("codes", [[[2]], [[-2]], [[0.0]], [[0, 0]], [0]])
 def test_codes_must_index_the_states(codes):
     with pytest.raises(ValueError, match="code"):
         DiscreteData(np.array(codes), ("a",), (("x", "y"),))

@@ -9,7 +9,8 @@ import numpy as np
 
 from drsl_cli.monitor import Progress, no_progress
 from drsl_cli.network.data import DiscreteData
-from drsl_cli.network.search.counting import Tally, Variables
+from drsl_cli.network.search.available import tally_of
+from drsl_cli.network.search.counting import Tally, Variables, row_weights
 from drsl_cli.network.search.independence import Test, chi_squared_test, full_freedom_test
 from drsl_cli.network.search.settings import Freedom, MMPCSettings
 
@@ -39,7 +40,7 @@ def mmpc(
 ) -> ScoredSkeleton:
     """Join two variables if either one's search keeps the other. Integer weights act as repeated rows."""
     test = full_freedom_test if freedom == "full" else chi_squared_test
-    scores = neighbour_scores(Tally.of(data, weights), test, settings, progress)
+    scores = neighbour_scores(tally_of(data.codes, row_weights(data, weights)), test, settings, progress)
     return ScoredSkeleton(np.maximum(scores, scores.T))
 
 

@@ -1,4 +1,10 @@
-"""Finding outlying rows, by EM on a mixture of a Chow-Liu forest and a flat distribution."""
+"""Finding junk rows: copies of one row, and rows whose cells have nothing to do with each other.
+
+The second kind is found by EM on a mixture of a Chow-Liu forest and junk, which is either flat or a product
+of marginals of its own. A gap counts for neither side.
+"""
+
+from typing import NamedTuple
 
 import numpy as np
 from scipy.special import expit
@@ -13,18 +19,63 @@ _FIRST_SHARE = 0.2
 _MOST_OUTLIERS = 0.75
 _IMAGINARY_ROWS = 2.0
 """How far each conditional distribution is drawn towards its variable's marginal."""
+_IMAGINARY_JUNK = 20.0
+"""How far the junk's marginals are drawn towards the table's."""
 _TINY = 1e-9
 _FEW_ROWS = 3
+_FEW_COPIES, _SMALL_SHARE = 10, 0.02
+_CLEAR_GAIN, _CLEAR_GAIN_PER_ROW = 2.5, 0.15
+"""In nats: for each junk row, and for each row of the table."""
+
+
+class _Mixture(NamedTuple):
+    inlier: np.ndarray
+    """Each row's probability of coming from the forest."""
+    gain: float
+    """In log-likelihood, over a forest alone."""
 
 
 def outlier_probabilities(tally: Tally, progress: Progress) -> np.ndarray:
-    """For each distinct row; all zero unless the mixture explains the table much better than a forest."""
-    nothing = np.zeros(len(tally.weights))
-    # With more rows than possible rows, flat outliers cannot be told from the rare rows of a network.
+    """For each distinct row; all zero unless junk explains the table much better than a forest does."""
+    # With more rows than possible rows, junk cannot be told from the rare rows of a network.
     if np.log(tally.sizes[_modelled(tally)]).sum() <= np.log(max(tally.total, 1)):
-        return nothing
-    inlier, gain = _fit_mixture(tally, progress)
-    # On clean data the flat part still gains a little for each row, where a forest is the wrong shape.
+        return np.zeros(len(tally.weights))
+    copied = _copied_rows(tally)
+    rest = tally.reweighted(np.where(copied, _TINY, tally.weights))
+    return np.where(copied, 1.0, _unrelated_cells(rest, progress))
+
+
+def _copied_rows(tally: Tally) -> np.ndarray:
+    """The rows that are repeated far more than their like.
+
+    An honest heap of equal rows is left alone: it is as likely as any row, or has many that differ from it
+    in one cell, or lies in a table whose other rows are repeated too.
+    """
+    weights = tally.weights
+    heaps = weights >= max(_FEW_COPIES, _SMALL_SHARE * tally.total)
+    copied = np.zeros_like(heaps)
+    if not 0 < weights[heaps].sum() <= tally.total / 2:
+        return copied
+    rest = np.where(heaps, _TINY, weights)
+    forest = best_forest(tally.reweighted(rest))
+    log_chance = _held_out_log_likelihood(tally, forest, rest / weights)
+    for row in np.flatnonzero(heaps):
+        near = (tally.columns != tally.columns[:, [row]]).sum(axis=0) == 1
+        copied[row] = (
+            weights[row] > 100 * tally.total * np.exp(log_chance[row])
+            and weights[row] > 10 * weights[near].sum()
+            and np.average(weights[row] > 10 * weights, weights=rest) > 0.5
+            and np.average(log_chance > log_chance[row], weights=rest) > 0.1
+        )
+    return copied
+
+
+def _unrelated_cells(tally: Tally, progress: Progress) -> np.ndarray:
+    nothing, forest = np.zeros(len(tally.weights)), best_forest(tally)
+    flat, learnt = (_fit_mixture(tally, forest, is_flat, progress) for is_flat in (True, False))
+    fits = [flat, learnt] if _is_plainly_junk(tally, forest, learnt) else [flat]
+    inlier, gain = max(fits, key=lambda fit: fit.gain)
+    # On clean data the junk still gains a little for each row, where a forest is the wrong shape.
     if gain < 3 * np.log(tally.total) + 0.01 * tally.total:
         return nothing
     # In nearly uniform data, the forest gains a fraction of a nat by shedding rows that spoil chance edges.
@@ -36,53 +87,98 @@ def outlier_probabilities(tally: Tally, progress: Progress) -> np.ndarray:
 
 def _modelled(tally: Tally) -> np.ndarray:
     """Where each state has only a few rows, the flat distribution wins on every row, outlying or not."""
-    return np.flatnonzero(tally.sizes * _FEW_ROWS < tally.total)
+    return np.flatnonzero((tally.sizes * _FEW_ROWS < tally.total) & (tally.sizes > 0))
 
 
-def _fit_mixture(tally: Tally, progress: Progress) -> tuple[np.ndarray, float]:
-    """Each row's probability of being an inlier, and the log-likelihood gained over a forest alone.
-
-    Every row starts as an inlier, so that a rare but coherent group of rows is never shut out.
-    """
+def _fit_mixture(tally: Tally, forest: dict[int, int], is_flat: bool, progress: Progress) -> _Mixture:
+    """Every row starts as an inlier, so that a rare but coherent group of rows is never shut out."""
     inlier, share = np.ones(len(tally.weights)), _FIRST_SHARE
-    flat = -np.log(tally.sizes[_modelled(tally)]).sum()
-    forest = best_forest(tally)
-    plain = _held_out_log_likelihood(tally, forest, inlier)
+    as_forest = plain = _held_out_log_likelihood(tally, forest, inlier)
+    modelled = _modelled(tally)
+    as_junk = -np.log(tally.sizes[modelled]) @ (tally.columns[modelled] < tally.sizes[modelled, None])
     for step in range(_STEPS):
         if step and step % _STEPS_PER_FOREST == 0:
             forest = best_forest(tally.reweighted(tally.weights * np.maximum(inlier, _TINY)))
-        as_inlier = np.log1p(-share) + _held_out_log_likelihood(tally, forest, inlier)
-        as_outlier = np.log(share) + flat
+        if step:
+            as_forest = _held_out_log_likelihood(tally, forest, inlier)
+        if not is_flat:
+            as_junk = _junk_log_likelihood(tally, 1 - inlier)
+        as_inlier, as_outlier = np.log1p(-share) + as_forest, np.log(share) + as_junk
         inlier = expit(as_inlier - as_outlier)
         share = np.clip(1 - tally.weights @ inlier / tally.total, _TINY, 1 - _TINY)
-        progress("Screening rows", step + 1, _STEPS)
-    return inlier, tally.weights @ (np.logaddexp(as_inlier, as_outlier) - plain)
+        progress("Screening rows", step + 1 + (0 if is_flat else _STEPS), 2 * _STEPS)
+        if share * tally.total < 0.1:
+            break
+    return _Mixture(inlier, tally.weights @ (np.logaddexp(as_inlier, as_outlier) - plain))
+
+
+def _is_plainly_junk(tally: Tally, forest: dict[int, int], fit: _Mixture) -> bool:
+    """Marginals of its own let the junk fit any weak spot of the forest, or an honest minority.
+
+    So it must gain much more than flat junk has to, and lack the ties that the other rows have.
+    """
+    outlier = 1 - fit.inlier
+    if fit.gain < max(_CLEAR_GAIN * tally.weights @ outlier, _CLEAR_GAIN_PER_ROW * tally.total):
+        return False
+    among_inliers, among_outliers = (_ties(tally, forest, share) for share in (fit.inlier, outlier))
+    return among_inliers > max(1, 10 * among_outliers)
+
+
+def _ties(tally: Tally, forest: dict[int, int], share: np.ndarray) -> float:
+    """The mutual information along the forest's edges in a component, beyond what chance gives."""
+    part = tally.reweighted(tally.weights * np.maximum(share, _TINY))
+    found = [part.g_squared(child, [parent]) for child, parent in forest.items()]
+    return sum(max(edge.statistic[0] - edge.freedom[0], 0) for edge in found) / 2 / part.total
 
 
 def _stragglers(tally: Tally, kept: np.ndarray) -> np.ndarray:
     """The last few rows with a state that mostly outliers have. Two that coincide would make an edge."""
     found = np.zeros_like(kept)
-    for variable, column in enumerate(tally.columns):
+    for column, size in zip(tally.columns, tally.sizes, strict=True):
         left = np.bincount(column, tally.weights * kept)
-        found |= ((left <= _FEW_ROWS) & (left < tally.marginal(variable) / 4))[column]
+        found |= ((left <= _FEW_ROWS) & (left < np.bincount(column, tally.weights) / 4))[column] & (
+            column < size
+        )
     return found & kept
 
 
+class _Others:
+    """Counts for each row among the other rows of a component, so that no row can vouch for itself."""
+
+    def __init__(self, tally: Tally, share: np.ndarray) -> None:
+        self._weights, self._own = tally.weights * share, np.minimum(tally.weights, 1) * share
+
+    def alike(self, codes: np.ndarray) -> np.ndarray:
+        return np.bincount(codes, self._weights)[codes] - self._own
+
+    def among(self, shown: np.ndarray) -> np.ndarray:
+        return self._weights @ shown - self._own * shown
+
+
 def _held_out_log_likelihood(tally: Tally, forest: dict[int, int], inlier: np.ndarray) -> np.ndarray:
-    """Each row's, under the forest fitted to the other inliers, so that no row can vouch for itself."""
-    weights = tally.weights * inlier
-    own = np.minimum(tally.weights, 1) * inlier
-
-    def others_alike(codes: np.ndarray) -> np.ndarray:
-        return np.bincount(codes, weights)[codes] - own
-
-    total = np.zeros(len(weights))
+    """Each row's, under the forest fitted to the other inliers. A parent's gap counts as a state."""
+    others, total = _Others(tally, inlier), np.zeros(len(inlier))
     for variable in _modelled(tally):
         codes, size = tally.columns[variable].astype(np.int64), tally.sizes[variable]
-        chance = (others_alike(codes) + 0.5) / (weights.sum() - own + 0.5 * size)
+        shown = codes < size
+        chance = (others.alike(codes) + 0.5) / (others.among(shown) + 0.5 * size)
         if variable in forest:
-            parent = tally.columns[forest[variable]].astype(np.int64)
-            joint = others_alike(parent * size + codes) + _IMAGINARY_ROWS * chance
-            chance = joint / (others_alike(parent) + _IMAGINARY_ROWS)
-        total += np.log(chance)
+            parent = np.where(shown, tally.columns[forest[variable]].astype(np.int64) + 1, 0)
+            joint = others.alike(parent * size + codes * shown) + _IMAGINARY_ROWS * chance
+            chance = joint / (others.alike(parent) + _IMAGINARY_ROWS)
+        total += np.log(chance) * shown
+    return total
+
+
+def _junk_log_likelihood(tally: Tally, outlier: np.ndarray) -> np.ndarray:
+    others, everyone = _Others(tally, outlier), _Others(tally, np.ones(len(outlier)))
+    total = np.zeros(len(outlier))
+    for variable in _modelled(tally):
+        codes, size = tally.columns[variable].astype(np.int64), tally.sizes[variable]
+        shown = codes < size
+        usual = (everyone.alike(codes) + 0.5) / (everyone.among(shown) + 0.5 * size)
+        total += (
+            np.log((others.alike(codes) + _IMAGINARY_JUNK * usual) / (others.among(shown) + _IMAGINARY_JUNK))
+            * shown
+        )
     return total

@@ -1,0 +1,54 @@
+import numpy as np
+import pytest
+
+from drsl_cli.monitor import no_progress
+from drsl_cli.network.data import GAP
+from drsl_cli.network.search.available import tally_of
+from drsl_cli.network.search.screening import outlier_probabilities
+from tests.network.samples import chain
+
+JUNK = np.arange(1000) < 200
+LOPSIDED = np.array([0, 0, 0, 0, 0, 1, 2, 3])
+
+
+def screened(codes):
+    tally = tally_of(codes, np.ones(len(codes)))
+    return outlier_probabilities(tally, no_progress)[tally.places] > 0.5
+
+
+def honest(rng):
+    """Most cells are in state 0, so that shuffled columns are far from flat."""
+    return LOPSIDED[chain(30, states=8, fidelity=0.9).sample(1000, rng).codes]
+
+
+@pytest.mark.parametrize("gaps", [0, 0.15])
+@pytest.mark.parametrize("kind", ["shuffled", "one row", "two rows"])
+def test_junk_that_is_not_flat_is_found(kind, gaps):
+    rng = np.random.default_rng(0)
+    codes = honest(rng)
+    shuffled = rng.permuted(codes, axis=0)
+    source = np.arange(200) % {"shuffled": 200, "one row": 1, "two rows": 2}[kind]
+    codes[JUNK] = shuffled[:200]
+    codes = np.where(rng.random(codes.shape) < gaps, GAP, codes)
+    codes[JUNK] = codes[source]
+    assert (screened(codes) != JUNK).sum() < 25
+
+
+def test_honest_heaps_of_equal_rows_stay():
+    codes = honest(np.random.default_rng(0))
+    codes[JUNK] = 0
+    assert not screened(codes).any()
+    assert not screened(np.repeat(codes[200:240], 25, axis=0)).any()
+
+
+def test_a_second_population_with_ties_of_its_own_stays():
+    codes = honest(np.random.default_rng(0))
+    codes[JUNK] = 3 - codes[JUNK]
+    assert screened(codes).sum() < 10
+
+
+def test_rows_are_not_screened_for_their_gaps():
+    rng = np.random.default_rng(0)
+    codes = honest(rng)
+    codes[(rng.random(codes.shape) < 0.8) & JUNK[:, None]] = GAP
+    assert not screened(codes).any()
