@@ -31,7 +31,8 @@ from drsl_cli.tables.table import Table
 class BayesianNetwork(Estimator):
     """A discrete Bayesian network: a skeleton, its arrows by a search over orders, and smoothed tables.
 
-    Each distinct value of a column is a state. Weights are counts: doubling them doubles the evidence.
+    Each distinct value of a column is a state. A missing value is a gap, and its row is learned from.
+    Weights are counts: doubling them doubles the evidence.
 
     Parameters
     ----------
@@ -48,7 +49,7 @@ class BayesianNetwork(Estimator):
     false_discovery_rate : float, default=0.1
         For Auto: the level for its edges, over all pairs.
     screen, cell_noise : bool, default=True
-        For Auto: whether to leave out outlying rows, and to allow for noise in single cells.
+        For Auto: whether to leave out outlying rows, and to look for wrong cells and learn through them.
     bootstrap : int, default=0
         The resamples behind each edge's confidence.
     order_score, shakes, widen : default="qnml", 10, True
@@ -84,7 +85,12 @@ class BayesianNetwork(Estimator):
     edge_confidence_ : ndarray of shape (n_features, n_features) or None
         With `bootstrap`, each pair's share of the resamples.
     outlier_probability_ : ndarray of shape (n_samples,) or None
-        From Auto, for each training row; NaN for one that was left out.
+        From Auto, for each training row; NaN for one that has no weight.
+    wrong_cell_rate_ : float
+        The estimated share of wrong cells; 0 unless Auto's test finds some.
+    suspect_cells_ : DataFrame
+        The cells that are more likely wrong than right, the most suspect first: `row` (its position, from
+        0), `column`, `value`, `likelier_value` and `probability`.
 
     Examples
     --------
@@ -200,6 +206,8 @@ class BayesianNetwork(Estimator):
         self.skeleton_ = skeleton.graph | skeleton.graph.T
         self.edge_scores_ = np.maximum(skeleton.scores, skeleton.scores.T)
         self.edge_confidence_ = skeleton.confidence
+        self.wrong_cell_rate_ = records.suspects.rate
+        self.suspect_cells_ = pd.DataFrame({"row": records.suspects.rows, **records.suspects.details})
         self.outlier_probability_ = None
         if skeleton.outlier_probability is not None:
             self.outlier_probability_ = np.full(len(used), np.nan)

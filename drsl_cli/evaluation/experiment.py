@@ -92,7 +92,7 @@ class Experiment:
     def cells(self, repeats: list[Figures]) -> list[Cell]:
         """The summary of the repeats or, if there are none, of the graphs."""
         if not repeats:
-            repeats = [{name: training_figures(self.data, graph) for name, graph in self.graphs().items()}]
+            repeats = [{name: training_figures(self.learner, graph) for name, graph in self.graphs().items()}]
         cells = summarise(repeats, self._working()) + [
             Cell(method, metric, status=status, note=reason)
             for method, (status, reason) in self._failures.items()

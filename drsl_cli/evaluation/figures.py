@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 from scipy.special import stdtr
@@ -17,6 +18,8 @@ from drsl_cli.results import Cell
 
 Figures = dict[str, dict[str, float]]
 """One repeat's values, by method and then by metric."""
+Rows = tuple[DiscreteData, np.ndarray | None]
+"""With their weights."""
 
 _BETTER = {"f1": 1, "f1_fixed": 1, "shd": -1, "bic": 1, "bic_contaminated": 1}
 """The metrics on which methods are compared, with the sign of an improvement."""
@@ -31,6 +34,12 @@ class Trial:
     shuffled: Learner
     clean_test: DiscreteData
     contaminated_test: DiscreteData
+
+    @cached_property
+    def whole_tests(self) -> list[Rows]:
+        """The clean and the contaminated test rows, with guesses in any gaps that owe nothing to a method."""
+        tests, settings = (self.clean_test, self.contaminated_test), self.learner.task.settings
+        return [Learner(rows, settings).whole_rows() if rows.has_gaps else (rows, None) for rows in tests]
 
 
 def metric_names(method: str, settings: ExperimentSettings, has_truth: bool) -> list[str]:
@@ -53,8 +62,8 @@ def metric_names(method: str, settings: ExperimentSettings, has_truth: bool) -> 
 def measure(method: str, trial: Trial, truth: np.ndarray | None, metrics: Sequence[str]) -> dict[str, float]:
     learned = trial.learner.learn(method)
     formulas = {
-        "bic": lambda: bic(trial.clean_test, learned.graph),
-        "bic_contaminated": lambda: bic(trial.contaminated_test, learned.graph),
+        "bic": lambda: _bic(trial.whole_tests[0], learned),
+        "bic_contaminated": lambda: _bic(trial.whole_tests[1], learned),
         "edges": lambda: _edge_count(learned),
         "edges_shuffled": lambda: _edge_count(trial.shuffled.learn(method)),
     }
@@ -68,10 +77,14 @@ def measure(method: str, trial: Trial, truth: np.ndarray | None, metrics: Sequen
     return {metric: float(formulas[metric]()) for metric in metrics}
 
 
-def training_figures(data: DiscreteData, learned: Learned) -> dict[str, float]:
+def training_figures(learner: Learner, learned: Learned) -> dict[str, float]:
     """What can be said of a graph with no repeats. BIC is over all the rows, so that methods compare."""
     figures = {"edges": _edge_count(learned)}
-    return figures | {"bic_training": bic(data, learned.graph)} if learned.directed else figures
+    return figures | {"bic_training": _bic(learner.whole_rows(), learned)} if learned.directed else figures
+
+
+def _bic(rows: Rows, learned: Learned) -> float:
+    return bic(rows[0], learned.graph, weights=rows[1])
 
 
 def _as_published(method: str, learner: Learner, truth: np.ndarray) -> Learned:

@@ -5,7 +5,7 @@ from typing import Literal
 
 import numpy as np
 
-from drsl_cli.network.data import DiscreteData
+from drsl_cli.network.data import GAP, DiscreteData
 from drsl_cli.network.model import Network
 
 Noise = Literal["none", "huber", "independent"]
@@ -55,7 +55,7 @@ def _replace_cells(
     data: DiscreteData, networks: list[Network], level: float, rng: np.random.Generator
 ) -> np.ndarray:
     """Even odds of a network's value or a uniform own state; if that is the old value, another own state."""
-    rows, columns = np.nonzero(rng.random(data.codes.shape) < level)
+    rows, columns = np.nonzero((rng.random(data.codes.shape) < level) & (data.codes != GAP))
     old, sizes = data.codes[rows, columns], data.sizes[columns]
     values = rng.integers(sizes)
     from_network = rng.random(len(rows)) < 0.5

@@ -11,7 +11,7 @@ COMMON_OUTPUTS = ("results.csv", "table.md", "table.tex", "config.yaml", "run.js
 _DENSITY_OUTPUTS = ("history.csv", "history.png", "weights.csv")
 _SKELETON_OUTPUTS = (
     *("edges.csv", "edges.dot", "edges.graphml", "graph.png"),
-    *("network.bif", "network.png", "arcs.csv", "repeats.csv", "screened_rows.csv"),
+    *("network.bif", "network.png", "arcs.csv", "repeats.csv", "screened_rows.csv", "suspect_cells.csv"),
 )
 
 

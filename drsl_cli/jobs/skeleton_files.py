@@ -120,6 +120,9 @@ def _write_network(
     network, arcs = records.network, records.arcs
     write_bif(folder / "network.bif", network)
     arcs.write(folder / "arcs.csv", network.names)
+    if (suspects := records.suspects).rate:
+        suspects.write(folder / "suspect_cells.csv", table.origin)
+        log.info("suspect_cells.csv lists the %d that are more likely wrong than right.", len(suspects.rows))
     draw_network(
         folder / "network.png",
         network.names,

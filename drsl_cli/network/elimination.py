@@ -34,6 +34,12 @@ def moral_neighbours(network: Network, kept: np.ndarray) -> list[set[int]]:
     return neighbours
 
 
+def elimination_cells(network: Network) -> int:
+    """The work of summing out every variable of one row: the cells of all the products."""
+    neighbours = moral_neighbours(network, np.ones(len(network.names), bool))
+    return sum(_elimination_order(dict(enumerate(neighbours)), network.sizes, None)[1])
+
+
 def gap_tasks(network: Network, gaps: np.ndarray, progress: Progress, kept: np.ndarray) -> Iterator[Task]:
     """Every group of gaps among the `kept` variables."""
     neighbours, step = moral_neighbours(network, kept), max(_BLOCK_CELLS // len(kept), 1)

@@ -11,6 +11,7 @@ from drsl_cli.family import Fit, Run
 from drsl_cli.network.data import DiscreteData
 from drsl_cli.network.distribution import NetworkDistribution
 from drsl_cli.network.held_out import hold_rows_out
+from drsl_cli.network.hidden.suspects import Suspects
 from drsl_cli.network.learner import Learner
 from drsl_cli.network.methods import Learned
 from drsl_cli.network.model import Network, fit_network
@@ -29,6 +30,7 @@ class NetworkRecords:
     network: Network
     skeleton: Learned
     arcs: Arcs
+    suspects: Suspects
     copies: dict[str, str]
     """The source of each column that is a function of another."""
     used: np.ndarray
@@ -46,9 +48,17 @@ def fit(table: Table, settings: NetworkFit, run: Run, learner: Learner | None = 
     rows, weights = learner.rows_behind(method)
     network = fit_network(rows, oriented.graph, settings.smoothing, weights)
     arcs = arcs_of(oriented, learner.constraints, learner.resampled(method))
-    records = NetworkRecords(network, learner.learn(family(method)), arcs, _noted_copies(learner), used)
+    _note_gaps(table.values[used])
+    suspects = Suspects.of(learner.wrong_cells(method), table, used)
+    provenance: dict[str, str | float] = {"method": method}
+    if suspects.rate:
+        log.info("%s", suspects.note(table))
+        provenance["wrong_cell_rate"] = suspects.rate
+    records = NetworkRecords(
+        network, learner.learn(family(method)), arcs, suspects, _noted_copies(learner), used
+    )
     held_out = hold_rows_out(table, network, settings.smoothing, run.seed)
-    return Fit(NetworkDistribution(network), records, {"method": method}, held_out)
+    return Fit(NetworkDistribution(network), records, provenance, held_out)
 
 
 def _noted_copies(learner: Learner) -> dict[str, str]:
@@ -66,10 +76,17 @@ def _noted_copies(learner: Learner) -> dict[str, str]:
     return {names[copy.column]: names[copy.source] for copy in learner.copies}
 
 
+def _note_gaps(values: np.ndarray) -> None:
+    if (gaps := np.isnan(values)).any():
+        log.info(
+            "The network is also learned from the %s with gaps.", counted(int(gaps.any(axis=1).sum()), "row")
+        )
+
+
 def usable_rows(table: Table) -> np.ndarray:
     weighted = table.row_weights > 0
-    if (incomplete := np.isnan(table.values).any(axis=1) & weighted).any():
-        log.warning("Left out %s with missing cells.", counted(int(incomplete.sum()), "row"))
-    if not (weighted & ~incomplete).any():
-        raise UserError("No row is complete", "Fill the gaps, or leave out the columns with the most")
-    return weighted & ~incomplete
+    if table.row_weights[weighted].mean() < 0.5:
+        log.warning("Weights count as numbers of rows. These are small, so few edges will be significant.")
+    for column in np.flatnonzero(np.isnan(table.values[weighted]).all(axis=0))[:1]:
+        raise UserError(f"Column {quoted(table.schema.names[column])} has only gaps", "Leave it out")
+    return weighted

@@ -7,10 +7,12 @@ import numpy as np
 import torch
 
 from drsl_cli.monitor import Progress, no_progress
-from drsl_cli.network.data import DiscreteData
+from drsl_cli.network.data import GAP, DiscreteData
+from drsl_cli.network.hidden.completion import WrongCells
 from drsl_cli.network.methods import Learned, Task
 from drsl_cli.network.model import parents_of, topological_order
 from drsl_cli.network.search.auto import resampled_skeleton
+from drsl_cli.network.search.available import codes_of, tally_of
 from drsl_cli.network.search.constraints import Constraints
 from drsl_cli.network.search.counting import Tally, row_weights
 from drsl_cli.network.search.orders import order_search
@@ -70,7 +72,15 @@ class Learner:
         for copy in self.copies:
             self._attached[copy.source, copy.column] = True
         constraints = self.constraints.among(self._searched)
-        self.task = Task(data.columns(self._searched), settings, weights, constraints, seed, device, progress)
+        self.task = Task(
+            self._with_sources_filled().columns(self._searched),
+            settings,
+            weights,
+            constraints,
+            seed,
+            device,
+            progress,
+        )
         self._learned: dict[str, Learned] = {}
 
     def learn(self, method: str) -> Learned:
@@ -89,6 +99,17 @@ class Learner:
         rows, weights = self.task.rows_behind(self.task.skeleton(method))
         return self._with_copies(rows), weights
 
+    def wrong_cells(self, method: str) -> WrongCells | None:
+        """Those that the method's skeleton has found, by the table's own columns."""
+        completed = self.task.skeleton(method).completed
+        cells = completed.wrong_cells if completed else None
+        return cells and cells._replace(columns=self._searched[cells.columns])
+
+    def whole_rows(self) -> tuple[DiscreteData, np.ndarray | None]:
+        """All the rows and their weights, with guesses in any gaps. They are the same for every method."""
+        rows, weights = self.task.whole
+        return self._with_copies(rows), weights
+
     def resampled(self, method: str) -> Iterator[np.ndarray]:
         """A directed method's DAG in each bootstrap resample of those rows."""
         task, total = self.task, self.task.settings.auto.bootstrap
@@ -98,11 +119,15 @@ class Learner:
         rng, tally = np.random.default_rng(task.seed), Tally.of(rows, weights)
         # The distinct rows in the tally's order, so that the draws do not depend on the table's.
         rows = rows.take(np.unique(tally.places, return_index=True)[1][-len(tally.weights) :])
+        # Auto's tests see a resample of what the table shows, since guesses would vouch for their own DAG.
+        shown = tally_of(task.data.codes, row_weights(task.data, task.skeleton(method).weights))
         for done in range(1, total + 1):
-            counts = rng.multinomial(max(round(tally.total), 1), tally.weights / tally.total)
+            counts = shown_counts = _resample(tally, rng)
             again = replace(task, data=rows, weights=counts, progress=no_progress)
             if family(method) == "Auto":
-                skeleton = resampled_skeleton(Tally.of(rows, counts), task.settings.auto)
+                if task.skeleton(method).completed:
+                    shown_counts = _resample(shown, rng)
+                skeleton = resampled_skeleton(tally_of(codes_of(shown), shown_counts), task.settings.auto)
             else:
                 skeleton = again.skeleton(method).graph
             yield self._whole_dag(method, again.arrows(method, rows, counts, skeleton), rows, counts)
@@ -152,9 +177,24 @@ class Learner:
         whole[np.ix_(self._searched, self._searched)] = matrix
         return whole
 
+    def _with_sources_filled(self) -> DiscreteData:
+        """An exact copy knows what its source's gaps hold."""
+        if not self.data.has_gaps:
+            return self.data
+        codes = self.data.codes.copy()
+        for copy in self.copies:
+            source, column = codes[:, copy.source], codes[:, copy.column]
+            for state in np.unique(source[source != GAP]) if copy.exact else ():
+                source[(source == GAP) & (column == copy.states[state])] = state
+        return replace(self.data, codes=codes)
+
     def _with_copies(self, rows: DiscreteData) -> DiscreteData:
         codes = np.empty((len(rows.codes), len(self.data.names)), dtype=rows.codes.dtype)
         codes[:, self._searched] = rows.codes
         for copy in self.copies:
             codes[:, copy.column] = copy.states[codes[:, copy.source]]
         return replace(self.data, codes=codes)
+
+
+def _resample(tally: Tally, rng: np.random.Generator) -> np.ndarray:
+    return rng.multinomial(max(round(tally.total), 1), tally.weights / tally.total)

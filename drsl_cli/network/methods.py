@@ -9,6 +9,7 @@ import torch
 
 from drsl_cli.monitor import Progress
 from drsl_cli.network.data import DiscreteData
+from drsl_cli.network.hidden.completion import Completed
 from drsl_cli.network.regression.encoding import Encoding
 from drsl_cli.network.regression.kl import fit_kl
 from drsl_cli.network.regression.reg import fit_reg
@@ -36,6 +37,8 @@ class Learned:
     confidence: np.ndarray | None = None
     screened_out: np.ndarray | None = None
     outlier_probability: np.ndarray | None = None
+    completed: Completed | None = None
+    """Auto's guesses at the true rows, if the table has gaps or wrong cells."""
 
 
 @dataclass(eq=False)
@@ -83,7 +86,27 @@ class Task:
 
     def rows_behind(self, learned: Learned) -> tuple[DiscreteData, np.ndarray | None]:
         """The rows, with their weights, from which a graph's arrows and tables are learned."""
-        return self.data, learned.weights
+        if learned.completed:
+            return learned.completed.data, learned.completed.weights
+        return self.whole if learned.screened_out is None else (self.data, learned.weights)
+
+    @cached_property
+    def whole(self) -> tuple[DiscreteData, np.ndarray | None]:
+        """All the rows and their weights, with guesses in any gaps, for the methods that need whole rows."""
+        if not self.data.has_gaps:
+            return self.data, self.weights
+        known = self._learned.get("Auto")
+        completed = known.completed if known and not np.size(known.screened_out) else None
+        if not completed or completed.wrong_cells:
+            settings = replace(self.settings.auto, screen=False, cell_noise=False, bootstrap=0)
+            completed = auto(
+                self.data,
+                settings,
+                weights=self.weights,
+                constraints=self.constraints,
+                progress=self.progress,
+            ).completed
+        return (completed.data, completed.weights) if completed else (self.data, self.weights)
 
     def arrows(
         self, method: str, data: DiscreteData, weights: np.ndarray | None, skeleton: np.ndarray
@@ -105,7 +128,7 @@ class Task:
 
     @cached_property
     def encoding(self) -> Encoding:
-        return Encoding(self.data, self.weights, self.device)
+        return Encoding(*self.whole, self.device)
 
 
 def _regression(task: Task, fit: Callable[[Encoding], torch.Tensor]) -> Learned:
@@ -137,12 +160,19 @@ def _mmpc(task: Task) -> Learned:
 
 
 def _grasp(task: Task) -> Learned:
-    scores = grasp(task.data, task.weights, task.seed)
+    scores = grasp(*task.whole, task.seed)
     return Learned(scores > 0, scores, weights=task.weights)
 
 
 def _auto(task: Task) -> Learned:
-    found = auto(task.data, task.settings.auto, weights=task.weights, seed=task.seed, progress=task.progress)
+    found = auto(
+        task.data,
+        task.settings.auto,
+        weights=task.weights,
+        constraints=task.constraints,
+        seed=task.seed,
+        progress=task.progress,
+    )
     return Learned(
         found.edges,
         found.scores,
@@ -150,6 +180,7 @@ def _auto(task: Task) -> Learned:
         confidence=found.confidence,
         screened_out=found.screened_out,
         outlier_probability=found.outlier_probability,
+        completed=found.completed,
     )
 
 

@@ -89,6 +89,8 @@ def fit_network(
     """Relative frequencies, after spreading `smoothing` (> 0) imaginary rows evenly over each table row."""
     sizes = data.sizes.tolist()
     parents = parents_of(dag)
+    if weights is not None and data.has_gaps:  # Only a row of no weight may have any.
+        data, weights = data.take(weights > 0), weights[weights > 0]
     tables = []
     for node, (size, cells) in enumerate(zip(sizes, table_cells(data.names, sizes, parents), strict=True)):
         cell_of_row = _table_rows(data.codes, (*parents[node], node), sizes)

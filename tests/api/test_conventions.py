@@ -69,7 +69,8 @@ def test_bad_weights_are_refused(name, weights, message):
         quick(name).fit(table(name), sample_weight=weights)
 
 
-def test_rows_with_gaps_are_left_out_of_the_fit_with_a_note(name, caplog):
+@pytest.mark.parametrize("name", ["mixmg", "nngbn"])
+def test_rows_with_gaps_are_left_out_of_a_densitys_fit_with_a_note(name, caplog):
     frame = table(name)
     gapped = frame.copy()
     gapped.iloc[:3, 0] = np.nan

@@ -7,7 +7,10 @@ import numpy as np
 
 from drsl_cli.monitor import Progress, no_progress
 from drsl_cli.network.data import DiscreteData
+from drsl_cli.network.hidden.completion import Completed, complete
+from drsl_cli.network.search.available import GappyTally, codes_of, tally_of
 from drsl_cli.network.search.cell_noise import drop_leaks, find_cell_noise
+from drsl_cli.network.search.constraints import Constraints
 from drsl_cli.network.search.counting import Tally, row_weights
 from drsl_cli.network.search.independence import Test, calibrated_test, resampled_test
 from drsl_cli.network.search.mmpc import MAX_POOL, ScoredSkeleton, neighbour_scores
@@ -28,6 +31,8 @@ class AutoResult(ScoredSkeleton):
     """The rows' weights, zero for those left out."""
     confidence: np.ndarray | None
     """Symmetric (n, n): the share of bootstrap resamples of the kept rows that have each edge."""
+    completed: Completed | None
+    """The kept rows made whole, if they have gaps or wrong cells."""
 
 
 def auto(
@@ -35,26 +40,40 @@ def auto(
     settings: AutoSettings = _DEFAULTS,
     *,
     weights: np.ndarray | None = None,
+    constraints: Constraints | None = None,
     seed: int = 0,
     progress: Progress = no_progress,
 ) -> AutoResult:
-    """Screen out outlying rows, then search the rest. Only the bootstrap is random."""
+    """Screen out outlying rows, search the rest, and refine by structural EM if cells are blank or wrong.
+
+    The `constraints` bind that EM's DAGs. The `seed` serves only the bootstrap.
+    """
     weights = row_weights(data, weights)
-    tally = Tally(data.codes, weights)
+    tally = tally_of(data.codes, weights)
     probability = np.zeros(len(weights))
     if settings.screen:
         probability = np.where(weights > 0, outlier_probabilities(tally, progress)[tally.places], 0.0)
     outlying = probability > 0.5
     if outlying.any():
         weights = np.where(outlying, 0.0, weights)
-        tally = Tally(data.codes, weights)
+        tally = tally_of(data.codes, weights)
     scores = _search(tally, calibrated_test, settings, progress)
+    completed = complete(
+        data, tally, scores > 0, cell_noise=settings.cell_noise, constraints=constraints, progress=progress
+    )
     confidence = _confidence(tally, settings, seed, progress) if settings.bootstrap else None
-    return AutoResult(scores, probability, np.flatnonzero(outlying), weights, confidence)
+    return AutoResult(
+        completed.scores if completed else scores,
+        probability,
+        np.flatnonzero(outlying),
+        weights,
+        confidence,
+        completed,
+    )
 
 
 def _search(tally: Tally, test: Test, settings: AutoSettings, progress: Progress) -> np.ndarray:
-    noise = find_cell_noise(tally) if settings.cell_noise else None
+    noise = find_cell_noise(tally) if settings.cell_noise and not isinstance(tally, GappyTally) else None
     if noise:
         tally = noise.without_strays()
     one_sided = neighbour_scores(tally, test, settings, progress)
@@ -111,6 +130,6 @@ def _confidence(tally: Tally, settings: AutoSettings, seed: int, progress: Progr
     found = np.zeros((len(tally.sizes), len(tally.sizes)))
     for done in range(1, settings.bootstrap + 1):
         counts = rng.multinomial(max(round(tally.total), 1), tally.weights / tally.total)
-        found += _search(Tally(tally.columns.T, counts), resampled_test, settings, no_progress) > 0
+        found += _search(tally_of(codes_of(tally), counts), resampled_test, settings, no_progress) > 0
         progress("Bootstrap", done, settings.bootstrap)
     return found / settings.bootstrap

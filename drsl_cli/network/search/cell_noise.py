@@ -37,7 +37,7 @@ class CellNoise:
     sizes: np.ndarray
     """The number of true states of each variable."""
     columns: np.ndarray
-    """The tally's columns, with every stray state of variable j coded as `sizes[j]`."""
+    """The tally's columns, with every stray state and gap of variable j coded as `sizes[j]`."""
     weights: np.ndarray
 
     def without_strays(self) -> Tally:
@@ -57,24 +57,38 @@ class CellNoise:
 
 def find_cell_noise(tally: Tally) -> CellNoise | None:
     """None if some pair of variables is too closely tied for the table to have such noise throughout."""
-    rare = [_rare_states(tally.marginal(variable)) for variable in range(len(tally.sizes))]
-    common = _recode(tally, rare, 0.0)
-    pairs = [pair for pair in best_forest(tally).items() if common.sizes[list(pair)].max() <= _MOST_STATES]
-    rate = min((_largest_rate(common.table(*pair)) for pair in pairs), default=_RATES[-1])
-    if rate < _LEAST_RATE:
-        return None
-    return _recode(tally, _uninformative(tally, rare), _BELOW_BOUND * rate)
+    rate = _bound(tally, best_forest(tally), _rare(tally))
+    return _recode(tally, stray_states(tally), _BELOW_BOUND * rate) if rate >= _LEAST_RATE else None
+
+
+def rate_bound(tally: Tally) -> float:
+    """About the most noise that the table can have, whether or not it brings states; 0 if next to none."""
+    forest, rare = best_forest(tally), _rare(tally)
+    return _BELOW_BOUND * max(
+        _bound(tally, forest, stray) for stray in (rare, list(map(np.zeros_like, rare)))
+    )
+
+
+def _bound(tally: Tally, forest: dict[int, int], stray: list[np.ndarray]) -> float:
+    """Noise leaves no empty cell in the table of two variables, so the most closely tied pair bounds it."""
+    common = _recode(tally, stray, 0.0)
+    pairs = [pair for pair in forest.items() if common.sizes[list(pair)].max() <= _MOST_STATES]
+    return min((_largest_rate(common.table(*pair)) for pair in pairs), default=_RATES[-1])
+
+
+def _rare(tally: Tally) -> list[np.ndarray]:
+    return [_rare_states(tally.marginal(variable)) for variable in range(len(tally.sizes))]
 
 
 def _rare_states(counts: np.ndarray) -> np.ndarray:
-    rare = (counts < _RARE * counts.mean()) & (len(counts) <= _MOST_STATES)
+    rare = (counts * len(counts) < _RARE * counts.sum()) & (len(counts) <= _MOST_STATES)
     rare[np.argsort(-counts, kind="stable")[:2]] = False
     return rare
 
 
-def _uninformative(tally: Tally, rare: list[np.ndarray]) -> list[np.ndarray]:
+def stray_states(tally: Tally) -> list[np.ndarray]:
     """The rare states that depend on no other variable. With more rows, more true states prove themselves."""
-    testable = tally.testable()
+    testable, rare = tally.testable(), _rare(tally)
     log_level = np.log(0.05 / max(len(testable) * sum(states.sum() for states in rare), 1))
     stray = [states.copy() for states in rare]
     for variable in testable:
@@ -89,7 +103,7 @@ def _uninformative(tally: Tally, rare: list[np.ndarray]) -> list[np.ndarray]:
 def _recode(tally: Tally, stray: list[np.ndarray], rate: float) -> CellNoise:
     sizes = np.array([(~states).sum() for states in stray])
     columns = [
-        np.where(states, size, np.cumsum(~states) - 1).astype(np.uint16)[column]
+        np.append(np.where(states, size, np.cumsum(~states) - 1), size).astype(np.uint16)[column]
         for states, size, column in zip(stray, sizes, tally.columns, strict=True)
     ]
     return CellNoise(rate, sizes, np.array(columns), tally.weights)
@@ -97,13 +111,13 @@ def _recode(tally: Tally, stray: list[np.ndarray], rate: float) -> CellNoise:
 
 def _largest_rate(counts: np.ndarray) -> float:
     """The largest rate of noise that can be undone without taking a count three deviations below zero."""
-    left, right = (np.linalg.inv(_channel(size, _RATES[:, None, None])) for size in counts.shape)
+    left, right = (np.linalg.inv(channel(size, _RATES[:, None, None])) for size in counts.shape)
     deviations = np.sqrt(left**2 @ (counts + 1) @ right**2)
     possible = (left @ counts @ right > -3 * deviations).all(axis=(1, 2))
     return float((_RATES * np.logical_and.accumulate(possible)).max())
 
 
-def _channel(size: int, rate: float | np.ndarray) -> np.ndarray:
+def channel(size: int, rate: float | np.ndarray) -> np.ndarray:
     """The chance of each shown state given each true state."""
     return np.where(np.eye(size, dtype=bool), 1 - rate, rate / max(size - 1, 1))
 
@@ -139,11 +153,11 @@ def _mediators(
 def separation_p_value(noise: CellNoise, x: int, y: int, given: Sequence[int]) -> float:
     """The likelihood-ratio test of x and y being independent given the true states of `given`."""
     counts = noise.table(*given, x, y).reshape(-1, noise.sizes[x], noise.sizes[y])
-    shown = (np.vstack([_channel(size, noise.rate), np.ones(size)]) for size in noise.sizes[list(given)])
-    channel = reduce(np.kron, shown)
-    start = np.tensordot(channel.T, counts, 1) + 1e-3
-    separate, null = _fit_true_counts(counts, channel, start, independent=True)
-    _, free = _fit_true_counts(counts, channel, separate + 0.1 / separate.size, independent=False)
+    shown = (np.vstack([channel(size, noise.rate), np.ones(size)]) for size in noise.sizes[list(given)])
+    shown_given_true = reduce(np.kron, shown)
+    start = np.tensordot(shown_given_true.T, counts, 1) + 1e-3
+    separate, null = _fit_true_counts(counts, shown_given_true, start, independent=True)
+    _, free = _fit_true_counts(counts, shown_given_true, separate + 0.1 / separate.size, independent=False)
     strata = max((separate.sum(axis=(1, 2)) > 10).sum(), 1)
     return chdtrc((noise.sizes[x] - 1) * (noise.sizes[y] - 1) * strata, max(2 * (free - null), 0))
 

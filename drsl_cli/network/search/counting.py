@@ -5,7 +5,6 @@ Both rest on one quantity, G²(target, other | given): twice the log-likelihood 
 """
 
 import copy
-import logging
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -14,8 +13,6 @@ from numba import njit
 
 from drsl_cli.errors import UserError
 from drsl_cli.network.data import DiscreteData
-
-log = logging.getLogger(__name__)
 
 MAX_STATES = 2**16
 """Codes are kept in 16 bits, which numpy sorts in linear time."""
@@ -104,8 +101,6 @@ def row_weights(data: DiscreteData, weights: np.ndarray | None) -> np.ndarray:
         raise UserError(cause, "Give one weight for each row")
     if not np.isfinite(weights).all() or (weights < 0).any() or not weights.any():
         raise UserError("The weights are negative, not finite or all zero", "Give each row a count")
-    if weights[weights > 0].mean() < 0.5:
-        log.warning("Weights count as numbers of rows. These are small, so few edges will be significant.")
     return weights
 
 

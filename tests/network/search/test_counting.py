@@ -89,11 +89,6 @@ def test_bad_weights_are_refused(weights):
         Tally.of(table([[0], [1], [1]]), np.array(weights))
 
 
-def test_weights_that_sum_to_one_get_a_warning(caplog):
-    Tally.of(table([[0], [1], [1]]), np.full(3, 1 / 3))
-    assert "numbers of rows" in caplog.text
-
-
 def test_too_many_states_are_refused_by_name():
     with pytest.raises(UserError, match="'vserial'"):
         Tally.of(table(pd.DataFrame({"serial": range(MAX_STATES + 1)})))

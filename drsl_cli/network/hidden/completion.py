@@ -1,0 +1,164 @@
+"""A table with gaps or wrong cells, made whole."""
+
+import copy
+from dataclasses import dataclass, replace
+from typing import NamedTuple
+
+import numpy as np
+
+from drsl_cli.monitor import Progress, no_progress
+from drsl_cli.network.data import GAP, DiscreteData
+from drsl_cli.network.hidden.chains import Chains
+from drsl_cli.network.hidden.evidence import has_wrong_cells
+from drsl_cli.network.hidden.structural import StructuralEM
+from drsl_cli.network.search.available import codes_of, tally_of
+from drsl_cli.network.search.cell_noise import rate_bound, stray_states
+from drsl_cli.network.search.chow_liu import best_forest
+from drsl_cli.network.search.constraints import Constraints
+from drsl_cli.network.search.counting import Tally
+
+_GAP_ROUNDS, _TRIAL_ROUNDS, _NOISE_ROUNDS = 5, 2, 10
+_LEAST_RATE, _HIGHEST_START = 0.005, 0.15
+_FEWEST_ROWS, _TRIAL_ROWS = 100, 5_000
+
+
+class WrongCells(NamedTuple):
+    """The arrays list the cells that are more likely wrong than right, the most suspect first."""
+
+    rate: float
+    rows: np.ndarray
+    columns: np.ndarray
+    likelier: np.ndarray
+    """The code of the likeliest other state."""
+    probability: np.ndarray
+    """That the cell is wrong."""
+
+
+@dataclass(frozen=True, eq=False)
+class Completed:
+    data: DiscreteData
+    """Guesses at the true rows, with no gaps. A row of the table may have several."""
+    weights: np.ndarray
+    scores: np.ndarray
+    """Symmetric (n, n): -log10 p of each edge, and 0 where there is none."""
+    wrong_cells: WrongCells | None = None
+
+
+def complete(
+    data: DiscreteData,
+    tally: Tally,
+    skeleton: np.ndarray,
+    *,
+    cell_noise: bool,
+    constraints: Constraints | None = None,
+    progress: Progress = no_progress,
+) -> Completed | None:
+    """None if nothing is hidden. `tally` counts `data`, and tests on it have found the `skeleton`."""
+    constraints = constraints or Constraints.none(len(skeleton))
+    if cell_noise and (found := _with_wrong_cells(data, tally, skeleton, constraints, progress)):
+        return found
+    if not (codes_of(tally) == GAP).any():
+        return None
+    search = StructuralEM(tally, skeleton, constraints, "qnml")
+    search.run(_GAP_ROUNDS, progress, "Learning across gaps")
+    return _completed(data, _states_in(data.codes[tally.places >= 0]), search)
+
+
+def _with_wrong_cells(
+    data: DiscreteData, tally: Tally, skeleton: np.ndarray, constraints: Constraints, progress: Progress
+) -> Completed | None:
+    # Only a variable with two neighbours can show that it is seen through noise.
+    if tally.total < _FEWEST_ROWS or skeleton.sum(axis=0).max() < 2 or not (bound := rate_bound(tally)):
+        return None
+    rows = _without_strays(tally)
+    shown = tally_of(rows, tally.weights)
+    part = _thinned(shown)
+    if not (search := _trial(part, skeleton, constraints, min(bound, _HIGHEST_START), progress)):
+        return None
+    if part is not shown:
+        search = StructuralEM(shown, skeleton, constraints, "bic", search.chains.rate)
+    search.run(_NOISE_ROUNDS, progress, "Learning through wrong cells")
+    search.prune(progress, "Checking weak arrows")
+    if search.chains.rate < _LEAST_RATE:
+        return None
+    in_data = _states_in(data.codes[tally.places >= 0])
+    states = [own[kept] for own, kept in zip(in_data, _states_in(rows), strict=True)]
+    places = np.where(tally.places >= 0, shown.places[tally.places], -1)
+    wrong_cells = _suspects(data, places, states, search.chains, tally)
+    return replace(_completed(data, states, search), wrong_cells=wrong_cells)
+
+
+def _trial(
+    shown: Tally, skeleton: np.ndarray, constraints: Constraints, rate: float, progress: Progress
+) -> StructuralEM | None:
+    """A short search with wrong cells, if it beats the same search without them.
+
+    The edges that noise has faked can go on explaining it, so a second try starts from a forest.
+    """
+    forest = np.zeros_like(skeleton)
+    for child, parent in best_forest(shown).items():
+        forest[parent, child] = forest[child, parent] = True
+    plain = None
+    for first in (None, forest) if (skeleton & ~forest).any() else (None,):
+        search = StructuralEM(shown, skeleton, constraints, "bic", rate, first)
+        search.run(_TRIAL_ROUNDS, progress, "Looking for wrong cells")
+        if search.chains.rate < _LEAST_RATE:
+            return None
+        if plain is None:
+            plain = StructuralEM(shown, skeleton, constraints, "bic")
+            plain.run(_TRIAL_ROUNDS, no_progress, "")
+        # The second rival shows that the gain comes from the wrong cells, and not from a luckier search.
+        same_dag = copy.deepcopy(plain.chains)
+        same_dag.adopt(search.chains.dag)
+        same_dag.improve(10)
+        if has_wrong_cells(search.chains, (plain.chains, same_dag)):
+            return search
+    return None
+
+
+def _without_strays(tally: Tally) -> np.ndarray:
+    """Where many columns have rare states that tell nothing, noise has brought them: they become gaps."""
+    rows, strays = codes_of(tally), stray_states(tally)
+    if sum(map(np.any, strays)) > max(len(strays) / 3, 2):
+        for column, stray in zip(rows.T, strays, strict=True):
+            column[np.isin(column, np.flatnonzero(stray))] = GAP
+    return rows
+
+
+def _thinned(tally: Tally) -> Tally:
+    """A random part of a long table, so that one with no wrong cells pays little for the test."""
+    if tally.total <= 1.2 * _TRIAL_ROWS:
+        return tally
+    copies = np.ceil(tally.weights.clip(max=1e15))
+    kept = np.random.default_rng(0).binomial(copies.astype(np.int64), _TRIAL_ROWS / tally.total)
+    return tally_of(codes_of(tally), kept * tally.weights / copies)
+
+
+def _states_in(codes: np.ndarray) -> list[np.ndarray]:
+    """For each variable, the code in these rows of each state of their tally."""
+    shown = (np.unique(column[column != GAP]) for column in codes.T)
+    return [states if len(states) else np.zeros(1, dtype=np.int64) for states in shown]
+
+
+def _completed(data: DiscreteData, states: list[np.ndarray], search: StructuralEM) -> Completed:
+    codes = np.column_stack([own[column] for own, column in zip(states, search.chains.true.T, strict=True)])
+    return Completed(replace(data, codes=codes), search.chains.weights, search.scores())
+
+
+def _suspects(
+    data: DiscreteData, places: np.ndarray, states: list[np.ndarray], chains: Chains, tally: Tally
+) -> WrongCells:
+    """`places` gives the chains' row for each of the table's, or -1."""
+    wrong, likelier = chains.doubts()
+    # A stray state is a gap to the chains, and wrong for certain.
+    shown = (data.codes != GAP) & (places >= 0)[:, None]
+    rows, columns = np.nonzero(shown & (wrong > 0.5)[places])
+    probability, best = wrong[places[rows], columns], likelier[places[rows], columns]
+    firsts = np.cumsum([0, *map(len, states)])
+    order = np.argsort(-probability, kind="stable")
+    strays = 1 - chains.row_weights @ (chains.rows != GAP).sum(axis=1) / (
+        tally.weights @ (codes_of(tally) != GAP).sum(axis=1)
+    )
+    rate = float(strays + (1 - strays) * chains.rate)
+    codes = np.concatenate(states)[firsts[columns] + best]
+    return WrongCells(rate, rows[order], columns[order], codes[order], probability[order].astype(float))

@@ -1,0 +1,81 @@
+"""Whether a table has wrong cells: the exact likelihood of a network with them, against one without."""
+
+import copy
+from collections.abc import Iterable
+
+import numpy as np
+
+from drsl_cli.errors import UserError
+from drsl_cli.network.data import GAP
+from drsl_cli.network.elimination import elimination_cells
+from drsl_cli.network.hidden.chains import Chains
+from drsl_cli.network.inference import log_marginal
+from drsl_cli.network.model import Network, parents_of
+from drsl_cli.network.search.cell_noise import channel
+
+_MOST_WORK = 100_000_000
+"""Cells of the factors of variable elimination, over all the rows."""
+_DEVIATIONS = 3.0
+
+
+def has_wrong_cells(noisy: Chains, rivals: Iterable[Chains]) -> bool:
+    """Whether the fit with wrong cells beats each fit of the same rows without, by BIC and beyond chance.
+
+    A rival need not be a special case of it, so this is Vuong's test (Econometrica, 1989).
+    """
+    weights, log_rows = noisy.row_weights, np.log(noisy.row_weights.sum())
+    noisy = _narrowed(noisy)
+    fit = log_likelihood(noisy)
+    for rival in rivals:
+        try:
+            gains = fit - log_likelihood(rival)
+        except UserError:  # The gaps hang together too widely for exact inference.
+            return False
+        penalty = (_parameters(noisy) + 1 - _parameters(rival)) * log_rows / 2
+        scatter = np.sqrt(weights @ (gains - np.average(gains, weights=weights)) ** 2)
+        if weights @ gains - penalty < _DEVIATIONS * scatter + log_rows:
+            return False
+    return True
+
+
+def log_likelihood(chains: Chains) -> np.ndarray:
+    """Of what each row shows, with the true states summed out."""
+    sizes, parents, tables, rows = chains.sizes, parents_of(chains.dag), chains.tables(), chains.rows
+    if chains.rate:
+        # What a cell shows is a child of its true state. A gap is a further state, of the chance 1.
+        parents += tuple((variable,) for variable in range(len(sizes)))
+        tables += tuple(
+            np.column_stack([channel(size, chains.rate * (size > 1)), np.ones(size)]) for size in sizes
+        )
+        rows = np.hstack([np.full_like(rows, GAP), np.where(rows == GAP, sizes, rows)])
+    states = tuple(("",) * table.shape[1] for table in tables)
+    return log_marginal(Network(("",) * len(tables), states, parents, tables), rows)
+
+
+def _parameters(chains: Chains) -> int:
+    return sum(table.size - len(table) for table in chains.tables())
+
+
+def _work(dag: np.ndarray, sizes: np.ndarray) -> int:
+    return elimination_cells(
+        Network(("",) * len(dag), tuple(("",) * size for size in sizes), parents_of(dag), ())
+    )
+
+
+def _narrowed(chains: Chains) -> Chains:
+    """Drop the weakest arrows until exact inference is quick. That can only tell against the channel."""
+    dag, budget = chains.dag.copy(), _MOST_WORK / len(chains.rows)
+    if _work(dag, chains.sizes) <= budget:
+        return chains
+    guesses = chains.tally()
+    arrows = sorted(
+        np.argwhere(dag).tolist(), key=lambda ends: guesses.g_squared(ends[0], ends[1:]).statistic[0]
+    )
+    for weakest in np.array_split(np.reshape(arrows, (-1, 2)).astype(int), 20):
+        dag[tuple(weakest.T)] = False
+        if _work(dag, chains.sizes) <= budget:
+            break
+    chains = copy.deepcopy(chains)
+    chains.adopt(dag)
+    chains.improve(10)
+    return chains

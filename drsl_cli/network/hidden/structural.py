@@ -1,0 +1,155 @@
+"""Structural EM (Friedman, 1998): in turns, guess the hidden cells and search for a DAG on the guesses."""
+
+import numpy as np
+from scipy.special import chdtri
+
+from drsl_cli.monitor import Progress
+from drsl_cli.network.hidden.chains import Chains
+from drsl_cli.network.model import parents_of
+from drsl_cli.network.search.available import codes_of
+from drsl_cli.network.search.constraints import Constraints
+from drsl_cli.network.search.counting import Tally
+from drsl_cli.network.search.independence import calibrated_test
+from drsl_cli.network.search.orders import order_search
+from drsl_cli.network.search.settings import Score
+
+_FEWEST_STEPS, _MOST_STEPS, _CELLS_PER_ROUND = 16, 64, 2_000_000
+_NEW_PARENTS = 3
+_LOG_LEVEL = np.log(0.01)
+_PRUNINGS, _PRUNING_LEVEL, _WEAK = 3, 0.001, 15.0
+_ROWS_PER_CELL = 5
+_FEW_GAPS = 0.02
+_FIRST_LENIENCY = 4.0
+"""The first guesses blur every tie, so the first search counts their rows this many times."""
+
+
+class StructuralEM:
+    """Starts from a `skeleton` that tests have found in the `shown` cells, or from the part of it in `first`.
+
+    `rate` is the first guess at the share of wrong cells; at 0 it stays 0. The draws have a fixed seed.
+    """
+
+    def __init__(
+        self,
+        shown: Tally,
+        skeleton: np.ndarray,
+        constraints: Constraints,
+        score: Score,
+        rate: float = 0.0,
+        first: np.ndarray | None = None,
+    ) -> None:
+        sizes, rng = np.maximum(shown.sizes, 1), np.random.default_rng(0)
+        self.chains = Chains(codes_of(shown), shown.weights, sizes, rate, rng)
+        self._shown, self._skeleton, self._constraints, self._score = shown, skeleton, constraints, score
+        self._rounds, self._open = 0, _open_pairs(shown, skeleton) | (rate > 0)
+        self._order: list[int] | None = None
+        guesses = self.chains.tally()
+        self._search(
+            guesses.reweighted(guesses.weights * _FIRST_LENIENCY),
+            skeleton if first is None else skeleton & first,
+        )
+
+    def run(self, rounds: int, progress: Progress, stage: str) -> None:
+        """Stops early once two rounds in a row have changed no edge."""
+        unchanged = 0
+        for done in range(1, rounds + 1):
+            before, guesses = self.chains.dag | self.chains.dag.T, self.chains.tally()
+            self._search(guesses, self._skeleton | before | self._newcomers(guesses))
+            unchanged = unchanged + 1 if (before == self.chains.dag | self.chains.dag.T).all() else 0
+            progress(stage, rounds if unchanged == 2 else done, rounds)
+            if unchanged == 2:
+                return
+
+    def prune(self, progress: Progress, stage: str) -> None:
+        """Drop the weak arrows that only the guesses bear out.
+
+        Guesses that are drawn with an arrow overstate its G² by some factor, and those that are drawn without
+        it understate it by the same factor. So the geometric mean of the two is what the shown cells say.
+        """
+        tried = self._constraints.required.copy()
+        for done in range(1, _PRUNINGS + 1):
+            dag, pool, present = self.chains.dag, self.chains.pooled(), {}
+            strengths = {(i, j): _strength(*pool, dag, i, j) for i, j in np.argwhere(dag & ~tried).tolist()}
+            for ends in sorted(strengths, key=strengths.__getitem__):
+                if strengths[ends] < _WEAK and not any(set(ends) & set(other) for other in present):
+                    present[ends] = strengths[ends]
+            if not present:
+                break
+            fewer, arrows = dag.copy(), tuple(np.transpose(list(present)))
+            fewer[arrows], tried[arrows] = False, True
+            self._settle(fewer)
+            pool = self.chains.pooled()
+            fewer[arrows] = [
+                strength * _strength(*pool, dag, *ends) > 1 for ends, strength in present.items()
+            ]
+            self._settle(fewer)
+            progress(stage, done, _PRUNINGS)
+        progress(stage, _PRUNINGS, _PRUNINGS)
+
+    def scores(self) -> np.ndarray:
+        """-log10 p for the DAG's edges, and for those of the first skeleton that the guesses do not explain.
+
+        A score drops true edges where tables are large, so each edge is tested given its later end's parents.
+        Wrong cells have put many false edges into the first skeleton, so the test is strict. Gaps have not,
+        so an edge also stays if its table is too sparse for the test.
+        """
+        guesses, dag = self.chains.tally(), self.chains.dag
+        level = _LOG_LEVEL - np.log(dag.size / 2) if self.chains.rate else _LOG_LEVEL
+        places, scores = np.argsort(self._order or []), np.zeros(dag.shape)
+        for early, late in np.argwhere((dag | self._skeleton) & (places[:, None] < places)):
+            given = [parent for parent in np.flatnonzero(dag[:, late]).tolist() if parent != early]
+            log_p = calibrated_test(guesses, late, [early], given)[0]
+            sparse = guesses.sizes[[early, late, *given]].prod(dtype=float) * _ROWS_PER_CELL > guesses.total
+            if (
+                dag[early, late]
+                or log_p < level
+                or (sparse and not self.chains.rate)
+                or not self._open[early, late]
+            ):
+                scores[early, late] = scores[late, early] = -min(log_p, _LOG_LEVEL) / np.log(10)
+        return scores
+
+    def _search(self, guesses: Tally, pairs: np.ndarray) -> None:
+        dag, self._order = order_search(
+            guesses,
+            pairs,
+            constraints=self._constraints,
+            start=self._order,
+            score=self._score,
+            shakes=1,
+            seed=self._rounds,
+        )
+        self._rounds += 1
+        self._settle(dag)
+
+    def _settle(self, dag: np.ndarray) -> None:
+        self.chains.adopt(dag)
+        self.chains.improve(min(max(_CELLS_PER_ROUND // self.chains.true.size, _FEWEST_STEPS), _MOST_STEPS))
+
+    def _newcomers(self, guesses: Tally) -> np.ndarray:
+        """The pairs that the DAG explains worst. The shown cells must agree, or luck in one round's guesses
+        would make an edge, which later guesses would then bear out."""
+        dag, allowed = self.chains.dag, self._constraints.allowed
+        found, free = np.zeros_like(dag), (allowed | allowed.T) & self._open & ~(dag | dag.T)
+        for child, parents in enumerate(parents_of(dag)):
+            others = np.flatnonzero(free[child])
+            fit = guesses.g_squared(child, others, parents)
+            excess = (fit.statistic - fit.freedom) / np.sqrt(2 * fit.freedom + 1)
+            best = np.argsort(-excess, kind="stable")[:_NEW_PARENTS]
+            if len(others := others[best[excess[best] > 1]]):
+                found[others, child] = calibrated_test(self._shown, child, others, parents) < _LOG_LEVEL
+        return found | found.T
+
+
+def _open_pairs(shown: Tally, skeleton: np.ndarray) -> np.ndarray:
+    """Those with an end that has many gaps, or neighbours one that has. Elsewhere the tests stand."""
+    gappy = shown.weights @ (shown.sizes == shown.columns.T) > _FEW_GAPS * shown.total
+    touched = gappy | skeleton[gappy].any(axis=0)
+    return touched[:, None] | touched
+
+
+def _strength(guesses: Tally, share: float, dag: np.ndarray, parent: int, child: int) -> float:
+    """An arrow's G², less what the luck of the guesses adds, as a multiple of its critical value."""
+    given = [other for other in np.flatnonzero(dag[:, child]).tolist() if other != parent]
+    statistic, freedom, _, _ = np.ravel(guesses.g_squared(child, [parent], given))
+    return max(statistic - share * freedom, 0) / chdtri(max(freedom, 1), _PRUNING_LEVEL)
