@@ -42,6 +42,7 @@ _MAIN_OUTPUTS = {
     "edges.csv": "the edges of the learned graph",
     "arcs.csv": "the model's arrows, each compelled or reversible",
     "network.png": "a picture of the model",
+    "suspect_cells.csv": "the cells that are more likely wrong than right",
 }
 
 

@@ -122,7 +122,6 @@ def _write_network(
     arcs.write(folder / "arcs.csv", network.names)
     if (suspects := records.suspects).rate:
         suspects.write(folder / "suspect_cells.csv", table.origin)
-        log.info("suspect_cells.csv lists the %d that are more likely wrong than right.", len(suspects.rows))
     draw_network(
         folder / "network.png",
         network.names,

@@ -69,14 +69,14 @@ def test_bad_weights_are_refused(name, weights, message):
         quick(name).fit(table(name), sample_weight=weights)
 
 
-@pytest.mark.parametrize("name", ["mixmg", "nngbn"])
-def test_rows_with_gaps_are_left_out_of_a_densitys_fit_with_a_note(name, caplog):
+def test_rows_with_gaps_get_a_note_and_only_a_network_learns_from_them(name, caplog):
     frame = table(name)
     gapped = frame.copy()
     gapped.iloc[:3, 0] = np.nan
     scores = quick(name).fit(gapped).score_samples(frame)
-    np.testing.assert_array_equal(scores, quick(name).fit(frame[3:]).score_samples(frame))
-    assert "Left out 3 rows" in caplog.text
+    kept = name == "network"
+    assert np.array_equal(scores, quick(name).fit(frame[3:]).score_samples(frame)) != kept
+    assert ("learned from the 3 rows with gaps" if kept else "Left out 3 rows") in caplog.text
 
 
 def test_a_dataframe_keeps_its_names_and_index(name):
