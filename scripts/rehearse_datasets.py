@@ -176,7 +176,7 @@ def main() -> int:
             for model in SHORTENED:
                 # A process each, so that each peak is that run's own.
                 command = [drsl, *run_arguments(name, model, folder), *overrides]
-                if subprocess.run(command, stdout=sys.stderr).returncode:
+                if subprocess.run(command, stdout=subprocess.DEVNULL).returncode:
                     peak, outcome = 0, "FAILED"
                 else:
                     peak = json.loads((folder / name / model / "run.json").read_bytes())["peak_memory_mb"]
