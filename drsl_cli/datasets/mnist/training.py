@@ -30,7 +30,7 @@ def train_vae(pixels: np.ndarray, settings: VaeSettings, device: torch.device, m
     if snapshot := monitor.checkpoints.load(CHECKPOINT):
         training.restore(snapshot)
     while training.epochs_done < settings.epochs:
-        with repeatable_convolutions():
+        with repeatable_convolutions(tf32=True):
             training.run_epoch()
         if (
             not torch.cat([tensor.flatten() for tensor in training.vae.state_dict().values()])
