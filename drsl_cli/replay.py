@@ -4,6 +4,7 @@ Launching a small operation takes longer than a GPU needs to run it. A graph lau
 """
 
 import gc
+import logging
 import threading
 from collections.abc import Callable, Hashable
 from functools import cache
@@ -12,6 +13,8 @@ from typing import Any, ParamSpec, TypeVar
 import torch
 from torch import Tensor
 from torch.utils._pytree import tree_flatten, tree_map_only, tree_unflatten
+
+log = logging.getLogger(__name__)
 
 Arguments = ParamSpec("Arguments")
 Result = TypeVar("Result")
@@ -29,13 +32,14 @@ class Replay:
 
     def __init__(self) -> None:
         self._graphs: dict[Hashable, _Graph | None] = {}
+        self._can_capture = True
 
     def __call__(
         self, work: Callable[Arguments, Result], /, *args: Arguments.args, **kwargs: Arguments.kwargs
     ) -> Result:
         leaves, nesting = tree_flatten((args, kwargs))
         tensors = [leaf for leaf in leaves if isinstance(leaf, Tensor)]
-        if not tensors[0].is_cuda:
+        if not (tensors[0].is_cuda and self._can_capture):
             return work(*args, **kwargs)
         key = tuple((leaf.shape, leaf.dtype) if isinstance(leaf, Tensor) else leaf for leaf in leaves)
         if key not in self._graphs:
@@ -43,8 +47,15 @@ class Replay:
             self._graphs[key] = None
             return work(*args, **kwargs)
         with torch.cuda.device(tensors[0].device):
-            graph = self._graphs[key] = self._graphs[key] or _Graph(work, leaves, nesting)
-            return graph.run(tensors)
+            try:
+                graph = self._graphs[key] = self._graphs[key] or _Graph(work, leaves, nesting)
+            except RuntimeError as error:
+                # A graph needs memory of its own, and not every library's routine can be captured.
+                self._can_capture = False
+                _warn_once(str(error).partition("\n")[0].partition(". ")[0])
+            else:
+                return graph.run(tensors)
+        return work(*args, **kwargs)
 
 
 class _Graph:
@@ -53,7 +64,8 @@ class _Graph:
         args, kwargs = tree_unflatten(leaves, nesting)
         self._inputs = [leaf for leaf in leaves if isinstance(leaf, Tensor)]
         self._graph = torch.cuda.CUDAGraph()
-        with _CAPTURING:
+        # A capture that fails leaves its own stream as the current one.
+        with _CAPTURING, torch.cuda.stream(torch.cuda.current_stream()):
             stream, collects = _capture_stream(torch.cuda.current_device()), gc.isenabled()
             gc.disable()  # Freeing an old graph would spoil the capture.
             try:
@@ -74,3 +86,8 @@ class _Graph:
 def _capture_stream(device: int) -> "torch.cuda.Stream":
     """torch's own belongs to the GPU that captured first."""
     return torch.cuda.Stream(device)
+
+
+@cache
+def _warn_once(cause: str) -> None:
+    log.warning("A CUDA graph could not be made, so the GPU's work will be slower: %s.", cause)

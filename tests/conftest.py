@@ -12,14 +12,15 @@ REAL_DATA = os.environ.get("DRSL_DATA")
 
 
 @pytest.fixture(autouse=True)
-def gpu(request):
-    """A test marked `cuda` gets the real GPU, or else a simulated one."""
+def gpu(request, monkeypatch):
+    """A test marked `cuda` gets the real GPU, or else a simulated one. No graph may fail unnoticed."""
     with ExitStack() as stack:
         if request.node.get_closest_marker("cuda"):
             import torch
 
             from tests.cuda.simulation import simulated_gpu
 
+            monkeypatch.setattr("drsl_cli.replay._warn_once", pytest.fail)
             if not torch.cuda.is_available():
                 stack.enter_context(simulated_gpu())
         yield

@@ -26,11 +26,14 @@ class Graph:
 
     @contextmanager
     def recording(self):
-        with _Recorder(self._operations) as recorder:
-            yield
-        with torch._C.DisableTorchFunction(), torch.no_grad():
-            for tensor, before in reversed(recorder.overwritten):
-                tensor.copy_(before)
+        recorder = _Recorder(self._operations)
+        try:
+            with recorder:
+                yield
+        finally:
+            with torch._C.DisableTorchFunction(), torch.no_grad():
+                for tensor, before in reversed(recorder.overwritten):
+                    tensor.copy_(before)
 
     def replay(self):
         with torch._C.DisableTorchFunction(), torch.no_grad():

@@ -180,6 +180,8 @@ class _Gpu:
             "synchronize": lambda device=None: self.wait(),
             "set_sync_debug_mode": self._set_sync_debug_mode,
             "is_current_stream_capturing": self._is_capturing,
+            "stream": lambda stream: nullcontext(),
+            "current_stream": SimpleNamespace,
             "Stream": lambda device=None: SimpleNamespace(),
             "CUDAGraph": Graph,
             "graph": self._capture,

@@ -16,6 +16,8 @@ Pair = tuple[torch.Tensor, torch.Tensor, torch.Tensor]
 MEMORY = 8
 TOLERANCE = 1e-9
 MAX_EVALUATIONS = 1000
+GPU_CHECK_EVERY = 5
+"""The test for convergence makes the host wait for a GPU."""
 
 
 def minimise(objective: Objective, start: torch.Tensor, block: NodeBlock) -> tuple[torch.Tensor, bool]:
@@ -27,10 +29,10 @@ def minimise(objective: Objective, start: torch.Tensor, block: NodeBlock) -> tup
     point, (value, gradient) = start, objective(start)
     pairs: deque[Pair] = deque(maxlen=MEMORY)
     length, scale = torch.ones_like(value), torch.ones_like(value)
-    for _ in range(MAX_EVALUATIONS):
+    for evaluation in range(MAX_EVALUATIONS):
         step = -_inverse_hessian_times(gradient, pairs, scale, block) * length[block.owners]
         promised = -block.dot(gradient, step)
-        if promised.max() < TOLERANCE:
+        if (start.is_cpu or evaluation % GPU_CHECK_EVERY == 0) and promised.max() < TOLERANCE:
             return point, True
         new_value, new_gradient = objective(point + step)
         change = new_gradient - gradient
