@@ -29,7 +29,7 @@ from drsl_cli.datasets.store import DataStore
 from drsl_cli.datasets.unpacking import open_plain_or_gzip
 from drsl_cli.errors import UserError
 from drsl_cli.files import sha256
-from drsl_cli.tables.files.arrays import parquet_parts
+from drsl_cli.tables.files.formats.arrays import parquet_parts
 
 ASIA = Path(__file__).with_name("asia.bif")
 

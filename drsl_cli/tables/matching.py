@@ -11,8 +11,9 @@ import numpy as np
 
 from drsl_cli.errors import UserError
 from drsl_cli.tables.choice.notes import point_out_markers
-from drsl_cli.tables.files.columns import Column, Labels, read_columns
+from drsl_cli.tables.files.columns import Column, Labels
 from drsl_cli.tables.files.formats import open_source
+from drsl_cli.tables.files.gathering import read_columns
 from drsl_cli.tables.files.options import ReadOptions
 from drsl_cli.tables.files.source import Source
 from drsl_cli.tables.files.writing import Notation, as_written, write_filled

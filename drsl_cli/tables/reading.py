@@ -13,8 +13,8 @@ from drsl_cli.tables.bins import FEW_VALUES, Bins, binned
 from drsl_cli.tables.choice.notes import point_out_odd_states, point_out_ties
 from drsl_cli.tables.choice.rules import DISCRETE_VALUES, Wants
 from drsl_cli.tables.choice.selection import check_width, choose
-from drsl_cli.tables.files.columns import read_columns
 from drsl_cli.tables.files.formats import open_source
+from drsl_cli.tables.files.gathering import read_columns
 from drsl_cli.tables.files.kinds import Typing
 from drsl_cli.tables.files.options import ReadOptions
 from drsl_cli.tables.files.roles import groups_of, times_of
@@ -49,7 +49,7 @@ def read_table(
     kinds: dict[str, Kind] = _by_name(options.kinds or {}, source)
     bins: Bins = _by_name(options.bins, source) if isinstance(options.bins, Mapping) else options.bins
     if isinstance(bins, Mapping):
-        kinds = dict.fromkeys(bins, "number") | kinds
+        kinds = {name: kinds.get(name, "number") for name in (*bins, *kinds)}
     table = _whole_table(source, options, wants, kinds, {"group": group, "time": time})
     table = choose(table, wants, options, table.schema.names if options.columns else kinds)
     if wants == "numbers":

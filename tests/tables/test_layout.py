@@ -84,7 +84,9 @@ def test_a_row_that_only_has_a_summary_s_label_is_data(tmp_path, names):
 def test_ordinary_last_rows_of_codes_are_data(tmp_path, seed):
     codes = np.random.default_rng(seed).binomial(4, [0.5, 0.05, 0.2, 0.5], size=(30, 4))
     codes = np.vstack([codes, codes.mean(axis=0).round(), codes.std(axis=0).round()])
-    assert len(mixed(tmp_path, pd.DataFrame(codes, columns=list("wxyz")))) == 32
+    names = np.random.default_rng(seed).choice(["all", "SD", "average", "N", "Max", "a", "b", "c"], 32)
+    frame = pd.DataFrame(codes, columns=list("wxyz"))
+    assert len(mixed(tmp_path, frame)) == len(mixed(tmp_path, frame.assign(name=names))) == 32
 
 
 @pytest.mark.parametrize(

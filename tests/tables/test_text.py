@@ -12,7 +12,7 @@ from hypothesis import strategies as st
 
 from drsl_cli.errors import UserError
 from drsl_cli.settings import parse
-from drsl_cli.tables.files.delimited import records
+from drsl_cli.tables.files.formats.delimited import records
 from drsl_cli.tables.files.options import ReadOptions
 from drsl_cli.tables.reading import read_table
 from drsl_cli.tables.spelling import number, number_text, plain_numbers

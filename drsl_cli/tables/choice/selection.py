@@ -175,7 +175,7 @@ class _Choice:
         values = np.empty((kept.sum(), len(columns)))
         for target, column in zip(values.T, columns.values(), strict=True):
             target[:] = column[kept]
-        gaps = np.count_nonzero(np.isnan(values))
+        gaps = int(np.isnan(values).sum())
         with_gaps = f", with {counted(gaps, 'gap')}" * bool(gaps)
         logger.info(
             "Using %s and %s%s", counted(len(values), "row"), counted(len(columns), "column"), with_gaps

@@ -5,13 +5,14 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from drsl_cli.tables.spelling import number_text
 
-Statistic = Callable[[np.ndarray], object]
+Statistic = Callable[[np.ndarray], ArrayLike]
 
 
-def _sum_or_mean(values: np.ndarray) -> object:
+def _sum_or_mean(values: np.ndarray) -> ArrayLike:
     return values.sum(), values.mean()
 
 
@@ -19,7 +20,7 @@ def _deviations(values: np.ndarray) -> np.ndarray:
     return np.array([values.std(), values.std(ddof=1)])
 
 
-def _any_statistic(values: np.ndarray) -> object:
+def _any_statistic(values: np.ndarray) -> ArrayLike:
     return np.hstack([statistic(values) for statistic in _STATISTICS.values()])
 
 
@@ -47,6 +48,7 @@ _SURE_LABEL = re.compile(f"(?:{_TOTAL}|{_MEAN}|{_DEVIATION}|median){_ENDING}")
 LAST_ROWS = 16
 _FEWEST_ROWS = 5
 _TRIALS = 5
+_BY_CHANCE = 2e-3
 
 
 @dataclass(frozen=True, eq=False)
@@ -74,7 +76,7 @@ class Summaries:
         for position, start in enumerate(last):
             rest = last[position + 1 :]
             if (start in found or self._starts_foot(start, rest, labels.get(start))) and all(
-                row in labels or self._agrees(row, slice(start), _any_statistic, chance=1) for row in rest
+                row in labels or self._agrees(row, slice(start), _any_statistic, every=True) for row in rest
             ):
                 above = np.flatnonzero(self.filled[:start])
                 found.update(range(above[-1] + 1 if len(above) else start, size))
@@ -92,7 +94,7 @@ class Summaries:
         bodies: list[slice | np.ndarray] = [slice(edges[gap] + 1, edges[gap + 1]) for gap in near]
         if len(near) == 1 and len(gaps) > 1:
             bodies.append(np.delete(np.arange(len(self.filled)), marked))
-        return any(self._agrees(row, body, statistic, chance=0.02) for body in bodies)
+        return any(self._agrees(row, body, statistic) for body in bodies)
 
     def _starts_foot(self, row: int, rest: list[int], label: str | None) -> bool:
         """A plain label is believed even if its numbers are stale. With none, every number must agree."""
@@ -110,28 +112,26 @@ class Summaries:
         return (lacks_label or has_deviations) and not all(value.is_integer() for value in values)
 
     def _agrees(
-        self,
-        row: int,
-        body: slice | np.ndarray,
-        statistic: Statistic,
-        *,
-        chance: float = 1e-3,
-        every: bool = False,
+        self, row: int, body: slice | np.ndarray, statistic: Statistic, *, every: bool = False
     ) -> bool:
-        """Whether most of the row's numbers are that statistic of the body, beyond such a chance."""
+        """Whether most of the row's numbers are that statistic of the body, as a row of data's hardly are."""
         given = [column for column in self.numbers if np.isfinite(column[row])]
         misses, luck = 0, 1.0
         for column in given:
             value, own, slack = column[row], _finite(column[body]), _slack(column[row])
-            if len(own) < 2 or not (np.abs(np.asarray(statistic(own)) - value) <= slack).any():
-                misses += 1
-                if every or 2 * misses >= len(given):
-                    return False
-            elif own.min() <= value <= own.max():
-                luck *= max(np.mean(np.abs(own - value) <= slack), slack / max(own.std(), slack))
-            else:
-                luck *= 0.01
-        return bool(given) and luck <= chance
+            if len(own) > 1 and (np.abs(np.asarray(statistic(own)) - value) <= slack).any():
+                others = _finite(np.delete(column, row))
+                near = np.mean(np.abs(others - value) <= slack)
+                is_inside = others.min() <= value <= others.max()
+                luck *= max(near, slack / max(others.std(), slack) / (1 if is_inside else 10))
+                continue
+            misses, luck = (
+                misses + 1,
+                luck * len(given),
+            )  # Any of the columns could have been the one to miss.
+            if every or 2 * misses >= len(given):
+                return False
+        return bool(given) and luck <= _BY_CHANCE
 
 
 def _finite(values: np.ndarray) -> np.ndarray:

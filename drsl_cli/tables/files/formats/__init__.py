@@ -5,14 +5,14 @@ from functools import partial
 from pathlib import Path
 
 from drsl_cli.errors import UserError
-from drsl_cli.tables.files import delimited
-from drsl_cli.tables.files.arrays import PARQUET_SUFFIXES, open_array, open_parquet
 from drsl_cli.tables.files.decimals import find_decimals
+from drsl_cli.tables.files.formats import delimited
+from drsl_cli.tables.files.formats.arrays import PARQUET_SUFFIXES, open_array, open_parquet
+from drsl_cli.tables.files.formats.workbook import open_workbook
 from drsl_cli.tables.files.layout.header import describe, find_layout, read_head
 from drsl_cli.tables.files.networks import refuse_other_networks
 from drsl_cli.tables.files.options import ReadOptions
 from drsl_cli.tables.files.source import Source
-from drsl_cli.tables.files.workbook import open_workbook
 from drsl_cli.tables.spelling import quoted
 
 OTHER_FORMATS = {".xls", ".xlsb", ".ods", ".npz", ".pkl", ".pickle", ".json", ".jsonl", ".zip", ".h5", ".mat"}

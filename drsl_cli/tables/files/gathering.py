@@ -1,0 +1,187 @@
+"""Gathering a source's blocks of rows into whole columns."""
+
+import logging
+import math
+import re
+from array import array
+from collections import defaultdict
+from collections.abc import Collection, Sequence
+from itertools import count
+
+import numpy as np
+
+from drsl_cli.errors import UserError
+from drsl_cli.tables.files.columns import Column
+from drsl_cli.tables.files.layout.rows import Skipped
+from drsl_cli.tables.files.layout.summaries import SUMMARY_LABEL, Summaries
+from drsl_cli.tables.files.options import ReadOptions
+from drsl_cli.tables.files.source import Cells, Source
+from drsl_cli.tables.limits import MAX_LABELS, check_size
+from drsl_cli.tables.spelling import (
+    OTHER_MARK,
+    describe_lines,
+    fold,
+    is_number,
+    listing,
+    number,
+    plain_numbers,
+    quoted,
+    tidy,
+)
+
+logger = logging.getLogger(__name__)
+
+
+class _Builder:
+    """Gathers a column in buffers that grow in place, so that the table is never in memory twice.
+
+    While the different cells are few, it only lists them, and each is parsed once at the end.
+    """
+
+    def __init__(self, decimal: str) -> None:
+        self.decimal = decimal
+        self.numbers, self.word_codes = bytearray(), bytearray()
+        self.words = {"": 0}
+        self.cells: dict[str, int] | None = defaultdict(count().__next__)
+        self.cell_codes = array("H")
+        self.grouping = ""
+        self.grouped: tuple[int, str] | None = None
+        """The row and the text of the first number whose thousands could be taken for a fraction."""
+
+    def add(self, cells: Cells) -> None:
+        if self.cells is not None and (isinstance(cells, np.ndarray) or len(self.cells) > MAX_LABELS + 1):
+            self._parse_listed()
+            self.cells, self.cell_codes = None, array("H")
+        if self.cells is not None:
+            self.cell_codes.extend(map(self.cells.__getitem__, cells))
+        elif isinstance(cells, np.ndarray):
+            self._append(cells.astype(np.float64), np.zeros(len(cells), np.int32))
+        else:
+            self._append(*self._parse(cells))
+
+    def _append(self, numbers: np.ndarray, codes: np.ndarray) -> None:
+        self.numbers += numbers.tobytes()
+        self.word_codes += codes.tobytes()
+
+    def _parse_listed(self) -> None:
+        numbers, codes = self._parse(list(self.cells or ()))
+        if self.grouped:
+            self.grouped = self.cell_codes.index(self.grouped[0]), self.grouped[1]
+        listed = np.array(self.cell_codes, np.intp)
+        self._append(numbers[listed], codes[listed])
+
+    def _parse(self, cells: Sequence[str]) -> tuple[np.ndarray, np.ndarray]:
+        numbers, codes = plain_numbers(cells, self.decimal), np.zeros(len(cells), np.int32)
+        if rows := np.isnan(numbers).nonzero()[0].tolist():
+            rest = [cells[row] for row in rows]
+            meanings = {cell: self._meaning(cell) for cell in dict.fromkeys(rest)}
+            numbers[rows] = [meanings[cell][0] for cell in rest]
+            codes[rows] = [meanings[cell][1] for cell in rest]
+            for cell, (value, _) in meanings.items():
+                if not (self.grouped or math.isnan(value)):
+                    if mark := re.search(rf"\d([^\deE{self.decimal}])\d{{3}}", cell):
+                        self.grouping = mark[1]
+                    if OTHER_MARK[self.decimal] in cell:
+                        self.grouped = len(self.word_codes) // 4 + cells.index(cell), cell.strip()
+        return numbers, codes
+
+    def _meaning(self, cell: str) -> tuple[float, int]:
+        value = math.nan if cell in self.words else number(cell, self.decimal)
+        return value, self.words.setdefault(tidy(cell), len(self.words)) if math.isnan(value) else 0
+
+    def column(self, file: str, name: str, lines: np.ndarray, markers: Sequence[str]) -> Column:
+        cell_codes = None
+        if self.cells is not None:
+            self._parse_listed()
+            cell_codes = np.frombuffer(self.cell_codes, np.uint16)
+        numbers, codes = np.frombuffer(self.numbers), np.frombuffer(self.word_codes, np.int32)
+        if markers:
+            numbers[np.isin(numbers, plain_numbers([m.replace(",", ".") for m in markers], "."))] = np.nan
+            folded = set(map(fold, markers))
+            codes[np.array([fold(word) in folded for word in self.words])[codes]] = 0
+        words, cells = tuple(self.words), tuple(self.cells or ())
+        return Column(
+            file, name, lines, numbers, codes, words, self.decimal, self.grouping, cell_codes, cells
+        )
+
+
+def read_columns(
+    source: Source, positions: Sequence[int], options: ReadOptions, states: Collection[str] = ()
+) -> tuple[list[Column], Skipped]:
+    """Every data row of the columns at `positions`, with the cells that equal a marker made missing.
+
+    A row that sums up others is skipped, unless its label is among a model's `states`.
+    """
+    labelling = [] if options.keep_summaries else _labelling(source)
+    builders = {j: _Builder(source.decimals[j]) for j in (*positions, *labelling)}
+    skipped: Skipped = {}
+    parts, rows = [], 0
+    for block_lines, block in source.blocks(skipped):
+        rows += len(block_lines)
+        check_size(source.file, rows, len(block))
+        parts.append(np.array(block_lines))
+        for position, builder in builders.items():
+            builder.add(block[position])
+    if not rows:
+        raise UserError(
+            f"{source.file} has no rows of data", "Add some, or set dataset.header=none if it has no header"
+        )
+    for reason, skipped_lines in skipped.items():
+        logger.info("Skipped %s: %s", describe_lines(skipped_lines), reason)
+    lines, names = np.concatenate(parts), source.names
+    columns = {
+        j: own.column(source.file, names[j], lines, options.missing or ()) for j, own in builders.items()
+    }
+    grouped = next((builders[j].grouped for j in positions if builders[j].grouped), None)
+    if grouped and not options.decimal:
+        logger.warning(
+            "Read %s on line %d, and others like it, as thousands. If it is a fraction, set dataset.decimal",
+            quoted(grouped[1]),
+            lines[grouped[0]],
+        )
+    builders.clear()
+    if labelling and (
+        summaries := _summaries(list(columns.values()), [columns[j] for j in labelling], states)
+    ):
+        skipped["totals"] = lines[summaries].tolist()
+        kept = np.delete(np.arange(rows), summaries)
+        for position in columns:
+            columns[position] = columns[position].take(kept)
+    return [columns[position] for position in positions], skipped
+
+
+def _labelling(source: Source) -> list[int]:
+    """Where a summary's label may stand: in the first column that is used, or in the first two of text."""
+    used, texts = [], []
+    for position, cells in enumerate(source.first_cells()):
+        if not isinstance(cells, np.ndarray) and (given := [cell for cell in cells if cell.strip()]):
+            used.append(position)
+            texts += [position] * (not is_number(given[0]))
+    return [0, *used[:1], *texts[:2]]
+
+
+def _summaries(columns: list[Column], labelling: list[Column], states: Collection[str]) -> list[int]:
+    lines, labelled, shown = columns[0].lines, {}, {}
+    known = {state.casefold() for state in states}
+    for column in dict.fromkeys(labelling):
+        for code, word in enumerate(column.words):
+            if (
+                SUMMARY_LABEL.fullmatch(label := word.casefold())
+                and label not in known
+                and len(rows := np.flatnonzero(column.word_codes == code))
+            ):
+                labelled[label], shown[word] = rows, rows[0]
+    filled, words = np.zeros(len(lines), bool), np.zeros(len(lines), np.int16)
+    for column in columns:
+        filled |= ~column.missing
+        words[column.text_rows] += 1
+    numbers = [column.numbers for column in columns if column.is_numeric()]
+    summaries = Summaries(numbers, filled, words).find(labelled)
+    if summaries:
+        labels = [word for word, row in shown.items() if row in summaries]
+        logger.warning(
+            "Skipped %s as a summary of other rows%s. If that is data, set dataset.keep_summaries=true",
+            describe_lines([int(lines[row]) for row in summaries if filled[row]]),
+            f": {listing(labels, 4)}" * bool(labels),
+        )
+    return summaries
