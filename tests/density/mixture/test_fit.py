@@ -81,8 +81,8 @@ def test_cuda_agrees_with_the_cpu(recipe):
         gappy = validation.rows.masked_fill(validation.rows > 2, torch.nan)
         outputs = (
             model.log_prob(validation.rows),
-            *model.condition(gappy, generator()),
-            model.sample(50, generator()),
+            *robust.condition(gappy, generator()),
+            robust.sample(50, generator()),
         )
         results.append([output.cpu() for output in outputs])
     torch.testing.assert_close(*results, rtol=1e-4, atol=1e-4)
