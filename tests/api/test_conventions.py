@@ -70,6 +70,7 @@ def test_bad_weights_are_refused(name, weights, message):
 
 
 def test_rows_with_gaps_get_a_note_and_only_a_network_learns_from_them(name, caplog):
+    caplog.set_level("INFO", "drsl_cli")
     frame = table(name)
     gapped = frame.copy()
     gapped.iloc[:3, 0] = np.nan
