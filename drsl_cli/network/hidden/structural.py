@@ -61,7 +61,7 @@ class StructuralEM:
                 return
 
     def prune(self, progress: Progress, stage: str) -> None:
-        """Drop the weak arrows that only the guesses bear out.
+        """Drop the weak shortcuts that only the guesses bear out. Wrong cells fake no other kind of arrow.
 
         Guesses that are drawn with an arrow overstate its G² by some factor, and those that are drawn without
         it understate it by the same factor. So the geometric mean of the two is what the shown cells say.
@@ -69,7 +69,9 @@ class StructuralEM:
         tried = self._constraints.required.copy()
         for done in range(1, _PRUNINGS + 1):
             dag, pool, present = self.chains.dag, self.chains.pooled(), {}
-            strengths = {(i, j): _strength(*pool, dag, i, j) for i, j in np.argwhere(dag & ~tried).tolist()}
+            strengths = {
+                (i, j): _strength(*pool, dag, i, j) for i, j in np.argwhere(_shortcuts(dag) & ~tried).tolist()
+            }
             for ends in sorted(strengths, key=strengths.__getitem__):
                 if strengths[ends] < _WEAK and not any(set(ends) & set(other) for other in present):
                     present[ends] = strengths[ends]
@@ -146,6 +148,14 @@ def _open_pairs(shown: Tally, skeleton: np.ndarray) -> np.ndarray:
     gappy = shown.weights @ (shown.sizes == shown.columns.T) > _FEW_GAPS * shown.total
     touched = gappy | skeleton[gappy].any(axis=0)
     return touched[:, None] | touched
+
+
+def _shortcuts(dag: np.ndarray) -> np.ndarray:
+    """The arrows whose ends are also joined by a path of two or three edges."""
+    joined = (dag | dag.T).astype(float)
+    two, degrees = joined @ joined, joined.sum(axis=0)
+    # The walks of three steps include those that go along the arrow itself, and there and back beside it.
+    return dag & ((two > 0) | (two @ joined > degrees[:, None] + degrees - 1))
 
 
 def _strength(guesses: Tally, share: float, dag: np.ndarray, parent: int, child: int) -> float:
