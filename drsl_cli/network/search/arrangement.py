@@ -2,14 +2,14 @@
 
 import random
 from collections import deque
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 
 import numpy as np
 
 from drsl_cli.network.model import parents_of
 from drsl_cli.network.search.constraints import Constraints
-from drsl_cli.network.search.parents import Gains, ParentChooser, mask_of, members
+from drsl_cli.network.search.parents import ParentChooser, mask_of, members
 
 
 class Arrangement:
@@ -17,7 +17,7 @@ class Arrangement:
 
     def __init__(
         self,
-        gains: Gains,
+        chooser: Callable[[int, int, int], ParentChooser],
         constraints: Constraints,
         start: Sequence[int],
         rng: random.Random,
@@ -29,7 +29,7 @@ class Arrangement:
         self._neighbours = [np.flatnonzero(row).tolist() for row in allowed | allowed.T]
         self._required = parents_of(required), parents_of(required.T)
         self._choose = [
-            ParentChooser(gains, child, np.flatnonzero(allowed[:, child]), mask_of(parents)).choose
+            chooser(child, mask_of(np.flatnonzero(allowed[:, child])), mask_of(parents)).choose
             for child, parents in enumerate(self._required[0])
         ]
         self._places: list[float] = np.argsort(start).tolist()

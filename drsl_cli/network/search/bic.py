@@ -6,6 +6,7 @@ import numpy as np
 
 from drsl_cli.network.data import DiscreteData
 from drsl_cli.network.search.counting import Tally
+from drsl_cli.network.search.likelihood import likelihood_gains
 
 
 def bic(data: DiscreteData, dag: np.ndarray, *, weights: np.ndarray | None = None) -> float:
@@ -19,8 +20,8 @@ def bic(data: DiscreteData, dag: np.ndarray, *, weights: np.ndarray | None = Non
 
 def parent_gains(tally: Tally, child: int, parents: Sequence[int], others: np.ndarray) -> np.ndarray:
     """What BIC gains when each of `others`, on its own, joins the child's parents."""
-    statistic = tally.g_squared(child, others, parents).statistic
-    return statistic / 2 - _penalty(tally, child, parents) * (tally.sizes[others] - 1)
+    penalties = _penalty(tally, child, parents) * (tally.sizes[others] - 1)
+    return likelihood_gains(tally, child, parents, others) - penalties
 
 
 def _family_bic(tally: Tally, child: int, parents: Sequence[int]) -> float:

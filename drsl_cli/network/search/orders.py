@@ -7,8 +7,8 @@ moves make of that is kept unless it is worse. Unlike a fresh start, this keeps 
 
 import math
 import random
-from collections.abc import Sequence
-from functools import partial
+from collections.abc import Callable, Sequence
+from functools import cache, partial
 from typing import NamedTuple
 
 import numpy as np
@@ -21,7 +21,7 @@ from drsl_cli.network.search.arrangement import Arrangement
 from drsl_cli.network.search.constraints import Constraints
 from drsl_cli.network.search.counting import Tally
 from drsl_cli.network.search.independence import calibrated_test
-from drsl_cli.network.search.parents import SCORES
+from drsl_cli.network.search.parents import SCORES, ParentChooser
 from drsl_cli.network.search.settings import OrderSettings, Score
 
 CANDIDATES = 10
@@ -62,10 +62,12 @@ def order_search(
     if skeleton is None:
         skeleton, widen = _associates(tally, constraints.allowed), True
     order = topological_order(parents_of(constraints.required)) if start is None else list(start)
-    gains, rng = partial(SCORES[score], tally), random.Random(seed)
+    # After a widening, a variable whose candidates are the same keeps what it has counted.
+    chooser, rng = cache(partial(ParentChooser, partial(SCORES[score], tally))), random.Random(seed)
+    newcomers = cache(partial(_newcomers, tally))
     around: Sequence[int] = range(len(order))
     while True:
-        search = Arrangement(gains, constraints.within(skeleton), order, rng, 1e-9 * max(tally.total, 1000))
+        search = Arrangement(chooser, constraints.within(skeleton), order, rng, 1e-9 * max(tally.total, 1000))
         search.settle_all()
         for done in range(1, shakes + 1):
             for variable in around:
@@ -76,7 +78,7 @@ def order_search(
         dag, order = search.dag, search.order
         if not widen:
             return Ordered(dag, order)
-        lacking = _lacking(tally, dag, order, constraints.allowed & ~constraints.within(skeleton).allowed)
+        lacking = _lacking(newcomers, dag, order, constraints.allowed & ~constraints.within(skeleton).allowed)
         if not lacking.any():
             return Ordered(dag, order)
         skeleton = skeleton | lacking | lacking.T
@@ -95,19 +97,30 @@ def _associates(tally: Tally, allowed: np.ndarray) -> np.ndarray:
     return close | close.T
 
 
-def _lacking(tally: Tally, dag: np.ndarray, order: list[int], outside: np.ndarray) -> np.ndarray:
-    """For each variable, the best new parent among the arrows `outside`, if the evidence is strong.
-
-    Tests miss a parent that matters only beside the other parents. Since every pair gets a try, one must
-    gain log n nats of BIC, the stricter score.
-    """
+def _lacking(
+    newcomers: Callable[[int, tuple[int, ...]], np.ndarray],
+    dag: np.ndarray,
+    order: list[int],
+    outside: np.ndarray,
+) -> np.ndarray:
+    """For each variable, the best of its `newcomers` whose arrow is `outside` and makes no cycle."""
     ancestors = np.eye(len(dag), dtype=bool)
     for child in order:
         ancestors[child] |= ancestors[dag[:, child]].any(axis=0)
     lacking = np.zeros_like(dag)
     for child, parents in enumerate(parents_of(dag)):
-        others = np.flatnonzero(outside[:, child] & ~ancestors[:, child])
-        gains = bic.parent_gains(tally, child, parents, others)
-        if gains.max(initial=0) > math.log(len(dag)):
-            lacking[others[gains.round(6).argmax()], child] = True
+        others = newcomers(child, parents)
+        lacking[others[outside[others, child] & ~ancestors[others, child]][:1], child] = True
     return lacking
+
+
+def _newcomers(tally: Tally, child: int, parents: tuple[int, ...]) -> np.ndarray:
+    """The variables that a child clearly needs as a further parent, the best first.
+
+    Tests miss a parent that matters only beside the other parents. Since every pair gets a try, one must
+    gain log n nats of BIC, the stricter score.
+    """
+    others = np.delete(np.arange(len(tally.sizes)), [child, *parents])
+    gains = bic.parent_gains(tally, child, parents, others)
+    ranked = np.argsort(-gains.round(6), kind="stable")
+    return others[ranked[gains[ranked] > math.log(len(tally.sizes))]]

@@ -1,6 +1,7 @@
 """A variable's best parents among those that an order puts before it. A set of variables is a bit mask."""
 
 from collections.abc import Callable, Iterable, Sequence
+from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
@@ -11,6 +12,8 @@ Gains = Callable[[int, Sequence[int], np.ndarray], np.ndarray]
 """What a score gains when each of some others, on its own, joins a child's parents."""
 
 SCORES = {"bic": bic.parent_gains, "qnml": qnml.parent_gains}
+
+_REMEMBERED = 1024
 
 
 class Choice(NamedTuple):
@@ -25,12 +28,13 @@ class ParentChooser:
     These are the grow-shrink trees of Andrews et al. (NeurIPS 2023).
     """
 
-    def __init__(self, gains: Gains, child: int, candidates: np.ndarray, required: int) -> None:
+    def __init__(self, gains: Gains, child: int, candidates: int, required: int) -> None:
         self._gains, self._child, self._candidates, self._required = gains, child, candidates, required
         self._additions: dict[int, list[tuple[float, int]]] = {}
         self._shrunk: dict[int, Choice] = {}
+        self.choose = lru_cache(_REMEMBERED)(self._choose)
 
-    def choose(self, available: int) -> Choice:
+    def _choose(self, available: int) -> Choice:
         gain, parents = 0.0, self._required
         while True:
             if (additions := self._additions.get(parents)) is None:
@@ -47,10 +51,7 @@ class ParentChooser:
 
     def _count_additions(self, parents: int) -> list[tuple[float, int]]:
         """The candidates that would raise the score, the best first."""
-        given = members(parents)
-        others = np.array(
-            [other for other in self._candidates.tolist() if other not in given], dtype=np.int64
-        )
+        given, others = members(parents), np.array(members(self._candidates & ~parents), dtype=np.int64)
         if not len(others):
             return []
         gains = self._gains(self._child, given, others)

@@ -12,6 +12,7 @@ import numpy as np
 
 from drsl_cli.network.model import MAX_TABLE_CELLS
 from drsl_cli.network.search.counting import Tally
+from drsl_cli.network.search.likelihood import likelihood_gains
 
 ARROW_PRICE = 2.0
 """In nats: a prior for sparse graphs. In small tables, which admit chance edges, it brings qNML up to BIC."""
@@ -19,14 +20,12 @@ ARROW_PRICE = 2.0
 
 def parent_gains(tally: Tally, child: int, parents: Sequence[int], others: np.ndarray) -> np.ndarray:
     """What the score gains when each of `others`, on its own, joins the child's parents."""
-    rows, size = max(tally.total, 2.0), int(tally.sizes[child])
-    strata = float(math.prod(tally.sizes[list(parents)].tolist()))
-    wider = strata * tally.sizes[others]
-    penalty = (
-        regret(rows, wider * size) - regret(rows, wider) - regret(rows, strata * size) + regret(rows, strata)
-    )
-    gains = tally.g_squared(child, others, parents).statistic / 2 - penalty - ARROW_PRICE
-    return np.where(wider * size > MAX_TABLE_CELLS, np.minimum(gains, 0), gains)
+    size, strata = int(tally.sizes[child]), float(math.prod(tally.sizes[list(parents)].tolist()))
+    cells = strata * size * np.append(tally.sizes[others], 1)
+    family, margin = regret(max(tally.total, 2.0), np.array([cells, cells / size]))
+    penalties = family - margin
+    gains = likelihood_gains(tally, child, parents, others) - (penalties[:-1] - penalties[-1]) - ARROW_PRICE
+    return np.where(cells[:-1] > MAX_TABLE_CELLS, np.minimum(gains, 0), gains)
 
 
 def regret(rows: float, cells: float | np.ndarray) -> np.ndarray:

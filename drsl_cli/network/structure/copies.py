@@ -12,7 +12,7 @@ from scipy.special import entr
 from drsl_cli.network.data import DiscreteData
 from drsl_cli.network.search.constraints import Constraints
 
-_FIRST_ROWS = 200
+_FIRST_ROWS = 100
 
 
 class Copy(NamedTuple):
@@ -40,7 +40,8 @@ def find_copies(data: DiscreteData, weights: np.ndarray, constraints: Constraint
     found: dict[int, Copy] = {}
     for source in preferred.tolist():
         others = np.flatnonzero(may_attach[source])
-        others = others[_never_differ(codes[:_FIRST_ROWS, source], codes[:_FIRST_ROWS, others])]
+        for rows in codes[:_FIRST_ROWS], codes:
+            others = others[_never_differ(rows[:, source], rows[:, others])] if len(others) else others
         for column in others.tolist():
             states = _function(codes[:, source], codes[:, column], weights, data.sizes[source])
             if states is not None:
