@@ -99,9 +99,9 @@ def mark_needed(
 @step
 def list_marked(marks: np.ndarray, listed: np.ndarray) -> int:
     """List the marked rows, eight at a time. `marks` are bytes of 0 or 1, viewed as 64-bit words."""
-    count = 0
+    count = np.intp(0)
     for word in range(len(marks)):
         pattern = (marks[word] * _BYTES_TO_BITS) >> np.uint64(56)
         store(listed, count, add_integers(load(_SET_BITS, pattern * np.uint64(8), 8), 8 * word))
         count += np.intp((marks[word] * _BYTES_TO_SUM) >> np.uint64(56))
-    return count
+    return int(count)

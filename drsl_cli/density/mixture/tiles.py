@@ -24,7 +24,7 @@ _COUNTING = np.arange(LANES, dtype=np.uint16)
 _OPTIONS: Any = {"cache": True, "nogil": True, "error_model": "numpy", "fastmath": {"contract", "reassoc"}}
 kernel: Any = njit(**_OPTIONS)
 # A kernel's step allocates nothing. Counting references to its arrays would take as long as its work.
-step: Any = njit(**_OPTIONS, _nrt=False, no_cpython_wrapper=True, no_cfunc_wrapper=True)
+step: Any = njit(**_OPTIONS | {"_nrt": False, "no_cpython_wrapper": True, "no_cfunc_wrapper": True})
 
 
 def padded(width: int) -> int:
