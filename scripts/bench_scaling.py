@@ -13,15 +13,20 @@ from bench_data import clustered_rows
 from matplotlib.figure import Figure
 from timing import in_turns
 
+from drsl_cli.density.blend.fitting.fit import fit as fit_blend
+from drsl_cli.density.blend.settings import BlendFit, BlendSettings
 from drsl_cli.density.mixture.fit import fit_mixmg
 from drsl_cli.density.nngbn.fit import fit_nngbn
 from drsl_cli.density.nngbn.settings import NNGBNRecipe, NNGBNSettings
 from drsl_cli.density.settings import MixMGRecipe, MixMGSettings
 from drsl_cli.dro.protocols import Sample
 from drsl_cli.dro.settings import GameSettings
+from drsl_cli.family import Run
 from drsl_cli.network.data import DiscreteData
 from drsl_cli.network.learner import learn
 from drsl_cli.tables.frames import from_frame
+from drsl_cli.tables.schema import numbered
+from drsl_cli.tables.table import Table
 
 BASE_ROWS, BASE_COLUMNS = 10_000, 20
 SHAPES = [(rows, BASE_COLUMNS) for rows in (BASE_ROWS, 30_000, 100_000)] + [(BASE_ROWS, 60), (BASE_ROWS, 200)]
@@ -51,6 +56,14 @@ def nngbn(rows: int, columns: int) -> Callable[[], object]:
     return partial(fit_nngbn, *samples(rows, columns), model, NNGBNRecipe(), TWO_ROUNDS, 0)
 
 
+def blend(rows: int, columns: int) -> Callable[[], object]:
+    """With a tenth of the cells missing, and the same members at every shape."""
+    values = clustered_rows(rows, columns).rows.numpy()
+    values[np.random.default_rng(0).random(values.shape) < 0.1] = np.nan
+    settings = BlendFit(model=BlendSettings(max_components=8, iterations=4))
+    return partial(fit_blend, Table.of_numbers(values, numbered(columns)), settings, Run(0, "cpu"))
+
+
 def network(method: str, rows: int, columns: int) -> Callable[[], object]:
     """A random tree of three-state variables, each of which copies its parent half of the time."""
     rng = np.random.default_rng(0)
@@ -63,6 +76,7 @@ def network(method: str, rows: int, columns: int) -> Callable[[], object]:
 MODELS = {
     "MixMG": mixmg,
     "NN-GBN": nngbn,
+    "Blend": blend,
     **{name: partial(network, name) for name in ("Auto", "Auto+Order", "Order")},
 }
 

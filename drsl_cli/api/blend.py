@@ -45,8 +45,8 @@ class Blend(ValidatingEstimator):
     Attributes
     ----------
     members_ : DataFrame
-        A row for each member, as in a run's members.csv: its view, components, freedom, floor and weight,
-        and its mean and worst-case log-density of the validation rows.
+        A row for each member, as in a run's members.csv: its view, components, freedom, floor, focus and
+        weight, and its mean and worst-case log-density of the validation rows.
     kinds_ : dict of str to str
         The kind of each column.
     tied_ : list of list of str

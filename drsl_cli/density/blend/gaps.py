@@ -13,7 +13,7 @@ import numpy as np
 from drsl_cli.density.blend.members import Members, extend, pair_products
 
 _SWEPT_AT_ONCE = 2**17
-_WORTH_COMPILED = 3e8
+_WORTH_COMPILED = 1e8
 """Steps of the sweep that take numpy as long as numba takes to load."""
 
 

@@ -9,6 +9,7 @@ import numpy as np
 from drsl_cli.density.blend.answers.blame import culprits
 from drsl_cli.density.blend.answers.draws import draw_cells, draw_components
 from drsl_cli.density.blend.answers.fills import filled, label_probabilities
+from drsl_cli.density.blend.answers.surprise import Judges, Typical
 from drsl_cli.density.blend.answers.values import PossibleValues
 from drsl_cli.density.blend.ensemble import Ensemble, Reading, in_blocks
 from drsl_cli.density.blend.storage import pack, unpack
@@ -17,8 +18,8 @@ from drsl_cli.family import Prediction, Stored
 from drsl_cli.monitor import Progress, no_progress
 from drsl_cli.tables.schema import Schema
 
-_LARGEST_BLAMER = 8
-"""Sharper members take d times as long as a score, and have learnt the training rows' own errors."""
+_BLAMING_COMPONENTS = 20
+"""Only the first members blame: each costs d times its score, and sharp ones learn their rows' errors."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -28,6 +29,7 @@ class BlendModel:
     """(columns, M): the members' weights in the best guess for each column."""
     possible: tuple[PossibleValues, ...]
     """For each of the layout's numeric columns."""
+    typical: Typical
 
     def score(self, rows: np.ndarray, seed: int = 0, progress: Progress = no_progress) -> np.ndarray:
         blocks = self.ensemble.ask(
@@ -71,12 +73,8 @@ class BlendModel:
         )
 
     def surprise(self, rows: np.ndarray, seed: int = 0, progress: Progress = no_progress) -> np.ndarray:
-        """Minus the mean of the unwarped members' log-densities.
-
-        The blend's own density would forgive any row that one sharp member has learnt.
-        """
-        scores = self._judges.member_scores(rows, progress, "Scoring")
-        return np.where(np.isnan(rows).all(axis=1), 0.0, -scores @ self._judges.weights)
+        judge = partial(self._judges.surprise, self.typical)
+        return np.concatenate(list(self._judges.ensemble.ask(judge, rows, progress, "Scoring")))
 
     def blame(
         self, rows: np.ndarray, seed: int = 0, progress: Progress = no_progress
@@ -86,15 +84,17 @@ class BlendModel:
         return np.concatenate(columns), np.concatenate(expected)
 
     def stored(self) -> Stored:
-        return pack(self.ensemble, self.fill_weights, self.possible)
+        return pack(self.ensemble, self.fill_weights, self.possible, self.typical)
 
     @cached_property
-    def _judges(self) -> Ensemble:
-        return self.ensemble.evenly(~self.ensemble.warped)
+    def _judges(self) -> Judges:
+        return Judges(self.ensemble)
 
     @cached_property
     def _blamers(self) -> Ensemble:
-        return self._judges.evenly(self._judges.sizes <= _LARGEST_BLAMER)
+        return self.ensemble.evenly(
+            ~self.ensemble.warped & (self.ensemble.sizes.cumsum() <= _BLAMING_COMPONENTS)
+        )
 
     def _fill(self, reading: Reading) -> np.ndarray:
         return filled(self.ensemble, self.fill_weights, self.possible, reading)

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from drsl_cli.density.blend.answers.surprise import Typical
 from drsl_cli.density.blend.answers.values import PossibleValues
 from drsl_cli.density.blend.ensemble import Ensemble, Layout
 from drsl_cli.density.blend.labels import LabelColumn, LabelGroup
@@ -18,8 +19,11 @@ from drsl_cli.tables.schema import Schema
 _PARAMETERS = ("sizes", "freedom", "proportions", "centres", "scatters")
 
 
-def pack(ensemble: Ensemble, fill_weights: np.ndarray, possible: Sequence[PossibleValues]) -> Stored:
+def pack(
+    ensemble: Ensemble, fill_weights: np.ndarray, possible: Sequence[PossibleValues], typical: Typical
+) -> Stored:
     arrays = {"weights": ensemble.weights, "fill_weights": fill_weights}
+    _plain(typical, "typical", arrays)
     for members in ensemble.sets:
         arrays |= member_arrays(members)
     groups = [
@@ -35,7 +39,9 @@ def pack(ensemble: Ensemble, fill_weights: np.ndarray, possible: Sequence[Possib
     return Stored("blend", {"views": views, "numeric": numeric, "groups": groups}, arrays)
 
 
-def unpack(stored: Stored, schema: Schema) -> tuple[Ensemble, np.ndarray, tuple[PossibleValues, ...]]:
+def unpack(
+    stored: Stored, schema: Schema
+) -> tuple[Ensemble, np.ndarray, tuple[PossibleValues, ...], Typical]:
     """Parts that do not fit each other raise a ValueError, since the kernels check no bounds."""
     description, arrays = stored.description, stored.arrays
     groups = []
@@ -51,7 +57,7 @@ def unpack(stored: Stored, schema: Schema) -> tuple[Ensemble, np.ndarray, tuple[
     sets = tuple(members_from(arrays, name == "warped", len(groups)) for name in description["views"])
     ensemble = Ensemble(layout, sets, arrays["weights"])
     _check(ensemble, arrays, schema)
-    return ensemble, arrays["fill_weights"], possible
+    return ensemble, arrays["fill_weights"], possible, _built(Typical, {}, "typical", arrays)
 
 
 def member_arrays(members: Members) -> dict[str, np.ndarray]:
@@ -89,6 +95,7 @@ def _built(kind: Any, values: Mapping[str, Any], prefix: str, arrays: Arrays) ->
 def _check(ensemble: Ensemble, arrays: Arrays, schema: Schema) -> None:
     layout, width, count = ensemble.layout, len(ensemble.layout.numeric), len(ensemble.sizes)
     shapes = [(ensemble.weights, (count,)), (arrays["fill_weights"], (len(schema.fields), count))]
+    shapes += [(arrays["typical.cells"], (layout.width,))]
     for members in ensemble.sets:
         size = members.sizes.sum()
         shapes += [(members.view.parameters, (4, width)), (members.freedom, (size,))]

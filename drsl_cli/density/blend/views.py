@@ -6,8 +6,10 @@ import numpy as np
 
 FARTHEST = 1e100
 """Coordinates stop here, so that their squares are finite."""
-_STEEPEST = 600.0
-"""sinh overflows soon after this."""
+_STEEPEST = 300.0
+"""sinh of this, times any unit, is finite."""
+_WIDEST = 2.0
+"""Given a wild cell a gap can be anything, which is no reason to guess the largest value."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -30,6 +32,12 @@ class View:
         scaled = coordinates * spread + centre
         with np.errstate(over="ignore"):
             return (np.sinh(scaled.clip(-_STEEPEST, _STEEPEST)) if self.warped else scaled) * unit + origin
+
+    def between(self, coordinates: np.ndarray, offsets: np.ndarray, columns: np.ndarray) -> np.ndarray:
+        """The mean of a warped view's `backward` at `coordinates` plus and minus `offsets`."""
+        origin, _, _, spread = self.parameters[:, columns]
+        stretch = np.cosh(np.minimum(offsets * spread, _WIDEST))
+        return (self.backward(coordinates, columns) - origin) * stretch + origin
 
     def log_slopes(self, numbers: np.ndarray) -> np.ndarray:
         """log dz/dx of each cell, and 0 in a gap."""

@@ -14,15 +14,21 @@ def member_numbers(
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """Each numeric gap's row and numeric column, and each member's guess (gaps, M) for it.
 
-    That is the conditional mean for an unwarped member. A warped one has none, so its components' centres
-    are mapped back, and kept within the column's range.
+    That is the conditional mean for an unwarped member. A warped one has none, so each of its components
+    gives the mean of the points one scale either side of its centre, kept within the column's range.
     """
-    rows, columns = np.nonzero(np.isnan(reading.rows[:, ensemble.layout.numeric]))
+    gaps = np.isnan(reading.rows[:, ensemble.layout.numeric])
+    rows, columns = np.nonzero(gaps)
     low, high = np.array([(values.low, values.high) for values in possible]).reshape(-1, 2)[columns].T
     guesses = shares[rows]
     for members, span, solution in zip(ensemble.sets, ensemble.spans, reading.solutions, strict=True):
-        centres = members.view.backward(solution.centres, columns[:, None])
-        guesses[:, span] *= centres.clip(low[:, None], high[:, None]) if members.view.warped else centres
+        if members.view.warped:
+            freedom = members.freedom + (~gaps).sum(axis=1, keepdims=True)
+            scales = np.sqrt(solution.variances * ((members.freedom + solution.distances) / freedom)[rows])
+            means = members.view.between(solution.centres, scales, columns[:, None])
+            guesses[:, span] *= means.clip(low[:, None], high[:, None])
+        else:
+            guesses[:, span] *= members.view.backward(solution.centres, columns[:, None])
     return rows, columns, np.add.reduceat(guesses, starts_of(ensemble.sizes), axis=1)
 
 

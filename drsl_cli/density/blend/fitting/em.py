@@ -19,7 +19,10 @@ _WIDEST_POOLED = 4.0
 """A component of wild rows adds no more than this mean variance to its member's pooled scatter."""
 _ROUNDING_VARIANCE = 1 / 36
 """The least variance of a whole number: three standard deviations reach half way to the next."""
-_START_VARIANCE = 0.5
+_START_VARIANCE = 1.5
+"""Components that start wide share the rows at first, and so depend less on where they began."""
+_FOCUS = 10.0
+"""How many times a focused member counts its own labels when it shares a row out."""
 _TINY = 1e-100
 
 
@@ -39,7 +42,7 @@ class EM:
         self._layout, self._view, self._whole = layout, view, whole
         self._sizes = np.array([rung.size for rung in rungs])
         by_component = np.array(rungs, dtype=float).repeat(self._sizes, axis=0).T.copy()
-        _, self._freedom, self._floors, self._label_rows, shrinkage = by_component
+        _, self._freedom, self._floors, self._label_rows, shrinkage, self._focus = by_component
         self._scatter_rows = shrinkage * (len(layout.numeric) / 2 + 2)
         self._patterns, self._marginals = [], []
         places, start = np.empty((len(rows), len(layout.groups)), np.intp), 0
@@ -75,9 +78,11 @@ class EM:
 
     def step(self, members: Members) -> Members:
         groups = list(zip(self._layout.groups, self._patterns, members.tables, strict=True))
-        likelihoods = [group.likelihood(patterns, table) for group, patterns, table in groups]
-        log_labels = np.log(np.vstack([np.empty((0, len(self._freedom))), *likelihoods]))
-        moments = self._passes.moments(members, log_labels)
+        log_labels = [
+            np.log(group.likelihood(patterns, table)) * np.where(self._focus == number, _FOCUS, 1.0)
+            for number, (group, patterns, table) in enumerate(groups)
+        ]
+        moments = self._passes.moments(members, np.vstack([np.empty((0, len(self._focus))), *log_labels]))
         tables = []
         for (group, patterns, table), start, marginal in zip(
             groups, self._starts, self._marginals, strict=True

@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from drsl_cli.density.blend.answers.surprise import Judges
 from drsl_cli.density.blend.ensemble import Ensemble
 from drsl_cli.density.blend.fitting.columns import (
     Marginal,
@@ -20,7 +21,7 @@ from drsl_cli.density.blend.fitting.em import EM
 from drsl_cli.density.blend.fitting.game import robust_weights, worst_case
 from drsl_cli.density.blend.fitting.ladder import Rung, rungs_for
 from drsl_cli.density.blend.fitting.passes import CompiledPasses, Passes, Rows
-from drsl_cli.density.blend.fitting.rehearsal import rehearse
+from drsl_cli.density.blend.fitting.rehearsal import choose_fill_weights, with_pulls
 from drsl_cli.density.blend.fitting.tensors import TensorPasses
 from drsl_cli.density.blend.fitting.ties import find_layout
 from drsl_cli.density.blend.members import Members
@@ -44,13 +45,14 @@ METHOD = "Blend"
 _TRAINING_ROWS = 100_000
 """The first iterations, which only find the components' places, see no more rows than this."""
 _VALIDATION_ROWS = 20_000
+_TYPICAL_ROWS = 1000
 
 
 @dataclass(frozen=True, eq=False)
 class BlendRecords:
     split: Split
     members: list[dict[str, Any]]
-    """For each member: its view, size, freedom, floor, weight, and its validation scores."""
+    """For each member: its view, its rung of the ladder, its weight and its validation scores."""
     validation_scores: np.ndarray
     """The blend's log-densities of the validation rows, before the members saw them."""
     validation_shares: dict[str, np.ndarray]
@@ -77,7 +79,7 @@ def fit(table: Table, settings: BlendFit, run: Run, split: Split | None = None) 
         numeric = [marginals[position] for position in layout.numeric]
         whole = np.array([marginal.is_whole for marginal in numeric], bool)
         views = [scaled_view(numeric), warped_view(numeric)]
-        rungs = rungs_for(len(rows) if numeric else counts.sum(), len(numeric), settings.model.max_components)
+        rungs = rungs_for(len(rows) if numeric else counts.sum(), layout, settings.model.max_components)
         passes: Callable[[Rows], Passes] = (
             partial(CompiledPasses, each=each)
             if device.type == "cpu"
@@ -97,11 +99,14 @@ def fit(table: Table, settings: BlendFit, run: Run, split: Split | None = None) 
         scores = trained.member_scores(held)
         trained = replace(trained, weights=robust_weights(scores, held_counts, settings.delta))
         possible = [possible_values(marginal) for marginal in numeric]
-        fill_weights, possible = rehearse(trained, held, held_counts, marginals, possible)
+        fill_weights = choose_fill_weights(trained, held, held_counts, marginals, possible)
 
         iterations = -(-settings.model.iterations // 4)
         sets = _iterate("all", learners(slice(None)), list(sets), iterations, each_view, run.monitor)
         final = replace(trained, sets=sets)
+        usual = seeds[3].choice(len(rows), _TYPICAL_ROWS, p=counts / counts.sum())
+        typical = Judges(final).typical(rows[usual], seeds[3])
+        possible = with_pulls(final, fill_weights, rows[usual], marginals, possible, seeds[3])
     possible = [
         with_knots(*parts, final, at, seeds[3])
         for at, parts in enumerate(zip(possible, numeric, strict=True))
@@ -111,7 +116,7 @@ def fit(table: Table, settings: BlendFit, run: Run, split: Split | None = None) 
     blended = np.logaddexp.reduce(scores + np.log(trained.weights), axis=1)
     records = BlendRecords(
         split,
-        _member_records(trained, rungs * len(views), [summary(own.copy()) for own in scores.T]),
+        _member_records(trained, names, rungs * len(views), [summary(own.copy()) for own in scores.T]),
         blended,
         {
             "validation": held_counts / held_counts.sum(),
@@ -126,10 +131,10 @@ def fit(table: Table, settings: BlendFit, run: Run, split: Split | None = None) 
     for tied in records.tied:
         log.info("Modelled together, since they are closely tied: %s.", listing(tied))
     return Fit(
-        BlendModel(final, fill_weights, tuple(possible)),
+        BlendModel(final, fill_weights, tuple(possible), typical),
         records,
         {"method": METHOD, "delta": settings.delta, "members": len(final.sizes)},
-        HeldOut(held, held_counts, BlendModel(trained, fill_weights, tuple(possible))),
+        HeldOut(held, held_counts, BlendModel(trained, fill_weights, tuple(possible), typical)),
     )
 
 
@@ -171,7 +176,7 @@ def _summary(scores: np.ndarray, counts: np.ndarray, delta: float) -> dict[str, 
 
 
 def _member_records(
-    ensemble: Ensemble, rungs: list[Rung], scores: list[dict[str, float]]
+    ensemble: Ensemble, names: tuple[str, ...], rungs: list[Rung], scores: list[dict[str, float]]
 ) -> list[dict[str, Any]]:
     return [
         {
@@ -179,6 +184,9 @@ def _member_records(
             "components": rung.size,
             "freedom": rung.freedom,
             "floor": rung.floor,
+            "focus": names[ensemble.layout.groups[rung.focus].columns[0].position]
+            if rung.focus >= 0
+            else None,
             "weight": float(weight),
             **own,
         }

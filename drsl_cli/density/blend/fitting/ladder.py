@@ -2,12 +2,16 @@
 
 from typing import NamedTuple
 
+from drsl_cli.density.blend.ensemble import Layout
+
 _ROWS_PER_COMPONENT = 12
-_USUAL_SIZE = 64
+_USUAL_SIZE, _LARGE_SIZE = 64, 128
 _ROWS_PER_LARGE_COMPONENT = 50
-_LARGE_SCATTER_NUMBERS = 30_000
-"""Beyond the usual size, a member's scatter matrices hold at most so many numbers, which bounds its time."""
-_SCATTER_NUMBERS = 600_000
+_USUAL_NUMBERS, _LARGE_NUMBERS = 600_000, 30_000
+"""The most numbers in one member's scatter matrices, which bounds the time for a row."""
+_FOCUSED_PER_STATE, _LEAST_FOCUSED = 4, 16
+_RESTART_BELOW = (500, 1000)
+"""With fewer rows than each of these, the larger members are fitted once more from another start."""
 
 
 class Rung(NamedTuple):
@@ -19,6 +23,8 @@ class Rung(NamedTuple):
     """Imaginary rows of a label's marginal in each table."""
     shrinkage: float = 1.0
     """Each scatter gets this times d / 2 + 2 imaginary rows of its member's pooled scatter."""
+    focus: int = -1
+    """The number of a group of labels whose states this member's components keep apart, or -1."""
 
 
 LADDER = (
@@ -27,19 +33,27 @@ LADDER = (
     Rung(2, 5, 0.01),
     Rung(3, 5, 0.001),
     Rung(4, 6, 0.03),
-    Rung(8, 8, 0.001),
-    Rung(16, 10, 1e-4),
-    Rung(32, 15, 1e-4),
-    Rung(64, 15, 1e-4),
-    Rung(128, 15, 1e-4),
-    Rung(256, 15, 1e-4),
+    Rung(8, 8, 0.001, 0.3, 0.3),
+    Rung(16, 10, 1e-4, 0.3, 0.3),
+    *(Rung(size, 15, 1e-4, 0.3, 0.3) for size in (32, 64, 128, 256)),
 )
 
 
-def rungs_for(rows: float, width: int, most: int | None) -> list[Rung]:
-    """For so many rows of so many numeric columns."""
+def rungs_for(rows: float, layout: Layout, most: int | None) -> list[Rung]:
+    """The ladder up to `most` components, restarts for a small table, and a member focused on each label.
+
+    Left alone, components follow the numbers, which carry most of the likelihood, and neglect a label.
+    """
     if most is None:
-        numbers = max(width, 1) ** 2
-        large = min(rows // _ROWS_PER_LARGE_COMPONENT, _LARGE_SCATTER_NUMBERS // numbers, 128)
-        most = int(max(large, min(_USUAL_SIZE, _SCATTER_NUMBERS // numbers)))
-    return [rung for rung in LADDER if rung.size <= max(min(most, rows / _ROWS_PER_COMPONENT), 1)]
+        numbers = max(len(layout.numeric), 1) ** 2
+        large = min(rows // _ROWS_PER_LARGE_COMPONENT, _LARGE_NUMBERS // numbers, _LARGE_SIZE)
+        most = int(max(large, min(_USUAL_SIZE, _USUAL_NUMBERS // numbers)))
+    most = max(min(most, int(rows // _ROWS_PER_COMPONENT)), 1)
+    rungs = [rung for rung in LADDER if rung.size <= most]
+    spare = 2 * min(most, _USUAL_SIZE)
+    for number, group in sorted(enumerate(layout.groups), key=lambda pair: pair[1].states):
+        size = min(max(_FOCUSED_PER_STATE * group.states, _LEAST_FOCUSED), most)
+        if 1 < group.states <= size <= spare:
+            rungs.append(Rung(size, 10, 0.001, 0.3, 2.0, focus=number))
+            spare -= size
+    return rungs + [rung for rung in rungs if rung.size >= 4] * sum(rows < few for few in _RESTART_BELOW)

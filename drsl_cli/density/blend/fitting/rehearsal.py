@@ -1,4 +1,4 @@
-"""Filling cells of the validation rows, to learn which members to believe about each column."""
+"""Filling cells whose values are known, to learn which members to believe about each column."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -7,7 +7,7 @@ from functools import partial
 import numpy as np
 from scipy.optimize import nnls
 
-from drsl_cli.density.blend.answers.fills import label_probabilities, member_numbers
+from drsl_cli.density.blend.answers.fills import filled, label_probabilities, member_numbers
 from drsl_cli.density.blend.answers.values import PossibleValues
 from drsl_cli.density.blend.ensemble import Ensemble, Reading
 from drsl_cli.density.blend.fitting.columns import Marginal
@@ -18,63 +18,82 @@ _FOLDS = 8
 """A row is filled so many times, with other columns hidden in each."""
 _BORROWED_CELLS = 100.0
 """A column's errors are joined by so many cells' worth of the average column's."""
-_EVENNESS = 10.0
+_EVENNESS = 30.0
 """The penalty on the squared weights, in cells' worth of squared error."""
-_LONGEST_PULL = 0.5
+_HIDDEN_SHARE = 0.25
+_SLACK = 1 + 1e-9
+"""Where nothing tells the rows apart, all their fills lie at the pull, but for rounding."""
+_LONGEST_PULL = 1.0
 """In standard deviations."""
 
 
-def rehearse(
+def choose_fill_weights(
     ensemble: Ensemble,
     rows: np.ndarray,
     counts: np.ndarray,
     marginals: Sequence[Marginal],
     possible: Sequence[PossibleValues],
-) -> tuple[np.ndarray, list[PossibleValues]]:
-    """The weights (columns, M) with the least squared error, and `possible` with the pull of each spike."""
-    rows, counts, layout = rows[:_ROWS], counts[:_ROWS], ensemble.layout
-    grams, cells = np.zeros((layout.width, len(ensemble.sizes), len(ensemble.sizes))), np.zeros(layout.width)
-    guesses = {}
-    for fold in range(min(_FOLDS, layout.width)):
-        hidden, positions = rows.copy(), range(fold, layout.width, _FOLDS)
+) -> np.ndarray:
+    """The members' weights (columns, M) with the least squared error on rows that they never saw."""
+    rows, counts, width, members = rows[:_ROWS], counts[:_ROWS], ensemble.layout.width, len(ensemble.sizes)
+    grams, cells = np.zeros((width, members, members)), np.zeros(width)
+    for fold in range(min(_FOLDS, width)):
+        hidden, positions, start = rows.copy(), range(fold, width, _FOLDS), 0
         hidden[:, positions] = np.nan
-        start, parts = 0, []
-        for length, answers in ensemble.ask(
-            partial(_guess, ensemble, positions, possible), hidden, compiled=True
-        ):
-            block, start = slice(start, start + length), start + length
-            for position, guess in answers.items():
-                seen = ~np.isnan(rows[block, position])
-                errors = _errors(
-                    ensemble, position, guess[seen], rows[block, position][seen], marginals[position]
-                )
+        for guesses in ensemble.ask(partial(_guess, ensemble, positions, possible), hidden, compiled=True):
+            block, start = slice(start, start + len(guesses[0])), start + len(guesses[0])
+            for position, guess in zip(positions, guesses, strict=True):
+                truth = rows[block, position]
+                seen = ~np.isnan(truth)
+                errors = _errors(ensemble, position, guess[seen], truth[seen], marginals[position])
                 errors *= np.sqrt(counts[block][seen] / counts.mean())[:, None, None]
                 grams[position] += np.tensordot(errors, errors, ((0, 2), (0, 2)))
                 cells[position] += seen.sum()
-            parts.append({at: guess[:, :, 0] for at, guess in answers.items() if at not in layout.labels})
-        guesses |= {position: np.vstack([part[position] for part in parts]) for position in parts[0]}
-    weights = _least_squares(grams, cells)
-    return weights, [
-        _with_pull(values, guesses[at] @ weights[at], rows[:, at], counts, marginals[at])
-        for at, values in zip(layout.numeric, possible, strict=True)
-    ]
+    return _least_squares(grams, cells)
+
+
+def with_pulls(
+    ensemble: Ensemble,
+    weights: np.ndarray,
+    rows: np.ndarray,
+    marginals: Sequence[Marginal],
+    possible: Sequence[PossibleValues],
+    rng: np.random.Generator,
+) -> list[PossibleValues]:
+    """`possible`, with pulls that make each spike as common among fills as among the cells they stand for."""
+    result = list(possible)
+    if all(values.spike is None for values in possible):
+        return result
+    hidden = rng.random(rows.shape) < _HIDDEN_SHARE
+    fill = partial(
+        filled, ensemble, weights, [PossibleValues(values.low, values.high) for values in possible]
+    )
+    fills = np.vstack(list(ensemble.ask(fill, np.where(hidden, np.nan, rows), compiled=True)))
+    for column, (position, values) in enumerate(zip(ensemble.layout.numeric, possible, strict=True)):
+        own = hidden[:, position] & ~np.isnan(rows[:, position])
+        if values.spike is not None and own.any():
+            share = np.mean(rows[own, position] == values.spike)
+            pull = np.quantile(np.abs(fills[own, position] - values.spike), share)
+            longest = _LONGEST_PULL * marginals[position].tame.moments()[1]
+            result[column] = replace(values, pull=float(min(pull * _SLACK, longest)))
+    return result
 
 
 def _guess(
     ensemble: Ensemble, positions: range, possible: Sequence[PossibleValues], reading: Reading
-) -> tuple[int, dict[int, np.ndarray]]:
+) -> list[np.ndarray]:
     """For each hidden column, each member's guesses (n, M, 1) or probabilities (n, M, states)."""
     shares, starts = ensemble.within_members(reading.terms)[1], starts_of(ensemble.sizes)
     _, columns, numbers = member_numbers(ensemble, reading, shares, possible)
-    answers = {}
+    answers = []
     for position in positions:
         if position in ensemble.layout.labels:
             spans = map(slice, starts, starts + ensemble.sizes)
             chances = [label_probabilities(ensemble, reading.rows, shares, position, span) for span in spans]
-            answers[position] = np.stack(chances, axis=1)
+            answers.append(np.stack(chances, axis=1))
         else:
-            answers[position] = numbers[ensemble.layout.numeric[columns] == position, :, None]
-    return len(shares), answers
+            answers.append(numbers[ensemble.layout.numeric[columns] == position, :, None])
+    return answers
 
 
 def _errors(
@@ -97,15 +116,3 @@ def _least_squares(grams: np.ndarray, cells: np.ndarray) -> np.ndarray:
     factors = np.linalg.cholesky(grams)
     weights = np.array([nnls(factor.T, np.linalg.solve(factor, np.ones(members)))[0] for factor in factors])
     return weights / weights.sum(axis=1, keepdims=True)
-
-
-def _with_pull(
-    values: PossibleValues, fills: np.ndarray, truth: np.ndarray, counts: np.ndarray, marginal: Marginal
-) -> PossibleValues:
-    seen = ~np.isnan(truth)
-    if values.spike is None or not seen.any():
-        return values
-    share = np.average(truth[seen] == values.spike, weights=counts[seen])
-    distances = Marginal.of(np.abs(fills[seen].clip(values.low, values.high) - values.spike), counts[seen])
-    pull = min(distances.quantiles((share - 1e-9,))[0], _LONGEST_PULL * marginal.tame.moments()[1])
-    return replace(values, pull=float(pull))

@@ -1,0 +1,87 @@
+"""How unusual a row is: the excess over a typical row, in the eyes of whichever of three judges sees most.
+
+The sharp members notice a row that breaks the local pattern, but they learn a clump of outliers as one more
+cluster. The bluntest member cannot, though it forgives a row that is far out along the main correlations.
+The columns taken singly do not forgive that. The blend's own density would let any one member acquit a row.
+"""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from drsl_cli.density.blend.ensemble import Ensemble, Reading
+from drsl_cli.density.blend.labels import NO_CODE
+
+_SHARP_SIZE = 8
+_FREEDOM = 4.0
+"""Of the Student t for a column on its own."""
+_HIDDEN_SHARES = (0.75, 0.5, 0.25)
+_MASKED_ROWS = 200
+
+
+@dataclass(frozen=True, eq=False)
+class Typical:
+    """What the judges make of a typical training row, whatever its gaps."""
+
+    cells: np.ndarray
+    """(columns,): the mean of minus the log-density of each column on its own."""
+    rates: np.ndarray
+    """(4, k): ascending counts of observed cells, then what each judge adds to `cells` for each such cell."""
+
+
+@dataclass(frozen=True, eq=False)
+class Judges:
+    blend: Ensemble
+
+    @cached_property
+    def ensemble(self) -> Ensemble:
+        """The bluntest member, then the sharp unwarped ones. A warp would draw far values in."""
+        sizes = self.blend.sizes
+        chosen = ~self.blend.warped & (sizes >= min(_SHARP_SIZE, sizes.max()))
+        return self.blend.evenly(chosen | (np.arange(len(sizes)) == 0))
+
+    def surprise(self, typical: Typical, reading: Reading) -> np.ndarray:
+        """(n,), in nats. It is near 0 for a typical row, and 0 for an empty one."""
+        observed = np.count_nonzero(~np.isnan(reading.rows), axis=1)
+        expected = [observed * np.interp(observed, typical.rates[0], rates) for rates in typical.rates[1:]]
+        excess = self._verdicts(typical.cells, reading) - expected
+        return np.where(observed > 0, np.logaddexp.reduce(excess) - np.log(len(excess)), 0.0)
+
+    def typical(self, rows: np.ndarray, rng: np.random.Generator) -> Typical:
+        """From some training rows, as they are and with more cells hidden."""
+        seen = ~np.isnan(rows)
+        cells, knots = self._singly(rows).sum(axis=0) / np.maximum(seen.sum(axis=0), 1), {}
+        few = rows[:_MASKED_ROWS]
+        for part in (
+            *(np.where(rng.random(few.shape) < share, np.nan, few) for share in _HIDDEN_SHARES),
+            rows,
+        ):
+            observed = np.count_nonzero(~np.isnan(part), axis=1)
+            if (used := observed > 0).any():
+                blocks = self.ensemble.ask(
+                    lambda read: self._verdicts(cells, read), part[used], compiled=True
+                )
+                knots[observed[used].mean()] = np.median(np.hstack(list(blocks)) / observed[used], axis=1)
+        return Typical(cells, np.array([[count, *knots[count]] for count in sorted(knots)]).T.copy())
+
+    def _verdicts(self, cells: np.ndarray, reading: Reading) -> np.ndarray:
+        """(3, n): minus the log-density by each judge, less the observed columns' typical `cells`."""
+        scores = self.ensemble.within_members(reading.terms)[0]
+        sharp = scores[:, min(1, scores.shape[1] - 1) :].mean(axis=1)
+        singly = self._singly(reading.rows).sum(axis=1)
+        return np.array([-sharp, -scores[:, 0], singly]) - ~np.isnan(reading.rows) @ cells
+
+    def _singly(self, rows: np.ndarray) -> np.ndarray:
+        """(n, columns): minus each cell's log-density on its own, up to a constant; 0 in a gap."""
+        layout, blunt, cells = self.ensemble.layout, self.ensemble.sets[0], np.empty(rows.shape)
+        numbers = rows[:, layout.numeric]
+        heights = (_FREEDOM + 1) / 2 * np.log1p(blunt.view.forward(numbers) ** 2 / _FREEDOM)
+        cells[:, layout.numeric] = np.nan_to_num(heights) - blunt.view.log_slopes(numbers)
+        for position, (number, index, column) in layout.labels.items():
+            group = layout.groups[number]
+            codes = np.full((len(rows), len(group.columns)), NO_CODE)
+            codes[:, index] = column.codes(rows[:, position])
+            chances = group.likelihood(codes, blunt.tables[number][:, :1])[:, 0]
+            cells[:, position] = -np.log(chances) - column.log_factors(rows[:, position])
+        return cells
