@@ -53,6 +53,10 @@ class Prediction(NamedTuple):
 class Distribution(Protocol):
     """A fitted, normalised distribution over whole rows. It works in blocks, so that memory stays bounded."""
 
+    @property
+    def kind(self) -> str:
+        """That of `stored()`."""
+
     def score(self, rows: np.ndarray, seed: int = 0, progress: Progress = no_progress) -> np.ndarray:
         """The log-density (n,) of each row's observed cells. The seed serves where a model must sample."""
 
@@ -62,8 +66,13 @@ class Distribution(Protocol):
     def sample(self, count: int, seed: int = 0) -> np.ndarray:
         """Independent rows (count, d)."""
 
-    def draw(self, rows: np.ndarray, seed: int = 0, progress: Progress = no_progress) -> np.ndarray:
-        """The rows with their gaps drawn jointly, given their observed cells."""
+    def draw(
+        self, rows: np.ndarray, seed: int = 0, progress: Progress = no_progress, *, blanks: bool = False
+    ) -> np.ndarray:
+        """The rows with their gaps drawn jointly, given their observed cells.
+
+        Only with `blanks` may a gap get the state of being blank, as it may in a sample.
+        """
 
     def predict(
         self,

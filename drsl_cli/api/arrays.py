@@ -39,6 +39,10 @@ class Arrays:
     def _values(self, frame: pd.DataFrame) -> np.ndarray:
         return frame_like(frame, self._model.schema, self._unknown)
 
+    def _values_to_judge(self, frame: pd.DataFrame) -> np.ndarray:
+        """A label that is no state is a finding here, and no mistake."""
+        return frame_like(frame, self._model.schema, "keep" if self._unknown == "error" else self._unknown)
+
     @property
     def _unknown(self) -> Unknown:
         return "keep" if self._model.family.takes_unseen_labels else "error"

@@ -2,6 +2,7 @@
 
 import logging
 from collections.abc import Mapping
+from dataclasses import replace
 from numbers import Integral
 from typing import TypeAlias
 
@@ -17,7 +18,7 @@ from drsl_cli.errors import UserError
 from drsl_cli.models.questions import predictions
 from drsl_cli.models.questions.drift import Drift
 from drsl_cli.models.questions.evidence import column_of, columns_given, sample_given
-from drsl_cli.models.questions.outliers import COLUMNS, find_outliers
+from drsl_cli.models.questions.outliers import COLUMNS, drift_of, find_outliers
 from drsl_cli.tables.frames import frame_like, to_frame, to_series
 from drsl_cli.tables.spelling import state_texts
 
@@ -120,7 +121,7 @@ class Questions(Arrays):
             the row suggests there.
         """
         frame = self._frame(X)
-        found = find_outliers(self._model, self._values(frame), self._fit_seed)
+        found = find_outliers(self._model, self._values_to_judge(frame), self._fit_seed)
         log.log(logging.WARNING if found.drift is None else logging.INFO, "%s", found.verdict())
         reasons = np.full((3, len(frame)), None)
         for position, name in enumerate(frame):
@@ -143,8 +144,8 @@ class Questions(Arrays):
             True if they do. Its `columns` have changed on their own, and `more_surprising` says that the
             rows are more unusual than held-out ones.
         """
-        rows = self._values(self._frame(X))
-        if (drift := find_outliers(self._model, rows, self._fit_seed).drift) is None:
+        rows = self._values_to_judge(self._frame(X))
+        if (drift := drift_of(self._model, rows, self._fit_seed)) is None:
             raise UserError("This model keeps no sample of its training rows", "Fit it again")
         return drift
 
@@ -168,12 +169,14 @@ class Questions(Arrays):
         DataFrame with a row for each of `X`, and its index
             `row` from 1 and `prediction`; then `lower` and `upper`, or a probability for each state.
         """
-        column = self._column(-1 if target is None else target)
-        field = self._model.schema.fields[column]
+        column, schema = self._column(-1 if target is None else target), self._model.schema
+        field = schema.fields[column]
         if target is None:
-            rows = frame_like(self._frame(X), self._model.schema, "ignore")
+            rows = frame_like(self._frame(X), schema, "ignore")
         else:
-            rows = self._values(self._frame(self._with_column(X, column)))
+            frame = self._frame(self._with_column(X, column))
+            rows = self._values(frame.assign(**{field.name: np.nan}))
+            rows[:, [column]] = frame_like(frame[[field.name]], replace(schema, fields=(field,)), "keep")
         found = predictions.predict(self._model, rows, column, level, self._fit_seed)
         guesses = self._guesses(found.values, column)
         if target is None:

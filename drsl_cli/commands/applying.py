@@ -73,8 +73,13 @@ def open_model(arguments: argparse.Namespace, device: DeviceName) -> "FittedMode
     return load_model(arguments.model, device)
 
 
-def open_inputs(arguments: argparse.Namespace) -> tuple["FittedModel", "Matched", int]:
-    """The model, every row of the file in the model's columns, and the seed. A `--target` may be absent."""
+def open_inputs(
+    arguments: argparse.Namespace, *, unseen_labels: bool = False
+) -> tuple["FittedModel", "Matched", int]:
+    """The model, every row of the file in the model's columns, and the seed. A `--target` may be absent.
+
+    With `unseen_labels`, a label that is no state is kept even for a model that cannot score it.
+    """
     from drsl_cli.models.questions.evidence import column_of
 
     settings = read_settings(arguments)
@@ -83,18 +88,19 @@ def open_inputs(arguments: argparse.Namespace) -> tuple["FittedModel", "Matched"
         [model.schema.names[column_of(model.schema, arguments.target)]] if "target" in arguments else []
     )
     assert isinstance(settings.dataset, FileDataset)
-    return model, _match(model, settings.dataset, optional), settings.seed
+    unseen_labels |= model.family.takes_unseen_labels
+    return model, _match(model, settings.dataset, optional, unseen_labels), settings.seed
 
 
-def _match(model: "FittedModel", file: FileDataset, optional: Sequence[str]) -> "Matched":
+def _match(
+    model: "FittedModel", file: FileDataset, optional: Sequence[str], unseen_labels: bool
+) -> "Matched":
     import numpy as np
 
     from drsl_cli.tables.matching import read_like
     from drsl_cli.tables.spelling import counted
 
-    matched = read_like(
-        file.path, file, model.schema, unseen_labels=model.family.takes_unseen_labels, optional=optional
-    )
+    matched = read_like(file.path, file, model.schema, unseen_labels=unseen_labels, optional=optional)
     gaps = np.isnan(matched.table.values)[:, [name not in optional for name in model.schema.names]].sum(
         axis=1
     )

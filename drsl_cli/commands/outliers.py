@@ -28,7 +28,7 @@ def run(arguments: argparse.Namespace) -> int:
     from drsl_cli.models.questions.outliers import COLUMNS, find_outliers
     from drsl_cli.tables.spelling import number_text, rough_text
 
-    model, matched, seed = open_inputs(arguments)
+    model, matched, seed = open_inputs(arguments, unseen_labels=True)
     ids = {}
     if arguments.id is not None:
         ids[f"id_{arguments.id}" if arguments.id in COLUMNS else arguments.id] = matched.texts(arguments.id)

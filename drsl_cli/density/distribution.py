@@ -13,6 +13,9 @@ from drsl_cli.monitor import Progress, no_progress
 from drsl_cli.tables.scaling import Scaling
 
 _BLOCK_CELLS = 2**17
+_FEW_ROWS = 300
+_STANDS_OUT = 6.0
+"""Minus a cell's log-density given the rest, in standardised units. It is 3 to 4 deviations."""
 
 
 def guard_share(stored: Stored) -> float:
@@ -28,6 +31,12 @@ def guard_share(stored: Stored) -> float:
 class ScaledDensity:
     source: Stored
     answers: Answers
+    rough: Answers | None = None
+    """Quicker answers, if the true ones are slow. They blame a long table's rows in which no cell stands out."""
+
+    @property
+    def kind(self) -> str:
+        return self.source.kind
 
     @cached_property
     def scaling(self) -> Scaling:
@@ -51,7 +60,9 @@ class ScaledDensity:
         """Each gap gets its conditional mean."""
         return self._completed(lambda block: self.answers.condition(block, seed)[1], rows, progress)
 
-    def draw(self, rows: np.ndarray, seed: int = 0, progress: Progress = no_progress) -> np.ndarray:
+    def draw(
+        self, rows: np.ndarray, seed: int = 0, progress: Progress = no_progress, *, blanks: bool = False
+    ) -> np.ndarray:
         rng = np.random.default_rng(seed)
         return self._completed(lambda block: self.answers.draw(block, rng), rows, progress)
 
@@ -79,17 +90,27 @@ class ScaledDensity:
         self, rows: np.ndarray, seed: int = 0, progress: Progress = no_progress
     ) -> tuple[np.ndarray, np.ndarray]:
         """The cell whose removal leaves the likeliest row is the least likely given the rest."""
+        rough = self.rough if len(rows) > _FEW_ROWS else None
 
         def culprits(block: np.ndarray) -> np.ndarray:
-            gaps, each = np.isnan(block), np.arange(len(block))
-            scores = np.nan_to_num(self.answers.without_each(block, seed), nan=-np.finfo(float).max)
-            columns = np.where(gaps, -np.inf, scores).argmax(axis=1)
-            block[each, columns] = np.nan
-            expected = self.scaling.invert(self.answers.condition(block, seed)[1])[each, columns]
-            return np.where(gaps.all(axis=1)[:, None], [-1, np.nan], np.column_stack([columns, expected]))
+            found, rest_scores = self._culprits(rough or self.answers, block, seed)
+            if rough:
+                ordinary = rest_scores - rough.score(block, seed) < _STANDS_OUT
+                if not ordinary.all():
+                    found[~ordinary] = self._culprits(self.answers, block[~ordinary], seed)[0]
+            return found
 
         columns, expected = self._ask(culprits, rows, progress).T
         return columns.astype(int), expected
+
+    def _culprits(self, answers: Answers, block: np.ndarray, seed: int) -> tuple[np.ndarray, np.ndarray]:
+        """Each row's column and expected value (n, 2), and the score (n,) of its other cells."""
+        gaps, rest = np.isnan(block), block.copy()
+        scores = np.nan_to_num(answers.without_each(block, seed), nan=-np.finfo(float).max)
+        cells = np.arange(len(block)), np.where(gaps, -np.inf, scores).argmax(axis=1)
+        rest[cells] = np.nan
+        found = np.column_stack([cells[1], self.scaling.invert(answers.condition(rest, seed)[1])[cells]])
+        return np.where(gaps.all(axis=1)[:, None], [-1, np.nan], found), scores[cells]
 
     def _completed(
         self, complete: Callable[[np.ndarray], np.ndarray], rows: np.ndarray, progress: Progress

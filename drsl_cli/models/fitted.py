@@ -3,7 +3,6 @@
 import logging
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -30,9 +29,9 @@ class FittedModel:
     """JSON values: the seed, the `settings`, and what the fit chose."""
     reference: Reference | None = None
 
-    @cached_property
+    @property
     def kind(self) -> str:
-        return self.distribution.stored().kind
+        return self.distribution.kind
 
     @property
     def family(self) -> Family:

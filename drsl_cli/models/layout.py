@@ -15,6 +15,7 @@ from drsl_cli.monitor import Arrays
 from drsl_cli.tables.schema import Field, Schema
 
 _JUDGE = "judge."
+_REFERENCE = ("rows", "weights", "columns", "worth", "exclusions")
 
 
 def take_apart(model: FittedModel) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
@@ -30,7 +31,7 @@ def take_apart(model: FittedModel) -> tuple[dict[str, Any], dict[str, np.ndarray
     }
     arrays = dict(stored.arrays)
     if reference := model.reference:
-        arrays |= {"reference.rows": reference.rows, "reference.columns": reference.columns}
+        arrays |= {f"reference.{name}": getattr(reference, name) for name in _REFERENCE}
         if reference.judge:
             judge = reference.judge.stored()
             description["judge"] = {"kind": judge.kind, **judge.description}
@@ -50,7 +51,7 @@ def assemble(description: Mapping[str, Any], arrays: Arrays, device: DeviceName)
         own = {name.removeprefix(_JUDGE): array for name, array in arrays.items() if name.startswith(_JUDGE)}
         judge = load_distribution(Stored(entry["kind"], entry, own), schema, device)
     if "reference.rows" in arrays:
-        reference = Reference(arrays["reference.rows"], judge, arrays["reference.columns"])
+        reference = Reference(judge=judge, **{name: arrays[f"reference.{name}"] for name in _REFERENCE})
     return FittedModel(schema, distribution, description["provenance"], reference)
 
 

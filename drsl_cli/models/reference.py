@@ -7,6 +7,9 @@ import numpy as np
 
 from drsl_cli.errors import UserError
 from drsl_cli.family import Distribution, Fit
+from drsl_cli.models.balance import balancing_weights
+from drsl_cli.models.exclusions import find_exclusions
+from drsl_cli.tables.schema import MISSING_STATE, Schema
 from drsl_cli.tables.split import distinct_rows
 from drsl_cli.tables.table import Table
 
@@ -14,46 +17,100 @@ log = logging.getLogger(__name__)
 
 MOST_ROWS = 2000
 _MOST_CELLS = 400_000
+_WORTH_BALANCING = 0.6
+"""Held-out rows that are a larger share of the sample than this would learn little from it."""
+_FEW_VALUES = 20
+_USUAL_COUNTS = 0.99
 
 
 @dataclass(frozen=True, eq=False)
 class Reference:
     rows: np.ndarray
     """Complete rows that were held out. A gap that one had is drawn from the judge, so any mask fits it."""
+    weights: np.ndarray
+    """Of those rows, summing to 1."""
     judge: Distribution | None
     """A distribution that never saw those rows. None if that is the model's own."""
     columns: np.ndarray
     """A sample of the training rows with each column sorted on its own, so that no row is left of it."""
+    worth: np.ndarray
+    """(2,): as how many independent rows `rows` and `columns` count."""
+    exclusions: np.ndarray
+    """As `find_exclusions` gives them."""
 
 
 def reference_of(table: Table, fit: Fit, seed: int) -> Reference | None:
     if fit.held_out is None:
         return None
-    rng = np.random.default_rng([seed, 1])
-    rows = _sample(fit.held_out.rows, fit.held_out.weights, rng)
-    try:
-        rows = (fit.held_out.distribution or fit.distribution).draw(rows, seed)
-    except UserError:  # Too many linked gaps for a network's exact inference.
-        rows = rows[~np.isnan(rows).any(axis=1)]
+    rng, schema, judge = np.random.default_rng([seed, 1]), table.schema, fit.held_out.distribution
+    held, held_worth = _sample(schema, fit.held_out.rows, fit.held_out.weights, rng)
+    sample, worth = _sample(schema, table.values, table.row_weights, rng)
+    rows = _completed(held, judge or fit.distribution, seed)
     if not len(rows):
         log.warning("No held-out row could be completed, so this model will give no p-values.")
         return None
-    columns = np.sort(_sample(table.values, table.row_weights, rng), axis=0)
-    return Reference(rows, fit.held_out.distribution, columns)
+    weights = np.full(len(rows), 1 / len(rows))
+    if held_worth < _WORTH_BALANCING * len(sample):
+        others = _completed(sample, judge or fit.distribution, seed + 1)
+        if len(others) > len(rows):
+            weights = balancing_weights(rows, others, judge and fit.distribution)
+    columns = np.sort(sample, axis=0)
+    worths = np.minimum([held_worth, worth], [len(rows), len(columns)]).astype(float)
+    return Reference(rows, weights, judge, columns, worths, find_exclusions(table, columns, worth))
 
 
-def _sample(rows: np.ndarray, weights: np.ndarray, rng: np.random.Generator) -> np.ndarray:
-    """Rows of equal weight, whatever the order of the given ones: all of them, if they are few."""
+def _completed(rows: np.ndarray, distribution: Distribution, seed: int) -> np.ndarray:
+    try:
+        return distribution.draw(rows, seed)
+    except UserError:  # Too many linked gaps for a network's exact inference.
+        return rows[~np.isnan(rows).any(axis=1)]
+
+
+def independent_rows(schema: Schema, rows: np.ndarray, weights: np.ndarray | None = None) -> float:
+    """As how many independent rows these count.
+
+    Among labels, copies of a row come by chance, and each is evidence. Among measurements they do not.
+    """
+    weights = np.ones(len(rows)) if weights is None else weights
+    factors = np.random.default_rng(0).random(rows.shape[1])
+    keys = (np.nan_to_num(rows, nan=-np.pi) * factors).sum(axis=1)
+    _, firsts, ranks = np.unique(keys, return_index=True, return_inverse=True)
+    counts, distinct = np.bincount(ranks, weights), rows[firsts[:: -(-len(firsts) // MOST_ROWS)]]
+    are_measured = any(
+        not field.has_states and len(np.unique(cells)) > _FEW_VALUES
+        for field, cells in zip(schema.fields, distinct.T, strict=True)
+    )
+    if not are_measured and np.allclose(weights, weights.round(), rtol=0, atol=1e-6):
+        return float(weights.sum())
+    # Kish's number. A row that is far commoner than the rest, such as one of zeros, is so by nature.
+    shares = counts.clip(max=np.quantile(counts, _USUAL_COUNTS, method="lower"))
+    shares /= shares.sum()
+    return float(1 / (shares @ shares))
+
+
+def _as_read_later(schema: Schema, rows: np.ndarray) -> np.ndarray:
+    """Where the fit took a blank for a state, a later table has a gap."""
+    blanks = [f.states.index(MISSING_STATE) if MISSING_STATE in f.states else np.nan for f in schema.fields]
+    return rows if np.isnan(blanks).all() else np.where(rows == blanks, np.nan, rows)
+
+
+def _sample(
+    schema: Schema, rows: np.ndarray, weights: np.ndarray, rng: np.random.Generator
+) -> tuple[np.ndarray, float]:
+    """Rows of equal weight, whatever the given ones' order: all of them, if they are few.
+
+    And as how many independent rows the given ones count.
+    """
+    rows = _as_read_later(schema, rows)
     used = (weights > 0) & ~np.isnan(rows).all(axis=1)
     if not used.any():
-        return rows[used]
+        return rows[used], 0.0
     rows, weights = rows if used.all() else rows[used], weights[used]
     firsts, ranks = distinct_rows(rows)
     order = rng.permutation(len(firsts))
-    shares = np.bincount(ranks, weights / weights.sum())[order]
-    # Whole weights are counts. Others are worth their effective number of rows (Kish's).
-    worth = (
-        weights.sum() if np.allclose(weights, weights.round(), rtol=0, atol=1e-6) else 1 / (shares @ shares)
-    )
-    size = max(round(min(float(worth), MOST_ROWS, _MOST_CELLS // rows.shape[1])), 1)
-    return rows[firsts[order[np.searchsorted(shares.cumsum()[:-1], (np.arange(size) + 0.5) / size)]]]
+    counts = np.bincount(ranks, weights)[order]
+    worth = independent_rows(schema, rows[firsts[order]], counts)
+    copies = counts.sum() / min(counts.min(), 1)
+    size = max(round(min(float(copies), MOST_ROWS, _MOST_CELLS // rows.shape[1])), 1)
+    places = np.searchsorted((counts / counts.sum()).cumsum()[:-1], (np.arange(size) + 0.5) / size)
+    return rows[firsts[order[places]]], worth

@@ -8,14 +8,28 @@ import numpy as np
 from drsl_cli.devices import DeviceName
 from drsl_cli.family import Prediction, Stored
 from drsl_cli.monitor import Progress, no_progress
-from drsl_cli.network.inference import MISSING, draw, log_marginal, most_probable, posteriors
+from drsl_cli.network.inference import (
+    MISSING,
+    draw,
+    each_given_the_rest,
+    log_marginal,
+    most_probable,
+    posteriors,
+)
 from drsl_cli.network.model import Network
-from drsl_cli.tables.schema import Schema
+from drsl_cli.tables.schema import MISSING_STATE, Schema
+from drsl_cli.tables.table import UNSEEN
+
+_BLOCK_CELLS = 2**23
+_AS_EXPECTED = 1e6
+"""Added to the log-probability of a cell that has its likeliest state, so that it is blamed last."""
 
 
 @dataclass(frozen=True, eq=False)
 class NetworkDistribution:
     network: Network
+
+    kind = "network"
 
     def score(self, rows: np.ndarray, seed: int = 0, progress: Progress = no_progress) -> np.ndarray:
         return log_marginal(self.network, _codes(rows), progress)
@@ -27,8 +41,11 @@ class NetworkDistribution:
     def sample(self, count: int, seed: int = 0) -> np.ndarray:
         return self.network.sample(count, np.random.default_rng(seed)).codes.astype(np.float64)
 
-    def draw(self, rows: np.ndarray, seed: int = 0, progress: Progress = no_progress) -> np.ndarray:
-        return draw(self.network, _codes(rows), np.random.default_rng(seed), progress).astype(np.float64)
+    def draw(
+        self, rows: np.ndarray, seed: int = 0, progress: Progress = no_progress, *, blanks: bool = False
+    ) -> np.ndarray:
+        rng = np.random.default_rng(seed)
+        return draw(self.network, _codes(rows), rng, progress, blanks=blanks).astype(np.float64)
 
     def predict(
         self,
@@ -39,32 +56,49 @@ class NetworkDistribution:
         progress: Progress = no_progress,
     ) -> Prediction:
         probabilities = np.exp(next(posteriors(self.network, _codes(rows), [column])))
-        return Prediction(probabilities.argmax(axis=1).astype(np.float64), probabilities=probabilities)
+        return Prediction(
+            self._likeliest(column, probabilities).astype(np.float64), probabilities=probabilities
+        )
 
     def surprise(self, rows: np.ndarray, seed: int = 0, progress: Progress = no_progress) -> np.ndarray:
-        return -self.score(rows, seed, progress)
+        """An unknown label counts as a gap, and then as the least probability in its column's table."""
+        unknown = rows == UNSEEN
+        costs = [-np.log(self.network.tables[column].min()) for column in np.flatnonzero(unknown.any(axis=0))]
+        return unknown[:, unknown.any(axis=0)] @ np.array(costs) - self.score(rows, seed, progress)
 
     def blame(
         self, rows: np.ndarray, seed: int = 0, progress: Progress = no_progress
     ) -> tuple[np.ndarray, np.ndarray]:
-        codes, each = _codes(rows), np.arange(len(rows))
-        columns, expected, lowest = (
-            np.full(len(rows), -1),
-            np.full(len(rows), np.nan),
-            np.full(len(rows), np.inf),
-        )
-        observed = np.flatnonzero((codes != MISSING).any(axis=0)).tolist()
-        for column, logs in zip(observed, posteriors(self.network, codes, observed), strict=True):
-            own = np.where(codes[:, column] == MISSING, np.inf, logs[each, codes[:, column]])
-            worse = own < lowest
-            columns[worse], expected[worse], lowest[worse] = column, logs[worse].argmax(axis=1), own[worse]
-            progress("Columns", column + 1, observed[-1] + 1)
+        """An unknown label if there is one, or else the least likely cell that is not as expected."""
+        columns, expected = np.full(len(rows), -1), np.full(len(rows), np.nan)
+        step = max(_BLOCK_CELLS // sum(self.network.sizes), 1)
+        for start in range(0, len(rows), step):
+            block = slice(start, start + step)
+            self._blame(_codes(rows[block]), columns[block], expected[block])
+            if len(rows) > step:
+                progress("Explaining", min(start + step, len(rows)), len(rows))
+        for column in np.flatnonzero((rows == UNSEEN).any(axis=0)).tolist():
+            own = rows[:, column] == UNSEEN
+            columns[own], expected[own] = column, self.predict(rows[own], column).values
         return columns, expected
+
+    def _blame(self, codes: np.ndarray, columns: np.ndarray, expected: np.ndarray) -> None:
+        each, lowest = np.arange(len(codes)), np.full(len(codes), np.inf)
+        for column, logs in enumerate(each_given_the_rest(self.network, codes)):
+            cells, likeliest = codes[:, column], self._likeliest(column, logs)
+            own = np.where(cells == MISSING, np.inf, logs[each, cells] + _AS_EXPECTED * (cells == likeliest))
+            worse = own < lowest
+            columns[worse], expected[worse], lowest[worse] = column, likeliest[worse], own[worse]
+
+    def _likeliest(self, column: int, chances: np.ndarray) -> np.ndarray:
+        """Being blank is no guess."""
+        is_blank = [state == MISSING_STATE for state in self.network.states[column]]
+        return np.where(is_blank, -np.inf, chances).argmax(axis=1)
 
     def stored(self) -> Stored:
         network = self.network
         tables = {f"table.{node}": table for node, table in enumerate(network.tables)}
-        return Stored("network", {"states": network.states, "parents": network.parents}, tables)
+        return Stored(self.kind, {"states": network.states, "parents": network.parents}, tables)
 
 
 def load(stored: Stored, schema: Schema, device: DeviceName) -> NetworkDistribution:

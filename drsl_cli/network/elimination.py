@@ -1,7 +1,9 @@
 """Planning exact inference: which gaps hang together, and in what order to eliminate them."""
 
+import heapq
 import math
 from collections.abc import Iterator, Sequence
+from typing import NamedTuple
 
 import numpy as np
 
@@ -12,8 +14,14 @@ from drsl_cli.network.model import Network, topological_order
 MAX_FACTOR_CELLS = 1_000_000
 _BLOCK_CELLS = 4_000_000
 
-Task = tuple[list[int], np.ndarray]
-"""A group of gaps in its order of elimination, and as many of its rows as fit in memory at a time."""
+
+class Task(NamedTuple):
+    """A group of gaps in its order of elimination, and some rows that have it."""
+
+    order: list[int]
+    rows: np.ndarray
+    capacity: int
+    """The most rows that fit in memory at a time."""
 
 
 def ancestors(network: Network, marked: np.ndarray) -> np.ndarray:
@@ -44,8 +52,11 @@ def gap_tasks(network: Network, gaps: np.ndarray, progress: Progress, kept: np.n
     """Every group of gaps among the `kept` variables."""
     neighbours, step = moral_neighbours(network, kept), max(_BLOCK_CELLS // len(kept), 1)
     for start in range(0, len(gaps), step):
-        for group, rows in _groups(gaps[start : start + step] & kept, neighbours):
-            yield from in_batches(network, neighbours, group, start + rows)
+        # All are planned first, so that a row past the limit is refused before any work is done.
+        groups = _groups(gaps[start : start + step] & kept, neighbours)
+        yield from [
+            task for group, rows in groups for task in in_batches(network, neighbours, group, start + rows)
+        ]
         if len(gaps) > step:
             progress("Rows", min(start + step, len(gaps)), len(gaps))
 
@@ -66,7 +77,7 @@ def in_batches(
         )
     batch = max(_BLOCK_CELLS // max(sum(cells), len(neighbours)), 1)
     for first in range(0, len(rows), batch):
-        yield order, rows[first : first + batch]
+        yield Task(order, rows[first : first + batch], batch)
 
 
 def groups_around(
@@ -124,13 +135,17 @@ def _elimination_order(
     def product_cells(node: int) -> int:
         return sizes[node] * math.prod(sizes[other] for other in neighbours[node])
 
-    waiting = {node: product_cells(node) for node in sorted(neighbours)}
+    waiting = {node: product_cells(node) for node in neighbours}
+    queue = sorted((node == last, size, node) for node, size in waiting.items())
     order, cells = [], []
     while waiting:
-        node = min(waiting, key=lambda node: (node == last, waiting[node]))
+        _, size, node = heapq.heappop(queue)
+        if waiting.get(node) != size:  # An entry that a later one has replaced.
+            continue
         order.append(node)
         cells.append(waiting.pop(node))
         for other in neighbours[node]:
             neighbours[other] = (neighbours[other] | neighbours[node]) - {node, other}
             waiting[other] = product_cells(other)
+            heapq.heappush(queue, (other == last, waiting[other], other))
     return order, cells

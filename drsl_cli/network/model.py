@@ -3,6 +3,7 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from graphlib import TopologicalSorter
 
 import numpy as np
@@ -23,7 +24,7 @@ class Network:
     parents: tuple[tuple[int, ...], ...]
     tables: tuple[np.ndarray, ...]
 
-    @property
+    @cached_property
     def sizes(self) -> tuple[int, ...]:
         return tuple(map(len, self.states))
 

@@ -75,7 +75,7 @@ def read_like(
     """Every data row of the file, in the schema's columns, with NaN for a gap.
 
     A label that is no state is UNSEEN if `unseen_labels`, and is otherwise refused.
-    A column in `optional` may be absent, and is then all gaps.
+    A column in `optional` may be absent, and is then all gaps. It may always hold such labels.
     The schema's markers of a missing cell hold, unless the options give others.
     """
     if options.missing is None:
@@ -103,7 +103,7 @@ def read_like(
         field = schema.fields[j]
         notation = Notation(column.decimal if _shows_mark(column) else usual, column.grouping)
         if field.has_states:
-            values[:, j], notation = _codes(column, field, notation, unseen_labels)
+            values[:, j], notation = _codes(column, field, notation, unseen_labels or field.name in optional)
         else:
             values[:, j] = _numbers(column)
         notations[position] = notation

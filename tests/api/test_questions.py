@@ -1,6 +1,8 @@
 """Each question, asked of each kind of model through its method and through its command."""
 
 import io
+import subprocess
+import sys
 from functools import cache
 
 import numpy as np
@@ -10,7 +12,7 @@ import pytest
 from drsl_cli.api import BayesianNetwork, Blend, MixMG, UserError, load
 from drsl_cli.commands.main import main
 from tests.api.estimators import quick
-from tests.models.samples import fixture, measurements, survey
+from tests.models.samples import fixture, measurements, survey, x_columns
 
 MODELS = ["mixmg", "nngbn", "blend", "network"]
 each_model = pytest.mark.parametrize("name", MODELS)
@@ -202,6 +204,79 @@ def test_draws_keep_the_given_cells_and_vary_in_the_gaps(name, drsl):
         assert (cells[:, ~gaps] == cells[0, ~gaps]).all()
         assert (cells[:, gaps] != cells[0, gaps]).any()
     assert "no number of draws" in drsl("impute", frame, "--draws", "0", status=2)[1]
+
+
+@pytest.mark.parametrize("name", ["network"])
+def test_an_unknown_label_is_an_outlier_and_does_no_harm_as_a_target(name, drsl):
+    frame = rows_for(name, 30, 1)
+    typed = frame.assign(ground=frame.ground.mask(frame.index == 4, "drry"))
+    for found in (drsl("outliers", typed)[0], fitted(name).outliers(typed)):
+        assert found.loc[4, ["column", "value"]].tolist() == ["ground", "drry"]
+        assert found.surprise[4] > fitted(name).outliers(typed.replace("drry", None)).surprise[4]
+    expected = fitted(name).predict(frame, "ground")
+    pd.testing.assert_frame_equal(fitted(name).predict(typed, "ground"), expected)
+    np.testing.assert_allclose(drsl("predict", typed, "--target", "ground")[0].dry, expected.dry)
+    assert "none of the model's states" in drsl("predict", typed, "--target", "coin", status=2)[1]
+
+
+@pytest.mark.parametrize("name", ["blend"])
+def test_a_label_that_is_as_expected_is_not_blamed(name):
+    found = fitted(name).outliers(rows_for(name, 300, 1))
+    assert not (found.value == found.expected).any()
+
+
+@pytest.mark.parametrize("estimator", [Blend, BayesianNetwork])
+def test_values_that_rule_each_other_out_are_refused(estimator):
+    frame = survey(400).assign(hurt=lambda rows: np.where(rows.slips == 5, "yes", "no"))
+    model = estimator(random_state=0).fit(frame)
+    with pytest.raises(UserError, match="'slips=0' is impossible with 'hurt=yes'"):
+        model.query("ground", {"hurt": "yes", "slips": 0})
+    assert model.query("ground", {"hurt": "yes", "slips": 5})["=wet"] > 0.8
+
+
+def test_blanks_that_were_a_state_are_sampled_but_neither_filled_in_nor_missed(tmp_path, capsys):
+    file, model, out = tmp_path / "rows.csv", str(tmp_path / "fit"), tmp_path / "out.csv"
+    frame = survey(600)
+    frame.assign(ground=frame.ground.mask(frame.coin)).to_csv(file, index=False)
+    assert main(["fit", str(file), "--out", model, "model=skeleton", "dataset.blanks=state"]) == 0
+
+    def answer(*words):
+        assert main([*words, "--out", str(out)]) == 0
+        return pd.read_csv(out)
+
+    assert answer("impute", model, str(file), "--draws", "2").ground.notna().all()
+    assert answer("sample", model, "-n", "200", "--given", "coin=True").ground.isna().mean() > 0.9
+    assert "(missing)" not in set(answer("predict", model, str(file), "--target", "ground").prediction)
+    answer("outliers", model, str(file))
+    assert "'ground'" not in capsys.readouterr().err.splitlines()[-1]
+
+
+@pytest.mark.parametrize("name", ["nngbn"])
+def test_nngbns_rough_answers_are_its_own_where_x_is_whole(name):
+    density = fitted(name)._model.distribution
+    rows, x = density.scaling.apply(rows_for(name, 20, 1).to_numpy()), x_columns(fitted(name)._model)
+    y = np.setdiff1d(range(3), x)
+    np.testing.assert_allclose(density.rough.score(rows, 0), density.answers.score(rows, 0))
+    rough, true = (own.without_each(rows, 0)[:, y] for own in (density.rough, density.answers))
+    np.testing.assert_allclose(rough, true)
+
+
+def test_the_commands_load_no_heavy_library(tmp_path):
+    lines = []
+    for name in ("mixmg", "blend", "network"):
+        model, file, frame = str(tmp_path / name), str(tmp_path / f"{name}.csv"), rows_for(name, 20, 1)
+        fitted(name).save(model)
+        with_gaps(frame, 0.2).to_csv(file, index=False)
+        target, given = f"--target={frame.columns[0]}", f"--given={frame.columns[2]}={frame.iloc[0, 2]}"
+        lines += [[command, model, file] for command in ("score", "impute", "outliers")]
+        lines += [["impute", model, file, "--draws=2"], ["predict", model, file, target]]
+        lines += [["sample", model, "-n5"], ["sample", model, "-n5", given], ["query", model, target, given]]
+    program = (
+        f"import sys; from drsl_cli.commands.main import main; assert not any(map(main, {lines}));"
+        "print({'torch', 'sklearn', 'numba', 'matplotlib', 'scipy.stats'} & set(sys.modules))"
+    )
+    done = subprocess.run([sys.executable, "-c", program], capture_output=True, text=True, check=True)
+    assert done.stdout.splitlines()[-1] == "set()"
 
 
 def test_an_array_names_its_columns_by_position():

@@ -10,7 +10,7 @@ from drsl_cli.datasets.loaders import ASIA
 from drsl_cli.errors import UserError
 from drsl_cli.network import elimination
 from drsl_cli.network.bif.reading import read_bif
-from drsl_cli.network.inference import draw, log_marginal, most_probable, posteriors
+from drsl_cli.network.inference import draw, each_given_the_rest, log_marginal, most_probable, posteriors
 from drsl_cli.network.model import Network
 from drsl_cli.tables.schema import MISSING_STATE
 
@@ -110,6 +110,25 @@ def test_only_gaps_that_hang_together_meet_the_limit():
 def test_a_gap_is_never_filled_with_the_blank_state():
     network = Network(("v",), (("a", "b", MISSING_STATE),), ((),), (np.array([[0.1, 0.2, 0.7]]),))
     assert most_probable(network, np.array([[-1]])).tolist() == [[1]]
+
+
+def test_draws_are_given_that_no_gap_is_blank():
+    tables = np.array([[0.5, 0.5]]), np.array([[0.1, 0.9], [0.7, 0.3]])
+    network = Network(("u", "v"), (("a", "b"), ("c", MISSING_STATE)), ((), (0,)), tables)
+    gaps, rng = np.full((4000, 2), -1), np.random.default_rng(0)
+    np.testing.assert_allclose(draw(network, gaps, rng, blanks=False).mean(axis=0), [7 / 8, 0], atol=0.02)
+    np.testing.assert_allclose(draw(network, gaps, rng).mean(axis=0), [0.5, 0.6], atol=0.03)
+
+
+@given(st.integers(0, 1000))
+def test_each_cell_given_the_rest_is_a_ratio_of_marginals(seed):
+    rng = np.random.default_rng(seed)
+    network = random_network(rng, 6)
+    codes = np.where(rng.random((40, 6)) < rng.random(), -1, network.sample(40, rng).codes)
+    for column, logs in enumerate(each_given_the_rest(network, codes)):
+        seen, is_own = codes[:, column] >= 0, np.arange(6) == column
+        joint = [log_marginal(network, np.where(is_own, state, codes)) for state in range(logs.shape[1])]
+        np.testing.assert_allclose(logs[seen], (joint - logsumexp(joint, axis=0)).T[seen], atol=1e-9)
 
 
 def test_an_impossible_row_scores_minus_infinity():

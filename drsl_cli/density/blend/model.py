@@ -31,6 +31,8 @@ class BlendModel:
     """For each of the layout's numeric columns."""
     typical: Typical
 
+    kind = "blend"
+
     def score(self, rows: np.ndarray, seed: int = 0, progress: Progress = no_progress) -> np.ndarray:
         blocks = self.ensemble.ask(
             lambda read: self.ensemble.overall(read.terms)[0], rows, progress, "Scoring"
@@ -49,7 +51,9 @@ class BlendModel:
         empty = np.full((count, self.ensemble.layout.width), np.nan)
         return self._complete(empty, rng.choice(len(chances), count, p=chances), rng)
 
-    def draw(self, rows: np.ndarray, seed: int = 0, progress: Progress = no_progress) -> np.ndarray:
+    def draw(
+        self, rows: np.ndarray, seed: int = 0, progress: Progress = no_progress, *, blanks: bool = False
+    ) -> np.ndarray:
         rng, result, incomplete = np.random.default_rng(seed), rows.copy(), np.isnan(rows).any(axis=1)
         components = draw_components(self.ensemble, rows[incomplete], rng, progress)
         result[incomplete] = self._complete(rows[incomplete], components, rng)

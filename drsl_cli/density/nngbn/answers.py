@@ -1,12 +1,14 @@
 """NN-GBN's answers: exact where x is observed, and otherwise estimated from weighted draws of x."""
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 import torch
 from torch import Tensor
 
 from drsl_cli.density.answers import Slice
+from drsl_cli.density.mixture.answers import MixtureAnswers
 from drsl_cli.density.nngbn.model import NNGBN
 
 _FEW_DRAWS = 8
@@ -55,6 +57,46 @@ class NNGBNAnswers:
 
     def _tensor(self, rows: np.ndarray) -> Tensor:
         return torch.tensor(np.ascontiguousarray(rows), device=self.model.layers[0].device)
+
+
+class RoughNNGBNAnswers(NNGBNAnswers):
+    """With no draws: a gap in x takes its mean given the rest of x, and y has no say in that."""
+
+    def condition(self, rows: np.ndarray, seed: int) -> tuple[np.ndarray, np.ndarray]:
+        x_scores, filled = self._with_x(rows, seed)
+        y_scores, filled = self._given_x(filled, seed)
+        return x_scores + y_scores, filled
+
+    def without_each(self, rows: np.ndarray, seed: int) -> np.ndarray:
+        structure, scores = self.model.structure, np.empty(rows.shape)
+        x_scores, filled = self._with_x(rows, seed)
+        scores[:, structure.x] = self._mixture.without_each(rows[:, structure.x], seed)
+        scores[:, structure.x] += self._given_x(filled, seed)[0][:, None]
+        for column in structure.y:
+            rest = np.where(np.arange(rows.shape[1]) == column, np.nan, filled)
+            scores[:, column] = x_scores + self._given_x(rest, seed)[0]
+        return scores
+
+    def _with_x(self, rows: np.ndarray, seed: int) -> tuple[np.ndarray, np.ndarray]:
+        x, filled = self.model.structure.x, rows.copy()
+        scores, filled[:, x] = self._mixture.condition(rows[:, x], seed)
+        filled[:, x] = np.nan_to_num(filled[:, x])  # After an overflow.
+        return scores, filled
+
+    def _given_x(self, rows: np.ndarray, seed: int) -> tuple[np.ndarray, np.ndarray]:
+        """The log-density of the observed y, and the filled rows, where x is complete."""
+        scores, filled = np.empty(len(rows)), rows.copy()
+        for block in self.model.completions(self._tensor(rows), _generator(seed)):
+            own = block.rows.cpu().numpy()
+            scores[own] = block.terms[:, 0].cpu().numpy()
+            filled[own[:, None], self.model.structure.y] = block.y[:, 0].cpu().numpy()
+        return scores, filled
+
+    @cached_property
+    def _mixture(self) -> MixtureAnswers:
+        return MixtureAnswers(
+            **{key: part.cpu().numpy() for key, part in self.model.mixture.tensors().items()}
+        )
 
 
 def _generator(seed: int) -> torch.Generator:

@@ -5,7 +5,7 @@ import torch
 from drsl_cli.density.answers import Answers, GuardedAnswers
 from drsl_cli.density.distribution import ScaledDensity, guard_share
 from drsl_cli.density.mixture.answers import MixtureAnswers
-from drsl_cli.density.nngbn.answers import NNGBNAnswers
+from drsl_cli.density.nngbn.answers import NNGBNAnswers, RoughNNGBNAnswers
 from drsl_cli.density.nngbn.model import NNGBN
 from drsl_cli.devices import DeviceName, select_device
 from drsl_cli.family import Stored
@@ -20,7 +20,9 @@ def load(stored: Stored, schema: Schema, device: DeviceName) -> ScaledDensity:
         for name, array in stored.arrays.items()
         if name.startswith(prefix)
     }
-    answers: Answers = NNGBNAnswers(NNGBN.from_tensors(tensors))
+    model = NNGBN.from_tensors(tensors)
+    both: list[Answers] = [NNGBNAnswers(model), RoughNNGBNAnswers(model)]
     if share:
-        answers = GuardedAnswers(answers, MixtureAnswers.of(stored.arrays, ("density.fallback.", 1.0)), share)
-    return ScaledDensity(stored, answers)
+        fallback = MixtureAnswers.of(stored.arrays, ("density.fallback.", 1.0))
+        both = [GuardedAnswers(answers, fallback, share) for answers in both]
+    return ScaledDensity(stored, *both)

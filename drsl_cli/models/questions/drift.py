@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import chdtrc, kolmogorov, ndtr
 
-from drsl_cli.models.reference import Reference
+from drsl_cli.models.reference import Reference, independent_rows
 from drsl_cli.tables.schema import Schema
 
 LEVEL = 0.04
@@ -31,23 +31,29 @@ class Drift:
 
 def find_drift(schema: Schema, reference: Reference, rows: np.ndarray, p_values: np.ndarray) -> Drift:
     """Gaps are no drift: each column is judged by the cells that it has."""
-    tests = {}
+    tests, (held_worth, worth) = {}, reference.worth
+    repetitions = len(reference.columns) / worth, len(rows) / independent_rows(schema, rows)
     for field, known, cells in zip(schema.fields, reference.columns.T, rows.T, strict=True):
         known, cells = known[~np.isnan(known)], cells[~np.isnan(cells)]
         if len(known) and len(cells):
-            tests[field.name] = (_compare_labels if field.has_states else _compare_numbers)(known, cells)
+            inflation = np.average(repetitions, weights=[1 / len(known), 1 / len(cells)])
+            compare = _compare_labels if field.has_states else _compare_numbers
+            tests[field.name] = compare(known, cells, inflation)
     changed = [name for name, (p, _) in tests.items() if p * len(tests) < LEVEL * _COLUMNS_SHARE]
 
     # Mann and Whitney's test, for which the mean p-value is the statistic.
     ranks = p_values[~np.isnan(rows).all(axis=1)]
     excess = 0.5 - ranks.mean() if len(ranks) else 0.0
-    error = np.sqrt((1 / max(len(ranks), 1) + 1 / len(reference.rows)) / 12)
+    error = np.sqrt((1 / max(len(ranks) / repetitions[1], 1) + 1 / held_worth) / 12)
     surprising = excess > _LEAST_EXCESS and ndtr(-excess / error) < LEVEL * (1 - _COLUMNS_SHARE)
     return Drift(tuple(sorted(changed, key=lambda name: -tests[name][1])), bool(surprising))
 
 
-def _compare_numbers(known: np.ndarray, cells: np.ndarray) -> tuple[float, float]:
-    """Kolmogorov and Smirnov's p-value and distance. `known` is sorted."""
+def _compare_numbers(known: np.ndarray, cells: np.ndarray, inflation: float = 1.0) -> tuple[float, float]:
+    """Kolmogorov and Smirnov's p-value and distance. `known` is sorted.
+
+    Repeated rows make a difference vary more than independent ones would, by `inflation`.
+    """
     cells = np.sort(cells)
     distance = max(
         np.abs(
@@ -56,10 +62,10 @@ def _compare_numbers(known: np.ndarray, cells: np.ndarray) -> tuple[float, float
         ).max()
         for side in ("left", "right")
     )
-    return kolmogorov(distance / np.sqrt(1 / len(known) + 1 / len(cells))), distance
+    return kolmogorov(distance / np.sqrt(inflation * (1 / len(known) + 1 / len(cells)))), distance
 
 
-def _compare_labels(known: np.ndarray, cells: np.ndarray) -> tuple[float, float]:
+def _compare_labels(known: np.ndarray, cells: np.ndarray, inflation: float = 1.0) -> tuple[float, float]:
     """The p-value of Pearson's test, and the total variation distance. Rare states are pooled."""
     states, codes = np.unique(np.concatenate([known, cells]), return_inverse=True)
     counts = np.array([np.bincount(part, minlength=len(states)) for part in np.split(codes, [len(known)])])
@@ -74,4 +80,4 @@ def _compare_labels(known: np.ndarray, cells: np.ndarray) -> tuple[float, float]
         return 1.0, 0.0
     expected = shares * counts.sum(axis=0)
     distance = np.abs(counts[0] / len(known) - counts[1] / len(cells)).sum() / 2
-    return chdtrc(counts.shape[1] - 1, (np.square(counts - expected) / expected).sum()), distance
+    return chdtrc(counts.shape[1] - 1, (np.square(counts - expected) / expected).sum() / inflation), distance

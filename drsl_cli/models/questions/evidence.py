@@ -48,6 +48,7 @@ def evidence_row(model: FittedModel, given: Mapping[int, object]) -> np.ndarray:
     for column, value in given.items():
         row[0, column] = (_state if fields[column].has_states else _number)(fields[column], str(value))
     if given:
+        _refuse_exclusions(model, row[0], given)
         whole = model.score(row)[0]
         if not np.isfinite(whole):
             raise UserError("The model gives this evidence no probability at all", "Check the given values")
@@ -64,7 +65,20 @@ def sample_given(
 ) -> np.ndarray:
     if not given:
         return model.sample(count, seed)
-    return model.distribution.draw(evidence_row(model, given).repeat(count, axis=0), seed, progress)
+    rows = evidence_row(model, given).repeat(count, axis=0)
+    return model.distribution.draw(rows, seed, progress, blanks=True)
+
+
+def _refuse_exclusions(model: FittedModel, row: np.ndarray, given: Mapping[int, object]) -> None:
+    if model.reference is None:
+        return
+    columns, values = model.reference.exclusions[:, ::2].astype(int), model.reference.exclusions[:, 1::2]
+    for pair in columns[(row[columns] == values).all(axis=1)][:1]:
+        first, second = (quoted(f"{model.schema.names[column]}={given[column]}") for column in pair)
+        raise UserError(
+            f"{first} is impossible with {second}: each is common in the training rows, but none has both",
+            "Change one of them, or leave it out",
+        )
 
 
 def _state(field: Field, text: str) -> float:

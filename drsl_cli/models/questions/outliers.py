@@ -1,6 +1,7 @@
 """Which rows are unusual, how sure that is, and which cell is to blame."""
 
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
@@ -55,6 +56,12 @@ def find_outliers(
     return Outliers(surprises, p, *model.distribution.blame(rows, seed, progress), drift)
 
 
+def drift_of(model: FittedModel, rows: np.ndarray, seed: int = 0) -> Drift | None:
+    """That of `find_outliers`, which spares blaming."""
+    p = _measure(model, rows, seed, no_progress)[1]
+    return model.reference and find_drift(model.schema, model.reference, rows, p)
+
+
 def most_unusual(
     model: FittedModel, rows: np.ndarray, count: int, seed: int = 0, progress: Progress = no_progress
 ) -> tuple[np.ndarray, Outliers]:
@@ -73,9 +80,8 @@ def _measure(
         return surprises, np.full(len(rows), np.nan)
     judge = reference.judge or model.distribution
     judged = judge.surprise(rows, seed, progress) if reference.judge else surprises
-    return surprises, p_values(
-        rows, judged, reference.rows, lambda masked: judge.surprise(masked, seed, progress), seed
-    )
+    surprise = partial(judge.surprise, seed=seed, progress=progress)
+    return surprises, p_values(rows, judged, reference, surprise, seed)
 
 
 def _worst_first(surprises: np.ndarray, p: np.ndarray, filled: np.ndarray) -> np.ndarray:

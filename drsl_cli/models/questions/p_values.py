@@ -9,6 +9,7 @@ from collections.abc import Callable
 
 import numpy as np
 
+from drsl_cli.models.reference import Reference
 from drsl_cli.tables.split import distinct_rows
 
 Surprise = Callable[[np.ndarray], np.ndarray]
@@ -22,12 +23,15 @@ _RIDGE, _SWEEPS = 10.0, 5
 _TAIL_ROWS = 10
 _BLOCK_ROWS = 8192
 _LARGEST = 1e200
+_DECIMALS = 8
+"""Surprises that differ only by rounding errors are ties."""
 
 
 def p_values(
-    rows: np.ndarray, surprises: np.ndarray, held: np.ndarray, surprise: Surprise, seed: int
+    rows: np.ndarray, surprises: np.ndarray, reference: Reference, surprise: Surprise, seed: int
 ) -> np.ndarray:
-    """For each row, the share of rows like the `held` ones that would be at least as surprising."""
+    """For each row, the share of rows like the held-out ones that would be at least as surprising."""
+    held, worth = reference.rows, reference.worth[0]
     gaps, result = np.isnan(rows), np.ones(len(rows))
     surprises = surprises.clip(max=_LARGEST)
     firsts, patterns = distinct_rows(np.packbits(gaps, axis=1))
@@ -36,27 +40,31 @@ def p_values(
     if len(common):
         known = _masked_surprises(held, gaps[firsts[common]].repeat(len(held), axis=0), surprise)
         for pattern, own in zip(common, known.reshape(len(common), -1), strict=True):
-            result[patterns == pattern] = tail_shares(surprises[patterns == pattern], own, len(held))
+            result[patterns == pattern] = tail_shares(
+                surprises[patterns == pattern], own, reference.weights, worth
+            )
     rare = (sizes[patterns] > 0) & ~np.isin(patterns, common)
     if rare.any():
-        result[rare] = _shared(gaps[rare], surprises[rare], held, surprise, np.random.default_rng(seed))
+        result[rare] = _shared(gaps[rare], surprises[rare], reference, surprise, np.random.default_rng(seed))
     return result
 
 
-def tail_shares(values: np.ndarray, known: np.ndarray, independent: int) -> np.ndarray:
+def tail_shares(values: np.ndarray, known: np.ndarray, weights: np.ndarray, independent: float) -> np.ndarray:
     """The share of `known` above each value, and half of those equal to it. They count as `independent`.
 
-    Beyond the largest, ranks say only 1 / (n + 1), and no row of a long file could pass a false discovery
-    rate. There the share falls as for an exponential tail whose scale is learnt from the last few rows.
+    The k-th largest of n has k / (n + 1), and the share is interpolated between them. Beyond the largest,
+    ranks say only 1 / (n + 1), and no row of a long file could pass a false discovery rate. There the share
+    falls as for an exponential tail whose scale is learnt from the last few rows.
     """
-    known = np.sort(known)
-    slack = 1e-9 * (1 + np.abs(values))
-    below = (np.searchsorted(known, values - slack) + np.searchsorted(known, values + slack)) / 2
-    shares = (1 + independent * (1 - below / len(known))) / (independent + 1)
-    last = min(_TAIL_ROWS, independent // 2)
-    tail = known[-1 - round(last * len(known) / independent) :]
+    values, known = values.round(_DECIMALS), known.round(_DECIMALS)
+    points, places = np.unique(known, return_inverse=True)
+    masses = np.bincount(places, weights / weights.sum())
+    ranks = independent * (1 - masses.cumsum() + masses / 2) + 0.5
+    shares = np.interp(values, points, ranks.clip(min=1), independent + 1, 1) / (independent + 1)
+    last = min(_TAIL_ROWS, int(independent // 2))
+    tail = np.sort(known)[-1 - round(last * len(known) / independent) :]
     if (reach := last * (tail.mean() - tail[0])) > 0:
-        shares *= (1 + (values - known[-1]).clip(min=0) / (reach + known[-1] - tail[0])) ** -last
+        shares *= (1 + (values - tail[-1]).clip(min=0) / (reach + tail[-1] - tail[0])) ** -last
     return shares
 
 
@@ -71,9 +79,13 @@ def _masked_surprises(held: np.ndarray, masks: np.ndarray, surprise: Surprise) -
 
 
 def _shared(
-    gaps: np.ndarray, surprises: np.ndarray, held: np.ndarray, surprise: Surprise, rng: np.random.Generator
+    gaps: np.ndarray,
+    surprises: np.ndarray,
+    reference: Reference,
+    surprise: Surprise,
+    rng: np.random.Generator,
 ) -> np.ndarray:
-    counts = gaps.sum(axis=1)
+    held, counts = reference.rows, gaps.sum(axis=1)
     strata = np.searchsorted(np.quantile(counts, np.arange(1, _STRATA) / _STRATA), counts)
     members = [np.flatnonzero(strata == stratum) for stratum in np.unique(strata)]
     each = len(held) * max(_passes(held) // len(members), 1)
@@ -84,7 +96,9 @@ def _shared(
     known, surprises = known - expected(masks), surprises - expected(gaps)
     result = np.empty(len(gaps))
     for own, others in zip(members, known.reshape(len(members), -1), strict=True):
-        result[own] = tail_shares(surprises[own], others, len(held))
+        result[own] = tail_shares(
+            surprises[own], others, np.resize(reference.weights, each), reference.worth[0]
+        )
     return result
 
 

@@ -19,7 +19,10 @@ log = logging.getLogger(__name__)
 
 DEFAULT_LEVEL = 0.9
 _CHECKED_ROWS = 1000
-_CORRECTIONS = 2
+_CORRECTIONS = 3
+_SAFE_STEP = 0.25
+"""Of the probability outside the interval. A smaller step is taken without trying it."""
+_NOTED_CHANGE = 0.02
 _QUERY_LEVELS = (0.05, 0.25, 0.5, 0.75, 0.95)
 
 
@@ -48,7 +51,7 @@ def _ends(level: float) -> list[float]:
 
 
 def _covering_level(model: FittedModel, gaps: np.ndarray, column: int, level: float, seed: int) -> float:
-    """The model's own level, unless held-out rows with such gaps clearly show another coverage.
+    """The model's own level, unless held-out rows with such gaps show another coverage.
 
     A robust model is wider than its data on purpose, so its own intervals can cover too much.
     """
@@ -62,17 +65,26 @@ def _covering_level(model: FittedModel, gaps: np.ndarray, column: int, level: fl
     def coverage(nominal: float) -> float:
         ends = judge.predict(held, column, _ends(nominal), seed).quantiles
         assert ends is not None
-        return (np.count_nonzero((ends[:, 0] <= truth) & (truth <= ends[:, 1])) + level) / (len(truth) + 1)
+        is_within = (ends[:, 0] <= truth) & (truth <= ends[:, 1])
+        share = np.average(is_within, weights=reference.weights[:_CHECKED_ROWS])
+        return float(share * len(truth) + level) / (len(truth) + 1)
 
-    if abs(coverage(level) - level) <= 2 * np.sqrt(level * (1 - level) / len(truth)):
+    # James and Stein's rule: mend only as much of the difference as chance does not explain.
+    excess, variance = coverage(level) - level, level * (1 - level) / min(reference.worth[0], len(truth))
+    if excess**2 <= variance:
         return level
-    tried = [level]
+    aim, best = level + variance / excess, level
     for _ in range(_CORRECTIONS):
         # Each step widens the interval by the factor that would be right for normal errors.
-        width = erfinv(tried[-1]) * erfinv(level) / erfinv(coverage(tried[-1]))
-        tried.append(float(erf(width).clip(1e-3, 1 - 1e-6)))
-    best = min(tried, key=lambda nominal: abs(coverage(nominal) - level))
-    if best != level:
+        step = float(erf(erfinv(best) * erfinv(aim) / erfinv(coverage(best))).clip(1e-3, 1 - 1e-6))
+        miss = abs(coverage(best) - aim)
+        if miss < _SAFE_STEP * (1 - level):
+            best = step
+            break
+        if abs(coverage(step) - aim) >= miss:  # As where most rows share one value.
+            break
+        best = step
+    if abs(best - level) >= _NOTED_CHANGE:
         log.info(
             "The model's own %g%% intervals cover %.0f%% of held-out rows, so these are its %.0f%% ones.",
             *(100 * share for share in (level, coverage(level), best)),

@@ -17,9 +17,10 @@ def rows_of(rng, count, shift=0.0, towns=0.5):
 
 def drift_of(rng, rows, power=1):
     known = rows_of(rng, 600)
-    return find_drift(
-        SCHEMA, Reference(known, None, np.sort(known, axis=0)), rows, rng.random(len(rows)) ** power
+    reference = Reference(
+        known, np.full(600, 1 / 600), None, np.sort(known, axis=0), np.array([600, 600]), np.empty((0, 4))
     )
+    return find_drift(SCHEMA, reference, rows, rng.random(len(rows)) ** power)
 
 
 def test_the_tests_are_scipys():
@@ -42,6 +43,13 @@ def test_rows_like_the_training_rows_seldom_drift_with_or_without_gaps(count):
         np.where(rng.random((count, 3)) < turn % 2 * 0.4, np.nan, rows_of(rng, count)) for turn in range(300)
     )
     assert np.mean([bool(drift_of(rng, rows)) for rows in tables]) <= 0.05
+
+
+def test_repeats_among_measurements_are_no_evidence_of_drift():
+    rng = np.random.default_rng(0)
+    assert (
+        np.mean([bool(drift_of(rng, rows_of(rng, 60).repeat(8, axis=0)).columns) for _ in range(100)]) <= 0.05
+    )
 
 
 def test_drift_names_the_columns_that_changed_the_most_first():

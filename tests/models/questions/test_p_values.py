@@ -5,6 +5,7 @@ from hypothesis import strategies as st
 from scipy.stats import chi2, false_discovery_control
 
 from drsl_cli.models.questions.p_values import discoveries, p_values, tail_shares
+from drsl_cli.models.reference import Reference
 
 WIDTH = 14
 SCALES = np.geomspace(0.01, 100, WIDTH)
@@ -23,7 +24,8 @@ def test_p_values_follow_the_exact_ones_whatever_the_gaps(share):
     cells = np.count_nonzero(~np.isnan(rows), axis=1)
     exact = np.where(cells, chi2.sf(np.nansum(np.square(rows / SCALES), axis=1), cells), 1)
 
-    found = p_values(rows, surprise(rows), held, surprise, seed=0)
+    reference = Reference(held, np.full(2000, 1 / 2000), None, held, np.array([2000, 2000]), np.empty((0, 4)))
+    found = p_values(rows, surprise(rows), reference, surprise, seed=0)
 
     assert np.abs(found - exact).mean() < 0.03
     for part in (cells >= np.median(cells), cells <= np.median(cells)):
@@ -33,12 +35,22 @@ def test_p_values_follow_the_exact_ones_whatever_the_gaps(share):
 
 def test_within_the_known_values_a_share_is_a_rank():
     known = np.arange(99.0)
-    np.testing.assert_allclose(tail_shares(np.array([-1, 48.5, 49, 97.5]), known, 99), [1, 0.51, 0.505, 0.02])
+    found = tail_shares(np.array([-1, 48.5, 49, 97.5]), known, np.ones(99), 99)
+    np.testing.assert_allclose(found, [1, 0.505, 0.5, 0.015])
+
+
+def test_a_weight_acts_as_copies_and_a_tie_counts_half():
+    values, known, weights = np.arange(5.0), np.arange(1.0, 4), np.array([70, 20, 9])
+    found = tail_shares(values[1:4], known, weights, 99)
+    np.testing.assert_allclose(found, tail_shares(values[1:4], known.repeat(weights), np.ones(99), 99))
+    np.testing.assert_allclose(found, [0.645, 0.195, 0.05])
 
 
 def test_beyond_them_it_keeps_falling_but_overstates_no_exponential_tail():
     rng, values = np.random.default_rng(0), np.array([8.0, 12, 30, 1000])
-    shares = np.mean([tail_shares(values, rng.exponential(size=200), 200) for _ in range(200)], axis=0)
+    shares = np.mean(
+        [tail_shares(values, rng.exponential(size=200), np.ones(200), 200) for _ in range(200)], axis=0
+    )
     assert (np.diff(shares) < 0).all()
     assert (shares > np.exp(-values)).all()
     assert shares[-1] < 1e-12

@@ -13,6 +13,8 @@ from drsl_cli.density.blend.members import Members, extend
 
 _ARBITRARY_WIDTH = 6.0
 """An arbitrary number lies anywhere within so many standard deviations."""
+_LAST_RESORT = 1e3
+"""Taken off for a label that is more likely than not, which is then blamed only if no other cell can be."""
 _FAR = 1e4
 """Taking a cell that is further out than this off a distance would leave only rounding errors."""
 
@@ -21,10 +23,12 @@ def culprits(ensemble: Ensemble, rows: np.ndarray) -> np.ndarray:
     """(n,): a column of the table, or -1 for an empty row. The first set of members must be unwarped."""
     layout = ensemble.layout
     scores = scores_without_each_cell(ensemble, rows)
+    whole = ensemble.overall(ensemble.read(rows).terms)[0] if layout.labels else np.empty(0)
     _, unit, _, spread = ensemble.sets[0].view.parameters
     scores[:, layout.numeric] -= np.log(_ARBITRARY_WIDTH * unit * spread)
     for position, (_, _, column) in layout.labels.items():
-        scores[:, position] -= np.log(column.states)
+        as_expected = whole - scores[:, position] > np.log(0.5)
+        scores[:, position] -= np.log(column.states) + _LAST_RESORT * as_expected
     gaps = np.isnan(rows)
     return np.where(gaps.all(axis=1), -1, np.where(gaps, -np.inf, scores).argmax(axis=1))
 
