@@ -10,7 +10,18 @@ from pathlib import Path
 from tabulate import tabulate
 from timing import THREAD_VARIABLES, Ratio
 
-PARTS = ("mixmg", "nngbn", "skeleton", "networks", "damage", "blend", "sharing", "scaling")
+PARTS = (
+    "mixmg",
+    "nngbn",
+    "skeleton",
+    "networks",
+    "damage",
+    "blend",
+    "questions",
+    "applying",
+    "sharing",
+    "scaling",
+)
 HEADER = ("task", "baseline", "drsl", "baseline's time", "ratio (range)", "target")
 
 
@@ -43,7 +54,7 @@ def main() -> None:
 def table_of(part: str, arguments: argparse.Namespace) -> str:
     if part == "scaling":
         return scaling_table(arguments.out)
-    if part in ("networks", "damage", "blend"):
+    if part in ("networks", "damage", "blend", "questions"):
         return importlib.import_module(f"bench_{part}").table(arguments.data_dir)
     ratios = importlib.import_module(f"bench_{part}").measure(arguments.data_dir, arguments.turns)
     return tabulate(map(line, ratios), HEADER, "github", disable_numparse=True)
