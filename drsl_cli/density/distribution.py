@@ -32,7 +32,7 @@ class ScaledDensity:
     source: Stored
     answers: Answers
     rough: Answers | None = None
-    """Quicker answers, if the true ones are slow. They blame a long table's rows in which no cell stands out."""
+    """Quicker answers, if the true ones are slow, to blame a long table's rows where no cell stands out."""
 
     @property
     def kind(self) -> str:
