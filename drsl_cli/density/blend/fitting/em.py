@@ -56,7 +56,7 @@ class EM:
         self._passes = passes(self._rows)
 
     def start(self, rng: np.random.Generator) -> Members:
-        """Each component begins at a random row, and a lone one in the middle."""
+        """Components begin at random rows. A lone one, or one for a column's value, begins in the middle."""
         rows, width = self._rows, len(self._layout.numeric)
         chances = rows.counts / rows.counts.sum()
         seeds = np.concatenate(
@@ -73,14 +73,19 @@ class EM:
             table += group.expected_counts(patterns, table, own.astype(float))
             tables.append(table / table.sum(axis=0))
         scatters = np.tile(_START_VARIANCE * np.eye(width), (len(seeds), 1, 1))
+        for column in np.flatnonzero(np.isin(self._layout.numeric, self._focus)):
+            own, cells = self._focus == self._layout.numeric[column], rows.coordinates[:, column]
+            centres[own], scatters[own, column, column] = 0.0, _START_VARIANCE * self._floors[own]
+            centres[own, column] = np.resize(np.unique(cells[~np.isnan(cells)]), own.sum())
         proportions = 1 / self._sizes.repeat(self._sizes)
         return Members(self._view, self._sizes, self._freedom, proportions, centres, scatters, tuple(tables))
 
     def step(self, members: Members) -> Members:
         groups = list(zip(self._layout.groups, self._patterns, members.tables, strict=True))
         log_labels = [
-            np.log(group.likelihood(patterns, table)) * np.where(self._focus == number, _FOCUS, 1.0)
-            for number, (group, patterns, table) in enumerate(groups)
+            np.log(group.likelihood(patterns, table))
+            * np.where(self._focus == group.columns[0].position, _FOCUS, 1.0)
+            for group, patterns, table in groups
         ]
         moments = self._passes.moments(members, np.vstack([np.empty((0, len(self._focus))), *log_labels]))
         tables = []

@@ -79,7 +79,10 @@ def fit(table: Table, settings: BlendFit, run: Run, split: Split | None = None) 
         numeric = [marginals[position] for position in layout.numeric]
         whole = np.array([marginal.is_whole for marginal in numeric], bool)
         views = [scaled_view(numeric), warped_view(numeric)]
-        rungs = rungs_for(len(rows) if numeric else counts.sum(), layout, settings.model.max_components)
+        distinct = [len(marginal.values) for marginal in numeric]
+        rungs = rungs_for(
+            len(rows) if numeric else counts.sum(), layout, distinct, settings.model.max_components
+        )
         passes: Callable[[Rows], Passes] = (
             partial(CompiledPasses, each=each)
             if device.type == "cpu"
@@ -184,9 +187,7 @@ def _member_records(
             "components": rung.size,
             "freedom": rung.freedom,
             "floor": rung.floor,
-            "focus": names[ensemble.layout.groups[rung.focus].columns[0].position]
-            if rung.focus >= 0
-            else None,
+            "focus": names[rung.focus] if rung.focus >= 0 else None,
             "weight": float(weight),
             **own,
         }

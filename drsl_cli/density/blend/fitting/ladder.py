@@ -1,5 +1,6 @@
 """The members of a blend, from blunt to sharp."""
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 from drsl_cli.density.blend.ensemble import Layout
@@ -10,6 +11,7 @@ _ROWS_PER_LARGE_COMPONENT = 50
 _USUAL_NUMBERS, _LARGE_NUMBERS = 600_000, 30_000
 """The most numbers in one member's scatter matrices, which bounds the time for a row."""
 _FOCUSED_PER_STATE, _LEAST_FOCUSED = 4, 16
+_FEW_VALUES, _MOST_ON_VALUES = 12, 3
 _RESTART_BELOW = (500, 1000)
 """With fewer rows than each of these, the larger members are fitted once more from another start."""
 
@@ -24,7 +26,7 @@ class Rung(NamedTuple):
     shrinkage: float = 1.0
     """Each scatter gets this times d / 2 + 2 imaginary rows of its member's pooled scatter."""
     focus: int = -1
-    """The number of a group of labels whose states this member's components keep apart, or -1."""
+    """A column of the table whose labels or values this member's components keep apart, or -1."""
 
 
 LADDER = (
@@ -39,21 +41,37 @@ LADDER = (
 )
 
 
-def rungs_for(rows: float, layout: Layout, most: int | None) -> list[Rung]:
-    """The ladder up to `most` components, restarts for a small table, and a member focused on each label.
+def rungs_for(rows: float, layout: Layout, distinct: Sequence[int], most: int | None) -> list[Rung]:
+    """The ladder up to `most` components, the focused members, and restarts for a small table.
 
-    Left alone, components follow the numbers, which carry most of the likelihood, and neglect a label.
+    `distinct` is the number of different values in each of the layout's numeric columns.
     """
     if most is None:
         numbers = max(len(layout.numeric), 1) ** 2
         large = min(rows // _ROWS_PER_LARGE_COMPONENT, _LARGE_NUMBERS // numbers, _LARGE_SIZE)
         most = int(max(large, min(_USUAL_SIZE, _USUAL_NUMBERS // numbers)))
     most = max(min(most, int(rows // _ROWS_PER_COMPONENT)), 1)
-    rungs = [rung for rung in LADDER if rung.size <= most]
-    spare = 2 * min(most, _USUAL_SIZE)
-    for number, group in sorted(enumerate(layout.groups), key=lambda pair: pair[1].states):
+    rungs = [rung for rung in LADDER if rung.size <= most] + _on_labels(layout, most)
+    rungs += [rung for rung in rungs if rung.size >= 4] * sum(rows < few for few in _RESTART_BELOW)
+    return rungs + _on_values(layout, distinct, most)
+
+
+def _on_labels(layout: Layout, most: int) -> list[Rung]:
+    """Left alone, components follow the numbers, which carry most of the likelihood, and neglect a label."""
+    rungs, spare = [], 2 * min(most, _USUAL_SIZE)
+    for group in sorted(layout.groups, key=lambda group: group.states):
         size = min(max(_FOCUSED_PER_STATE * group.states, _LEAST_FOCUSED), most)
         if 1 < group.states <= size <= spare:
-            rungs.append(Rung(size, 10, 0.001, 0.3, 2.0, focus=number))
+            rungs.append(Rung(size, 10, 0.001, 0.3, 2.0, focus=group.columns[0].position))
             spare -= size
-    return rungs + [rung for rung in rungs if rung.size >= 4] * sum(rows < few for few in _RESTART_BELOW)
+    return rungs
+
+
+def _on_values(layout: Layout, distinct: Sequence[int], most: int) -> list[Rung]:
+    """One component for each value of a column with few, such as a grade: sharp there and blunt elsewhere."""
+    rungs = [
+        Rung(count, 5, 1e-4, shrinkage=2.0, focus=int(position))
+        for position, count in zip(layout.numeric, distinct, strict=True)
+        if 1 < count <= min(_FEW_VALUES, most)
+    ]
+    return sorted(rungs, key=lambda rung: -rung.size)[:_MOST_ON_VALUES]
