@@ -3,6 +3,7 @@
 import textwrap
 from collections.abc import Sequence
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -24,7 +25,12 @@ MOST_ARROWS = 400
 _POINTS_PER_INCH = 72
 _FONT_SIZE, _LINE_HEIGHT, _PADDING, _MARGIN = 9, 11.5, 8.0, 12.0
 _LEGEND_HEIGHT, _LEAST_WIDTH, _LONGEST_SIDE = 36.0, 460.0, 3600.0
-_STYLES = {
+_BOX: dict[str, Any] = {
+    "boxstyle": "round,pad=0,rounding_size=4",
+    "facecolor": "#f6f6f6",
+    "edgecolor": "#888888",
+}
+_STYLES: dict[str, dict[str, Any]] = {
     "compelled": {"color": BLUE, "linestyle": "solid"},
     "reversible: the other way fits as well": {"color": ORANGE, "linestyle": (0, (3, 1.5))},
 }
@@ -47,22 +53,26 @@ def draw_network(
     labels = node_labels(names, target_png.name)
     boxes = np.array([_box(label) for label in labels])
     layout = layered(dag, boxes)
-    axes, scale = _page(np.vstack([layout.centres + boxes / 2, *layout.routes.values()]).max(axis=0), title)
+    figure, axes, scale = _page(
+        np.vstack([layout.centres + boxes / 2, *layout.routes.values()]).max(axis=0), title
+    )
     for label, centre, box in zip(labels, layout.centres, boxes, strict=True):
-        style = {"boxstyle": "round,pad=0,rounding_size=4", "facecolor": "#f6f6f6", "edgecolor": "#888888"}
-        axes.add_artist(FancyBboxPatch(centre - box / 2, *box, linewidth=0.8 * scale, zorder=2, **style))
-        axes.text(*centre, label, ha="center", va="center", fontsize=_FONT_SIZE * scale)
+        axes.add_artist(FancyBboxPatch(centre - box / 2, *box, linewidth=0.8 * scale, zorder=2, **_BOX))
+        axes.text(centre[0], centre[1], label, ha="center", va="center", fontsize=_FONT_SIZE * scale)
     styles = list(_STYLES.values())
     for pair, points in _courses(layout, boxes).items():
         width = scale * (1.3 if confidence is None else _weight(confidence[pair]))
-        head = {"arrowstyle": "-|>", "mutation_scale": 11 * scale, "linewidth": width, "shrinkA": 0}
+        head: dict[str, Any] = {
+            "arrowstyle": "-|>",
+            "mutation_scale": 11 * scale,
+            "linewidth": width,
+            "shrinkA": 0,
+        }
         style = styles[int(reversible[pair])]
         axes.plot(*np.vstack([points[:-1], _short_of(points, 3)]).T, linewidth=width, zorder=1, **style)
         # The head is drawn apart from the line, whose dashes would break its outline.
         tip = Outline([_short_of(points, 6), points[-1]])
         axes.add_artist(FancyArrowPatch(path=tip, color=style["color"], zorder=3, **head))
-    figure = axes.get_figure(root=True)
-    assert figure is not None
     figure.legend(handles=_legend(dag, reversible, confidence is not None), loc="lower center", ncols=2)
     write_png(target_png, to_png(figure))
 
@@ -74,7 +84,7 @@ def _box(label: str) -> tuple[float, float]:
     return 1.05 * width + _PADDING, _LINE_HEIGHT * len(lines) + _PADDING
 
 
-def _page(size: np.ndarray, title: str) -> tuple[Axes, float]:
+def _page(size: np.ndarray, title: str) -> tuple[Figure, Axes, float]:
     """Axes in the layout's units, and the points of the page that each unit takes."""
     size = size + 2 * _MARGIN
     scale = min(1.0, _LONGEST_SIDE / size.max())
@@ -87,7 +97,7 @@ def _page(size: np.ndarray, title: str) -> tuple[Axes, float]:
     axes = figure.add_axes(((1 - share) / 2, _LEGEND_HEIGHT / total, share, height / total))
     axes.set(xlim=(-_MARGIN, size[0] - _MARGIN), ylim=(size[1] - _MARGIN, -_MARGIN))
     axes.set_axis_off()
-    return axes, scale
+    return figure, axes, scale
 
 
 def _courses(layout: Layered, boxes: np.ndarray) -> dict[tuple[int, int], np.ndarray]:
