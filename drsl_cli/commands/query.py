@@ -37,14 +37,15 @@ def run(arguments: argparse.Namespace) -> int:
     if arguments.out:
         write_rows(arguments.out, header, answer.items())
         return 0
+    rows: list[tuple[str, ...]]
     if field.has_states:
         rows = [(printable(state), f"{p:.4f}", "#" * round(_BAR_WIDTH * p)) for state, p in answer.items()]
     else:
         # Enough digits to tell the percentiles apart, however far from zero they lie.
         width = answer["95%"] - answer["5%"]
         decimals = max(3 - int(f"{width or answer['expected']:e}".partition("e")[2]), 0)
-        rows = [(name, number_text(round(value, decimals)), "") for name, value in answer.items()]
+        rows = [(name, number_text(round(value, decimals))) for name, value in answer.items()]
     evidence = ", ".join(printable(f"{model.schema.names[j]}={value}", 80) for j, value in given.items())
     print(printable(field.name, 80) + (f", given {evidence}" if given else ""))
-    print(tabulate(rows, (*header, ""), disable_numparse=True))
+    print(tabulate(rows, (*header, "")[: len(rows[0])], disable_numparse=True))
     return 0

@@ -9,7 +9,6 @@ import pandas as pd
 
 from drsl_cli import api
 from drsl_cli.commands.main import main
-from tests.models.samples import measurements
 
 DOCS = Path(__file__).parents[2] / "docs"
 
@@ -38,14 +37,15 @@ def test_the_api_page_names_every_public_name_and_parameter():
     assert [name for name in [*api.__all__, *parameters] if f"`{name}" not in page] == []
 
 
-def test_the_models_page_runs(tmp_path, monkeypatch):
+def test_the_models_page_runs(tmp_path, monkeypatch, capsys):
     monkeypatch.chdir(tmp_path)
-    measurements(100).to_csv("plant.csv", index=False)
-    new = measurements(5, seed=1)
-    new.iloc[0, 0] = None
-    new.to_csv("today.csv", index=False)
-    for line in blocks("models.md", "sh")[0].splitlines():
-        words = shlex.split(line, comments=True)[1:]
-        assert main([*words, "rounds=2"] if words[0] == "fit" else words) == 0
+    (tables, pooling), names = blocks("models.md", "python"), {}
+    exec(tables, names)
+    for line in "".join(blocks("models.md", "sh")).splitlines():
+        assert main(shlex.split(line, comments=True)[1:]) == 0
+    assert "5%: 1 of 30 rows" in capsys.readouterr().err
+    assert pd.read_csv("outliers.csv").loc[0, ["column", "value"]].tolist() == ["petal", "14"]
     assert pd.read_csv("filled.csv").notna().all(axis=None)
-    assert pd.read_csv("scores.csv").shape == (5, 1)
+    exec(pooling, names)
+    assert names["low"] < names["flowers"].petal.mean() < names["high"]
+    assert 0 < names["between"] < names["within"]
