@@ -63,6 +63,13 @@ def test_long_names_that_are_cut_alike_stay_apart():
     assert (first[-2:], second[-2:]) == ("#1", "#2")
 
 
+def test_a_long_name_breaks_after_an_underscore():
+    assert node_labels(["flipper_length_mm", "a_b_c_d_e_f_g_h"], "network.png") == [
+        "flipper_length_\nmm",
+        "a_b_c_d_e_f_g_h",
+    ]
+
+
 @without_that_font
 def test_a_name_that_no_font_draws_is_numbered_with_a_note(caplog):
     assert node_labels(["größe", UNDRAWABLE], "network.png") == ["größe", "#2"]

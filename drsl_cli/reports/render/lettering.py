@@ -14,13 +14,23 @@ from drsl_cli.tables.spelling import listing
 
 log = logging.getLogger(__name__)
 
+_LABEL_WIDTH = 16
 _REMEDY = f"Install one, such as Noto Sans, and delete the list of fonts in {matplotlib.get_cachedir()}."
+
+
+def _wrapped(name: str) -> str:
+    """A long name breaks after an underscore too, rather than inside a word."""
+    if len(name) <= _LABEL_WIDTH:
+        return name
+    return textwrap.fill(name.replace("_", "_ "), _LABEL_WIDTH, max_lines=3, placeholder="…").replace(
+        "_ ", "_"
+    )
 
 
 def node_labels(names: Sequence[str], picture: str) -> list[str]:
     """Short, distinct labels. A name that cannot be drawn, or is cut to another's label, shows its number."""
     tidy = [" ".join("".join(c if c.isprintable() else " " for c in name).split()) for name in names]
-    labels = [textwrap.fill(name, 16, max_lines=3, placeholder="…") for name in tidy]
+    labels = [_wrapped(name) for name in tidy]
     drawable = [all(map(_font_with, name)) for name in tidy]
     if keys := [f"#{index + 1} is {name}" for index, name in enumerate(tidy) if not drawable[index]]:
         log.warning(
