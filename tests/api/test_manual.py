@@ -1,14 +1,17 @@
 """The code in the manual runs, from top to bottom."""
 
-import inspect
+import io
 import re
 import shlex
+from contextlib import redirect_stdout
 from pathlib import Path
 
 import pandas as pd
 
 from drsl_cli import api
+from drsl_cli.api.questions import Questions
 from drsl_cli.commands.main import main
+from tests.transcripts import check_page
 
 DOCS = Path(__file__).parents[2] / "docs"
 
@@ -19,22 +22,22 @@ def blocks(page, language):
     )
 
 
-def test_the_api_page_runs(tmp_path, monkeypatch):
+def test_the_api_page_shows_what_its_code_prints(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     names = {}
-    exec("\n".join(blocks("api.md", "python")), names)
-    assert names["filled"].notna().all(axis=None)
-    assert set(map(frozenset, names["network"].edges_)) == {
-        frozenset(("rain", "wet")),
-        frozenset(("wet", "slip")),
-    }
+
+    def run(language, source):
+        with redirect_stdout(io.StringIO()) as screen:
+            exec(compile(source, "api.md", "single" if language == "pycon" else "exec"), names)
+        return screen.getvalue()
+
+    check_page(DOCS / "api.md", run, ["python", "pycon"])
 
 
-def test_the_api_page_names_every_public_name_and_parameter():
+def test_the_api_page_names_every_public_name_and_question():
     page = (DOCS / "api.md").read_text()
-    estimators = (api.MixMG, api.NNGBN, api.BayesianNetwork)
-    parameters = [name for estimator in estimators for name in inspect.signature(estimator).parameters]
-    assert [name for name in [*api.__all__, *parameters] if f"`{name}" not in page] == []
+    questions = [name for name in vars(Questions) if not name.startswith("_")]
+    assert [name for name in [*api.__all__, *questions] if f"`{name}`" not in page] == []
 
 
 def test_the_models_page_runs(tmp_path, monkeypatch, capsys):
