@@ -10,6 +10,7 @@ from collections.abc import Callable
 from functools import partial
 from typing import Any
 
+import numpy as np
 from llvmlite import binding, ir
 from numba import extending, types
 from numba.core import cgutils
@@ -18,6 +19,14 @@ WIDE_REGISTERS = bool(binding.get_host_cpu_features().get("avx512f"))
 
 # numba's own annotation keeps the typing context among the arguments, which callers never pass.
 intrinsic: Any = extending.intrinsic
+
+
+def aligned_zeros(*shape: int) -> np.ndarray:
+    """A vector that straddles two cache lines takes two loads."""
+    size = math.prod(shape)
+    space = np.zeros(size + 8)
+    skip = -(space.ctypes.data // 8) % 8
+    return space[skip : skip + size].reshape(shape)
 
 
 class Vector(types.Type):

@@ -14,7 +14,8 @@ from torch import Tensor
 from drsl_cli.density.mixture import kernels, screening
 from drsl_cli.density.mixture.shares import Components, Workspace
 from drsl_cli.density.mixture.stack import Moments, Stack
-from drsl_cli.density.mixture.tiles import LANES, PANEL, aligned_zeros, fill_panels, padded
+from drsl_cli.density.mixture.tiles import LANES, PANEL, fill_panels, padded
+from drsl_cli.simd import aligned_zeros
 from drsl_cli.threads import available_threads
 
 _MAX_STRIPES = 16

@@ -11,7 +11,15 @@ from typing import Any
 import numpy as np
 from numba import njit
 
-from drsl_cli.simd import WIDE_REGISTERS, add_product, fill, load, multiply_add, row_totals, store
+from drsl_cli.simd import (
+    WIDE_REGISTERS,
+    add_product,
+    fill,
+    load,
+    multiply_add,
+    row_totals,
+    store,
+)
 
 LANES = 8 if WIDE_REGISTERS else 4
 SQUARE = LANES * LANES
@@ -29,14 +37,6 @@ step: Any = njit(**_OPTIONS | {"_nrt": False, "no_cpython_wrapper": True, "no_cf
 
 def padded(width: int) -> int:
     return -(-width // LANES) * LANES
-
-
-def aligned_zeros(*shape: int) -> np.ndarray:
-    """A vector that straddles two cache lines takes two loads."""
-    size = math.prod(shape)
-    space = np.zeros(size + 8)
-    skip = -(space.ctypes.data // 8) % 8
-    return space[skip : skip + size].reshape(shape)
 
 
 @step
