@@ -7,7 +7,7 @@ model:
   name: blend
   job: drsl_cli.jobs.blend
   max_components: null  # of the sharpest member; null chooses it from the table's shape
-  iterations: 20        # of EM on the training rows; a quarter as many follow on all rows
+  iterations: 16        # of EM on the training rows; a quarter as many follow on all rows
 
 delta: 0.5       # the radius of the adversary's KL ball
 

@@ -35,7 +35,7 @@ class Blend(ValidatingEstimator):
         An array's columns are named column_1, column_2 and so on. Dates are refused.
     max_components : int, optional
         The size of the sharpest member, at most 256. By default it depends on the table's shape.
-    iterations : int, default=20
+    iterations : int, default=16
         EM iterations on the training rows. A quarter as many follow on all rows.
     device : {"auto", "cpu", "cuda"}, default="auto"
         Where EM runs. The fitted model is applied on the CPU.

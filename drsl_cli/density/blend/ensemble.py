@@ -7,7 +7,7 @@ from typing import NamedTuple, TypeVar
 
 import numpy as np
 
-from drsl_cli.density.blend.gaps import Solution, is_heavy, solve
+from drsl_cli.density.blend.gaps import Solution, solve, wants_kernel
 from drsl_cli.density.blend.labels import LabelColumn, LabelGroup
 from drsl_cli.density.blend.members import Members, starts_of
 from drsl_cli.density.blend.parallel import side_by_side
@@ -93,6 +93,7 @@ class Ensemble:
 
     def read(self, rows: np.ndarray, compiled: bool = False) -> Reading:
         numbers = rows[:, self.layout.numeric]
+        compiled = compiled or wants_kernel(np.isnan(numbers), self.sizes.sum())
         observed = np.count_nonzero(~np.isnan(numbers), axis=1)
         shared = sum(column.log_factors(rows[:, at]) for at, (_, _, column) in self.layout.labels.items())
         terms, solutions = np.empty((len(rows), self.sizes.sum())), []
@@ -111,10 +112,9 @@ class Ensemble:
         rows: np.ndarray,
         progress: Progress = no_progress,
         stage: str = "",
-        compiled: bool = False,
     ) -> Iterator[T]:
-        """The answers for one block of rows after another. `compiled` says that numba is loaded anyway."""
-        compiled = compiled or is_heavy(np.isnan(rows)[:, self.layout.numeric], self.sizes.sum())
+        """The answers for one block of rows after another."""
+        compiled = wants_kernel(np.isnan(rows)[:, self.layout.numeric], self.sizes.sum())
         states = max((group.states for group in self.layout.groups), default=0)
         cost = max(self.sizes.sum(), len(self.layout.numeric) ** 2 // 16, states)
         read = partial(self.read, compiled=compiled)

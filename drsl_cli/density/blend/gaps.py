@@ -5,6 +5,7 @@ is the whole row's less g_m' inv(P_mm) g_m, the gaps' centre is -inv(P_mm) g_m, 
 log-determinant is the whole one plus log det P_mm. Sweeping [[P_mm, g_m], [g_m', distance]] gives all that.
 """
 
+import sys
 from collections.abc import Iterator
 from typing import NamedTuple
 
@@ -28,7 +29,10 @@ class Solution(NamedTuple):
     """(gaps, C): the diagonal of inv(P_mm)."""
 
 
-def is_heavy(gaps: np.ndarray, components: int) -> bool:
+def wants_kernel(gaps: np.ndarray, components: int) -> bool:
+    """Whether the kernel is loaded already, or would repay its loading. It differs only in rounding."""
+    if f"{__package__}.kernels" in sys.modules:
+        return True
     counts = gaps.sum(axis=1, dtype=float)
     return bool((counts * (counts + 1) ** 2).sum() * components > _WORTH_COMPILED)
 
@@ -38,10 +42,11 @@ def solve(members: Members, coordinates: np.ndarray, compiled: bool) -> Solution
     distances = pair_products(extended) @ members.quadratics
     centres, variances = np.empty((2, np.count_nonzero(gaps), distances.shape[1]))
     solution = Solution(distances, np.zeros(distances.shape), centres, variances)
-    if compiled:
+    if compiled and len(centres):
         from drsl_cli.density.blend import kernels  # Late, since a small table is done before numba loads.
 
-        kernels.solve_gaps(extended, gaps, kernels.slopes_in_lanes(members), *solution)
+        slopes = kernels.slopes_in_lanes(members)
+        kernels.solve_gaps(extended, gaps, slopes, kernels.workspace(gaps, len(slopes)), *solution)
     elif len(centres):
         _sweep(members, extended, gaps, solution)
     np.maximum(distances, 0.0, out=distances)

@@ -12,7 +12,7 @@ import numpy as np
 from numba import njit
 
 from drsl_cli.density.blend.members import Members
-from drsl_cli.simd import divide, fill, load, multiply_add, store
+from drsl_cli.simd import aligned_zeros, divide, fill, load, multiply_add, store
 
 LANES = 16
 _PIVOTS_AT_ONCE = 24
@@ -23,6 +23,9 @@ _EXP_SERIES = tuple(1 / math.factorial(power) for power in range(12, -1, -1))
 _LOG_SERIES = tuple(2 / power for power in range(19, 0, -2))
 _LOG_2 = math.log(2)
 _ROOT_HALF_BITS = int(np.float64(math.sqrt(0.5)).view(np.int64))
+
+Workspace = tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]
+"""Room for a row's gaps, for each bundle's swept matrix, for one column of that, and for two lines."""
 
 kernel: Any = njit(cache=True, nogil=True, error_model="numpy", fastmath={"contract"})
 
@@ -37,7 +40,20 @@ def in_lines(values: np.ndarray) -> np.ndarray:
 def slopes_in_lanes(members: Members) -> np.ndarray:
     lines = in_lines(members.slopes)
     bundles = lines.reshape(*lines.shape[:2], lines.shape[2] // LANES, LANES)
-    return np.ascontiguousarray(bundles.transpose(2, 0, 1, 3))
+    slopes = aligned_zeros(bundles.shape[2], *lines.shape[:2], LANES)
+    slopes[:] = bundles.transpose(2, 0, 1, 3)
+    return slopes
+
+
+def workspace(gaps: np.ndarray, bundles: int) -> Workspace:
+    side = int(gaps.sum(axis=1).max(initial=0)) + 1
+    swept = aligned_zeros(bundles, side * (side + 1) // 2 * LANES)
+    return (
+        np.empty(gaps.shape[1] + 1, np.intp),
+        swept,
+        aligned_zeros(side * LANES),
+        aligned_zeros(2, bundles * LANES),
+    )
 
 
 @kernel
@@ -45,6 +61,7 @@ def solve_gaps(
     extended: np.ndarray,
     gaps: np.ndarray,
     slopes: np.ndarray,
+    room: Workspace,
     distances: np.ndarray,
     log_pivots: np.ndarray,
     centres: np.ndarray,
@@ -52,8 +69,8 @@ def solve_gaps(
 ) -> None:
     """Complete a `gaps.Solution`, whose distances are the whole rows' at first."""
     components, cell = distances.shape[1], 0
-    columns, swept, scratch = _workspace(gaps, len(slopes))
-    line, logs = np.zeros(len(slopes) * LANES), np.zeros(len(slopes) * LANES)
+    columns, swept, scratch, lines = room
+    line, logs = lines[0], lines[1]
     for row in range(len(extended)):
         count = _list_gaps(gaps[row], columns)
         if count == 0:
@@ -83,6 +100,7 @@ def expect(
     log_heights: np.ndarray,
     slopes: np.ndarray,
     log_labels: np.ndarray,
+    room: Workspace,
     weights: np.ndarray,
     occupancy: np.ndarray,
     gap_moments: np.ndarray,
@@ -94,8 +112,8 @@ def expect(
     and `label_masses` a row has. `gap_moments`, plus its transpose, is what the gaps add to the moments.
     """
     size = len(freedom)
-    columns, swept, scratch = _workspace(gaps, len(slopes))
-    logs, shares = np.zeros(size), np.zeros(size)
+    columns, swept, scratch, lines = room
+    logs, shares = lines[0], lines[1]
     for row in range(len(extended)):
         count, line = _list_gaps(gaps[row], columns), weights[row]
         _sweep(extended[row], columns[:count], slopes, line, logs, swept, scratch)
@@ -114,14 +132,6 @@ def expect(
         for pattern in patterns[row]:
             _add_line(shares, 0, label_masses, pattern * size, size)
         _add_gap_moments(extended[row], columns[:count], swept, shares, line, gap_moments)
-
-
-@kernel
-def _workspace(gaps: np.ndarray, bundles: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    columns, most = np.empty(gaps.shape[1] + 1, np.intp), 0
-    for row in range(len(gaps)):
-        most = max(most, _list_gaps(gaps[row], columns))
-    return columns, np.zeros((bundles, _entry(most + 1, 0))), np.zeros((most + 1) * LANES)
 
 
 @kernel

@@ -40,6 +40,11 @@ class Members:
         return Members(self.view, self.sizes[chosen], freedom, proportions, centres, scatters, tables)
 
     @cached_property
+    def roots(self) -> np.ndarray:
+        """The scatters' Cholesky factors."""
+        return np.linalg.cholesky(self.scatters)
+
+    @cached_property
     def precisions(self) -> np.ndarray:
         inverses = np.linalg.inv(self.scatters)
         return (inverses + inverses.transpose(0, 2, 1)) / 2
@@ -65,7 +70,7 @@ class Members:
         freedoms, places = np.unique(self.freedom, return_inverse=True)
         gammas = np.vectorize(math.lgamma)((freedoms + observed) / 2)
         constants = (gammas - gammas[0] - observed / 2 * np.log(np.pi * freedoms))[:, places]
-        return constants + np.log(self.proportions) - np.linalg.slogdet(self.scatters)[1] / 2
+        return constants + np.log(self.proportions) - np.log(np.diagonal(self.roots, 0, 1, 2)).sum(axis=1)
 
     def log_terms(self, observed: np.ndarray, distances: np.ndarray, log_pivots: np.ndarray) -> np.ndarray:
         """log(proportion * density), from the count (...) of observed cells and two arrays (..., C)."""

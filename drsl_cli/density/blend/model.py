@@ -9,6 +9,7 @@ import numpy as np
 from drsl_cli.density.blend.answers.blame import culprits
 from drsl_cli.density.blend.answers.draws import draw_cells, draw_components
 from drsl_cli.density.blend.answers.fills import filled, label_probabilities
+from drsl_cli.density.blend.answers.quantiles import quantiles
 from drsl_cli.density.blend.answers.surprise import Judges, Typical
 from drsl_cli.density.blend.answers.values import PossibleValues
 from drsl_cli.density.blend.ensemble import Ensemble, Reading, in_blocks
@@ -113,10 +114,6 @@ class BlendModel:
     def _predict(self, position: int, levels: Sequence[float], reading: Reading) -> Prediction:
         ensemble = self.ensemble
         if position not in ensemble.layout.labels:
-            from drsl_cli.density.blend.answers.quantiles import (
-                quantiles,
-            )  # Late: scipy.special is slow to load.
-
             column = int(np.searchsorted(ensemble.layout.numeric, position))
             possible = self.possible[column]
             found = quantiles(ensemble, reading, column, levels, (possible.low, possible.high))

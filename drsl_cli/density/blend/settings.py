@@ -11,7 +11,7 @@ from drsl_cli.settings import Count, NonNegative, settings
 class BlendSettings:
     max_components: Annotated[Count, Field(le=256)] | None = None
     """The size of the sharpest member. None chooses it from the table's shape."""
-    iterations: Count = 20
+    iterations: Count = 16
     """Of EM on the training rows. A quarter as many follow on all rows."""
 
 

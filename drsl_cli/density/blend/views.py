@@ -31,13 +31,13 @@ class View:
         origin, unit, centre, spread = self.parameters[:, columns]
         scaled = coordinates * spread + centre
         with np.errstate(over="ignore"):
-            return (np.sinh(scaled.clip(-_STEEPEST, _STEEPEST)) if self.warped else scaled) * unit + origin
+            return (_sinh(scaled) if self.warped else scaled) * unit + origin
 
     def between(self, coordinates: np.ndarray, offsets: np.ndarray, columns: np.ndarray) -> np.ndarray:
         """The mean of a warped view's `backward` at `coordinates` plus and minus `offsets`."""
         origin, _, _, spread = self.parameters[:, columns]
-        stretch = np.cosh(np.minimum(offsets * spread, _WIDEST))
-        return (self.backward(coordinates, columns) - origin) * stretch + origin
+        growth = np.exp(np.minimum(offsets * spread, _WIDEST))
+        return (self.backward(coordinates, columns) - origin) * ((growth + 1 / growth) / 2) + origin
 
     def log_slopes(self, numbers: np.ndarray) -> np.ndarray:
         """log dz/dx of each cell, and 0 in a gap."""
@@ -50,3 +50,9 @@ class View:
 
     def column(self, position: int) -> "View":
         return View(self.warped, self.parameters[:, [position]])
+
+
+def _sinh(values: np.ndarray) -> np.ndarray:
+    """Several times faster than numpy's, and as exact in absolute terms."""
+    growth = np.exp(values.clip(-_STEEPEST, _STEEPEST))
+    return (growth - 1 / growth) / 2

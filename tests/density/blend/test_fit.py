@@ -82,6 +82,6 @@ def test_a_cell_multiplied_by_a_million_barely_moves_the_other_rows(real_data, r
     frame = pd.read_csv(real_data / "tables" / "penguins.csv").dropna().reset_index(drop=True)
     spoilt = frame.copy()
     spoilt.loc[row, "bill_depth_mm"] *= 1e6
-    (clean, rows), (other, _) = (fitted(own, most=None, iterations=20) for own in (frame, spoilt))
+    (clean, rows), (other, _) = (fitted(own, most=None, iterations=16) for own in (frame, spoilt))
     others = np.delete(rows, row, axis=0)
     assert abs(clean.distribution.score(others).mean() - other.distribution.score(others).mean()) < 0.3

@@ -5,11 +5,12 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-from scipy.special import logsumexp
+from scipy.special import logsumexp, stdtr
 from scipy.stats import kstest
 
 from drsl_cli.density.blend.answers.blame import scores_without_each_cell
 from drsl_cli.density.blend.answers.fills import member_numbers
+from drsl_cli.density.blend.answers.quantiles import _curve
 from drsl_cli.density.blend.answers.values import PossibleValues
 from drsl_cli.density.blend.model import load
 from drsl_cli.tables.frames import from_frame
@@ -185,3 +186,12 @@ def test_arrays_that_do_not_fit_each_other_are_refused(model):
     for name in ("scaled.centres", "warped.table0", "fill_weights"):
         with pytest.raises(ValueError, match="do not fit"):
             load(stored._replace(arrays={**stored.arrays, name: stored.arrays[name][1:]}), schema, "cpu")
+
+
+@pytest.mark.parametrize("freedom", [3, 4, 15, 100])
+def test_the_tabulated_distribution_function_is_students(freedom):
+    points, curve = np.linspace(-8, 8, 1001), _curve(freedom)
+    found = np.interp(
+        np.arctan(points / np.sqrt(freedom)), np.linspace(-np.pi / 2, np.pi / 2, len(curve)), curve
+    )
+    np.testing.assert_allclose(found, stdtr(freedom, points), atol=1e-6, rtol=0)

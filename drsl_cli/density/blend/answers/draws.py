@@ -52,6 +52,13 @@ def _draw_numbers(
         if not columns.size:
             continue
         own, each = components[rows], np.arange(len(rows))[:, None]
+        if columns.shape[1] == width:
+            stretch = np.sqrt(members.freedom[own] / rng.chisquare(members.freedom[own]))[:, None]
+            offsets = np.einsum(
+                "rij,rj->ri", members.roots[own], rng.standard_normal(columns.shape) * stretch
+            )
+            numbers[rows] = members.view.backward(members.centres[own] + offsets, columns)
+            continue
         precisions = members.precisions[own]
         pulls = np.einsum("rij,rj->ri", precisions, residuals[rows])
         factors = np.linalg.cholesky(precisions[each[:, :, None], columns[:, :, None], columns[:, None, :]])

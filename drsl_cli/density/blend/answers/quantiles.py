@@ -2,17 +2,18 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cache
 
 import numpy as np
-from scipy.special import gammaln, stdtr
 
 from drsl_cli.density.blend.ensemble import Ensemble, Reading
 from drsl_cli.density.blend.views import View
 
-_NEGLIGIBLE_SHARE = 1e-8
+_NEGLIGIBLE_SHARE = 1e-7
 _TOLERANCE = 1e-7
 """Of the probability below a quantile."""
 _MOST_STEPS = 100
+_ANGLES = 2**13
 
 
 @dataclass(frozen=True, eq=False)
@@ -23,28 +24,38 @@ class _Terms:
     rows: np.ndarray
     shares: np.ndarray
     centres: np.ndarray
-    scales: np.ndarray
-    freedom: np.ndarray
+    widths: np.ndarray
+    """The scale times the root of the degrees of freedom."""
+    curves: np.ndarray
+    """Which row of `table` is the component's `_curve`."""
+    table: np.ndarray
 
     def below(self, points: np.ndarray, wanted: np.ndarray) -> np.ndarray:
         """(2, n): their probability below each `wanted` row's point, and their density at it."""
-        kept = wanted[self.rows]
-        rows, shares, scales, freedom = (
-            self.rows[kept],
-            self.shares[kept],
-            self.scales[kept],
-            self.freedom[kept],
-        )
-        t = (self.view.forward(points[:, None])[rows, 0] - self.centres[kept]) / scales
-        logs = (
-            gammaln((freedom + 1) / 2) - gammaln(freedom / 2) - (freedom + 1) / 2 * np.log1p(t * t / freedom)
-        )
-        densities = (
-            np.exp(logs + self.view.log_slopes(points[:, None])[rows, 0]) / scales / np.sqrt(np.pi * freedom)
-        )
+        kept = np.flatnonzero(wanted[self.rows])
+        rows, shares, widths = self.rows[kept], self.shares[kept], self.widths[kept]
+        tangents = (self.view.forward(points[:, None])[rows, 0] - self.centres[kept]) / widths
+        places = (np.arctan(tangents) / np.pi + 0.5) * _ANGLES
+        steps = np.minimum(places.astype(np.intp), _ANGLES - 1)
+        entries = steps + self.curves[kept] * (_ANGLES + 1)
+        low = self.table.take(entries)
+        rise = self.table.take(entries + 1) - low
+        below = np.bincount(rows, shares * (low + rise * (places - steps)), len(points))
+        density = np.bincount(rows, shares * rise / (1 + tangents * tangents) / widths, len(points))
         return np.array(
-            [np.bincount(rows, shares * part, len(points)) for part in (stdtr(freedom, t), densities)]
+            [below, density * _ANGLES / np.pi * np.exp(self.view.log_slopes(points[:, None])[:, 0])]
         )
+
+
+@cache
+def _curve(freedom: float) -> np.ndarray:
+    """Student's distribution function at even steps of the angle atan(t / sqrt(freedom)).
+
+    The angle's density is its cosine to the power freedom - 1. Interpolating this is far faster than
+    scipy's function, and within 1e-6 of it for up to 100 degrees of freedom.
+    """
+    masses = np.sin((np.arange(_ANGLES) + 0.5) * np.pi / _ANGLES) ** (freedom - 1)
+    return np.append(0.0, masses.cumsum() / masses.sum())
 
 
 def quantiles(
@@ -69,15 +80,13 @@ def _terms(ensemble: Ensemble, reading: Reading, column: int) -> list[_Terms]:
     shares /= shares.sum(axis=1, keepdims=True)
     for members, span, solution in zip(ensemble.sets, ensemble.spans, reading.solutions, strict=True):
         rows, own = np.nonzero(shares[:, span])
-        freedom = members.freedom[own] + observed[rows]
-        stretch = (members.freedom[own] + solution.distances[rows, own]) / freedom
-        centres, scales = (
-            solution.centres[cells[rows], own],
-            np.sqrt(stretch * solution.variances[cells[rows], own]),
-        )
-        terms.append(
-            _Terms(members.view.column(column), rows, shares[:, span][rows, own], centres, scales, freedom)
-        )
+        spreads = (members.freedom[own] + solution.distances[rows, own]) * solution.variances[
+            cells[rows], own
+        ]
+        freedoms, curves = np.unique(members.freedom[own] + observed[rows], return_inverse=True)
+        table = np.array([_curve(freedom) for freedom in freedoms])
+        view, centres = members.view.column(column), solution.centres[cells[rows], own]
+        terms.append(_Terms(view, rows, shares[:, span][rows, own], centres, np.sqrt(spreads), curves, table))
     return terms
 
 

@@ -59,9 +59,7 @@ class Judges:
         ):
             observed = np.count_nonzero(~np.isnan(part), axis=1)
             if (used := observed > 0).any():
-                blocks = self.ensemble.ask(
-                    lambda read: self._verdicts(cells, read), part[used], compiled=True
-                )
+                blocks = self.ensemble.ask(lambda read: self._verdicts(cells, read), part[used])
                 knots[observed[used].mean()] = np.median(np.hstack(list(blocks)) / observed[used], axis=1)
         return Typical(cells, np.array([[count, *knots[count]] for count in sorted(knots)]).T.copy())
 

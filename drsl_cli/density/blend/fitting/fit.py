@@ -18,7 +18,7 @@ from drsl_cli.density.blend.fitting.columns import (
     with_knots,
 )
 from drsl_cli.density.blend.fitting.em import EM
-from drsl_cli.density.blend.fitting.game import robust_weights, worst_case
+from drsl_cli.density.blend.fitting.game import adversary_shares, robust_weights
 from drsl_cli.density.blend.fitting.ladder import Rung, rungs_for
 from drsl_cli.density.blend.fitting.passes import CompiledPasses, Passes, Rows
 from drsl_cli.density.blend.fitting.rehearsal import choose_fill_weights, with_pulls
@@ -115,21 +115,14 @@ def fit(table: Table, settings: BlendFit, run: Run, split: Split | None = None) 
         for at, parts in enumerate(zip(possible, numeric, strict=True))
     ]
 
-    summary = partial(_summary, counts=held_counts, delta=settings.delta)
-    blended = np.logaddexp.reduce(scores + np.log(trained.weights), axis=1)
+    scores = np.vstack([scores.T, np.logaddexp.reduce(scores + np.log(trained.weights), axis=1)])
+    shares, worst = held_counts / held_counts.sum(), adversary_shares(scores, held_counts, settings.delta)
     records = BlendRecords(
         split,
-        _member_records(trained, names, rungs * len(views), [summary(own.copy()) for own in scores.T]),
-        blended,
-        {
-            "validation": held_counts / held_counts.sum(),
-            "validation_worst_case": worst_case(blended, held_counts, settings.delta)[1],
-        },
-        [
-            [names[column.position] for column in group.columns]
-            for group in layout.groups
-            if len(group.columns) > 1
-        ],
+        _member_records(trained, names, rungs * len(views), scores @ shares, (scores * worst).sum(axis=1)),
+        scores[-1],
+        {"validation": shares, "validation_worst_case": worst[-1]},
+        [[names[label.position] for label in group.columns] for group in layout.groups if group.columns[1:]],
     )
     for tied in records.tied:
         log.info("Modelled together, since they are closely tied: %s.", listing(tied))
@@ -171,25 +164,19 @@ def _iterate(
     return tuple(sets)
 
 
-def _summary(scores: np.ndarray, counts: np.ndarray, delta: float) -> dict[str, float]:
-    return {
-        "mean": float(np.average(scores, weights=counts)),
-        "worst_case": worst_case(scores, counts, delta)[0],
-    }
-
-
 def _member_records(
-    ensemble: Ensemble, names: tuple[str, ...], rungs: list[Rung], scores: list[dict[str, float]]
+    ensemble: Ensemble, names: tuple[str, ...], rungs: list[Rung], means: np.ndarray, worst_cases: np.ndarray
 ) -> list[dict[str, Any]]:
     return [
         {
-            "view": "warped" if warped else "scaled",
+            "view": "warped" if ensemble.warped[member] else "scaled",
             "components": rung.size,
             "freedom": rung.freedom,
             "floor": rung.floor,
             "focus": names[rung.focus] if rung.focus >= 0 else None,
-            "weight": float(weight),
-            **own,
+            "weight": float(ensemble.weights[member]),
+            "mean": float(means[member]),
+            "worst_case": float(worst_cases[member]),
         }
-        for warped, rung, weight, own in zip(ensemble.warped, rungs, ensemble.weights, scores, strict=True)
+        for member, rung in enumerate(rungs)
     ]

@@ -10,12 +10,11 @@ EVEN_SHARE = 0.1
 """This much of the weight stays even, for rows unlike any that were held out."""
 
 
-def worst_case(log_likelihood: np.ndarray, counts: np.ndarray, delta: float) -> tuple[float, np.ndarray]:
-    """The mean log-likelihood under the adversary's weights, and the share (n,) that it gives each row."""
-    response = best_response(
-        torch.from_numpy(log_likelihood), delta, counts=torch.from_numpy(counts), epsilon=1e-8
-    )
-    return float(response.value), response.weights.numpy() * counts / counts.sum()
+def adversary_shares(log_likelihood: np.ndarray, counts: np.ndarray, delta: float) -> np.ndarray:
+    """The share (..., n) that the adversary's best response gives each row."""
+    scores = torch.from_numpy(np.ascontiguousarray(log_likelihood))
+    weights, _ = best_response(scores, delta, counts=torch.from_numpy(counts), epsilon=1e-8)
+    return weights.numpy() * counts / counts.sum()
 
 
 def robust_weights(scores: np.ndarray, counts: np.ndarray, delta: float) -> np.ndarray:
@@ -30,8 +29,9 @@ def robust_weights(scores: np.ndarray, counts: np.ndarray, delta: float) -> np.n
 
     def loss(free: np.ndarray) -> tuple[float, np.ndarray]:
         blended = densities @ (EVEN_SHARE * even + (1 - EVEN_SHARE) * free.clip(min=0))
-        value, shares = worst_case(np.log(blended) + peaks - np.median(peaks), counts, delta)
-        return -value, -(1 - EVEN_SHARE) * (shares / blended) @ densities
+        logs = np.log(blended) + peaks - np.median(peaks)
+        shares = adversary_shares(logs, counts, delta)
+        return -shares @ logs, -(1 - EVEN_SHARE) * (shares / blended) @ densities
 
     total = {"type": "eq", "fun": lambda free: free.sum() - 1, "jac": lambda free: np.ones(members)}
     options = {"ftol": 1e-6, "maxiter": 200}

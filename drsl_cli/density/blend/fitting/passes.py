@@ -9,6 +9,7 @@ import numpy as np
 from drsl_cli.density.blend import kernels
 from drsl_cli.density.blend.members import Members, extend, pair_products
 from drsl_cli.density.blend.parallel import Mapper
+from drsl_cli.simd import aligned_zeros
 
 _BLOCK_NUMBERS = 2**16
 _LEAST_BLOCK = 64
@@ -83,8 +84,9 @@ class CompiledPasses:
         log_labels: np.ndarray,
         stripe: range,
     ) -> tuple[np.ndarray, ...]:
-        pairs, *sums = (np.zeros(like.shape) for like in (quadratics, freedom, slopes, log_labels))
+        pairs, *sums = (aligned_zeros(*like.shape) for like in (quadratics, freedom, slopes, log_labels))
         step = max(_BLOCK_NUMBERS // sum(quadratics.shape), _LEAST_BLOCK)
+        room = kernels.workspace(self._gaps[stripe.start : stripe.stop], len(slopes))
         for start in stripe[::step]:
             block = slice(start, min(start + step, stripe.stop))
             rows = (
@@ -92,6 +94,6 @@ class CompiledPasses:
             )
             products = pair_products(self._extended[block])
             weights = products @ quadratics
-            kernels.expect(*rows, bounds, freedom, log_heights, slopes, log_labels, weights, *sums)
+            kernels.expect(*rows, bounds, freedom, log_heights, slopes, log_labels, room, weights, *sums)
             pairs += products.T @ weights
         return pairs, *sums

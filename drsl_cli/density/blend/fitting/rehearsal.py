@@ -40,7 +40,7 @@ def choose_fill_weights(
     for fold in range(min(_FOLDS, width)):
         hidden, positions, start = rows.copy(), range(fold, width, _FOLDS), 0
         hidden[:, positions] = np.nan
-        for guesses in ensemble.ask(partial(_guess, ensemble, positions, possible), hidden, compiled=True):
+        for guesses in ensemble.ask(partial(_guess, ensemble, positions, possible), hidden):
             block, start = slice(start, start + len(guesses[0])), start + len(guesses[0])
             for position, guess in zip(positions, guesses, strict=True):
                 truth = rows[block, position]
@@ -62,13 +62,14 @@ def with_pulls(
 ) -> list[PossibleValues]:
     """`possible`, with pulls that make each spike as common among fills as among the cells they stand for."""
     result = list(possible)
-    if all(values.spike is None for values in possible):
-        return result
-    hidden = rng.random(rows.shape) < _HIDDEN_SHARE
+    spiked = ensemble.layout.numeric[[values.spike is not None for values in possible]]
+    hidden = np.zeros(rows.shape, bool)
+    hidden[:, spiked] = rng.random((len(rows), len(spiked))) < _HIDDEN_SHARE
+    rows, hidden = rows[hidden.any(axis=1)], hidden[hidden.any(axis=1)]
     fill = partial(
         filled, ensemble, weights, [PossibleValues(values.low, values.high) for values in possible]
     )
-    fills = np.vstack(list(ensemble.ask(fill, np.where(hidden, np.nan, rows), compiled=True)))
+    fills = np.vstack(list(ensemble.ask(fill, np.where(hidden, np.nan, rows))))
     for column, (position, values) in enumerate(zip(ensemble.layout.numeric, possible, strict=True)):
         own = hidden[:, position] & ~np.isnan(rows[:, position])
         if values.spike is not None and own.any():
