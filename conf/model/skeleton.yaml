@@ -27,6 +27,7 @@ order:
   score: qnml   # qnml or bic
   shakes: 10    # how often the order is disturbed around each variable
   widen: true   # whether an edge that the skeleton clearly lacks may join it
+  reinstate: true  # whether an edge that the score drops comes back, if a test leaves no doubt of it
 prior:          # docs/networks.md
   forbid: []    # arrows, as in [income:age,*:sex]
   require: []

@@ -52,9 +52,11 @@ class BayesianNetwork(Estimator):
         For Auto: whether to leave out outlying rows, and to look for wrong cells and learn through them.
     bootstrap : int, default=0
         The resamples behind each edge's confidence.
-    order_score, shakes, widen : default="qnml", 10, True
-        For Order: "qnml" or "bic"; how often the order is disturbed around each variable; and whether an
-        edge that the skeleton clearly lacks may join it.
+    order_score, shakes : default="qnml", 10
+        For Order: "qnml" or "bic", and how often the order is disturbed around each variable.
+    widen, reinstate : bool, default=True
+        For Order in a skeleton: whether to add an edge that it clearly lacks, and whether to bring back one
+        that the score drops although a test leaves no doubt of it.
     epsilon, penalty, threshold : float, default=1, 0.01, 0.1
         The radius of Wass and KL, the penalty of Reg, and the threshold on their scores (Li and Ziebart,
         NeurIPS 2023).
@@ -106,7 +108,8 @@ class BayesianNetwork(Estimator):
         **{f"{search}.{name}": name for search in ("mmpc", "auto") for name in ("alpha", "max_conditioning")},
         **{f"auto.{name}": name for name in ("false_discovery_rate", "screen", "cell_noise", "bootstrap")},
         **{f"prior.{name}": name for name in ("forbid", "require", "tiers")},
-        **{"order.score": "order_score", "order.shakes": "shakes", "order.widen": "widen"},
+        "order.score": "order_score",
+        **{f"order.{name}": name for name in ("shakes", "widen", "reinstate")},
     }
 
     def __init__(
@@ -125,6 +128,7 @@ class BayesianNetwork(Estimator):
         order_score: Score = OrderSettings.score,
         shakes: int = OrderSettings.shakes,
         widen: bool = OrderSettings.widen,
+        reinstate: bool = OrderSettings.reinstate,
         epsilon: float = MethodSettings.epsilon,
         penalty: float = MethodSettings.lambda_,
         threshold: float = MethodSettings.threshold,
@@ -147,6 +151,7 @@ class BayesianNetwork(Estimator):
         self.order_score = order_score
         self.shakes = shakes
         self.widen = widen
+        self.reinstate = reinstate
         self.epsilon = epsilon
         self.penalty = penalty
         self.threshold = threshold

@@ -21,11 +21,12 @@ from drsl_cli.network.search.arrangement import Arrangement
 from drsl_cli.network.search.constraints import Constraints
 from drsl_cli.network.search.counting import Tally
 from drsl_cli.network.search.independence import calibrated_test
+from drsl_cli.network.search.likelihood import likelihood_gains
 from drsl_cli.network.search.parents import SCORES, ParentChooser
 from drsl_cli.network.search.settings import OrderSettings, Score
 
 CANDIDATES = 10
-_LEVEL = 0.01
+_LEVEL, _STRICT_LEVEL = 0.01, 0.001
 
 
 class Ordered(NamedTuple):
@@ -45,13 +46,15 @@ def order_search(
     score: Score = OrderSettings.score,
     shakes: int = OrderSettings.shakes,
     widen: bool = False,
+    reinstate: bool = False,
     seed: int = 0,
     progress: Progress = no_progress,
 ) -> Ordered:
     """The best DAG that the search finds, with no edge outside the `skeleton` but the required ones.
 
-    `widen` lets in the edges that the skeleton clearly lacks. With no skeleton, the search begins with each
-    variable's closest associates, and always widens.
+    `widen` lets in the edges that the skeleton clearly lacks, and `reinstate` brings back those that the
+    score drops against clear evidence. With no skeleton, the search begins with each variable's closest
+    associates, and only widens.
 
     `weights` go with a `DiscreteData`; a `Tally` has its own. `start` is an order that puts each required
     parent before its child. The order is disturbed `shakes` times around each variable: with 0, the search
@@ -60,7 +63,7 @@ def order_search(
     tally = table if isinstance(table, Tally) else Tally.of(table, weights)
     constraints = constraints or Constraints.none(len(tally.sizes))
     if skeleton is None:
-        skeleton, widen = _associates(tally, constraints.allowed), True
+        skeleton, widen, reinstate = _associates(tally, constraints.allowed), True, False
     order = topological_order(parents_of(constraints.required)) if start is None else list(start)
     # After a widening, a variable whose candidates are the same keeps what it has counted.
     chooser, rng = cache(partial(ParentChooser, partial(SCORES[score], tally))), random.Random(seed)
@@ -76,11 +79,9 @@ def order_search(
             progress("Searching orders", done, shakes)
         search.settle_all()
         dag, order = search.dag, search.order
-        if not widen:
-            return Ordered(dag, order)
-        lacking = _lacking(newcomers, dag, order, constraints.allowed & ~constraints.within(skeleton).allowed)
-        if not lacking.any():
-            return Ordered(dag, order)
+        inside = constraints.within(skeleton).allowed
+        if not widen or not (lacking := _lacking(newcomers, dag, order, constraints.allowed & ~inside)).any():
+            return Ordered(_reinstated(tally, dag, order, inside) if reinstate else dag, order)
         skeleton = skeleton | lacking | lacking.T
         around = np.flatnonzero((lacking | lacking.T).any(axis=0)).tolist()
 
@@ -124,3 +125,23 @@ def _newcomers(tally: Tally, child: int, parents: tuple[int, ...]) -> np.ndarray
     gains = bic.parent_gains(tally, child, parents, others)
     ranked = np.argsort(-gains.round(6), kind="stable")
     return others[ranked[gains[ranked] > math.log(len(tally.sizes))]]
+
+
+def _reinstated(tally: Tally, dag: np.ndarray, order: list[int], inside: np.ndarray) -> np.ndarray:
+    """With each arrow `inside` that the child's parents clearly do not explain, and that AIC says predicts.
+
+    A score asks more of a large table than a test does, and so drops some edges that are beyond doubt.
+    """
+    dag, places = dag.copy(), np.argsort(order)
+    for child in order:
+        while len(others := np.flatnonzero(inside[:, child] & ~dag[:, child] & (places < places[child]))):
+            parents = np.flatnonzero(dag[:, child]).tolist()
+            free = (
+                (tally.sizes[child] - 1) * tally.sizes[parents].prod(dtype=float) * (tally.sizes[others] - 1)
+            )
+            log_p = calibrated_test(tally, child, others, parents)
+            log_p[likelihood_gains(tally, child, parents, others) <= free] = 0
+            if log_p.min() > math.log(_STRICT_LEVEL):
+                break
+            dag[others[log_p.round(6).argmin()], child] = True
+    return dag

@@ -38,3 +38,5 @@ class OrderSettings:
     """How often the order is disturbed around each variable."""
     widen: bool = True
     """Whether an edge that the skeleton clearly lacks may join it."""
+    reinstate: bool = True
+    """Whether an edge of the skeleton that the score drops comes back, if a test leaves no doubt of it."""

@@ -36,7 +36,7 @@ _MEANINGS = {
     "f1_shuffled": "Shuffled: each column is shuffled on its own, so any edge found is an artefact.",
     "bic": "BIC is on clean held-out rows; higher is better.",
     "bic_contaminated": "Noisy: on contaminated held-out rows, as the paper appears to score them.",
-    "bic_training": "BIC is on all the rows; higher is better. HC seeks it, and Order by default qNML.",
+    "bic_training": "BIC is on all the rows; higher is better. Order has a score of its own.",
     "shd": "SHD is the structural Hamming distance between the learned and the true CPDAG.",
 }
 _OF_ONE_FIT = ("edges", "bic_training")
@@ -102,7 +102,8 @@ def _rows(table: Table, metrics: Sequence[str], ours: Figures, paper: Figures) -
         if metric in _MEANINGS:
             table.notes.append(_MEANINGS[metric])
         spec = ".3f" if metric.startswith("f1") else ".1f"
-        if metric == "edges" and all(one.stderr is None and one.mean.is_integer() for one in mine if one):
+        figures = [one for one in mine if one and one.status == OK]
+        if metric == "edges" and all(one.stderr is None and one.mean.is_integer() for one in figures):
             spec = ".0f"
         best = best_of(mine) if metric in ("f1", "f1_fixed", "bic", "bic_contaminated") else None
         entries = [

@@ -80,3 +80,12 @@ def test_widening_adds_the_edge_that_a_skeleton_lacks_and_no_other():
 
 def test_independent_columns_of_many_states_are_not_joined():
     assert not order_search(table(np.random.default_rng(0).integers(100, size=(1000, 4)))).dag.any()
+
+
+def test_a_weak_edge_beyond_doubt_is_reinstated_and_a_needless_one_is_not():
+    counts = np.full((5, 5, 2), 100) + 30 * np.eye(5, dtype=int)[..., None]
+    data, weights = table(np.argwhere(counts)), counts.ravel()
+    every_pair = ~np.eye(3, dtype=bool)
+    assert not order_search(data, every_pair, weights=weights).dag.any()
+    dag = order_search(data, every_pair, weights=weights, reinstate=True).dag
+    assert np.argwhere(dag | dag.T).tolist() == [[0, 1], [1, 0]]
