@@ -103,6 +103,8 @@ class HeldOut(NamedTuple):
     weights: np.ndarray
     distribution: Distribution | None = None
     """None if that is the fitted distribution itself."""
+    repetition: float = 1.0
+    """For a table of labels: how many of its rows count as one, because they repeat beyond chance."""
 
 
 @dataclass(frozen=True, eq=False)

@@ -18,6 +18,8 @@ class Family(NamedTuple):
     """The name of its class in `drsl_cli.api`."""
     variants: tuple[str, ...] = ()
     takes_unseen_labels: bool = False
+    is_gaussian: bool = False
+    """Its surprise grows with the square of a row's distance."""
 
     def part(self, name: str) -> Any:
         return resolve_name(f"drsl_cli.{getattr(self, name)}")
@@ -30,6 +32,7 @@ FAMILIES = {
         "density.mixture.loading:load",
         "MixMG",
         ("guard",),
+        is_gaussian=True,
     ),
     "nngbn": Family(
         "density.nngbn.settings:NNGBNFit",
@@ -37,6 +40,7 @@ FAMILIES = {
         "density.nngbn.loading:load",
         "NNGBN",
         ("guard",),
+        is_gaussian=True,
     ),
     "blend": Family(
         "density.blend.settings:BlendFit",

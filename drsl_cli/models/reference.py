@@ -45,6 +45,7 @@ def reference_of(table: Table, fit: Fit, seed: int) -> Reference | None:
     rng, schema, judge = np.random.default_rng([seed, 1]), table.schema, fit.held_out.distribution
     held, held_worth = _sample(schema, fit.held_out.rows, fit.held_out.weights, rng)
     sample, worth = _sample(schema, table.values, table.row_weights, rng)
+    held_worth, worth = (max(own / fit.held_out.repetition, 1) for own in (held_worth, worth))
     rows = _completed(held, judge or fit.distribution, seed)
     if not len(rows):
         log.warning("No held-out row could be completed, so this model will give no p-values.")

@@ -6,6 +6,7 @@ regression takes out what each mask adds, and a row is ranked among masks with a
 """
 
 from collections.abc import Callable
+from functools import partial
 
 import numpy as np
 
@@ -14,7 +15,9 @@ from drsl_cli.tables.split import distinct_rows
 
 Surprise = Callable[[np.ndarray], np.ndarray]
 
-_MASKED_ROWS = 20_000
+_MASKED_ROWS = (3000, 20_000)
+"""For a short table, which must be answered at once, and for a long one."""
+_MASKED_FOR_EACH = 10
 _MASKED_CELLS = 500_000
 """The work that the common patterns may take, and as much again the rare ones."""
 _STRATA = 5
@@ -28,33 +31,42 @@ _DECIMALS = 8
 
 
 def p_values(
-    rows: np.ndarray, surprises: np.ndarray, reference: Reference, surprise: Surprise, seed: int
+    rows: np.ndarray,
+    surprises: np.ndarray,
+    reference: Reference,
+    surprise: Surprise,
+    seed: int,
+    *,
+    gaussian: bool = False,
 ) -> np.ndarray:
     """For each row, the share of rows like the held-out ones that would be at least as surprising."""
-    held, worth = reference.rows, reference.worth[0]
+    held, rank = reference.rows, partial(tail_shares, independent=reference.worth[0], heavy=gaussian)
     gaps, result = np.isnan(rows), np.ones(len(rows))
     surprises = surprises.clip(max=_LARGEST)
     firsts, patterns = distinct_rows(np.packbits(gaps, axis=1))
     sizes = np.bincount(patterns) * ~gaps[firsts].all(axis=1)
-    common = np.argsort(-sizes, kind="stable")[: min(_passes(held), np.count_nonzero(sizes))]
+    common = np.argsort(-sizes, kind="stable")[: min(_passes(held, len(rows)), np.count_nonzero(sizes))]
     if len(common):
         known = _masked_surprises(held, gaps[firsts[common]].repeat(len(held), axis=0), surprise)
         for pattern, own in zip(common, known.reshape(len(common), -1), strict=True):
-            result[patterns == pattern] = tail_shares(
-                surprises[patterns == pattern], own, reference.weights, worth
-            )
+            result[patterns == pattern] = rank(surprises[patterns == pattern], own, reference.weights)
     rare = (sizes[patterns] > 0) & ~np.isin(patterns, common)
     if rare.any():
-        result[rare] = _shared(gaps[rare], surprises[rare], reference, surprise, np.random.default_rng(seed))
+        result[rare] = _shared(
+            gaps[rare], surprises[rare], reference, surprise, rank, np.random.default_rng(seed)
+        )
     return result
 
 
-def tail_shares(values: np.ndarray, known: np.ndarray, weights: np.ndarray, independent: float) -> np.ndarray:
+def tail_shares(
+    values: np.ndarray, known: np.ndarray, weights: np.ndarray, independent: float, heavy: bool = False
+) -> np.ndarray:
     """The share of `known` above each value, and half of those equal to it. They count as `independent`.
 
     The k-th largest of n has k / (n + 1), and the share is interpolated between them. Beyond the largest,
     ranks say only 1 / (n + 1), and no row of a long file could pass a false discovery rate. There the share
-    falls as for an exponential tail whose scale is learnt from the last few rows.
+    falls as for an exponential tail whose scale is learnt from the last few rows. With `heavy` it falls
+    as a power, since a Gaussian squares the long tails of real rows.
     """
     values, known = values.round(_DECIMALS), known.round(_DECIMALS)
     points, places = np.unique(known, return_inverse=True)
@@ -63,13 +75,16 @@ def tail_shares(values: np.ndarray, known: np.ndarray, weights: np.ndarray, inde
     shares = np.interp(values, points, ranks.clip(min=1), independent + 1, 1) / (independent + 1)
     last = min(_TAIL_ROWS, int(independent // 2))
     tail = np.sort(known)[-1 - round(last * len(known) / independent) :]
+    if heavy and tail[0] > (origin := np.quantile(known, 0.25)):
+        values, tail = np.log(values.clip(min=tail[0]) - origin), np.log(tail - origin)
     if (reach := last * (tail.mean() - tail[0])) > 0:
         shares *= (1 + (values - tail[-1]).clip(min=0) / (reach + tail[-1] - tail[0])) ** -last
     return shares
 
 
-def _passes(held: np.ndarray) -> int:
-    return max(min(_MASKED_ROWS // len(held), _MASKED_CELLS // held.size), 1)
+def _passes(held: np.ndarray, rows: int) -> int:
+    most = int(np.clip(_MASKED_FOR_EACH * rows, *_MASKED_ROWS))
+    return max(min(most // len(held), _MASKED_CELLS // held.size), 1)
 
 
 def _masked_surprises(held: np.ndarray, masks: np.ndarray, surprise: Surprise) -> np.ndarray:
@@ -83,12 +98,13 @@ def _shared(
     surprises: np.ndarray,
     reference: Reference,
     surprise: Surprise,
+    rank: Callable[..., np.ndarray],
     rng: np.random.Generator,
 ) -> np.ndarray:
     held, counts = reference.rows, gaps.sum(axis=1)
     strata = np.searchsorted(np.quantile(counts, np.arange(1, _STRATA) / _STRATA), counts)
     members = [np.flatnonzero(strata == stratum) for stratum in np.unique(strata)]
-    each = len(held) * max(_passes(held) // len(members), 1)
+    each = len(held) * max(_passes(held, len(gaps)) // len(members), 1)
     masks = np.vstack([gaps[rng.choice(own, each)] for own in members])
     known = _masked_surprises(held, masks, surprise)
 
@@ -96,9 +112,7 @@ def _shared(
     known, surprises = known - expected(masks), surprises - expected(gaps)
     result = np.empty(len(gaps))
     for own, others in zip(members, known.reshape(len(members), -1), strict=True):
-        result[own] = tail_shares(
-            surprises[own], others, np.resize(reference.weights, each), reference.worth[0]
-        )
+        result[own] = rank(surprises[own], others, np.resize(reference.weights, each))
     return result
 
 

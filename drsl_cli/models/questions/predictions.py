@@ -19,8 +19,9 @@ log = logging.getLogger(__name__)
 
 DEFAULT_LEVEL = 0.9
 _CHECKED_ROWS = 1000
+_MOST_MASKS = 3
 _CORRECTIONS = 3
-_SAFE_STEP = 0.25
+_SAFE_STEP = 0.4
 """Of the probability outside the interval. A smaller step is taken without trying it."""
 _NOTED_CHANGE = 0.02
 _QUERY_LEVELS = (0.05, 0.25, 0.5, 0.75, 0.95)
@@ -57,20 +58,25 @@ def _covering_level(model: FittedModel, gaps: np.ndarray, column: int, level: fl
     """
     if (reference := model.reference) is None:
         return level
-    judge, truth = reference.judge or model.distribution, reference.rows[:_CHECKED_ROWS, column]
-    masks = gaps[np.random.default_rng(seed).integers(len(gaps), size=len(truth))]
-    held = np.where(masks, np.nan, reference.rows[:_CHECKED_ROWS])
+    judge, count = reference.judge or model.distribution, min(len(reference.rows), _CHECKED_ROWS)
+    # A few rows are tried under several masks each, so that the choice of masks adds little chance.
+    is_varied = np.delete(gaps != gaps[0], column, axis=1).any()
+    tried = np.tile(np.arange(count), min(_CHECKED_ROWS // count, _MOST_MASKS) if is_varied else 1)
+    masks = gaps[np.random.default_rng(seed).integers(len(gaps), size=len(tried))]
+    held, truth = np.where(masks, np.nan, reference.rows[tried]), reference.rows[tried, column]
 
     @cache
     def coverage(nominal: float) -> float:
         ends = judge.predict(held, column, _ends(nominal), seed).quantiles
         assert ends is not None
         is_within = (ends[:, 0] <= truth) & (truth <= ends[:, 1])
-        share = np.average(is_within, weights=reference.weights[:_CHECKED_ROWS])
-        return float(share * len(truth) + level) / (len(truth) + 1)
+        share = np.average(is_within, weights=reference.weights[tried])
+        return float(share * count + level) / (count + 1)
 
     # James and Stein's rule: mend only as much of the difference as chance does not explain.
-    excess, variance = coverage(level) - level, level * (1 - level) / min(reference.worth[0], len(truth))
+    excess, variance = coverage(level) - level, level * (1 - level) / min(reference.worth[0], count)
+    if not model.family.is_gaussian:
+        variance /= 2  # A blend's long tails are known to cover too much, so less is put down to chance.
     if excess**2 <= variance:
         return level
     aim, best = level + variance / excess, level

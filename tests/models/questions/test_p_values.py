@@ -56,6 +56,17 @@ def test_beyond_them_it_keeps_falling_but_overstates_no_exponential_tail():
     assert shares[-1] < 1e-12
 
 
+def test_a_heavy_tail_seldom_gives_false_discoveries():
+    rng = np.random.default_rng(0)
+
+    def share_of_files(heavy):
+        files = np.square(rng.standard_t(3, (300, 700)))
+        p = [tail_shares(file[200:], file[:200], np.ones(200), 200, heavy) for file in files]
+        return np.mean([discoveries(own, 0.05) > 0 for own in p])
+
+    assert share_of_files(heavy=True) <= 0.06 < share_of_files(heavy=False)
+
+
 @given(st.integers(0, 1000))
 def test_discoveries_are_scipys(seed):
     p = np.random.default_rng(seed).random(50) ** (1 + seed % 5)
