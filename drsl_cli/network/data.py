@@ -55,7 +55,8 @@ class DiscreteData:
 
     def columns(self, variables: np.ndarray) -> Self:
         """The variables with these indices, in this order."""
-        names, states = (tuple(items[index] for index in variables) for items in (self.names, self.states))
+        names = tuple(self.names[index] for index in variables)
+        states = tuple(self.states[index] for index in variables)
         return type(self)(self.codes[:, variables], names, states)
 
     def compact(self) -> Self:
