@@ -52,14 +52,14 @@ def find_outliers(
     model: FittedModel, rows: np.ndarray, seed: int = 0, progress: Progress = no_progress
 ) -> Outliers:
     surprises, p = _measure(model, rows, seed, progress)
-    drift = model.reference and find_drift(model.schema, model.reference, rows, p)
+    drift = find_drift(model.schema, model.reference, rows, p) if model.reference else None
     return Outliers(surprises, p, *model.distribution.blame(rows, seed, progress), drift)
 
 
 def drift_of(model: FittedModel, rows: np.ndarray, seed: int = 0) -> Drift | None:
     """That of `find_outliers`, which spares blaming."""
     p = _measure(model, rows, seed, no_progress)[1]
-    return model.reference and find_drift(model.schema, model.reference, rows, p)
+    return find_drift(model.schema, model.reference, rows, p) if model.reference else None
 
 
 def most_unusual(
