@@ -13,9 +13,7 @@ from drsl_cli.monitor import Progress, no_progress
 from drsl_cli.tables.scaling import Scaling
 
 _BLOCK_CELLS = 2**17
-_FEW_ROWS = 300
-_STANDS_OUT = 6.0
-"""Minus a cell's log-density given the rest, in standardised units. It is 3 to 4 deviations."""
+_CAREFUL_ROWS = 300
 
 
 def guard_share(stored: Stored) -> float:
@@ -32,7 +30,7 @@ class ScaledDensity:
     source: Stored
     answers: Answers
     rough: Answers | None = None
-    """Quicker answers, if the true ones are slow, to blame a long table's rows where no cell stands out."""
+    """Quicker answers, where the true ones are slow. They blame all but the oddest rows."""
 
     @property
     def kind(self) -> str:
@@ -90,27 +88,28 @@ class ScaledDensity:
         self, rows: np.ndarray, seed: int = 0, progress: Progress = no_progress
     ) -> tuple[np.ndarray, np.ndarray]:
         """The cell whose removal leaves the likeliest row is the least likely given the rest."""
-        rough = self.rough if len(rows) > _FEW_ROWS else None
 
-        def culprits(block: np.ndarray) -> np.ndarray:
-            found, rest_scores = self._culprits(rough or self.answers, block, seed)
-            if rough:
-                ordinary = rest_scores - rough.score(block, seed) < _STANDS_OUT
-                if not ordinary.all():
-                    found[~ordinary] = self._culprits(self.answers, block[~ordinary], seed)[0]
-            return found
+        def ask(answers: Answers, chosen: np.ndarray) -> np.ndarray:
+            return self._ask(lambda block: self._culprits(answers, block, seed), chosen, progress)
 
-        columns, expected = self._ask(culprits, rows, progress).T
-        return columns.astype(int), expected
+        if self.rough is None or len(rows) <= _CAREFUL_ROWS:
+            found = ask(self.answers, rows)
+        else:
+            found, rough = ask(self.rough, rows), self.rough
+            margins = found[:, 2] - self._ask(lambda block: rough.score(block, seed), rows, progress)
+            worst = np.argsort(-np.nan_to_num(margins, nan=np.inf), kind="stable")[:_CAREFUL_ROWS]
+            found[worst] = ask(self.answers, rows[worst])
+        return found[:, 0].astype(int), found[:, 1]
 
-    def _culprits(self, answers: Answers, block: np.ndarray, seed: int) -> tuple[np.ndarray, np.ndarray]:
-        """Each row's column and expected value (n, 2), and the score (n,) of its other cells."""
-        gaps, rest = np.isnan(block), block.copy()
+    def _culprits(self, answers: Answers, block: np.ndarray, seed: int) -> np.ndarray:
+        """(n, 3): each row's column, what is expected there, and the score of its other cells."""
+        gaps = np.isnan(block)
         scores = np.nan_to_num(answers.without_each(block, seed), nan=-np.finfo(float).max)
         cells = np.arange(len(block)), np.where(gaps, -np.inf, scores).argmax(axis=1)
-        rest[cells] = np.nan
-        found = np.column_stack([cells[1], self.scaling.invert(answers.condition(rest, seed)[1])[cells]])
-        return np.where(gaps.all(axis=1)[:, None], [-1, np.nan], found), scores[cells]
+        block[cells] = np.nan
+        expected = self.scaling.invert(answers.condition(block, seed)[1])[cells]
+        found = np.column_stack([cells[1], expected, scores[cells]])
+        return np.where(gaps.all(axis=1)[:, None], [-1, np.nan, 0], found)
 
     def _completed(
         self, complete: Callable[[np.ndarray], np.ndarray], rows: np.ndarray, progress: Progress
