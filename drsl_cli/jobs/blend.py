@@ -84,7 +84,7 @@ def _prepare(settings: Settings, context: JobContext) -> tuple[DensityData, Scal
     if not isinstance(dataset, FileDataset):
         fractions = settings.test_fraction, settings.tests.jitter_fraction
         data = prepare_data(dataset, validation, *fractions, rng, context)
-        return data, data.split and data.split.scaling
+        return data, data.split.scaling if data.split else None
     table = read_table(dataset.path, dataset, "mixed", group=validation.group, time=validation.time)
     if not settings.test_fraction:
         return DensityData(table, None, {}), None
@@ -100,7 +100,7 @@ def _prepare(settings: Settings, context: JobContext) -> tuple[DensityData, Scal
         for metric, numbers in corrupt(rows[:, numeric], settings.tests.jitter_fraction, rng).items():
             tests[metric] = rows.copy()
             tests[metric][:, numeric] = np.where(np.isnan(rows[:, numeric]), np.nan, numbers)
-    return DensityData(table, split, tests, has_neighbours=numeric.all(), note="standardised units"), scaling
+    return DensityData(table, split, tests, has_neighbours=all(numeric), note="standardised units"), scaling
 
 
 def _validation_cells(records: BlendRecords) -> list[Cell]:

@@ -1,4 +1,4 @@
-"""A blend as JSON values and arrays. docs/blend.md lists them."""
+"""A blend as JSON values and arrays."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import fields

@@ -85,3 +85,17 @@ def test_a_cell_multiplied_by_a_million_barely_moves_the_other_rows(real_data, r
     (clean, rows), (other, _) = (fitted(own, most=None, iterations=16) for own in (frame, spoilt))
     others = np.delete(rows, row, axis=0)
     assert abs(clean.distribution.score(others).mean() - other.distribution.score(others).mean()) < 0.3
+
+
+def test_focused_members_keep_a_columns_labels_or_values_apart():
+    frame = shop(500).assign(grade=np.random.default_rng(1).choice([0.5, 1.5, 4.25], 500))
+    fit, _ = fitted(frame, most=8)
+    scaled, focus = fit.distribution.ensemble.sets[0], [member["focus"] for member in fit.records.members]
+    on_grade, on_member = (
+        scaled.take(np.arange(len(scaled.sizes)) == focus.index(name)) for name in ("grade", "member")
+    )
+    np.testing.assert_allclose(
+        on_grade.view.backward(on_grade.centres[:, -1], -1), [0.5, 1.5, 4.25], atol=0.01
+    )
+    group = fit.distribution.ensemble.layout.labels[5][0]
+    assert on_member.tables[group].max(axis=0) @ on_member.proportions > 0.97

@@ -4,6 +4,7 @@ import itertools
 from dataclasses import replace
 
 import numpy as np
+import pandas as pd
 import pytest
 from scipy.special import logsumexp, stdtr
 from scipy.stats import kstest
@@ -195,3 +196,17 @@ def test_the_tabulated_distribution_function_is_students(freedom):
         np.arctan(points / np.sqrt(freedom)), np.linspace(-np.pi / 2, np.pi / 2, len(curve)), curve
     )
     np.testing.assert_allclose(found, stdtr(freedom, points), atol=1e-6, rtol=0)
+
+
+def test_a_clump_of_outliers_that_was_learnt_still_surprises():
+    rng = np.random.default_rng(0)
+    rows = np.vstack([rng.normal(size=(470, 5)), 3 + 0.05 * rng.normal(size=(30, 5))])
+    model = fitted(pd.DataFrame(rows), most=16)[0].distribution
+    assert np.median(model.score(rows[470:])) > np.median(model.score(rows[:470]))
+    assert model.surprise(rows[470:]).min() > np.quantile(model.surprise(rows[:470]), 0.95)
+
+
+@pytest.mark.parametrize("share", [0.0, 0.5])
+def test_a_typical_row_is_no_surprise_whatever_its_gaps(model, rows, share):
+    gapped = np.where(np.random.default_rng(0).random(rows.shape) < share, np.nan, rows)
+    assert abs(np.median(model.surprise(gapped))) < 1

@@ -9,8 +9,8 @@ import numpy as np
 from drsl_cli.density.blend.ensemble import Ensemble, Reading
 from drsl_cli.density.blend.views import View
 
-_NEGLIGIBLE_SHARE = 1e-7
-_TOLERANCE = 1e-7
+_NEGLIGIBLE_SHARE = 1e-6
+_TOLERANCE = 1e-6
 """Of the probability below a quantile."""
 _MOST_STEPS = 100
 _ANGLES = 2**13

@@ -36,7 +36,7 @@ class Marginal:
         values, places = np.unique(cells[seen], return_inverse=True)
         return cls(values, np.bincount(places, counts[seen]))
 
-    @cached_property
+    @property
     def cumulative(self) -> np.ndarray:
         return self.masses.cumsum() / self.masses.sum()
 
@@ -56,7 +56,8 @@ class Marginal:
         if low == high:
             low, high = np.quantile(self.values, (_TAIL, 1 - _TAIL), method="nearest")
         kept = np.abs(self.values - self.values.clip(low, high)) <= _FENCE * (high - low)
-        return Marginal(self.values[kept], self.masses[kept])
+        span = slice(kept.argmax(), len(kept) - kept[::-1].argmax())  # A view, which takes no memory.
+        return Marginal(self.values[span], self.masses[span])
 
     def moments(self) -> tuple[float, float]:
         """The mean and the standard deviation, which is 1 for a constant."""

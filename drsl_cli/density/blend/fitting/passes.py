@@ -59,7 +59,7 @@ class CompiledPasses:
     def moments(self, members: Members, log_labels: np.ndarray) -> Moments:
         bounds, (components, width) = np.append(0, members.sizes.cumsum()), members.centres.shape
         lines = map(kernels.in_lines, (members.quadratics, members.freedom, members.log_heights, log_labels))
-        add_stripe = partial(self._stripe, bounds, kernels.slopes_in_lanes(members), *lines)
+        add_stripe = partial(self._stripe, (bounds, kernels.slopes_in_lanes(members), *lines))
         parts = self._each(add_stripe, self._stripes)
         totals = next(parts)
         for part in parts:
@@ -74,16 +74,8 @@ class CompiledPasses:
         half[:, first, second] += pairs[:, :components].T * np.where(first == second, 0.5, 1.0)
         return Moments(occupancy[:components], half + half.transpose(0, 2, 1), label_masses[:, :components])
 
-    def _stripe(
-        self,
-        bounds: np.ndarray,
-        slopes: np.ndarray,
-        quadratics: np.ndarray,
-        freedom: np.ndarray,
-        log_heights: np.ndarray,
-        log_labels: np.ndarray,
-        stripe: range,
-    ) -> tuple[np.ndarray, ...]:
+    def _stripe(self, parameters: tuple[np.ndarray, ...], stripe: range) -> tuple[np.ndarray, ...]:
+        bounds, slopes, quadratics, freedom, log_heights, log_labels = parameters
         pairs, *sums = (aligned_zeros(*like.shape) for like in (quadratics, freedom, slopes, log_labels))
         step = max(_BLOCK_NUMBERS // sum(quadratics.shape), _LEAST_BLOCK)
         room = kernels.workspace(self._gaps[stripe.start : stripe.stop], len(slopes))
