@@ -167,7 +167,9 @@ def papers_tests(data_dir: Path | None, seed: int) -> Iterator[Record]:
             ]
             if main(["run", *words, *([f"data_dir={data_dir}"] if data_dir else [])]):
                 raise FileNotFoundError(f"drsl run failed on {name}")
-            for cell in pd.read_csv(Path(folder) / "results.csv").itertuples():
+            for cell in (
+                pd.read_csv(Path(folder) / "results.csv").query("metric != 'worst_case'").itertuples()
+            ):
                 yield f"{name}, {method}", cell.metric, "", cell.mean
     for name in DOWNLOADED:
         for (method, metric), estimate in published.figures("mixmg", Case(name, {})).items():

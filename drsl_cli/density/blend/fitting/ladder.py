@@ -36,8 +36,8 @@ LADDER = (
     Rung(3, 5, 0.001),
     Rung(4, 6, 0.03),
     Rung(8, 8, 0.001, 0.3, 0.3),
-    Rung(16, 10, 1e-4, 0.3, 0.3),
-    *(Rung(size, 15, 1e-4, 0.3, 0.3) for size in (32, 64, 128, 256)),
+    # Lighter tails gain little on rows like the training rows, and lose much under a shift.
+    *(Rung(size, 8, 1e-4, 0.3, 0.3) for size in (16, 32, 64, 128, 256)),
 )
 
 
