@@ -17,7 +17,7 @@ from bench_data import clustered_rows
 from tabulate import tabulate
 from timing import seconds
 
-from drsl_cli.commands.config import compose_values
+from drsl_cli.commands.composing.config import compose_values
 from drsl_cli.commands.main import main as drsl
 from drsl_cli.datasets.mnist.training import train_vae
 from drsl_cli.datasets.settings import VaeSettings

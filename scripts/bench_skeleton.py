@@ -11,7 +11,7 @@ import torch
 from bench_data import data_store
 from timing import Ratio, in_turns
 
-from drsl_cli.commands.config import compose_values
+from drsl_cli.commands.composing.config import compose_values
 from drsl_cli.datasets.catalog import find_dataset
 from drsl_cli.datasets.loaders import network_path
 from drsl_cli.jobs.skeleton import Settings

@@ -9,8 +9,8 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, TextIO
 
-from drsl_cli.commands.config import compose_values
-from drsl_cli.commands.overrides import key_of, quote
+from drsl_cli.commands.composing.config import compose_values
+from drsl_cli.commands.composing.overrides import key_of, quote
 from drsl_cli.datasets.settings import FileDataset
 from drsl_cli.devices import DeviceName
 from drsl_cli.errors import UserError

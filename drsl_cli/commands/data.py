@@ -8,8 +8,8 @@ from typing import NamedTuple
 
 from tabulate import tabulate
 
-from drsl_cli.commands.config import compose_values
-from drsl_cli.commands.overrides import key_of
+from drsl_cli.commands.composing.config import compose_values
+from drsl_cli.commands.composing.overrides import key_of
 from drsl_cli.commands.terminal import progress_bars
 from drsl_cli.datasets.catalog import dataset_names, find_dataset
 from drsl_cli.datasets.settings import (

@@ -9,9 +9,9 @@ from dataclasses import fields
 from pathlib import Path
 from typing import Any
 
-from drsl_cli.commands.config import compose, hydra_session, job_values
-from drsl_cli.commands.names import typed_names
-from drsl_cli.commands.overrides import key_of, quote
+from drsl_cli.commands.composing.config import compose, hydra_session, job_values
+from drsl_cli.commands.composing.names import typed_names
+from drsl_cli.commands.composing.overrides import key_of, quote
 from drsl_cli.commands.run import add_config_arguments, print_configs, typed_overrides
 from drsl_cli.datasets.settings import FileDataset
 from drsl_cli.errors import UserError
@@ -68,7 +68,7 @@ def run(arguments: argparse.Namespace) -> int:
             return 0
 
         with lasting_imports():  # Late, as in `drsl run`.
-            from drsl_cli.commands.execute import run_single
+            from drsl_cli.commands.launching.execute import run_single
 
         status = run_single(config)
         if status == 0:

@@ -10,8 +10,8 @@ from hydra.core.override_parser.overrides_parser import OverridesParser
 from hydra.types import RunMode
 from omegaconf import DictConfig, OmegaConf
 
-from drsl_cli.commands.config import compose, hydra_session, job_values
-from drsl_cli.commands.overrides import combinations, key_of, protect, quote
+from drsl_cli.commands.composing.config import compose, hydra_session, job_values
+from drsl_cli.commands.composing.overrides import combinations, key_of, protect, quote
 from drsl_cli.errors import UserError
 from drsl_cli.jobs.imports import lasting_imports
 
@@ -61,7 +61,7 @@ def run(arguments: argparse.Namespace) -> int:
             return 0
 
         with lasting_imports():  # Late, so that a mistyped key does not wait for torch.
-            from drsl_cli.commands import execute
+            from drsl_cli.commands.launching import execute
 
         return execute.run_sweep(configs) if is_sweep else execute.run_single(first)
 

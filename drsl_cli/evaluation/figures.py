@@ -12,7 +12,7 @@ from drsl_cli.evaluation.settings import ExperimentSettings
 from drsl_cli.network.data import DiscreteData
 from drsl_cli.network.learner import Learner
 from drsl_cli.network.methods import Learned
-from drsl_cli.network.search.bic import bic
+from drsl_cli.network.search.scores.bic import bic
 from drsl_cli.network.settings import family, is_directed, is_thresholded
 from drsl_cli.results import Cell
 

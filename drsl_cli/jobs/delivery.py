@@ -6,7 +6,7 @@ from dataclasses import replace
 
 from drsl_cli.files import write_json, write_text
 from drsl_cli.jobs.context import JobContext
-from drsl_cli.jobs.folder import RESULTS
+from drsl_cli.jobs.folders.folder import RESULTS
 from drsl_cli.models.fitted import FittedModel
 from drsl_cli.models.folder import write_model
 from drsl_cli.reports.full_report import PAGE

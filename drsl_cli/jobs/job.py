@@ -14,10 +14,10 @@ from pydantic import TypeAdapter
 from drsl_cli.datasets.loaders import data_digest
 from drsl_cli.errors import UserError
 from drsl_cli.jobs.context import JobContext
-from drsl_cli.jobs.corrections import corrections_since, results_version
+from drsl_cli.jobs.folders.corrections import corrections_since, results_version
+from drsl_cli.jobs.folders.record import Record
 from drsl_cli.jobs.identity import FIRST_SETTINGS, defining, differences, identifying
 from drsl_cli.jobs.imports import lasting_imports
-from drsl_cli.jobs.record import Record
 from drsl_cli.jobs.settings import RunSettings
 from drsl_cli.results import NULL, Cell, flatten, setting_columns
 from drsl_cli.settings import parse

@@ -18,9 +18,9 @@ from drsl_cli.errors import UserError
 from drsl_cli.files import write_text
 from drsl_cli.jobs.context import JobContext
 from drsl_cli.jobs.delivery import write_page
-from drsl_cli.jobs.folder import CONFIG, RESULTS, RunFolder
+from drsl_cli.jobs.folders.folder import CONFIG, RESULTS, RunFolder
+from drsl_cli.jobs.folders.record import Record, package_versions, peak_memory_mb
 from drsl_cli.jobs.job import Job
-from drsl_cli.jobs.record import Record, package_versions, peak_memory_mb
 from drsl_cli.monitor import Monitor, Progress
 from drsl_cli.reports.report import write_tables
 from drsl_cli.results import FAILED, NOT_INSTALLED, OK, UNAVAILABLE, Cell, as_text, write_results

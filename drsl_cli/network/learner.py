@@ -12,11 +12,11 @@ from drsl_cli.network.hidden.completion import WrongCells
 from drsl_cli.network.methods import Learned, Task
 from drsl_cli.network.model import parents_of, topological_order
 from drsl_cli.network.search.auto import resampled_skeleton
-from drsl_cli.network.search.available import codes_of, tally_of
 from drsl_cli.network.search.constraints import Constraints
-from drsl_cli.network.search.counting import Tally, row_weights
 from drsl_cli.network.search.orders import order_search
 from drsl_cli.network.search.parents import arrow_scores
+from drsl_cli.network.search.scores.available import codes_of, tally_of
+from drsl_cli.network.search.scores.counting import Tally, row_weights
 from drsl_cli.network.settings import MethodSettings, family, is_directed, method_name
 from drsl_cli.network.structure.canonical import canonical_order
 from drsl_cli.network.structure.copies import find_copies

@@ -16,12 +16,12 @@ from drsl_cli.network.regression.reg import fit_reg
 from drsl_cli.network.regression.wass.fit import fit_wass
 from drsl_cli.network.search.auto import auto
 from drsl_cli.network.search.constraints import Constraints
-from drsl_cli.network.search.counting import Tally
 from drsl_cli.network.search.grasp import grasp
 from drsl_cli.network.search.hill_climbing import hill_climb
 from drsl_cli.network.search.mmpc import mmpc
 from drsl_cli.network.search.orders import order_search
 from drsl_cli.network.search.parents import SCORES, Gains, arrow_scores
+from drsl_cli.network.search.scores.counting import Tally
 from drsl_cli.network.settings import MethodSettings, family, is_directed
 
 

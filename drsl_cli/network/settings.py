@@ -41,7 +41,7 @@ def is_thresholded(method: str) -> bool:
 
 
 @settings
-class WassRecipe:
+class SkeletonRecipe:
     """Where the paper's runs and the repaired methods differ. docs/skeleton.md describes each key."""
 
     name: str = "minimax"
@@ -95,7 +95,7 @@ class MethodSettings:
         _Strength, Field(validation_alias=AliasChoices("lambda", "lambda_"), serialization_alias="lambda")
     ] = 0.01
     threshold: NonNegative = 0.1
-    recipe: WassRecipe = field(default_factory=WassRecipe)
+    recipe: SkeletonRecipe = field(default_factory=SkeletonRecipe)
     mmpc: MMPCSettings = field(default_factory=MMPCSettings)
     auto: AutoSettings = field(default_factory=AutoSettings)
     order: OrderSettings = field(default_factory=OrderSettings)

@@ -12,7 +12,7 @@ from sklearn.model_selection import GridSearchCV
 from sklearn.utils.estimator_checks import check_dataframe_column_names_consistency, check_estimator
 
 from drsl_cli.api import NNGBN, BayesianNetwork, MixMG, UserError, load
-from drsl_cli.commands.config import compose_values
+from drsl_cli.commands.composing.config import compose_values
 from drsl_cli.commands.main import main
 from tests.api.estimators import NAMES, quick, table
 

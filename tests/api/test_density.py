@@ -4,7 +4,7 @@ from scipy.special import xlogy
 
 from drsl_cli.api import MixMG, UserError, worst_case
 from drsl_cli.api.parameters import recipe_values
-from drsl_cli.commands.config import compose_values
+from drsl_cli.commands.composing.config import compose_values
 from drsl_cli.density.settings import MixMGRecipe
 from drsl_cli.settings import parse
 from tests.api.estimators import DENSITIES, quick

@@ -4,7 +4,7 @@ from importlib import resources
 import pytest
 import yaml
 
-from drsl_cli.commands.config import compose_values, options
+from drsl_cli.commands.composing.config import compose_values, options
 from drsl_cli.commands.main import main
 from drsl_cli.datasets.catalog import dataset_names, find_dataset
 from drsl_cli.datasets.settings import LabelsDataset, NetworkDataset, source_of

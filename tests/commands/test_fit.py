@@ -6,7 +6,7 @@ import pytest
 import yaml
 from scipy.stats import norm
 
-from drsl_cli.commands.config import options
+from drsl_cli.commands.composing.config import options
 from drsl_cli.commands.main import main
 from drsl_cli.datasets.loaders import ASIA
 from drsl_cli.jobs import skeleton_files

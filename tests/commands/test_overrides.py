@@ -4,8 +4,8 @@ from hypothesis import example, given, settings
 from hypothesis import strategies as st
 from omegaconf import OmegaConf
 
-from drsl_cli.commands.names import restore_names, typed_names
-from drsl_cli.commands.overrides import combinations, protect
+from drsl_cli.commands.composing.names import restore_names, typed_names
+from drsl_cli.commands.composing.overrides import combinations, protect
 from drsl_cli.errors import UserError
 
 

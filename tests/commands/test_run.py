@@ -5,8 +5,8 @@ import pytest
 import torch
 import yaml
 
-from drsl_cli.commands import launch
-from drsl_cli.commands.config import compose, hydra_session
+from drsl_cli.commands.composing.config import compose, hydra_session
+from drsl_cli.commands.launching import launch
 from drsl_cli.commands.main import main
 from tests.jobs.driver import TOY, rows, run_toy, sweep_toy
 

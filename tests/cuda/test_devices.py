@@ -8,7 +8,7 @@ import pytest
 import torch
 
 from drsl_cli import devices
-from drsl_cli.commands.gpu_seats import GpuSeats
+from drsl_cli.commands.launching.gpu_seats import GpuSeats
 from drsl_cli.devices import VISIBLE_GPUS, select_device, usable_gpus
 from drsl_cli.errors import UserError
 

@@ -2,7 +2,7 @@ import dataclasses
 
 import pytest
 
-from drsl_cli.commands.config import compose_values
+from drsl_cli.commands.composing.config import compose_values
 from drsl_cli.datasets.catalog import dataset_names, find_dataset
 from drsl_cli.datasets.settings import FileDataset, VaeSettings, require_continuous, require_discrete
 from drsl_cli.errors import UserError

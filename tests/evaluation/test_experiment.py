@@ -14,11 +14,11 @@ from drsl_cli.monitor import UNMONITORED, Monitor
 from drsl_cli.network import methods
 from drsl_cli.network.bif.reading import read_bif
 from drsl_cli.network.search import grasp
-from drsl_cli.network.settings import WassRecipe
+from drsl_cli.network.settings import SkeletonRecipe
 from tests.network.regression.regressions import chain
 
 NETWORK = read_bif(ASIA)
-RECIPE = WassRecipe(start="uniform", steps=10, batch=50, search="greedy")
+RECIPE = SkeletonRecipe(start="uniform", steps=10, batch=50, search="greedy")
 
 
 def experiment(source=NETWORK, seed=0, monitor=UNMONITORED, **values):
@@ -104,7 +104,7 @@ def test_a_failing_method_is_reported_and_the_others_go_on(monkeypatch):
 def test_a_refusal_ends_the_experiment_and_its_threads():
     threads = threading.active_count()
     with pytest.raises(UserError, match="joint states"):
-        experiment(chain([3] * 20, 100), repeats=1000, recipe=WassRecipe(search="exact")).run_repeats(2)
+        experiment(chain([3] * 20, 100), repeats=1000, recipe=SkeletonRecipe(search="exact")).run_repeats(2)
     assert threading.active_count() == threads
     with pytest.raises(UserError, match="at most samples="):
         experiment(samples=10**9)

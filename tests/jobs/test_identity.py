@@ -3,9 +3,9 @@
 import pytest
 from pydantic import Field
 
-from drsl_cli.commands.config import compose_values
+from drsl_cli.commands.composing.config import compose_values
 from drsl_cli.commands.main import main
-from drsl_cli.jobs import corrections
+from drsl_cli.jobs.folders import corrections
 from drsl_cli.jobs.job import plan_job
 from drsl_cli.reports.runs import find_runs
 from drsl_cli.reports.sections.experiments import group

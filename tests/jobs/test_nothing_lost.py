@@ -9,10 +9,10 @@ import pytest
 
 from drsl_cli.commands.main import main
 from drsl_cli.datasets.loaders import ASIA
-from drsl_cli.jobs.folder import RunFolder
-from drsl_cli.jobs.inputs import outputs_of
+from drsl_cli.jobs.folders.folder import RunFolder
+from drsl_cli.jobs.folders.inputs import outputs_of
+from drsl_cli.jobs.folders.record import Record
 from drsl_cli.jobs.job import plan_job
-from drsl_cli.jobs.record import Record
 from drsl_cli.models.folder import load_model
 from tests.jobs import toy
 from tests.jobs.driver import job_folder, record, rows, run_toy, sweep_toy

@@ -6,9 +6,9 @@ import torch
 import yaml
 
 from drsl_cli.commands import terminal
-from drsl_cli.jobs import corrections
-from drsl_cli.jobs.folder import RunFolder
-from drsl_cli.jobs.record import package_versions
+from drsl_cli.jobs.folders import corrections
+from drsl_cli.jobs.folders.folder import RunFolder
+from drsl_cli.jobs.folders.record import package_versions
 from tests.jobs.driver import record, rows, run_toy
 
 

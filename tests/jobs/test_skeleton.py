@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from drsl_cli.commands.config import compose_values
+from drsl_cli.commands.composing.config import compose_values
 from drsl_cli.commands.main import main
 from drsl_cli.datasets.loaders import ASIA
 from drsl_cli.evaluation.settings import ExperimentSettings

@@ -6,8 +6,8 @@ import threading
 import pytest
 from joblib.externals.loky import get_reusable_executor
 
-from drsl_cli.commands import launch
-from drsl_cli.jobs.folder import RunFolder
+from drsl_cli.commands.launching import launch
+from drsl_cli.jobs.folders.folder import RunFolder
 from tests.datasets.server import loopback_server
 from tests.jobs.driver import REPOSITORY, job_folder, record, rows, start_sweep, sweep_toy, wait_until
 

@@ -7,14 +7,14 @@ import pytest
 from drsl_cli.errors import UserError
 from drsl_cli.evaluation.settings import ExperimentSettings
 from drsl_cli.network.learner import learn
-from drsl_cli.network.search.bic import bic
-from drsl_cli.network.settings import METHODS, PUBLISHED_METHODS, MethodSettings, WassRecipe
+from drsl_cli.network.search.scores.bic import bic
+from drsl_cli.network.settings import METHODS, PUBLISHED_METHODS, MethodSettings, SkeletonRecipe
 from drsl_cli.settings import parse
 from tests.network.regression.regressions import chain, table
 
 DATA = chain([3, 3, 3, 3], 2000)
 TRUTH = np.eye(4, k=1, dtype=bool) | np.eye(4, k=-1, dtype=bool)
-QUICK = MethodSettings(threshold=0.2, recipe=WassRecipe(steps=100))
+QUICK = MethodSettings(threshold=0.2, recipe=SkeletonRecipe(steps=100))
 
 
 @pytest.mark.parametrize("method", METHODS)
@@ -29,7 +29,7 @@ def test_every_method_recovers_a_chain(method):
 @pytest.mark.parametrize("method", ["Wass", "KL", "Reg", "MMPC", "GRaSP", "HC"])
 def test_integer_weights_act_as_repeated_rows(method):
     data, counts = DATA.take(slice(200)), np.random.default_rng(0).integers(4, size=200)
-    settings = MethodSettings(recipe=WassRecipe(steps=20, batch=50))
+    settings = MethodSettings(recipe=SkeletonRecipe(steps=20, batch=50))
     repeated = learn(method, data.take(np.repeat(np.arange(200), counts)), settings)
     np.testing.assert_allclose(
         learn(method, data, settings, weights=counts).scores, repeated.scores, atol=1e-6

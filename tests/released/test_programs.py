@@ -9,9 +9,9 @@ from functools import reduce
 import pytest
 
 from drsl_cli import api
-from drsl_cli.commands.config import compose_values
+from drsl_cli.commands.composing.config import compose_values
+from drsl_cli.commands.composing.names import typed_names
 from drsl_cli.commands.main import main
-from drsl_cli.commands.names import typed_names
 from drsl_cli.jobs.job import plan_job
 from drsl_cli.results import flatten
 from tests.jobs.driver import job_folder, rows

@@ -8,11 +8,11 @@ import numpy as np
 import pytest
 import yaml
 
-from drsl_cli.commands.config import compose_values
+from drsl_cli.commands.composing.config import compose_values
 from drsl_cli.commands.main import main
 from drsl_cli.datasets.loaders import data_digest
-from drsl_cli.jobs import rereading
-from drsl_cli.jobs.folder import RunFolder
+from drsl_cli.jobs.folders import rereading
+from drsl_cli.jobs.folders.folder import RunFolder
 from drsl_cli.jobs.job import plan_job
 from drsl_cli.jobs.settings import RunSettings
 from drsl_cli.reports.runs import find_runs

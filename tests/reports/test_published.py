@@ -1,6 +1,6 @@
 import pytest
 
-from drsl_cli.commands.config import compose_values
+from drsl_cli.commands.composing.config import compose_values
 from drsl_cli.datasets.catalog import dataset_names
 from drsl_cli.reports import published
 from drsl_cli.reports.runs import find_runs

@@ -9,6 +9,6 @@ from drsl_cli.density.mixture.stack import Passes
 def passes_over(rows: Tensor) -> Passes:
     if rows.device.type != "cpu":
         return LiftedPasses(rows)
-    from drsl_cli.density.mixture.compiled import CompiledPasses  # Late, because numba is slow to import.
+    from drsl_cli.density.mixture.cpu.compiled import CompiledPasses  # Late, because numba is slow to import.
 
     return CompiledPasses(rows)

@@ -4,7 +4,7 @@ import numpy as np
 
 from drsl_cli.network.data import GAP
 from drsl_cli.network.hidden.gibbs import Plan, sweep
-from drsl_cli.network.search.counting import Tally
+from drsl_cli.network.search.scores.counting import Tally
 
 MOST_RATE = 0.4
 _CHAINS, _MOST_PER_ROW = 4_000, 4

@@ -11,11 +11,11 @@ from drsl_cli.network.data import GAP, DiscreteData
 from drsl_cli.network.hidden.chains import Chains
 from drsl_cli.network.hidden.evidence import has_wrong_cells
 from drsl_cli.network.hidden.structural import StructuralEM
-from drsl_cli.network.search.available import codes_of, tally_of
 from drsl_cli.network.search.cell_noise import rate_bound, stray_states
 from drsl_cli.network.search.chow_liu import best_forest
 from drsl_cli.network.search.constraints import Constraints
-from drsl_cli.network.search.counting import Tally
+from drsl_cli.network.search.scores.available import codes_of, tally_of
+from drsl_cli.network.search.scores.counting import Tally
 
 _GAP_ROUNDS, _TRIAL_ROUNDS, _NOISE_ROUNDS = 5, 2, 10
 _LEAST_RATE, _HIGHEST_START = 0.005, 0.15

@@ -6,11 +6,11 @@ from scipy.special import chdtri
 from drsl_cli.monitor import Progress
 from drsl_cli.network.hidden.chains import Chains
 from drsl_cli.network.model import parents_of
-from drsl_cli.network.search.available import codes_of
 from drsl_cli.network.search.constraints import Constraints
-from drsl_cli.network.search.counting import Tally
-from drsl_cli.network.search.independence import calibrated_test
 from drsl_cli.network.search.orders import order_search
+from drsl_cli.network.search.scores.available import codes_of
+from drsl_cli.network.search.scores.counting import Tally
+from drsl_cli.network.search.scores.independence import calibrated_test
 from drsl_cli.network.search.settings import Score
 
 _FEWEST_STEPS, _MOST_STEPS, _CELLS_PER_ROUND = 16, 64, 2_000_000

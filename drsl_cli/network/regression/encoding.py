@@ -13,7 +13,7 @@ import torch
 from drsl_cli.devices import upload
 from drsl_cli.errors import UserError
 from drsl_cli.network.data import DiscreteData
-from drsl_cli.network.search.counting import Tally
+from drsl_cli.network.search.scores.counting import Tally
 
 MAX_WIDTH = 8000
 BLOCK_CELLS = 2**22

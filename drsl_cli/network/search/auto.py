@@ -8,12 +8,12 @@ import numpy as np
 from drsl_cli.monitor import Progress, no_progress
 from drsl_cli.network.data import DiscreteData
 from drsl_cli.network.hidden.completion import Completed, complete
-from drsl_cli.network.search.available import GappyTally, codes_of, tally_of
 from drsl_cli.network.search.cell_noise import drop_leaks, find_cell_noise
 from drsl_cli.network.search.constraints import Constraints
-from drsl_cli.network.search.counting import Tally, row_weights
-from drsl_cli.network.search.independence import Test, calibrated_test, resampled_test
 from drsl_cli.network.search.mmpc import MAX_POOL, ScoredSkeleton, neighbour_scores
+from drsl_cli.network.search.scores.available import GappyTally, codes_of, tally_of
+from drsl_cli.network.search.scores.counting import Tally, row_weights
+from drsl_cli.network.search.scores.independence import Test, calibrated_test, resampled_test
 from drsl_cli.network.search.screening import outlier_probabilities
 from drsl_cli.network.search.settings import AutoSettings
 

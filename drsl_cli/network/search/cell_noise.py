@@ -14,8 +14,8 @@ import numpy as np
 from scipy.special import chdtrc
 
 from drsl_cli.network.search.chow_liu import best_forest
-from drsl_cli.network.search.counting import Tally
-from drsl_cli.network.search.independence import calibrated_test
+from drsl_cli.network.search.scores.counting import Tally
+from drsl_cli.network.search.scores.independence import calibrated_test
 
 _RATES = np.arange(1, 36) / 100
 _LEAST_RATE = 0.02

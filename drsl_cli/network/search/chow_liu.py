@@ -4,7 +4,7 @@ import numpy as np
 from scipy.sparse import csr_array
 from scipy.sparse.csgraph import breadth_first_order, minimum_spanning_tree
 
-from drsl_cli.network.search.counting import Tally
+from drsl_cli.network.search.scores.counting import Tally
 
 
 def best_forest(tally: Tally) -> dict[int, int]:

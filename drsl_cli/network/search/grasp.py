@@ -11,7 +11,7 @@ from numba import njit
 
 from drsl_cli.errors import UserError
 from drsl_cli.network.data import DiscreteData
-from drsl_cli.network.search.counting import Tally
+from drsl_cli.network.search.scores.counting import Tally
 
 DEPTH = 3
 PENALTY = 2

@@ -7,9 +7,9 @@ from numba import njit
 
 from drsl_cli.monitor import Progress, no_progress
 from drsl_cli.network.data import DiscreteData
-from drsl_cli.network.search.bic import parent_gains
 from drsl_cli.network.search.constraints import Constraints
-from drsl_cli.network.search.counting import Tally
+from drsl_cli.network.search.scores.bic import parent_gains
+from drsl_cli.network.search.scores.counting import Tally
 
 
 def hill_climb(

@@ -9,9 +9,9 @@ import numpy as np
 
 from drsl_cli.monitor import Progress, no_progress
 from drsl_cli.network.data import DiscreteData
-from drsl_cli.network.search.available import tally_of
-from drsl_cli.network.search.counting import Tally, Variables, row_weights
-from drsl_cli.network.search.independence import Test, chi_squared_test, full_freedom_test
+from drsl_cli.network.search.scores.available import tally_of
+from drsl_cli.network.search.scores.counting import Tally, Variables, row_weights
+from drsl_cli.network.search.scores.independence import Test, chi_squared_test, full_freedom_test
 from drsl_cli.network.search.settings import Freedom, MMPCSettings
 
 MAX_POOL = 20

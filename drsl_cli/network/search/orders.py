@@ -16,13 +16,13 @@ import numpy as np
 from drsl_cli.monitor import Progress, no_progress
 from drsl_cli.network.data import DiscreteData
 from drsl_cli.network.model import parents_of, topological_order
-from drsl_cli.network.search import bic
 from drsl_cli.network.search.arrangement import Arrangement
 from drsl_cli.network.search.constraints import Constraints
-from drsl_cli.network.search.counting import Tally
-from drsl_cli.network.search.independence import calibrated_test
-from drsl_cli.network.search.likelihood import likelihood_gains
 from drsl_cli.network.search.parents import SCORES, ParentChooser
+from drsl_cli.network.search.scores import bic
+from drsl_cli.network.search.scores.counting import Tally
+from drsl_cli.network.search.scores.independence import calibrated_test
+from drsl_cli.network.search.scores.likelihood import likelihood_gains
 from drsl_cli.network.search.settings import OrderSettings, Score
 
 CANDIDATES = 10

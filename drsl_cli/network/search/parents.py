@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from drsl_cli.network.search import bic, qnml
+from drsl_cli.network.search.scores import bic, qnml
 
 Gains = Callable[[int, Sequence[int], np.ndarray], np.ndarray]
 """What a score gains when each of some others, on its own, joins a child's parents."""

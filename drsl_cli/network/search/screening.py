@@ -11,7 +11,7 @@ from scipy.special import expit
 
 from drsl_cli.monitor import Progress
 from drsl_cli.network.search.chow_liu import best_forest
-from drsl_cli.network.search.counting import Tally
+from drsl_cli.network.search.scores.counting import Tally
 
 _STEPS = 20
 _STEPS_PER_FOREST = 5

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 import torch
 
-from drsl_cli.commands.config import compose_values
+from drsl_cli.commands.composing.config import compose_values
 from drsl_cli.commands.main import main
 from drsl_cli.datasets.catalog import find_dataset
 from drsl_cli.datasets.loaders import data_digest

@@ -6,7 +6,7 @@ import torch
 from scipy.special import softmax
 
 from drsl_cli.density.mixture import lifted
-from drsl_cli.density.mixture.compiled import CompiledPasses
+from drsl_cli.density.mixture.cpu.compiled import CompiledPasses
 from drsl_cli.density.mixture.lifted import LiftedPasses
 from drsl_cli.density.mixture.stack import Stack
 from drsl_cli.threads import limited_threads

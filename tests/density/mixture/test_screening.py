@@ -6,8 +6,8 @@ import torch
 from hypothesis import given
 from hypothesis import strategies as st
 
-from drsl_cli.density.mixture import screening
-from drsl_cli.density.mixture.compiled import CompiledPasses
+from drsl_cli.density.mixture.cpu import screening
+from drsl_cli.density.mixture.cpu.compiled import CompiledPasses
 from drsl_cli.density.mixture.lifted import LiftedPasses
 from drsl_cli.density.mixture.stack import Stack
 

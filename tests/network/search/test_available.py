@@ -4,8 +4,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from drsl_cli.network.data import GAP
-from drsl_cli.network.search.available import codes_of, tally_of
-from drsl_cli.network.search.counting import Tally
+from drsl_cli.network.search.scores.available import codes_of, tally_of
+from drsl_cli.network.search.scores.counting import Tally
 from tests.network.samples import small_tables
 
 

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from hypothesis import given
 
-from drsl_cli.network.search.bic import bic
+from drsl_cli.network.search.scores.bic import bic
 from tests.network.samples import frame, small_tables
 
 DAG = np.zeros((5, 5), dtype=bool)

@@ -2,8 +2,8 @@ import numpy as np
 import pytest
 
 from drsl_cli.network.search.cell_noise import CellNoise, find_cell_noise, separation_p_value
-from drsl_cli.network.search.counting import Tally
-from drsl_cli.network.search.independence import chi_squared_test
+from drsl_cli.network.search.scores.counting import Tally
+from drsl_cli.network.search.scores.independence import chi_squared_test
 from tests.network.samples import chain, table
 
 

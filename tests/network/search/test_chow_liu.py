@@ -1,7 +1,7 @@
 import numpy as np
 
 from drsl_cli.network.search.chow_liu import best_forest
-from drsl_cli.network.search.counting import Tally
+from drsl_cli.network.search.scores.counting import Tally
 from tests.network.samples import chain, table
 
 

@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from scipy import stats
 
 from drsl_cli.errors import UserError
-from drsl_cli.network.search.counting import MAX_STATES, Tally
+from drsl_cli.network.search.scores.counting import MAX_STATES, Tally
 from tests.network.samples import small_tables, table
 
 

@@ -8,8 +8,8 @@ from causallearn.search.PermutationBased.GRaSP import grasp as causal_learns_gra
 from drsl_cli.datasets.loaders import ASIA
 from drsl_cli.evaluation.noise import contaminate
 from drsl_cli.network.bif.reading import read_bif
-from drsl_cli.network.search.counting import Tally
 from drsl_cli.network.search.grasp import GaussianBIC, grasp
+from drsl_cli.network.search.scores.counting import Tally
 from tests.network.regression.regressions import chain, table
 
 

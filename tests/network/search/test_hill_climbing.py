@@ -5,8 +5,8 @@ import numpy as np
 import pytest
 from hypothesis import given, settings
 
-from drsl_cli.network.search.bic import bic
 from drsl_cli.network.search.hill_climbing import hill_climb
+from drsl_cli.network.search.scores.bic import bic
 from tests.network.samples import chain, skeleton_of, small_tables, table
 
 

@@ -2,8 +2,8 @@ import numpy as np
 import pytest
 from scipy import special, stats
 
-from drsl_cli.network.search.counting import Tally
-from drsl_cli.network.search.independence import (
+from drsl_cli.network.search.scores.counting import Tally
+from drsl_cli.network.search.scores.independence import (
     calibrated_test,
     chi_squared_test,
     full_freedom_test,

@@ -2,8 +2,8 @@ import numpy as np
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from drsl_cli.network.search.counting import Tally
-from drsl_cli.network.search.likelihood import likelihood_gains
+from drsl_cli.network.search.scores.counting import Tally
+from drsl_cli.network.search.scores.likelihood import likelihood_gains
 from tests.network.samples import small_tables
 
 

@@ -6,8 +6,8 @@ import pytest
 from hypothesis import given, settings
 from scipy.special import xlogy
 
-from drsl_cli.network.search.counting import Tally
-from drsl_cli.network.search.qnml import ARROW_PRICE, parent_gains, regret
+from drsl_cli.network.search.scores.counting import Tally
+from drsl_cli.network.search.scores.qnml import ARROW_PRICE, parent_gains, regret
 from tests.network.samples import frame, small_tables
 
 

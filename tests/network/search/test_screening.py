@@ -3,7 +3,7 @@ import pytest
 
 from drsl_cli.monitor import no_progress
 from drsl_cli.network.data import GAP
-from drsl_cli.network.search.available import tally_of
+from drsl_cli.network.search.scores.available import tally_of
 from drsl_cli.network.search.screening import outlier_probabilities
 from tests.network.samples import chain
 

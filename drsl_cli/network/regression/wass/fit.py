@@ -16,7 +16,7 @@ from drsl_cli.network.regression.encoding import Encoding, node_sums
 from drsl_cli.network.regression.wass import compiled
 from drsl_cli.network.regression.wass.problem import Problem, WorstCase, draw_starts
 from drsl_cli.network.regression.wass.tensors import TensorSearches
-from drsl_cli.network.settings import WassRecipe
+from drsl_cli.network.settings import SkeletonRecipe
 
 MAX_JOINT_STATES = 200_000
 """The limit of exact enumeration."""
@@ -25,7 +25,7 @@ MAX_JOINT_STATES = 200_000
 def fit_wass(
     encoding: Encoding,
     epsilon: float,
-    recipe: WassRecipe,
+    recipe: SkeletonRecipe,
     rng: np.random.Generator,
     progress: Progress = no_progress,
 ) -> torch.Tensor:
@@ -53,7 +53,7 @@ def fit_wass(
     return coefficients.double()
 
 
-def _start(encoding: Encoding, recipe: WassRecipe, rng: np.random.Generator) -> list[torch.Tensor]:
+def _start(encoding: Encoding, recipe: SkeletonRecipe, rng: np.random.Generator) -> list[torch.Tensor]:
     """The coefficients and gamma."""
     square, nodes = (encoding.width, encoding.width), len(encoding.sizes)
     if recipe.start == "uniform":
@@ -79,7 +79,7 @@ def _draw_batch(
 
 
 def _search(
-    problem: Problem, searches: TensorSearches, recipe: WassRecipe, rng: np.random.Generator
+    problem: Problem, searches: TensorSearches, recipe: SkeletonRecipe, rng: np.random.Generator
 ) -> WorstCase:
     if recipe.search == "exact":
         return searches.exact(problem)

@@ -9,7 +9,7 @@ import torch
 from drsl_cli.errors import UserError
 from drsl_cli.network.regression.encoding import Encoding
 from drsl_cli.network.regression.wass.fit import fit_wass
-from drsl_cli.network.settings import WassRecipe
+from drsl_cli.network.settings import SkeletonRecipe
 from tests.cuda.waiting import no_waiting
 from tests.network.regression.regressions import chain, encode, node_problems, owners
 
@@ -18,7 +18,9 @@ AUTHORS = {"start": "uniform", "steps": 200, "batch": 500, "rate": 1, "decay": F
 
 
 def fit(data=DATA, epsilon=1, seed=0, device="cpu", **recipe):
-    return fit_wass(Encoding(data, device=device), epsilon, WassRecipe(**recipe), np.random.default_rng(seed))
+    return fit_wass(
+        Encoding(data, device=device), epsilon, SkeletonRecipe(**recipe), np.random.default_rng(seed)
+    )
 
 
 def joint_states_and_distances():
@@ -90,7 +92,7 @@ def test_cuda_agrees_with_the_cpu(search):
 @pytest.mark.cuda
 @pytest.mark.parametrize("search", ["greedy", "ascent", "exact"])
 def test_the_steps_never_wait_for_the_gpu(search):
-    recipe, steps = WassRecipe(steps=6, batch=20, search=search), []
+    recipe, steps = SkeletonRecipe(steps=6, batch=20, search=search), []
     with ExitStack() as stack:
 
         def forbid_waiting_once_captured(stage, done, total):

@@ -14,9 +14,9 @@ from typing import Any
 import yaml
 
 from drsl_cli.files import atomic_path, sha256, write_json
-from drsl_cli.jobs.inputs import holds, refuse_clash
+from drsl_cli.jobs.folders.inputs import holds, refuse_clash
+from drsl_cli.jobs.folders.record import Record, package_versions, read_record
 from drsl_cli.jobs.job import Job
-from drsl_cli.jobs.record import Record, package_versions, read_record
 from drsl_cli.locks import locked
 from drsl_cli.results import OK
 

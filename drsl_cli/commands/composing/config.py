@@ -14,8 +14,8 @@ from omegaconf import DictConfig, OmegaConf
 from omegaconf.errors import OmegaConfBaseException
 from yaml import YAMLError
 
-from drsl_cli.commands.names import restore_names
-from drsl_cli.commands.overrides import holds_names, key_of, protect
+from drsl_cli.commands.composing.names import restore_names
+from drsl_cli.commands.composing.overrides import holds_names, key_of, protect
 from drsl_cli.errors import UserError
 from drsl_cli.results import flatten
 

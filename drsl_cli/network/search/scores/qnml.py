@@ -11,8 +11,8 @@ from collections.abc import Sequence
 import numpy as np
 
 from drsl_cli.network.model import MAX_TABLE_CELLS
-from drsl_cli.network.search.counting import Tally
-from drsl_cli.network.search.likelihood import likelihood_gains
+from drsl_cli.network.search.scores.counting import Tally
+from drsl_cli.network.search.scores.likelihood import likelihood_gains
 
 ARROW_PRICE = 2.0
 """In nats: a prior for sparse graphs. In small tables, which admit chance edges, it brings qNML up to BIC."""

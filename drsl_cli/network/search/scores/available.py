@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from drsl_cli.network.data import GAP
-from drsl_cli.network.search.counting import GSquared, Tally, Target, Variables
+from drsl_cli.network.search.scores.counting import GSquared, Tally, Target, Variables
 
 
 class GappyTally(Tally):

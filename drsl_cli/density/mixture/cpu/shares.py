@@ -8,8 +8,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from drsl_cli.density.mixture.screening import list_marked, mark_needed, raise_floors
-from drsl_cli.density.mixture.tiles import CHUNK, padded, squared_distances, step
+from drsl_cli.density.mixture.cpu.screening import list_marked, mark_needed, raise_floors
+from drsl_cli.density.mixture.cpu.tiles import CHUNK, padded, squared_distances, step
 from drsl_cli.simd import aligned_zeros, fill, larger, load, multiply_add, store
 
 BLOCK = 512

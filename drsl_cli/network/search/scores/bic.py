@@ -5,8 +5,8 @@ from collections.abc import Sequence
 import numpy as np
 
 from drsl_cli.network.data import DiscreteData
-from drsl_cli.network.search.counting import Tally
-from drsl_cli.network.search.likelihood import likelihood_gains
+from drsl_cli.network.search.scores.counting import Tally
+from drsl_cli.network.search.scores.likelihood import likelihood_gains
 
 
 def bic(data: DiscreteData, dag: np.ndarray, *, weights: np.ndarray | None = None) -> float:

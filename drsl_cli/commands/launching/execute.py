@@ -9,17 +9,17 @@ from pathlib import Path
 
 from omegaconf import DictConfig, OmegaConf
 
-from drsl_cli.commands.config import job_values, select
-from drsl_cli.commands.launch import Launch, launch_tasks, plan_launch
+from drsl_cli.commands.composing.config import job_values, select
+from drsl_cli.commands.launching.launch import Launch, launch_tasks, plan_launch
 from drsl_cli.commands.terminal import progress_bars
 from drsl_cli.devices import select_device
 from drsl_cli.errors import UserError
-from drsl_cli.jobs.folder import RunFolder
-from drsl_cli.jobs.inputs import COMMON_OUTPUTS, input_of, outputs_of, refuse_clash
+from drsl_cli.jobs.folders.folder import RunFolder
+from drsl_cli.jobs.folders.inputs import COMMON_OUTPUTS, input_of, outputs_of, refuse_clash
+from drsl_cli.jobs.folders.record import Record
+from drsl_cli.jobs.folders.sweep import Task, combine, is_error, lay_out
 from drsl_cli.jobs.job import Job, plan_job
-from drsl_cli.jobs.record import Record
 from drsl_cli.jobs.runner import log_error, record_failure, run_job
-from drsl_cli.jobs.sweep import Task, combine, is_error, lay_out
 from drsl_cli.reports.report import terminal_table
 from drsl_cli.results import OK, UNAVAILABLE
 from drsl_cli.threads import available_threads

@@ -4,8 +4,8 @@ import math
 
 import numpy as np
 
-from drsl_cli.density.mixture.shares import BLOCK, Components, Workspace, share_out
-from drsl_cli.density.mixture.tiles import add_outer_products, kernel, step
+from drsl_cli.density.mixture.cpu.shares import BLOCK, Components, Workspace, share_out
+from drsl_cli.density.mixture.cpu.tiles import add_outer_products, kernel, step
 
 # The logarithms of a share of a row that is lost in the rounding of the moments, and of the row's density.
 NEGLIGIBLE_IN_MOMENTS, NEGLIGIBLE_IN_DENSITY = math.log(1e-12), -40.0

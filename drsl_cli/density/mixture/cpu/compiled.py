@@ -11,10 +11,10 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from drsl_cli.density.mixture import kernels, screening
-from drsl_cli.density.mixture.shares import Components, Workspace
+from drsl_cli.density.mixture.cpu import kernels, screening
+from drsl_cli.density.mixture.cpu.shares import Components, Workspace
+from drsl_cli.density.mixture.cpu.tiles import LANES, PANEL, fill_panels, padded
 from drsl_cli.density.mixture.stack import Moments, Stack
-from drsl_cli.density.mixture.tiles import LANES, PANEL, fill_panels, padded
 from drsl_cli.simd import aligned_zeros
 from drsl_cli.threads import available_threads
 

@@ -12,7 +12,7 @@ import math
 
 import numpy as np
 
-from drsl_cli.density.mixture.tiles import kernel, step
+from drsl_cli.density.mixture.cpu.tiles import kernel, step
 from drsl_cli.simd import add_integers, larger, load, store
 
 # The bounds are worked out in float32. These allow for its rounding, as a share and in nats, and its range.

@@ -28,7 +28,7 @@ def _is(values: Values, *models: str, on: str | None = None) -> bool:
 
 def _had_the_same_rows(settings: Any, folder: Path) -> bool:
     """With test rows a job keeps the papers' split. Without, it has a new one."""
-    from drsl_cli.jobs.rereading import had_the_same_rows  # Late, as it loads the models.
+    from drsl_cli.jobs.folders.rereading import had_the_same_rows  # Late, as it loads the models.
 
     fraction = settings.test_fraction
     return fraction > 0 and had_the_same_rows(settings.dataset, fraction, settings.seed, folder)

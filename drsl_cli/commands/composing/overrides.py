@@ -10,7 +10,7 @@ from hydra.core.override_parser.overrides_parser import OverridesParser
 from hydra.core.override_parser.types import Quote, QuotedString
 from hydra.errors import HydraException
 
-from drsl_cli.commands.names import protect_name, protect_names
+from drsl_cli.commands.composing.names import protect_name, protect_names
 from drsl_cli.errors import UserError
 
 _PATH_KEY = re.compile(r"(^|[._])(path|dir|folder)$")

@@ -7,9 +7,9 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from drsl_cli.files import write_csv
-from drsl_cli.jobs.folder import RESULTS, RunFolder
+from drsl_cli.jobs.folders.folder import RESULTS, RunFolder
+from drsl_cli.jobs.folders.record import Record, package_versions
 from drsl_cli.jobs.job import Job, digest
-from drsl_cli.jobs.record import Record, package_versions
 from drsl_cli.reports.report import write_tables
 from drsl_cli.results import FAILED, OK, flatten, setting_columns
 

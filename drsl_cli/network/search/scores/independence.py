@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 import numpy as np
 from scipy.special import chdtrc, gammaln
 
-from drsl_cli.network.search.counting import GSquared, Tally, Target, Variables
+from drsl_cli.network.search.scores.counting import GSquared, Tally, Target, Variables
 
 Test = Callable[[Tally, int, Variables, Sequence[int]], np.ndarray]
 

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 import numpy as np
 from numba import njit
 
-from drsl_cli.network.search.counting import Tally
+from drsl_cli.network.search.scores.counting import Tally
 
 _CELLS_PER_ROW = 4
 

@@ -1,0 +1,1 @@
+"""EM's passes over the rows as compiled kernels."""

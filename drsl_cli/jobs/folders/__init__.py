@@ -1,0 +1,1 @@
+"""Output folders: what they hold, and whether their results still stand."""
