@@ -43,7 +43,7 @@ class Estimator(Questions, DensityMixin, BaseEstimator, ABC):
 
     @abstractmethod
     def _table(self, frame: pd.DataFrame, weights: np.ndarray) -> Table:
-        """The training rows, checked against the family's limits."""
+        """The training rows with their weights, checked against the family's limits."""
 
     @abstractmethod
     def _describe(self, records: Any) -> None:
@@ -89,7 +89,6 @@ class Estimator(Questions, DensityMixin, BaseEstimator, ABC):
             weights = checked_weights(sample_weight, len(frame))
             table = replace(
                 trial._table(frame, weights),
-                weights=weights,
                 groups=ranks("groups", groups, len(frame)),
                 times=ranks("times", times, len(frame)),
             )

@@ -1,7 +1,7 @@
 """The estimators of Gaussian densities: MixMG and NN-GBN."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import fields
+from dataclasses import fields, replace
 from typing import ClassVar
 
 import numpy as np
@@ -49,7 +49,7 @@ class _GaussianEstimator(ValidatingEstimator):
             raise UserError(
                 f"X[{row}, {column}] is too large to have a density", "Correct it, or set it to NaN"
             )
-        return Table.of_numbers(rows, list(frame.columns))
+        return replace(Table.of_numbers(rows, list(frame.columns)), weights=weights)
 
     def _describe(self, records: DensityRecords) -> None:
         split, choice = records.split, records.choice(records.method)

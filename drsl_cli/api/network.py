@@ -22,8 +22,10 @@ from drsl_cli.network.graphs import edges, write_graph
 from drsl_cli.network.model import Network
 from drsl_cli.network.search.settings import AutoSettings, OrderSettings, Score
 from drsl_cli.network.settings import Column, MethodSettings
+from drsl_cli.tables.bins import Bins, binned
 from drsl_cli.tables.frames import Unknown, from_frame
 from drsl_cli.tables.limits import MAX_STATES, MAX_VARIABLES
+from drsl_cli.tables.reading import with_blank_states
 from drsl_cli.tables.spelling import quoted
 from drsl_cli.tables.table import Table
 
@@ -44,6 +46,11 @@ class BayesianNetwork(Estimator):
     tiers : list of list of str, optional
         Groups of columns, the earliest first. No arrow points to an earlier one. A column in no tier is
         free, unless a tier holds `"*"` or there is only one, which then comes before the rest.
+    bins : int, "auto", list of float or dict, optional
+        Cut the columns with many different numbers into so many bins of equal shares, or at these cuts.
+        A dict gives a rule to each column that it names. Later rows are then given as raw numbers.
+    blanks : {"gap", "state", "drop"}, default="gap"
+        "state" makes a missing value a state of its own, and "drop" leaves its row out.
     alpha, max_conditioning : default=0.01, 3
         For Auto and MMPC: the tests' level, and their largest conditioning set.
     false_discovery_rate : float, default=0.1
@@ -119,6 +126,8 @@ class BayesianNetwork(Estimator):
         forbid: Sequence[Sequence[Column] | str] | None = None,
         require: Sequence[Sequence[Column] | str] | None = None,
         tiers: Sequence[Sequence[Column] | Column] | None = None,
+        bins: Bins = None,
+        blanks: Literal["gap", "state", "drop"] = "gap",
         alpha: float = AutoSettings.alpha,
         max_conditioning: int = AutoSettings.max_conditioning,
         false_discovery_rate: float = AutoSettings.false_discovery_rate,
@@ -142,6 +151,8 @@ class BayesianNetwork(Estimator):
         self.forbid = forbid
         self.require = require
         self.tiers = tiers
+        self.bins = bins
+        self.blanks = blanks
         self.alpha = alpha
         self.max_conditioning = max_conditioning
         self.false_discovery_rate = false_discovery_rate
@@ -187,13 +198,24 @@ class BayesianNetwork(Estimator):
             raise UserError(
                 f"X has {frame.shape[1]:,} columns, and the limit is {MAX_VARIABLES:,}", "Give fewer"
             )
-        table = from_frame(frame, dict.fromkeys(frame.columns, "label"), weights)
+        if self.blanks not in ("gap", "state", "drop"):
+            raise UserError(f"Bad setting blanks={self.blanks}", "Use 'gap', 'state' or 'drop'")
+        if self.blanks == "drop":
+            weights = np.where(frame.isna().any(axis="columns"), 0.0, weights)
+            if not weights.any():
+                raise UserError("No row is complete", "Keep the rows with gaps, with blanks='gap'")
+        numbers = () if self.bins is None else frame.infer_objects().select_dtypes("number").columns
+        table = from_frame(frame, {name: "number" if name in numbers else "label" for name in frame}, weights)
+        if self.bins is not None:
+            table = binned(table, self.bins, spare=[name for name in frame if name not in numbers])
+        if self.blanks == "state":
+            table = with_blank_states(table)
         for field in table.schema.fields:
             if len(field.states) > MAX_STATES:
                 raise UserError(
                     f"Column {quoted(field.name)} has {len(field.states):,} states, "
                     f"and the limit is {MAX_STATES}",
-                    "Bin it, as with pandas.qcut, or leave it out",
+                    "Cut its numbers into bins, as with bins='auto', or leave it out",
                 )
         return table
 

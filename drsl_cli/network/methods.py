@@ -96,7 +96,9 @@ class Task:
         if not self.data.has_gaps:
             return self.data, self.weights
         known = self._learned.get("Auto")
-        completed = known.completed if known and not np.size(known.screened_out) else None
+        completed = (
+            known.completed if known and (known.screened_out is None or not known.screened_out.size) else None
+        )
         if not completed or completed.wrong_cells:
             settings = replace(self.settings.auto, screen=False, cell_noise=False, bootstrap=0)
             completed = auto(

@@ -58,7 +58,7 @@ def read_table(
         point_out_odd_states(table)
     if wants == "labels":
         table = _with_bins(table, bins, spare=[name for name, kind in kinds.items() if kind == "label"])
-    return _with_blank_states(table) if options.blanks == "state" else table
+    return with_blank_states(table) if options.blanks == "state" else table
 
 
 def _by_name(settings: Mapping[str, T], source: Source) -> dict[str, T]:
@@ -154,7 +154,7 @@ def _with_bins(table: Table, bins: Bins, spare: list[str]) -> Table:
     return table
 
 
-def _with_blank_states(table: Table) -> Table:
+def with_blank_states(table: Table) -> Table:
     fields = list(table.schema.fields)
     for position, values in enumerate(table.values.T):
         if (blank := np.isnan(values)).any():

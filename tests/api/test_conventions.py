@@ -14,6 +14,9 @@ from sklearn.utils.estimator_checks import check_dataframe_column_names_consiste
 from drsl_cli.api import NNGBN, BayesianNetwork, MixMG, UserError, load
 from drsl_cli.commands.composing.config import compose_values
 from drsl_cli.commands.main import main
+from drsl_cli.network.settings import is_directed
+from drsl_cli.settings import parse, plain_values
+from drsl_cli.tables.files.options import ReadOptions
 from tests.api.estimators import NAMES, quick, table
 
 pytestmark = pytest.mark.parametrize("name", NAMES)
@@ -33,12 +36,15 @@ def test_scikit_learns_checks_all_pass(name):
 def test_the_defaults_are_those_of_drsl_fit(name):
     model = "skeleton" if name == "network" else name
     config = compose_values([f"model={model}", f"fit={model}"])
-    expected = {**config, **config["model"], **config.get("auto", {}), "recipe": config["recipe"]["name"]}
-    expected |= {"n_components": expected.get("components"), "penalty": expected.get("lambda")}
-    expected["method"] = config.get("methods", [None])[-1]
-    defaults = {"mixmg": MixMG, "nngbn": NNGBN, "network": BayesianNetwork}[name]().get_params()
-    for key in defaults.keys() - {"random_state", "smoothing", "handle_unknown"}:
-        assert np.array_equal(defaults[key], expected[key]), key
+    estimator = {"mixmg": MixMG, "nngbn": NNGBN, "network": BayesianNetwork}[name]()
+    if name == "network":
+        config |= {"method": next(filter(is_directed, config["methods"])), "smoothing": 1}
+        assert (estimator.bins, estimator.blanks) == (ReadOptions.bins, ReadOptions.blanks)
+    settings = estimator._settings()
+    own = {key: config[key] for key in plain_values(type(settings), settings)}
+    for key in ("name", "job", "baseline_floor"):
+        own.get("model", {}).pop(key, None)
+    assert settings == parse(type(settings), own)
 
 
 def test_integer_weights_act_as_repeated_rows_in_any_order(name):

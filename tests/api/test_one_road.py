@@ -41,6 +41,21 @@ def test_the_command_and_the_estimator_give_the_same_scores(name, tmp_path):
     np.testing.assert_allclose(clone(theirs).fit(frame).score(fresh), ours.score(fresh), rtol=0, atol=1e-9)
 
 
+@pytest.mark.parametrize(
+    ("key", "value"), [("bins", 3), ("bins", "auto"), ("blanks", "state"), ("blanks", "drop")]
+)
+def test_both_treat_bins_and_blanks_alike(key, value, tmp_path):
+    frame = measurements(400) if key == "bins" else table("network", 400)
+    frame.iloc[:40, 0] = np.nan
+    theirs = fit_command(quick("network"), frame, tmp_path, f"dataset.{key}={value}")
+    ours = quick("network", **{key: value}).fit(frame)
+    assert ours.states_ == theirs.states_
+    assert len(ours.states_[0]) == 3 + (value == "state")
+    np.testing.assert_allclose(theirs.score_samples(frame), ours.score_samples(frame), rtol=0, atol=1e-9)
+    assert ours.impute(frame).notna().all(axis=None)
+    assert ours.sample(200).isna().any(axis=None) == (value == "state")
+
+
 @pytest.mark.parametrize("role", ["group", "time"])
 def test_both_hold_out_the_same_groups_or_times(role, tmp_path):
     frame = measurements(200)

@@ -11,6 +11,7 @@ import pandas as pd
 
 from drsl_cli.files import write_json
 from drsl_cli.models.folder import FORMAT_VERSION, LOCK, load_model
+from drsl_cli.models.questions.outliers import find_outliers
 
 FIXTURES = Path(__file__).parent / "fixtures"
 DENSITIES = ["mixmg", "mixmg+guard", "nngbn", "nngbn+guard"]
@@ -36,6 +37,10 @@ def measurements(count=300, seed=0):
     return pd.DataFrame({"pressure": 1000 + 25 * a, "flow": 0.01 * b, "heat": 20 + 3 * c})
 
 
+def with_a_label(frame):
+    return frame.assign(side=np.where(frame.pressure > 1000, "high", "low"))
+
+
 def survey(count=1000, seed=0):
     """The chain weather - ground - slips, and an unrelated coin."""
     rng = np.random.default_rng(seed)
@@ -54,25 +59,31 @@ def probe(kind):
         rows = np.array([[0, 1, 0, 0], [1, 0, 1, 1], [2, 0, 1, 0], [2, 1, 0, 1]])
         return np.vstack([rows, np.where(np.eye(4, dtype=bool), np.nan, rows)])
     rows = np.array([[960, -0.009, 20.5], [1040, 0.008, 19.0], [1000, 0.0, 21.0], [1100, -0.02, 30.0]])
+    if kind == "blend":
+        rows = np.c_[rows, [0, 1, 0, -1]]
+        return np.vstack([rows, np.where(np.eye(4, dtype=bool), np.nan, rows)])
     return np.vstack([rows, np.where(np.eye(3, dtype=bool), np.nan, rows[:3])])
 
 
 def write_fixtures():
-    from drsl_cli.api import NNGBN, BayesianNetwork, MixMG
+    from drsl_cli.api import NNGBN, BayesianNetwork, Blend, MixMG
 
-    for kind in KINDS:
+    for kind in (*KINDS, "blend"):
         folder = fixture(kind, FORMAT_VERSION)
         if kind == "network":
-            BayesianNetwork(random_state=0).fit(survey()).save(folder)
+            BayesianNetwork(random_state=0).fit(survey(300)).save(folder)
+        elif kind == "blend":
+            Blend(max_components=2, random_state=0).fit(with_a_label(measurements(200))).save(folder)
         else:
             estimator = (
                 MixMG(2) if kind.startswith("mixmg") else NNGBN(2, peak_rates=1e-2, weight_decays=1e-3)
             )
             estimator.set_params(guard=0.05 if kind.endswith("guard") else None, rounds=30, random_state=0)
-            estimator.fit(measurements(1000)).save(folder)
+            estimator.fit(measurements(300)).save(folder)
         (folder / LOCK).unlink()
         model = load_model(folder)
         results = {"scores": model.score(probe(kind)).tolist(), "filled": model.impute(probe(kind)).tolist()}
+        results["p_values"] = find_outliers(model, probe(kind)[:4]).p_values.tolist()
         write_json(folder.with_name(f"{kind}.json"), results)
 
 

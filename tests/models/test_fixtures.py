@@ -8,15 +8,19 @@ from safetensors.numpy import load_file
 from scipy.stats import multivariate_normal
 
 from drsl_cli.models.folder import load_model
-from tests.models.samples import FIXTURES, KINDS, fixture, probe, x_columns
+from drsl_cli.models.questions.outliers import find_outliers
+from tests.models.samples import FIXTURES, fixture, probe, x_columns
 
 
-@pytest.mark.parametrize("version", sorted(path.name for path in FIXTURES.glob("v*")))
-@pytest.mark.parametrize("kind", KINDS)
+@pytest.mark.parametrize(
+    ("version", "kind"), sorted((path.parent.name, path.stem) for path in FIXTURES.glob("v*/*.json"))
+)
 def test_a_stored_model_keeps_its_results(version, kind):
     model, rows = load_model(FIXTURES / version / kind), probe(kind)
     expected = json.loads((FIXTURES / version / f"{kind}.json").read_text())
     assert model.kind == kind
+    p_values = expected.get("p_values", [np.nan] * 4)
+    np.testing.assert_allclose(find_outliers(model, rows[:4]).p_values, p_values, rtol=1e-6)
 
     # Where NN-GBN's x has a gap the result is an estimate, which a better sampler may move.
     sampled = np.isnan(rows[:, x_columns(model)]).any(axis=1)

@@ -68,7 +68,8 @@ class StructuralEM:
         """
         tried = self._constraints.required.copy()
         for done in range(1, _PRUNINGS + 1):
-            dag, pool, present = self.chains.dag, self.chains.pooled(), {}
+            dag, pool = self.chains.dag, self.chains.pooled()
+            present: dict = {}
             strengths = {
                 (i, j): _strength(*pool, dag, i, j) for i, j in np.argwhere(_shortcuts(dag) & ~tried).tolist()
             }

@@ -26,7 +26,7 @@ class Arcs:
 
     def columns(self, names: Sequence[str]) -> dict[str, list]:
         """The table of arcs.csv."""
-        parents, children = np.nonzero(self.dag)
+        parents, children = np.argwhere(self.dag).T.tolist()
         numbers = {"confidence": self.confidence, "direction_confidence": self.direction_confidence}
         return {
             "source": [names[parent] for parent in parents],
