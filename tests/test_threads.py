@@ -15,7 +15,9 @@ from drsl_cli.threads import available_threads, limited_threads, serial_librarie
 
 
 def counts():
-    return {torch.get_num_threads(), *(library["num_threads"] for library in threadpool_info())}
+    # A peer's solver brings a BLAS that was built without threads, and so always has one.
+    threaded = (library for library in threadpool_info() if library.get("threading_layer") != "disabled")
+    return {torch.get_num_threads(), *(library["num_threads"] for library in threaded)}
 
 
 def torch_in_a_new_thread():

@@ -8,6 +8,7 @@ fitted blend's own surprise explains about four fifths of that chance.
 import numpy as np
 
 from drsl_cli.family import Distribution
+from drsl_cli.tables.scaling import Scaling
 
 _FIRST_STRATUM, _GROWTH = 2, 1.5
 _NEIGHBOUR = 5
@@ -31,7 +32,7 @@ def balancing_weights(held: np.ndarray, rows: np.ndarray, refitted: Distribution
 
 def _isolation(both: np.ndarray, held: int) -> np.ndarray:
     """The log of each row's Mahalanobis distance to a near row among those from `held` on, but not a copy."""
-    scaled = (both - np.median(both, axis=0)) / np.where(np.ptp(both, axis=0) > 0, both.std(axis=0), 1)
+    scaled = (both - np.median(both, axis=0)) / Scaling.of(both).scale
     variances, axes = np.linalg.eigh(scaled.T @ scaled / len(both))
     points = scaled @ axes / np.sqrt(variances + _RIDGE)
     lengths = np.square(points).sum(axis=1)

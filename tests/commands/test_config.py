@@ -73,10 +73,10 @@ def test_the_first_run_compares_over_seeds_offline_unless_one_is_given(capsys):
     assert (job.settings.seed, job.settings.recipe.name) == (9, "paper")
 
 
-def test_quick_covers_every_model_offline_and_is_marked_as_reduced(capsys):
+def test_quick_covers_the_papers_models_offline_and_is_marked_as_reduced(capsys):
     jobs = jobs_of(capsys, "experiment=quick")
 
-    assert [job.model for job in jobs] == options("model")
+    assert [job.model for job in jobs] == ["mixmg", "nngbn", "skeleton"]
     assert all(job.settings.reduced and source_of(job.settings.dataset) is None for job in jobs)
     assert jobs[0].settings.rounds < 150
 

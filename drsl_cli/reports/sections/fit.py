@@ -139,6 +139,7 @@ def _unusual(table: Table, model: FittedModel, progress: Progress) -> Listing:
             (*map(str, places), *figures, field.name, written, rough_text(field, found.expected[rank]))
         )
     note = (
+        "The rows are ranked by p-value, since a row with gaps has another scale of surprise. "
         "The p-value is the share of held-out rows that would be as surprising with the same gaps, so "
         "about one ordinary row in a hundred is under 0.01. "
         "The expected value is what the rest of the row suggests."

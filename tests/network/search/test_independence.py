@@ -36,7 +36,7 @@ def test_only_the_calibrated_test_keeps_its_level_in_sparse_tables(states):
 
 def test_the_tail_is_scipys():
     statistic, freedom = np.array([0.0, 3.0, 80.0, 900.0]), np.array([1.0, 2.5, 60.0, 4.0])
-    np.testing.assert_allclose(log_p_values(statistic, freedom), stats.stats.chi2.logsf(statistic, freedom))
+    np.testing.assert_allclose(log_p_values(statistic, freedom), stats.chi2.logsf(statistic, freedom))
 
 
 def test_the_tail_stays_right_where_scipys_underflows():
