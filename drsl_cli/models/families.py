@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 
 from drsl_cli.devices import DeviceName
 from drsl_cli.family import Distribution, Stored
+from drsl_cli.models.tails import Tail
 from drsl_cli.tables.schema import Schema
 
 
@@ -18,8 +19,7 @@ class Family(NamedTuple):
     """The name of its class in `drsl_cli.api`."""
     variants: tuple[str, ...] = ()
     takes_unseen_labels: bool = False
-    is_gaussian: bool = False
-    """Its surprise grows with the square of a row's distance."""
+    tail: Tail = "bounded"
 
     def part(self, name: str) -> Any:
         return resolve_name(f"drsl_cli.{getattr(self, name)}")
@@ -32,7 +32,7 @@ FAMILIES = {
         "density.mixture.loading:load",
         "MixMG",
         ("guard",),
-        is_gaussian=True,
+        tail="squared",
     ),
     "nngbn": Family(
         "density.nngbn.settings:NNGBNFit",
@@ -40,7 +40,7 @@ FAMILIES = {
         "density.nngbn.loading:load",
         "NNGBN",
         ("guard",),
-        is_gaussian=True,
+        tail="squared",
     ),
     "blend": Family(
         "density.blend.settings:BlendFit",
@@ -48,6 +48,7 @@ FAMILIES = {
         "density.blend.model:load",
         "Blend",
         takes_unseen_labels=True,
+        tail="logarithmic",
     ),
     "network": Family(
         "network.settings:NetworkFit", "network.fit:fit", "network.distribution:load", "BayesianNetwork"

@@ -23,9 +23,8 @@ def fit_model(name: str, table: Table, settings: Any, run: Run, **given: Any) ->
         **fit.provenance,
         "settings": plain_values(family.part("settings"), settings),
     }
-    return FittedModel(
-        _with_ranges(table), fit.distribution, provenance, reference_of(table, fit, run.seed)
-    ), fit.records
+    reference = reference_of(table, fit, run.seed, family.tail)
+    return FittedModel(_with_ranges(table), fit.distribution, provenance, reference), fit.records
 
 
 def _with_ranges(table: Table) -> Schema:

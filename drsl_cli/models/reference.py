@@ -9,6 +9,7 @@ from drsl_cli.errors import UserError
 from drsl_cli.family import Distribution, Fit
 from drsl_cli.models.balance import balancing_weights
 from drsl_cli.models.exclusions import find_exclusions
+from drsl_cli.models.tails import Tail, gross_limit
 from drsl_cli.tables.schema import MISSING_STATE, Schema
 from drsl_cli.tables.split import distinct_rows
 from drsl_cli.tables.table import Table
@@ -39,7 +40,7 @@ class Reference:
     """As `find_exclusions` gives them."""
 
 
-def reference_of(table: Table, fit: Fit, seed: int) -> Reference | None:
+def reference_of(table: Table, fit: Fit, seed: int, tail: Tail = "bounded") -> Reference | None:
     if fit.held_out is None:
         return None
     rng, schema, judge = np.random.default_rng([seed, 1]), table.schema, fit.held_out.distribution
@@ -50,9 +51,15 @@ def reference_of(table: Table, fit: Fit, seed: int) -> Reference | None:
     if not len(rows):
         log.warning("No held-out row could be completed, so this model will give no p-values.")
         return None
+    # One gross error among them would pass for the tail of ordinary rows, and hide every lesser error.
+    surprise, limit = (judge or fit.distribution).surprise, np.inf
+    if tail == "logarithmic":  # A Gaussian fit has left its wild rows out, and a network sees none.
+        limit = gross_limit(surprises := surprise(rows), min(held_worth, len(rows)), tail)
+        rows = rows[surprises <= limit]
     weights = np.full(len(rows), 1 / len(rows))
     if held_worth < _WORTH_BALANCING * len(sample):
         others = _completed(sample, judge or fit.distribution, seed + 1)
+        others = others[surprise(others) <= limit] if limit < np.inf else others
         if len(others) > len(rows):
             weights = balancing_weights(rows, others, judge and fit.distribution)
     columns = np.sort(sample, axis=0)

@@ -6,6 +6,7 @@ import pickle
 import numpy as np
 import pandas as pd
 import pytest
+from scipy.stats import false_discovery_control
 from sklearn.base import clone
 from sklearn.utils.estimator_checks import check_dataframe_column_names_consistency, check_estimator
 
@@ -123,3 +124,14 @@ def test_an_awkward_table_gives_a_finite_model(name):
 def test_an_empty_column_is_refused_by_name():
     with pytest.raises(UserError, match="'nothing' is empty"):
         quick().fit(shop(40).assign(nothing=np.nan))
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_gross_errors_in_the_training_rows_are_discovered_though_some_were_held_out(seed):
+    rng = np.random.default_rng(seed)
+    rows = 10 + rng.normal(size=(400, 3)) @ rng.normal(size=(3, 3))
+    rows[np.arange(8), np.arange(8) % 3] *= 100
+    p = Blend(max_components=8, random_state=seed).fit(rows).outliers(rows).p_value
+    passing = np.flatnonzero(false_discovery_control(p) <= 0.05)
+    assert set(range(8)) <= set(passing)
+    assert len(passing) <= 10

@@ -81,7 +81,7 @@ def _measure(
     judge = reference.judge or model.distribution
     judged = judge.surprise(rows, seed, progress) if reference.judge else surprises
     surprise = partial(judge.surprise, seed=seed, progress=progress)
-    return surprises, p_values(rows, judged, reference, surprise, seed, gaussian=model.family.is_gaussian)
+    return surprises, p_values(rows, judged, reference, surprise, seed, model.family.tail)
 
 
 def _worst_first(surprises: np.ndarray, p: np.ndarray, filled: np.ndarray) -> np.ndarray:

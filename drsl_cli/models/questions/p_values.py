@@ -11,6 +11,7 @@ from functools import partial
 import numpy as np
 
 from drsl_cli.models.reference import Reference
+from drsl_cli.models.tails import Tail, tail_shares
 from drsl_cli.tables.split import distinct_rows
 
 Surprise = Callable[[np.ndarray], np.ndarray]
@@ -23,11 +24,8 @@ _MASKED_CELLS = 500_000
 _STRATA = 5
 _MOST_FEATURES = 500
 _RIDGE, _SWEEPS = 10.0, 5
-_TAIL_ROWS = 10
 _BLOCK_ROWS = 8192
 _LARGEST = 1e200
-_DECIMALS = 8
-"""Surprises that differ only by rounding errors are ties."""
 
 
 def p_values(
@@ -36,11 +34,10 @@ def p_values(
     reference: Reference,
     surprise: Surprise,
     seed: int,
-    *,
-    gaussian: bool = False,
+    tail: Tail = "bounded",
 ) -> np.ndarray:
     """For each row, the share of rows like the held-out ones that would be at least as surprising."""
-    held, rank = reference.rows, partial(tail_shares, independent=reference.worth[0], heavy=gaussian)
+    held, rank = reference.rows, partial(tail_shares, independent=reference.worth[0], tail=tail)
     gaps, result = np.isnan(rows), np.ones(len(rows))
     surprises = surprises.clip(max=_LARGEST)
     firsts, patterns = distinct_rows(np.packbits(gaps, axis=1))
@@ -56,30 +53,6 @@ def p_values(
             gaps[rare], surprises[rare], reference, surprise, rank, np.random.default_rng(seed)
         )
     return result
-
-
-def tail_shares(
-    values: np.ndarray, known: np.ndarray, weights: np.ndarray, independent: float, heavy: bool = False
-) -> np.ndarray:
-    """The share of `known` above each value, and half of those equal to it. They count as `independent`.
-
-    The k-th largest of n has k / (n + 1), and the share is interpolated between them. Beyond the largest,
-    ranks say only 1 / (n + 1), and no row of a long file could pass a false discovery rate. There the share
-    falls as for an exponential tail whose scale is learnt from the last few rows. With `heavy` it falls
-    as a power, since a Gaussian squares the long tails of real rows.
-    """
-    values, known = values.round(_DECIMALS), known.round(_DECIMALS)
-    points, places = np.unique(known, return_inverse=True)
-    masses = np.bincount(places, weights / weights.sum())
-    ranks = independent * (1 - masses.cumsum() + masses / 2) + 0.5
-    shares = np.interp(values, points, ranks.clip(min=1), independent + 1, 1) / (independent + 1)
-    last = min(_TAIL_ROWS, int(independent // 2))
-    tail = np.sort(known)[-1 - round(last * len(known) / independent) :]
-    if heavy and tail[0] > (origin := np.quantile(known, 0.25)):
-        values, tail = np.log(values.clip(min=tail[0]) - origin), np.log(tail - origin)
-    if (reach := last * (tail.mean() - tail[0])) > 0:
-        shares *= (1 + (values - tail[-1]).clip(min=0) / (reach + tail[-1] - tail[0])) ** -last
-    return shares
 
 
 def _passes(held: np.ndarray, rows: int) -> int:

@@ -3,9 +3,9 @@
 import logging
 from collections.abc import Mapping
 from functools import cache
+from statistics import NormalDist
 
 import numpy as np
-from scipy.special import erf, erfinv
 
 from drsl_cli.errors import UserError
 from drsl_cli.family import Prediction
@@ -51,6 +51,11 @@ def _ends(level: float) -> list[float]:
     return [(1 - level) / 2, (1 + level) / 2]
 
 
+def _normal_reach(level: float) -> float:
+    """Half the width of a standard normal's interval. scipy's function would take longer to import."""
+    return NormalDist().inv_cdf(float(np.clip((1 + level) / 2, 0.5 + 1e-12, 1 - 1e-12)))
+
+
 def _covering_level(model: FittedModel, gaps: np.ndarray, column: int, level: float, seed: int) -> float:
     """The model's own level, unless held-out rows with such gaps show another coverage.
 
@@ -75,14 +80,15 @@ def _covering_level(model: FittedModel, gaps: np.ndarray, column: int, level: fl
 
     # James and Stein's rule: mend only as much of the difference as chance does not explain.
     excess, variance = coverage(level) - level, level * (1 - level) / min(reference.worth[0], count)
-    if not model.family.is_gaussian:
+    if model.family.tail == "logarithmic":
         variance /= 2  # A blend's long tails are known to cover too much, so less is put down to chance.
     if excess**2 <= variance:
         return level
     aim, best = level + variance / excess, level
     for _ in range(_CORRECTIONS):
         # Each step widens the interval by the factor that would be right for normal errors.
-        step = float(erf(erfinv(best) * erfinv(aim) / erfinv(coverage(best))).clip(1e-3, 1 - 1e-6))
+        reach = _normal_reach(best) * _normal_reach(aim) / _normal_reach(coverage(best))
+        step = float(np.clip(2 * NormalDist().cdf(reach) - 1, 1e-3, 1 - 1e-6))
         miss = abs(coverage(best) - aim)
         if miss < _SAFE_STEP * (1 - level):
             best = step

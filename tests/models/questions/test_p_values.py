@@ -4,8 +4,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy.stats import chi2, false_discovery_control
 
-from drsl_cli.models.questions.p_values import discoveries, p_values, tail_shares
+from drsl_cli.models.questions.p_values import discoveries, p_values
 from drsl_cli.models.reference import Reference
+from drsl_cli.models.tails import tail_shares
 
 WIDTH = 14
 SCALES = np.geomspace(0.01, 100, WIDTH)
@@ -59,12 +60,24 @@ def test_beyond_them_it_keeps_falling_but_overstates_no_exponential_tail():
 def test_a_heavy_tail_seldom_gives_false_discoveries():
     rng = np.random.default_rng(0)
 
-    def share_of_files(heavy):
+    def share_of_files(tail):
         files = np.square(rng.standard_t(3, (300, 700)))
-        p = [tail_shares(file[200:], file[:200], np.ones(200), 200, heavy) for file in files]
+        p = [tail_shares(file[200:], file[:200], np.ones(200), 200, tail) for file in files]
         return np.mean([discoveries(own, 0.05) > 0 for own in p])
 
-    assert share_of_files(heavy=True) <= 0.06 < share_of_files(heavy=False)
+    assert share_of_files("squared") <= 0.06 < share_of_files("bounded")
+
+
+def test_a_surprise_that_steepens_far_out_seldom_gives_false_discoveries():
+    """That of a Student t with 8 degrees of freedom, for rows whose own tails are longer."""
+    rows = np.random.default_rng(0).standard_t(4, (600, 700, 6))
+    files = 7 * np.log1p(np.square(rows).sum(axis=2) / 8)
+
+    def share_of_files(tail):
+        p = [tail_shares(file[300:], file[:300], np.ones(300), 300, tail) for file in files]
+        return np.mean([discoveries(own, 0.05) > 0 for own in p])
+
+    assert share_of_files("logarithmic") <= 0.05 < share_of_files("bounded")
 
 
 @given(st.integers(0, 1000))
