@@ -18,6 +18,11 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> int:
+    # Late, so that --help waits for no numpy.
+    import numpy as np
+
+    from drsl_cli.commands.digits import rounded
+
     model, matched, seed = open_inputs(arguments)
     with progress_bars() as progress:
         if arguments.draws is None:
@@ -26,6 +31,9 @@ def run(arguments: argparse.Namespace) -> int:
             raise UserError("The table already has a column 'draw', which --draws adds", "Rename it")
         else:
             filled = model.completions(matched.table.values, arguments.draws, seed, progress)
+    for column, cells in enumerate(matched.table.values.T):
+        gaps = np.isnan(cells)
+        filled[..., gaps, column] = rounded(model, column, filled[..., gaps, column])
     with output(arguments.out) as stream:
         matched.write_filled(stream, filled)
     return 0

@@ -8,6 +8,7 @@ from drsl_cli.commands.applying import add_model_arguments, open_inputs, write_r
 from drsl_cli.commands.terminal import printable, progress_bars
 
 if TYPE_CHECKING:
+    from drsl_cli.models.fitted import FittedModel
     from drsl_cli.models.questions.outliers import Outliers
     from drsl_cli.tables.matching import Matched
 
@@ -25,8 +26,9 @@ def run(arguments: argparse.Namespace) -> int:
     # Late, so that --help waits for no numpy.
     from tabulate import tabulate
 
+    from drsl_cli.commands.digits import figure_texts
     from drsl_cli.models.questions.outliers import COLUMNS, find_outliers
-    from drsl_cli.tables.spelling import number_text, rough_text
+    from drsl_cli.tables.spelling import rough_text
 
     model, matched, seed = open_inputs(arguments, unseen_labels=True)
     ids = {}
@@ -34,8 +36,8 @@ def run(arguments: argparse.Namespace) -> int:
         ids[f"id_{arguments.id}" if arguments.id in COLUMNS else arguments.id] = matched.texts(arguments.id)
     with progress_bars() as progress:
         found = find_outliers(model, matched.table.values, seed, progress)
-    figures = (list(map(number_text, values.tolist())) for values in (found.surprises, found.p_values))
-    columns = [range(1, len(matched.table) + 1), *ids.values(), *figures, *_reasons(found, matched)]
+    figures = map(figure_texts, (found.surprises, found.p_values))
+    columns = [range(1, len(matched.table) + 1), *ids.values(), *figures, *_reasons(model, found, matched)]
     header = [COLUMNS[0], *ids, *COLUMNS[1:]]
     write_rows(arguments.out, header, zip(*columns, strict=True))
 
@@ -53,10 +55,11 @@ def run(arguments: argparse.Namespace) -> int:
     return 0
 
 
-def _reasons(found: "Outliers", matched: "Matched") -> list[list[str]]:
+def _reasons(model: "FittedModel", found: "Outliers", matched: "Matched") -> list[list[str]]:
     """The columns `column`, `value` and `expected`."""
     import numpy as np
 
+    from drsl_cli.commands.digits import rounded
     from drsl_cli.tables.spelling import cell_texts, state_texts
     from drsl_cli.tables.table import UNSEEN
 
@@ -64,7 +67,8 @@ def _reasons(found: "Outliers", matched: "Matched") -> list[list[str]]:
     for position, field in enumerate(matched.table.schema.fields):
         rows = np.flatnonzero(found.columns == position)
         values = matched.table.values[rows, position]
-        texts[0, rows], texts[2, rows] = field.name, state_texts(field, found.expected[rows])
+        texts[0, rows] = field.name
+        texts[2, rows] = state_texts(field, rounded(model, position, found.expected[rows]))
         if len(rows) and (field.kind == "bins" or (field.has_states and UNSEEN in values)):
             texts[1, rows] = np.array(matched.texts(field.name), dtype=object)[rows]
         else:

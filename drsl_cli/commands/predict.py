@@ -21,9 +21,10 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(arguments: argparse.Namespace) -> int:
     # Late, so that --help waits for no numpy.
+    from drsl_cli.commands.digits import figure_texts, probability_digits, rounded
     from drsl_cli.models.questions.evidence import column_of
     from drsl_cli.models.questions.predictions import assessment, check_level, predict, spread_of
-    from drsl_cli.tables.spelling import number_text, state_texts
+    from drsl_cli.tables.spelling import cell_texts, state_texts
 
     check_level(arguments.level)
     model, matched, seed = open_inputs(arguments)
@@ -32,8 +33,12 @@ def run(arguments: argparse.Namespace) -> int:
     with progress_bars() as progress:
         found = predict(model, rows, column, arguments.level, seed, progress)
     spread = spread_of(found, field)
-    figures = (map(number_text, values.tolist()) for values in spread.values())
-    lines = zip(range(1, len(rows) + 1), state_texts(field, found.values), *figures, strict=True)
+    if field.has_states:
+        figures = [figure_texts(values, probability_digits(model)) for values in spread.values()]
+    else:
+        figures = [cell_texts(field, rounded(model, column, values)) for values in spread.values()]
+    guesses = state_texts(field, rounded(model, column, found.values))
+    lines = zip(range(1, len(rows) + 1), guesses, *figures, strict=True)
     write_rows(arguments.out, ["row", "prediction", *spread], lines)
     if sentence := assessment(found, rows[:, column], field, arguments.level):
         log.info("%s", sentence)

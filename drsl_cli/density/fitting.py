@@ -26,6 +26,10 @@ from drsl_cli.threads import serial_libraries
 log = logging.getLogger(__name__)
 
 _NAMED_CELLS = 5
+_PICKS = {
+    "DRSL": "DRSL, the robust fit: the validation rows pick {0.candidate}, from round {0.round} of the game.",
+    "MLE": "MLE, the plain fit with no adversary: the validation rows pick {0.candidate}.",
+}
 
 
 @dataclass(frozen=True, eq=False)
@@ -87,7 +91,7 @@ def fit_density(
     outcome = play(train, validation)
     densities: dict[str, Density] = {}
     for method, choice in outcome.choices.items():
-        log.info("%s: the validation rows pick %s, round %d.", method, choice.candidate, choice.round)
+        log.info(_PICKS[method].format(choice))
         densities[method] = choice.model
     method = "DRSL"
     if guard:

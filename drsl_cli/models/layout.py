@@ -26,6 +26,7 @@ def take_apart(model: FittedModel) -> tuple[dict[str, Any], dict[str, np.ndarray
         "fields": [{key: value for key, value in asdict(field).items() if value} for field in schema.fields],
         "missing": schema.missing,
         "file_columns": schema.file_columns,
+        **({"decimal": schema.decimal} if schema.decimal else {}),
         "provenance": dict(model.provenance),
         **stored.description,
     }
@@ -44,7 +45,9 @@ def assemble(description: Mapping[str, Any], arrays: Arrays, device: DeviceName)
     """The inverse of `take_apart`."""
     entries = _fields_of_version_1(description) if description["version"] == 1 else description["fields"]
     fields = tuple(map(_field, description["columns"], entries))
-    schema = Schema(fields, tuple(description["missing"]), tuple(description["file_columns"]))
+    schema = Schema(
+        fields, tuple(description["missing"]), tuple(description["file_columns"]), description.get("decimal")
+    )
     distribution = load_distribution(Stored(description["kind"], description, arrays), schema, device)
     reference = judge = None
     if entry := description.get("judge"):

@@ -81,7 +81,9 @@ def read_like(
     if options.missing is None:
         options = replace(options, missing=schema.missing)
     required = [name for name in schema.names if name not in optional]
-    source = open_source(path, options, required)
+    source = open_source(path, options, required, schema.decimal)
+    if set(source.decimals) == {schema.decimal}:
+        options = replace(options, decimal=schema.decimal)
     if not any(source.header):
         source = _named_by_position(source, schema, optional)
     found = source.locate(schema.names)

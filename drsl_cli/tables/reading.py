@@ -98,7 +98,8 @@ def _whole_table(
         fields.append(field)
     typing.point_out_gaps()
     origin = Origin(source.file, np.arange(1, len(lines) + 1), lines, left_out, skipped)
-    return Table(Schema(tuple(fields), options.missing or (), names), values, None, groups, times, origin)
+    schema = Schema(tuple(fields), options.missing or (), names, options.decimal)
+    return Table(schema, values, None, groups, times, origin)
 
 
 def _check_chosen(source: Source, positions: list[int], wants: Wants) -> None:

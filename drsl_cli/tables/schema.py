@@ -37,6 +37,8 @@ class Schema:
     """The markers of a missing cell that the user named, beside the usual ones."""
     file_columns: tuple[str, ...] = ()
     """Every column of the file, used or not. A later file with no header is matched by these."""
+    decimal: Literal[".", ","] | None = None
+    """The decimal mark that the user named. It holds again for a later file that leaves its own in doubt."""
 
     @property
     def names(self) -> tuple[str, ...]:

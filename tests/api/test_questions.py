@@ -70,7 +70,7 @@ def test_outliers_agree_with_the_command_and_keep_the_rows_order(name, drsl):
     assert ours.index.equals(frame.index)
     assert theirs.key[3] == "'=k3"
     figures = ["row", "surprise", "p_value"]
-    np.testing.assert_allclose(theirs[figures], ours[figures], atol=1e-9)
+    np.testing.assert_allclose(theirs[figures], ours[figures], rtol=5e-7)  # Seven digits.
     assert as_written(theirs.column) == as_written(ours.column)
     blamed = ours.dropna(subset="column")
     assert blamed.value.tolist() == [frame.loc[row, column] for row, column in blamed.column.items()]

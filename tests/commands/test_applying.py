@@ -11,6 +11,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from drsl_cli.api import MixMG
 from drsl_cli.commands.main import main
 from drsl_cli.models.fitted import FittedModel
 from drsl_cli.models.folder import load_model, save_model
@@ -54,6 +55,51 @@ def test_score_and_impute_print_the_models_results_in_order(drsl, rows_csv, kind
     np.testing.assert_array_equal(scores["log_likelihood"].map(float), model.score(probe(kind), seed=3))
     filled = frame_of(drsl("impute", fixture(kind), rows_csv, "seed=3"))
     np.testing.assert_array_equal(filled.map(float), model.impute(probe(kind), seed=3))
+
+
+def digits_of(text):
+    return len(text.partition("e")[0].replace(".", "").lstrip("-0"))
+
+
+@pytest.mark.parametrize("kind", ["mixmg", "blend"])
+def test_estimates_have_seven_digits_and_given_cells_all_theirs(drsl, kind):
+    folder, first, second = fixture(kind, 2), "pressure", "flow"
+    rows = frame_of(drsl("sample", folder, "-n", 20))
+    rows[first] = [f"{float(cell) + 1 / 3e3:.12f}" for cell in rows[first]]
+    rows.assign(**{second: ""}).to_csv("rows.csv", index=False)
+    filled, judged, predicted = (
+        frame_of(drsl(*words, folder, "rows.csv"))
+        for words in (["impute"], ["outliers"], ["predict", "--target", second])
+    )
+    assert filled[first].tolist() == rows[first].tolist()
+    for cells in (filled[second], judged.surprise, judged.p_value, predicted.lower, predicted.upper):
+        assert cells.map(digits_of).median() <= 7
+
+
+def test_fills_far_from_zero_keep_the_digits_that_tell_them_apart(drsl):
+    rng = np.random.default_rng(0)
+    rows = pd.DataFrame({"x": (x := rng.normal(size=60)), "mass": 1e7 + (x + rng.normal(size=60)) / 100})
+    model = MixMG(1, rounds=1, random_state=0).fit(rows)
+    model.save("model")
+    (gappy := rows.assign(mass=np.nan)).to_csv("rows.csv", index=False)
+    written = frame_of(drsl("impute", "model", "rows.csv")).mass
+    np.testing.assert_allclose(written.map(float), model.impute(gappy).mass, rtol=0, atol=1e-5)
+    assert written.map(digits_of).max() <= 13
+
+
+def test_the_decimal_mark_from_fitting_settles_a_doubt_but_overrules_no_cell(drsl, tmp_path, capsys):
+    model = load_model(MIXTURE)
+    save_model(replace(model, schema=replace(model.schema, decimal=",")), tmp_path / "model")
+    for text, meant in [
+        ("pressure;flow;heat\n1.013;0;20\n", "1013,0,20"),
+        ("pressure;flow;heat\n1.013;0.5;20\n", "1.013,0.5,20"),
+        ("pressure,flow,heat\n1.013,0,20\n", "1.013,0,20"),
+    ]:
+        (tmp_path / "rows.csv").write_text(text)
+        assert main(["score", "model", "rows.csv"]) == 0
+        out, err = capsys.readouterr()
+        assert "dataset.decimal" not in err
+        assert float(out.split()[1]) == model.score(np.array([meant.split(",")], float))[0]
 
 
 def test_notes_go_to_standard_error(rows_csv, capsys):

@@ -1,4 +1,5 @@
 import csv
+import json
 import shlex
 
 import numpy as np
@@ -79,6 +80,7 @@ def test_the_suggestions_read_the_file_as_the_fit_did(tmp_path, monkeypatch, cap
     assert [main(shlex.split(line)[1:]) for line in notes[notes.index("Next:") + 1 :]] == [0] * 6
     expected = norm.logpdf(values[:, :2], values[:, :2].mean(0), values[:, :2].std(0)).sum(1).mean()
     assert np.loadtxt("scores.csv", skiprows=1)[:60].mean() == pytest.approx(expected, abs=0.3)
+    assert json.loads((tmp_path / "-fit/model/model.json").read_bytes())["decimal"] == ","
     stored = yaml.safe_load((tmp_path / "-fit/config.yaml").read_bytes())["dataset"]
     assert (stored["exclude"], stored["missing"]) == (["it's ${seed}"], ["???"])
     assert (tmp_path / "filled.csv").read_text(encoding="cp850") == text

@@ -17,12 +17,19 @@ REMEDY = "Name the decimal mark: dataset.decimal=comma or dataset.decimal=point"
 
 
 def find_decimals(
-    head: Sequence[Record], layout: Layout, file: str, declared: str | None, *, semicolons: bool = False
+    head: Sequence[Record],
+    layout: Layout,
+    file: str,
+    declared: str | None,
+    customary: str | None,
+    *,
+    semicolons: bool = False,
 ) -> tuple[str, ...]:
     """The mark that makes numbers of most of a column's cells, or else of most of the table's.
 
     1,234 is a number under both marks, so it has no vote. Nor has 1.234, but a point is only in doubt
     between `semicolons`, which is how the countries that group thousands with points save a table.
+    A `customary` mark settles a doubt, unless some cell shows the other one.
     """
     width = len(layout.header)
     if declared:
@@ -40,6 +47,8 @@ def find_decimals(
         unclear = [(line, c) for line, c in column if len(possible[c]) == 2 and ("," in c or semicolons)]
         if own or not unclear:
             continue
+        if customary and not overall[OTHER_MARK[customary]]:
+            return (customary,) * width
         line, cell = unclear[0]
         doubts.append(f"{quoted(cell)} on line {line} of {file} may be a fraction or a number of thousands")
         # Among 955 and 987, 1,046 is hardly a fraction, whatever the other columns use.

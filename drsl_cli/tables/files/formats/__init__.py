@@ -18,8 +18,13 @@ from drsl_cli.tables.spelling import quoted
 OTHER_FORMATS = {".xls", ".xlsb", ".ods", ".npz", ".pkl", ".pickle", ".json", ".jsonl", ".zip", ".h5", ".mat"}
 
 
-def open_source(path: Path, options: ReadOptions, expected: Sequence[str] = ()) -> Source:
-    """Work out how to read the file, and say so. `expected` names help to find the header."""
+def open_source(
+    path: Path, options: ReadOptions, expected: Sequence[str] = (), customary: str | None = None
+) -> Source:
+    """Work out how to read the file, and say so.
+
+    `expected` names help to find the header, and a `customary` decimal mark settles a doubt.
+    """
     if path.is_dir():
         return open_parquet(path, options.decimal or ".")
     if not path.is_file():
@@ -31,19 +36,21 @@ def open_source(path: Path, options: ReadOptions, expected: Sequence[str] = ()) 
             f"Cannot read {suffix} files such as {path.name}", "Save it as CSV, xlsx, Parquet or npy"
         )
     if suffix in (".xlsx", ".xlsm"):
-        return open_workbook(path, options, expected)
+        return open_workbook(path, options, expected, customary)
     if suffix in PARQUET_SUFFIXES:
         return open_parquet(path, options.decimal or ".")
-    return open_array(path, options.decimal or ".") if suffix == ".npy" else _text(path, options, expected)
+    if suffix == ".npy":
+        return open_array(path, options.decimal or ".")
+    return _text(path, options, expected, customary)
 
 
-def _text(path: Path, options: ReadOptions, expected: Sequence[str]) -> Source:
+def _text(path: Path, options: ReadOptions, expected: Sequence[str], customary: str | None) -> Source:
     separator = delimited.find_separator(path, options)
     records = partial(delimited.records, path, separator, options.encoding)
     head = read_head(records(), path.name, options.header)
     layout = find_layout(head, path.name, options, expected)
     delimited.check_length(path, options.encoding, layout.first_line - 1, len(layout.header))
-    decimals = find_decimals(head, layout, path.name, options.decimal, semicolons=separator == ";")
+    decimals = find_decimals(head, layout, path.name, options.decimal, customary, semicolons=separator == ";")
     marks = " and ".join(sorted({"point" if mark == "." else "comma" for mark in decimals}))
     separators = delimited.SEPARATORS.get(separator, quoted(separator))
     describe(path.name, f"separated by {separators}, decimal {marks}", layout)

@@ -21,7 +21,7 @@ from drsl_cli.tables.spelling import fold, listing, number_text, quoted
 _MERGE = re.compile(rb"mergeCell\s+ref=[\"']([A-Z]+\d+:[A-Z]+\d+)[\"']")
 
 
-def open_workbook(path: Path, options: ReadOptions, expected: Sequence[str]) -> Source:
+def open_workbook(path: Path, options: ReadOptions, expected: Sequence[str], customary: str | None) -> Source:
     with _book(path) as book:
         titles = [sheet.title for sheet in book.worksheets]
         title = _choose_sheet(book.worksheets, options.sheet, path.name)
@@ -38,7 +38,7 @@ def open_workbook(path: Path, options: ReadOptions, expected: Sequence[str]) -> 
     layout = find_layout(head, path.name, options, expected)
     others = f" of {listing(titles)} (dataset.sheet picks another)" if len(titles) > 1 else ""
     describe(path.name, f"sheet {quoted(title)}{others}", layout)
-    decimals = find_decimals(head, layout, path.name, options.decimal)
+    decimals = find_decimals(head, layout, path.name, options.decimal, customary)
     return Source.of_records(path.name, lambda: records(decimals), layout, decimals)
 
 

@@ -1,0 +1,48 @@
+"""How many digits of an estimate the commands write. The API gives them all."""
+
+import math
+
+import numpy as np
+
+from drsl_cli.models.fitted import FittedModel
+
+DIGITS = 7
+_SPREAD_DIGITS = 4
+
+
+def figure_texts(values: np.ndarray, digits: int = DIGITS) -> list[str]:
+    """For figures with no unit, such as probabilities. NaN is an empty cell."""
+    return ["" if math.isnan(value) else f"{value:.{digits}g}" for value in values.tolist()]
+
+
+def probability_digits(model: FittedModel) -> int:
+    """A network's can be checked against another program's, to 1e-9."""
+    return 10 if model.kind == "network" else DIGITS
+
+
+def rounded(model: FittedModel, column: int, values: np.ndarray) -> np.ndarray:
+    """Estimates of a column's cells, with enough digits to tell its rows apart however far from 0 they lie.
+
+    A model of format 1 keeps no cells to judge that by, and gives every digit as it always has.
+    """
+    field = model.schema.fields[column]
+    if field.seen is None or model.reference is None:
+        return values
+    known = model.reference.columns[:, column]
+    known = np.union1d(known[~np.isnan(known)], field.seen)
+    spread = np.ptp(np.quantile(known, [0.25, 0.75]))
+    # A value that the column holds, such as a bound or a third, stays that very value.
+    chosen = np.isfinite(values) & (values != 0) & ~np.isin(values, known) & (spread > 0)
+    if not chosen.any():
+        return values
+    own, result = values[chosen], values.copy()
+    places = np.maximum(DIGITS - _magnitude(own), max(_SPREAD_DIGITS - _magnitude(spread), 0))
+    short = np.array(list(map(round, own.tolist(), places.tolist())))
+    low, high = field.seen
+    result[chosen] = np.where((low <= own) & (own <= high), short.clip(low, high), short)
+    return result
+
+
+def _magnitude(values: np.ndarray) -> np.ndarray:
+    """The number of digits before the point."""
+    return np.floor(np.log10(np.abs(values))).astype(int) + 1
