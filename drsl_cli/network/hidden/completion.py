@@ -9,7 +9,7 @@ import numpy as np
 from drsl_cli.monitor import Progress, no_progress
 from drsl_cli.network.data import GAP, DiscreteData
 from drsl_cli.network.hidden.chains import Chains
-from drsl_cli.network.hidden.evidence import has_wrong_cells
+from drsl_cli.network.hidden.evidence import has_leaks, has_wrong_cells
 from drsl_cli.network.hidden.structural import StructuralEM
 from drsl_cli.network.search.cell_noise import rate_bound, stray_states
 from drsl_cli.network.search.chow_liu import best_forest
@@ -72,6 +72,8 @@ def _with_wrong_cells(
         return None
     rows = _without_strays(tally)
     shown = tally_of(rows, tally.weights)
+    if not has_leaks(shown, skeleton):
+        return None
     part = _thinned(shown)
     if not (search := _trial(part, skeleton, constraints, min(bound, _HIGHEST_START), progress)):
         return None

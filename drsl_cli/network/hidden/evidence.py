@@ -12,10 +12,34 @@ from drsl_cli.network.hidden.chains import Chains
 from drsl_cli.network.inference import log_marginal
 from drsl_cli.network.model import Network, parents_of
 from drsl_cli.network.search.cell_noise import channel
+from drsl_cli.network.search.scores.counting import Tally
+from drsl_cli.network.search.scores.independence import calibrated_test
 
 _MOST_WORK = 100_000_000
 """Cells of the factors of variable elimination, over all the rows."""
-_DEVIATIONS = 3.0
+_DEVIATIONS, _LEAK_DEVIATIONS = 3.0, 2.0
+_LOG_LEVEL = np.log(0.05)
+
+
+def has_leaks(shown: Tally, skeleton: np.ndarray) -> bool:
+    """Whether the neighbours of each variable, taken together, still depend on each other given it.
+
+    That is the trace of wrong cells, and far cheaper to look for than to fit. Only a pair whose tie can run
+    through the variable counts: it is there, and is weaker than the tie of each to the variable.
+    """
+    excess = variance = 0.0
+    for middle, joined in enumerate(skeleton):
+        neighbours = np.flatnonzero(joined)
+        links = calibrated_test(shown, middle, neighbours, ())
+        for after, end in enumerate(neighbours[:-1], start=1):
+            ties = calibrated_test(shown, end, neighbours[after:], ())
+            others = neighbours[after:][
+                (ties < _LOG_LEVEL) & (ties > links[after:].clip(min=links[after - 1]))
+            ]
+            found = shown.g_squared(end, others, [middle], null=True)
+            excess += (found.statistic - found.null_mean).sum()
+            variance += found.null_variance.sum()
+    return excess > _LEAK_DEVIATIONS * np.sqrt(variance)
 
 
 def has_wrong_cells(noisy: Chains, rivals: Iterable[Chains]) -> bool:

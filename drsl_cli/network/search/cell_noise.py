@@ -7,7 +7,7 @@ tests join them. `separation_p_value` conditions on the true Z instead.
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from functools import reduce
+from functools import cache, reduce
 from itertools import combinations
 
 import numpy as np
@@ -73,7 +73,11 @@ def _bound(tally: Tally, forest: dict[int, int], stray: list[np.ndarray]) -> flo
     """Noise leaves no empty cell in the table of two variables, so the most closely tied pair bounds it."""
     common = _recode(tally, stray, 0.0)
     pairs = [pair for pair in forest.items() if common.sizes[list(pair)].max() <= _MOST_STATES]
-    return min((_largest_rate(common.table(*pair)) for pair in pairs), default=_RATES[-1])
+    bound = _RATES[-1]
+    for pair in pairs:
+        if not (bound := min(bound, _largest_rate(common.table(*pair)))):
+            break
+    return bound
 
 
 def _rare(tally: Tally) -> list[np.ndarray]:
@@ -111,10 +115,15 @@ def _recode(tally: Tally, stray: list[np.ndarray], rate: float) -> CellNoise:
 
 def _largest_rate(counts: np.ndarray) -> float:
     """The largest rate of noise that can be undone without taking a count three deviations below zero."""
-    left, right = (np.linalg.inv(channel(size, _RATES[:, None, None])) for size in counts.shape)
+    left, right = map(_undoings, counts.shape)
     deviations = np.sqrt(left**2 @ (counts + 1) @ right**2)
     possible = (left @ counts @ right > -3 * deviations).all(axis=(1, 2))
     return float((_RATES * np.logical_and.accumulate(possible)).max())
+
+
+@cache
+def _undoings(size: int) -> np.ndarray:
+    return np.linalg.inv(channel(size, _RATES[:, None, None]))
 
 
 def channel(size: int, rate: float | np.ndarray) -> np.ndarray:

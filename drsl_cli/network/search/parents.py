@@ -32,6 +32,7 @@ class ParentChooser:
         self._gains, self._child, self._candidates, self._required = gains, child, candidates, required
         self._additions: dict[int, list[tuple[float, int]]] = {}
         self._shrunk: dict[int, Choice] = {}
+        self._counted: dict[tuple[int, int], float] = {}
         self.choose = lru_cache(_REMEMBERED)(self._choose)
 
     def _choose(self, available: int) -> Choice:
@@ -56,7 +57,9 @@ class ParentChooser:
             return []
         gains = self._gains(self._child, given, others)
         ranked = np.argsort(-gains.round(6), kind="stable")
-        return [(float(gains[index]), 1 << int(others[index])) for index in ranked if gains[index] > 1e-6]
+        additions = [(float(gains[i]), 1 << int(others[i])) for i in ranked if gains[i] > 1e-6]
+        self._counted |= {(parents, bit): gain for gain, bit in additions}
+        return additions
 
     def _shrink(self, gain: float, parents: int) -> Choice:
         while (parents & ~self._required).bit_count() > 1:
@@ -67,8 +70,10 @@ class ParentChooser:
         return Choice(gain, parents)
 
     def _loss(self, parents: int, parent: int) -> float:
-        rest = members(parents ^ 1 << parent)
-        return float(self._gains(self._child, rest, np.array([parent]))[0])
+        key = parents ^ 1 << parent, 1 << parent
+        if key not in self._counted:
+            self._counted[key] = float(self._gains(self._child, members(key[0]), np.array([parent]))[0])
+        return self._counted[key]
 
 
 def arrow_scores(gains: Gains, dag: np.ndarray) -> np.ndarray:

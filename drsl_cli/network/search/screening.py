@@ -12,15 +12,16 @@ from scipy.special import expit
 from drsl_cli.monitor import Progress
 from drsl_cli.network.search.chow_liu import best_forest
 from drsl_cli.network.search.scores.counting import Tally
+from drsl_cli.network.search.scores.left_out import (
+    forest_log_likelihood,
+    junk_log_likelihood,
+    modelled_variables,
+)
 
 _STEPS = 20
 _STEPS_PER_FOREST = 5
 _FIRST_SHARE = 0.2
 _MOST_OUTLIERS = 0.75
-_IMAGINARY_ROWS = 2.0
-"""How far each conditional distribution is drawn towards its variable's marginal."""
-_IMAGINARY_JUNK = 20.0
-"""How far the junk's marginals are drawn towards the table's."""
 _TINY = 1e-9
 _FEW_ROWS = 3
 _FEW_COPIES, _SMALL_SHARE = 10, 0.02
@@ -38,7 +39,7 @@ class _Mixture(NamedTuple):
 def outlier_probabilities(tally: Tally, progress: Progress) -> np.ndarray:
     """For each distinct row; all zero unless junk explains the table much better than a forest does."""
     # With more rows than possible rows, junk cannot be told from the rare rows of a network.
-    if np.log(tally.sizes[_modelled(tally)]).sum() <= np.log(max(tally.total, 1)):
+    if np.log(tally.sizes[modelled_variables(tally)]).sum() <= np.log(max(tally.total, 1)):
         return np.zeros(len(tally.weights))
     copied = _copied_rows(tally)
     rest = tally.reweighted(np.where(copied, _TINY, tally.weights))
@@ -58,7 +59,7 @@ def _copied_rows(tally: Tally) -> np.ndarray:
         return copied
     rest = np.where(heaps, _TINY, weights)
     forest = best_forest(tally.reweighted(rest))
-    log_chance = _held_out_log_likelihood(tally, forest, rest / weights)
+    log_chance = forest_log_likelihood(tally, forest, rest / weights)
     for row in np.flatnonzero(heaps):
         near = (tally.columns != tally.columns[:, [row]]).sum(axis=0) == 1
         copied[row] = (
@@ -85,24 +86,19 @@ def _unrelated_cells(tally: Tally, progress: Progress) -> np.ndarray:
     return outlier if tally.weights @ (outlier > 0.5) <= _MOST_OUTLIERS * tally.total else nothing
 
 
-def _modelled(tally: Tally) -> np.ndarray:
-    """Where each state has only a few rows, the flat distribution wins on every row, outlying or not."""
-    return np.flatnonzero((tally.sizes * _FEW_ROWS < tally.total) & (tally.sizes > 0))
-
-
 def _fit_mixture(tally: Tally, forest: dict[int, int], is_flat: bool, progress: Progress) -> _Mixture:
     """Every row starts as an inlier, so that a rare but coherent group of rows is never shut out."""
     inlier, share = np.ones(len(tally.weights)), _FIRST_SHARE
-    as_forest = plain = _held_out_log_likelihood(tally, forest, inlier)
-    modelled = _modelled(tally)
+    as_forest = plain = forest_log_likelihood(tally, forest, inlier)
+    modelled = modelled_variables(tally)
     as_junk = -np.log(tally.sizes[modelled]) @ (tally.columns[modelled] < tally.sizes[modelled, None])
     for step in range(_STEPS):
         if step and step % _STEPS_PER_FOREST == 0:
             forest = best_forest(tally.reweighted(tally.weights * np.maximum(inlier, _TINY)))
         if step:
-            as_forest = _held_out_log_likelihood(tally, forest, inlier)
+            as_forest = forest_log_likelihood(tally, forest, inlier)
         if not is_flat:
-            as_junk = _junk_log_likelihood(tally, 1 - inlier)
+            as_junk = junk_log_likelihood(tally, 1 - inlier)
         as_inlier, as_outlier = np.log1p(-share) + as_forest, np.log(share) + as_junk
         inlier = expit(as_inlier - as_outlier)
         share = np.clip(1 - tally.weights @ inlier / tally.total, _TINY, 1 - _TINY)
@@ -140,45 +136,3 @@ def _stragglers(tally: Tally, kept: np.ndarray) -> np.ndarray:
             column < size
         )
     return found & kept
-
-
-class _Others:
-    """Counts for each row among the other rows of a component, so that no row can vouch for itself."""
-
-    def __init__(self, tally: Tally, share: np.ndarray) -> None:
-        self._weights, self._own = tally.weights * share, np.minimum(tally.weights, 1) * share
-
-    def alike(self, codes: np.ndarray) -> np.ndarray:
-        return np.bincount(codes, self._weights)[codes] - self._own
-
-    def among(self, shown: np.ndarray) -> np.ndarray:
-        return self._weights @ shown - self._own * shown
-
-
-def _held_out_log_likelihood(tally: Tally, forest: dict[int, int], inlier: np.ndarray) -> np.ndarray:
-    """Each row's, under the forest fitted to the other inliers. A parent's gap counts as a state."""
-    others, total = _Others(tally, inlier), np.zeros(len(inlier))
-    for variable in _modelled(tally):
-        codes, size = tally.columns[variable].astype(np.int64), tally.sizes[variable]
-        shown = codes < size
-        chance = (others.alike(codes) + 0.5) / (others.among(shown) + 0.5 * size)
-        if variable in forest:
-            parent = np.where(shown, tally.columns[forest[variable]].astype(np.int64) + 1, 0)
-            joint = others.alike(parent * size + codes * shown) + _IMAGINARY_ROWS * chance
-            chance = joint / (others.alike(parent) + _IMAGINARY_ROWS)
-        total += np.log(chance) * shown
-    return total
-
-
-def _junk_log_likelihood(tally: Tally, outlier: np.ndarray) -> np.ndarray:
-    others, everyone = _Others(tally, outlier), _Others(tally, np.ones(len(outlier)))
-    total = np.zeros(len(outlier))
-    for variable in _modelled(tally):
-        codes, size = tally.columns[variable].astype(np.int64), tally.sizes[variable]
-        shown = codes < size
-        usual = (everyone.alike(codes) + 0.5) / (everyone.among(shown) + 0.5 * size)
-        total += (
-            np.log((others.alike(codes) + _IMAGINARY_JUNK * usual) / (others.among(shown) + _IMAGINARY_JUNK))
-            * shown
-        )
-    return total

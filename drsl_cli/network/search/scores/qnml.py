@@ -7,6 +7,7 @@ states. This penalty is what a table of that size can gain from chance on that m
 
 import math
 from collections.abc import Sequence
+from functools import lru_cache
 
 import numpy as np
 
@@ -20,17 +21,24 @@ ARROW_PRICE = 2.0
 
 def parent_gains(tally: Tally, child: int, parents: Sequence[int], others: np.ndarray) -> np.ndarray:
     """What the score gains when each of `others`, on its own, joins the child's parents."""
-    size, strata = int(tally.sizes[child]), float(math.prod(tally.sizes[list(parents)].tolist()))
-    cells = strata * size * np.append(tally.sizes[others], 1)
-    family, margin = regret(max(tally.total, 2.0), np.array([cells, cells / size]))
-    penalties = family - margin
-    gains = likelihood_gains(tally, child, parents, others) - (penalties[:-1] - penalties[-1]) - ARROW_PRICE
-    return np.where(cells[:-1] > MAX_TABLE_CELLS, np.minimum(gains, 0), gains)
+    rows, size = max(tally.total, 2.0), int(tally.sizes[child])
+    strata = float(math.prod(tally.sizes[list(parents)].tolist()))
+    wider = strata * tally.sizes[others]
+    penalties = np.array([_penalty(rows, size, own) for own in wider.tolist()]) - _penalty(rows, size, strata)
+    gains = likelihood_gains(tally, child, parents, others) - penalties - ARROW_PRICE
+    return np.where(wider * size > MAX_TABLE_CELLS, np.minimum(gains, 0), gains)
 
 
-def regret(rows: float, cells: float | np.ndarray) -> np.ndarray:
+@lru_cache(4096)
+def _penalty(rows: float, size: int, strata: float) -> float:
+    return regret(rows, strata * size) - regret(rows, strata)
+
+
+def regret(rows: float, cells: float) -> float:
     """The log of the multinomial's normalising sum, by Szpankowski and Weinberger's approximation."""
+    if cells <= 1:
+        return 0.0
     ratio = cells / rows
-    root = 0.5 + np.sqrt(0.25 + 1 / ratio)
-    value = rows * (np.log(ratio) + (ratio + 2) * np.log(root) - 1 / root) - np.log(root + 2 / ratio) / 2
-    return np.where(cells > 1, value, 0.0)
+    root = 0.5 + math.sqrt(0.25 + 1 / ratio)
+    value = rows * (math.log(ratio) + (ratio + 2) * math.log(root) - 1 / root)
+    return value - math.log(root + 2 / ratio) / 2
