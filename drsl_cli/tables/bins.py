@@ -83,12 +83,13 @@ def binned(table: Table, bins: Bins, *, spare: Collection[str] = ()) -> Table:
 
 
 def auto_count(rows: float) -> int:
-    """As many bins as leave ten rows to each cell in the table of a variable with four parents.
+    """As many bins as leave ten rows to each cell in the table of a variable with three parents.
 
-    With more, no variable can afford several parents. But two bins hide a rise and fall, and leave much of
-    a dependence behind when a search conditions on them, so there are three once a pair can fill them.
+    Conditioning on a bin leaves some of a dependence behind, whose G² grows about as rows / bins⁴. So with
+    fewer bins a long table gets false edges. Two hide a rise and fall, so there are three once a pair can
+    fill them.
     """
-    return max(3 if rows >= 90 else 2, int((rows / 10) ** (1 / 5) + 1e-9))
+    return max(3 if rows >= 90 else 2, int((rows / 10) ** (1 / 4) + 1e-9))
 
 
 def is_continuous(distinct: np.ndarray, count: float) -> bool:
@@ -112,7 +113,7 @@ def _check(rule: object) -> None:
         sound = sound and bool((np.diff(cuts) > 0).all())
     if not sound:
         raise UserError(
-            f"Cannot make bins of {list(rule) if isinstance(rule, tuple) else rule!r}",
+            f"Bad setting bins={list(rule) if isinstance(rule, tuple) else rule}",
             f"Give a number from 2 to {MAX_STATES}, auto, or a list of rising cuts such as [18,65]",
         )
 
