@@ -110,7 +110,7 @@ class BayesianNetwork(Estimator):
 
     _family, _recipes = "network", "skeleton"
     _parameters: ClassVar[Mapping[str, str]] = {
-        **{name: name for name in ("method", "epsilon", "threshold", "smoothing")},
+        **{name: name for name in ("method", "epsilon", "threshold", "smoothing", "bins", "blanks")},
         "lambda": "penalty",
         **{f"{search}.{name}": name for search in ("mmpc", "auto") for name in ("alpha", "max_conditioning")},
         **{f"auto.{name}": name for name in ("false_discovery_rate", "screen", "cell_noise", "bootstrap")},
@@ -198,8 +198,6 @@ class BayesianNetwork(Estimator):
             raise UserError(
                 f"X has {frame.shape[1]:,} columns, and the limit is {MAX_VARIABLES:,}", "Give fewer"
             )
-        if self.blanks not in ("gap", "state", "drop"):
-            raise UserError(f"Bad setting blanks={self.blanks}", "Use 'gap', 'state' or 'drop'")
         if self.blanks == "drop":
             weights = np.where(frame.isna().any(axis="columns"), 0.0, weights)
             if not weights.any():

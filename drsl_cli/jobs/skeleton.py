@@ -22,6 +22,7 @@ from drsl_cli.network.fit import usable_rows
 from drsl_cli.network.model import Network
 from drsl_cli.results import Cell, as_text
 from drsl_cli.settings import settings
+from drsl_cli.tables.files.options import ReadOptions
 from drsl_cli.tables.frames import from_frame
 from drsl_cli.tables.reading import read_table
 from drsl_cli.tables.table import Table
@@ -66,7 +67,9 @@ def run(settings: Settings, context: JobContext) -> list[Cell]:
     table = experiment.data.as_table() if isinstance(source, Network) else source.take(usable_rows(source))
     with context.timed("files"):
         name = _shown_name(settings.dataset)
-        deliver(table, write_files(context.folder, name, experiment, repeats, graphs, table), name, context)
+        options = settings.dataset if isinstance(settings.dataset, FileDataset) else ReadOptions()
+        model = write_files(context.folder, name, experiment, repeats, graphs, table, options)
+        deliver(table, model, name, context)
     return experiment.cells(repeats)
 
 

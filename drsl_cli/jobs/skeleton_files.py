@@ -20,6 +20,9 @@ from drsl_cli.network.settings import MethodSettings, NetworkFit, family, is_thr
 from drsl_cli.reports.render.graph_picture import draw_graph
 from drsl_cli.reports.render.network_picture import draw_network
 from drsl_cli.settings import parse, plain_values
+from drsl_cli.tables.bins import Bins
+from drsl_cli.tables.files.options import ReadOptions
+from drsl_cli.tables.spelling import counted
 from drsl_cli.tables.table import Origin, Table
 
 log = logging.getLogger(__name__)
@@ -32,6 +35,7 @@ def write_files(
     repeats: Sequence[Figures],
     graphs: Mapping[str, Learned],
     table: Table,
+    options: ReadOptions,
 ) -> FittedModel | None:
     if repeats:
         _write_repeats(folder / "repeats.csv", repeats, list(graphs))
@@ -41,7 +45,7 @@ def write_files(
         _write_edges(folder / "graphs", method, experiment, learned)
     _write_first_graph(folder, dataset, experiment, graphs)
     _write_screened_rows(folder / "screened_rows.csv", graphs, table.origin)
-    return _write_network(folder, dataset, experiment, graphs, table)
+    return _write_network(folder, dataset, experiment, graphs, table, options)
 
 
 def _write_repeats(path: Path, repeats: Sequence[Figures], methods: Sequence[str]) -> None:
@@ -109,17 +113,20 @@ def _write_network(
     experiment: Experiment,
     graphs: Mapping[str, Learned],
     table: Table,
+    options: ReadOptions,
 ) -> FittedModel | None:
     """The first DAG, with its tables."""
     method = next((method for method, learned in graphs.items() if learned.directed), None)
     if method is None:
         log.info("No network is saved, because no method gave a DAG. Auto+Order and HC do, for example.")
         return None
-    settings = parse(NetworkFit, {**plain_values(MethodSettings, experiment.settings), "method": method})
+    own = {"method": method, "bins": _bins_behind(table, options), "blanks": options.blanks}
+    settings = parse(NetworkFit, plain_values(MethodSettings, experiment.settings) | own)
     model, records = fit_model("network", table, settings, Run(experiment.seed), learner=experiment.learner)
     network, arcs = records.network, records.arcs
     write_bif(folder / "network.bif", network)
     arcs.write(folder / "arcs.csv", network.names)
+    _note_differences(experiment.settings.methods[0], graphs, arcs.dag)
     if (suspects := records.suspects).rate:
         suspects.write(folder / "suspect_cells.csv", table.origin)
     draw_network(
@@ -131,3 +138,24 @@ def _write_network(
         title=f"{method} on {dataset}",
     )
     return model
+
+
+def _bins_behind(table: Table, options: ReadOptions) -> Bins:
+    """As an estimator takes them, which cuts nothing unless told to, and knows only exact names."""
+    if options.bins is not None and not isinstance(options.bins, Mapping):
+        return options.bins
+    return {field.name: field.cuts for field in table.schema.fields if field.cuts} or None
+
+
+def _note_differences(first: str, graphs: Mapping[str, Learned], dag: np.ndarray) -> None:
+    if first not in graphs:
+        return
+    listed, saved = (np.triu(graph | graph.T) for graph in (graphs[first].graph, dag))
+    if (listed != saved).any():
+        log.info(
+            "The saved model is in arcs.csv. It keeps %d of the %s that %s lists in edges.csv%s.",
+            (listed & saved).sum(),
+            counted(int(listed.sum()), "edge"),
+            first,
+            f", and adds {added}" if (added := (saved & ~listed).sum()) else "",
+        )

@@ -4,11 +4,12 @@ from collections.abc import Set
 from dataclasses import field
 from typing import Annotated, Literal
 
-from pydantic import AfterValidator, AliasChoices, BeforeValidator, Field
+from pydantic import AfterValidator, AliasChoices, BeforeValidator, Field, SkipValidation
 
 from drsl_cli.errors import UserError
 from drsl_cli.network.search.settings import AutoSettings, Freedom, MMPCSettings, OrderSettings
 from drsl_cli.settings import Count, NonNegative, Positive, settings
+from drsl_cli.tables.bins import Bins
 
 _PUBLISHED_SKELETONS = ("Wass", "KL", "Reg", "MMPC", "GRaSP")
 PUBLISHED_METHODS = (*_PUBLISHED_SKELETONS, *(f"{name}+HC" for name in _PUBLISHED_SKELETONS), "HC")
@@ -107,3 +108,6 @@ class NetworkFit(MethodSettings):
     method: Annotated[str, AfterValidator(method_name)] = "Auto+Order"
     smoothing: Positive = 1.0
     """Imaginary rows spread over each row of each table."""
+    bins: SkipValidation[Bins] = None
+    blanks: Literal["gap", "state", "drop"] = "gap"
+    """These two say how the table was made, so that a loaded estimator makes the next one alike."""

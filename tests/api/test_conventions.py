@@ -39,7 +39,7 @@ def test_the_defaults_are_those_of_drsl_fit(name):
     estimator = {"mixmg": MixMG, "nngbn": NNGBN, "network": BayesianNetwork}[name]()
     if name == "network":
         config |= {"method": next(filter(is_directed, config["methods"])), "smoothing": 1}
-        assert (estimator.bins, estimator.blanks) == (ReadOptions.bins, ReadOptions.blanks)
+        config |= {"bins": ReadOptions.bins, "blanks": ReadOptions.blanks}
     settings = estimator._settings()
     own = {key: config[key] for key in plain_values(type(settings), settings)}
     for key in ("name", "job", "baseline_floor"):

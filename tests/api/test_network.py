@@ -3,10 +3,12 @@ import itertools
 import numpy as np
 import pandas as pd
 import pytest
+from sklearn.base import clone
 
 from drsl_cli.api import BayesianNetwork, UserError, load
+from drsl_cli.commands.main import main
 from drsl_cli.network.bif.reading import read_bif
-from tests.models.samples import survey
+from tests.models.samples import measurements, survey
 
 CHAIN = {frozenset(("weather", "ground")), frozenset(("ground", "slips"))}
 
@@ -106,6 +108,43 @@ def test_the_prior_turns_the_arrows_and_survives_saving(model, tmp_path):
     assert load(tmp_path).fit(survey()).edges_ == known.edges_
     with pytest.raises(UserError, match=r"^forbid names 'wether'.*nearest is 'weather'"):
         BayesianNetwork(forbid=[("wether", "coin")]).fit(survey())
+
+
+@pytest.mark.parametrize(
+    "chosen", [{"bins": "auto", "blanks": "state"}, {"bins": {"x": [0.5], "y": 4}, "blanks": "drop"}]
+)
+def test_bins_and_blanks_survive_saving(chosen, tmp_path):
+    frame = measurements(200).set_axis(list("xyz"), axis="columns").rank(pct=True)
+    frame.iloc[:20, 0] = np.nan
+    BayesianNetwork(**chosen).fit(frame).save(tmp_path)
+    assert chosen.items() <= load(tmp_path).get_params().items()
+
+
+@pytest.mark.parametrize("words", [[], ["dataset.bins=4", "dataset.blanks=state"], ["dataset.bins={2:3}"]])
+def test_the_commands_network_is_refitted_with_its_bins(words, tmp_path):
+    frame = measurements(200)
+    frame.iloc[:20, 0] = np.nan
+    frame.to_csv(tmp_path / "rows.csv", index=False)
+    assert (
+        main(["fit", str(tmp_path / "rows.csv"), "--out", str(tmp_path / "fit"), "model=skeleton", *words])
+        == 0
+    )
+    loaded = load(tmp_path / "fit")
+    np.testing.assert_allclose(clone(loaded).fit(frame).score_samples(frame), loaded.score_samples(frame))
+
+
+def test_automatic_bins_leave_few_false_edges_in_a_long_gaussian_chain():
+    def errors(bins):
+        total = 0
+        for seed in range(3):
+            rows = np.random.default_rng(seed).normal(size=(8000, 8))
+            for child in range(1, 8):
+                rows[:, child] = 0.7 * (rows[:, child - 1] + rows[:, child])
+            dag = BayesianNetwork(bins=bins, cell_noise=False).fit(rows).dag_
+            total += (np.triu(dag | dag.T) != np.eye(8, k=1)).sum()
+        return total
+
+    assert errors("auto") <= 2 < 10 <= errors(3)
 
 
 def test_titanics_copies_leave_survival_tied_to_sex(real_data):

@@ -145,6 +145,15 @@ def test_fit_saves_the_order_search_and_marks_its_arrows_by_the_prior(tmp_path, 
     assert "'code' repeats 'd'" in printed.err
 
 
+def test_a_note_says_how_the_saved_model_differs_from_edges_csv(tmp_path, capsys):
+    pd.DataFrame(chain([3] * 4, 1000).codes).add_prefix("v").to_csv(tmp_path / "table.csv", index=False)
+    words = ["fit", str(tmp_path / "table.csv"), "model=skeleton", "--out"]
+    assert main([*words, str(tmp_path / "same")]) == 0
+    assert "It keeps" not in capsys.readouterr().err
+    assert main([*words, str(tmp_path / "other"), "methods=[Reg,HC]", "threshold=0", "lambda=0"]) == 0
+    assert "It keeps 3 of the 6 edges that Reg lists in edges.csv." in capsys.readouterr().err
+
+
 def test_the_papers_recipe_shuffles_the_columns_and_keeps_their_names(tmp_path):
     chosen = "methods=[HC]", "repeats=8", "control=false"
     shuffled = run(tmp_path / "shuffled", *chosen)["mean"]
