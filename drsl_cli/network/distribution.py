@@ -17,6 +17,7 @@ from drsl_cli.network.inference import (
     posteriors,
 )
 from drsl_cli.network.model import Network
+from drsl_cli.tables.bins import AT_MOST, FEW_VALUES
 from drsl_cli.tables.schema import MISSING_STATE, Schema
 from drsl_cli.tables.table import UNSEEN
 
@@ -61,10 +62,17 @@ class NetworkDistribution:
         )
 
     def surprise(self, rows: np.ndarray, seed: int = 0, progress: Progress = no_progress) -> np.ndarray:
-        """An unknown label counts as a gap, and then as the least probability in its column's table."""
+        """A cell in no known state counts as a gap, and then adds as much as any row of known ones can have.
+
+        But a new label among many is no rarity, and adds only the least probability in its column's table.
+        """
+        dearest = np.array([-np.log(table.min()) for table in self.network.tables])
+        is_open = [len(own) > FEW_VALUES and not own[0].startswith(AT_MOST) for own in self.network.states]
         unknown = rows == UNSEEN
-        costs = [-np.log(self.network.tables[column].min()) for column in np.flatnonzero(unknown.any(axis=0))]
-        return unknown[:, unknown.any(axis=0)] @ np.array(costs) - self.score(rows, seed, progress)
+        some = unknown.any(axis=0)
+        return unknown[:, some] @ np.where(is_open, dearest, dearest.sum())[some] - self.score(
+            rows, seed, progress
+        )
 
     def blame(
         self, rows: np.ndarray, seed: int = 0, progress: Progress = no_progress

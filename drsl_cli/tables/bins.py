@@ -15,6 +15,7 @@ from drsl_cli.tables.limits import MAX_STATES, MIN_ROWS
 from drsl_cli.tables.schema import Field
 from drsl_cli.tables.spelling import (
     USUAL_MARKERS,
+    counted,
     is_padded_code,
     is_whole,
     listing,
@@ -23,6 +24,7 @@ from drsl_cli.tables.spelling import (
     quoted,
 )
 from drsl_cli.tables.table import Table
+from drsl_cli.tables.wild import wild_cells
 
 logger = logging.getLogger(__name__)
 
@@ -55,7 +57,7 @@ def binned(table: Table, bins: Bins, *, spare: Collection[str] = ()) -> Table:
     """
     named = dict(bins) if isinstance(bins, Mapping) else {}
     general = None if isinstance(bins, Mapping) else bins
-    for name in sorted(named.keys() - set(table.schema.names))[:1]:
+    for name in sorted(map(str, named.keys() - set(table.schema.names)))[:1]:
         choices = listing(table.schema.names, 30)
         raise UserError(f"There is no column {quoted(name)} to cut into bins", f"Choose from {choices}")
     for rule in named.values() if general is None else [general]:
@@ -75,6 +77,7 @@ def binned(table: Table, bins: Bins, *, spare: Collection[str] = ()) -> Table:
         if len(distinct) > 1 and (own is not None or continuous):
             cuts = _cuts(2 if own is None else own, field.name, distinct, shares)
             fields[j] = _bin_field(field.name, cuts, distinct, shares)
+            _point_out_wild(table, field.name, numbers)
             values[:, j] = np.where(np.isnan(numbers), np.nan, np.searchsorted(cuts, numbers))
         elif not field.has_states:
             fields[j] = Field(field.name, "label", tuple(map(number_text, distinct)))
@@ -126,6 +129,18 @@ def _numbers(field: Field, values: np.ndarray) -> np.ndarray | None:
     if any(word.casefold() not in USUAL_MARKERS for word in words) or any(map(is_padded_code, field.states)):
         return None
     return meanings[np.nan_to_num(values, nan=-1).astype(int)]
+
+
+def _point_out_wild(table: Table, name: str, numbers: np.ndarray) -> None:
+    """A bin hides how far out they are, so the network will not show them."""
+    if len(rows := np.flatnonzero(wild_cells(numbers[:, None], table.row_weights))):
+        logger.warning(
+            "%s in %s of column %s is far from the rest%s. Its bin hides that, so check it.",
+            number_text(numbers[rows[0]]),
+            table.place(rows[0]),
+            quoted(name),
+            f", like {counted(len(rows) - 1, 'more cell')}" * (len(rows) > 1),
+        )
 
 
 def _cuts(rule: Rule, name: str, distinct: np.ndarray, shares: np.ndarray) -> np.ndarray:

@@ -147,6 +147,17 @@ def test_automatic_bins_leave_few_false_edges_in_a_long_gaussian_chain():
     assert errors("auto") <= 2 < 10 <= errors(3)
 
 
+def test_a_misspelt_label_outranks_every_known_row_but_a_new_one_among_many_does_not():
+    frame = survey().assign(town=np.arange(1000) % 50)
+    model = BayesianNetwork(random_state=0).fit(frame)
+    frame.loc[0, "weather"], frame.loc[1, "town"] = "rian", 99
+    found = model.outliers(frame)
+    assert found.column[:2].tolist() == ["weather", "town"]
+    assert found.surprise.idxmax() == 0
+    assert found.p_value[0] < 0.05 / len(frame)
+    assert found.p_value[1] > 0.01
+
+
 def test_titanics_copies_leave_survival_tied_to_sex(real_data):
     frame = pd.read_csv(real_data / "tables/titanic.csv").drop(columns=["deck", "age", "fare"])
     model = BayesianNetwork().fit(frame)

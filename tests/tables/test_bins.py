@@ -62,6 +62,13 @@ def test_a_frame_is_cut_as_its_file_is(tmp_path, kinds):
     np.testing.assert_array_equal(table.values, expected.values)
 
 
+def test_a_wild_number_is_named_but_a_long_tail_is_not(tmp_path, notes):
+    discrete(tmp_path, FRAME)
+    assert "far from" not in notes.text
+    discrete(tmp_path, FRAME.assign(pay=FRAME.pay.mask(FRAME.index == 7, 4500.5)))
+    assert "4500.5 in line 9 of column 'pay' is far from the rest." in notes.text
+
+
 def test_a_common_value_costs_one_bin():
     rain = np.concatenate([np.zeros(800), RNG.exponential(size=200)])
     codes = binned(Table.of_numbers(rain[:, None], ["rain"]), 3).values[:, 0]
@@ -83,7 +90,9 @@ def test_a_cut_that_leaves_a_bin_empty_is_dropped(tmp_path, notes):
     assert "not cut at 5, 30.5, 65" in notes.text
 
 
-@pytest.mark.parametrize("bins", [1, 101, True, 2.5, "many", [], [3, 2], ["a"], {"age": [99]}, {"x": 3}])
+@pytest.mark.parametrize(
+    "bins", [1, 101, True, 2.5, "many", [], [3, 2], ["a"], {"age": [99]}, {"x": 3}, {9: 3}]
+)
 def test_bad_bins_are_refused_by_both_fronts(tmp_path, bins):
     with pytest.raises(UserError):
         discrete(tmp_path, FRAME, bins=parse(ReadOptions, {"bins": bins}).bins)
