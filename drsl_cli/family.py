@@ -48,6 +48,8 @@ class Prediction(NamedTuple):
     """For a number: (n, levels)."""
     probabilities: np.ndarray | None = None
     """For a label: (n, states)."""
+    cell_quantiles: np.ndarray | None = None
+    """For a number that takes only some values, such as a rating: the quantiles of its draws."""
 
 
 class Distribution(Protocol):

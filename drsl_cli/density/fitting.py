@@ -81,11 +81,11 @@ def fit_density(
     if split is None:
         table = usable_rows(table)
         split = split_table(table, run.seed)
-    scaling, width = split.scaling, split.rows.shape[1]
+    scaling = split.scaling
     train, validation = samples(
         scaling.apply(split.rows), split.counts, (split.train, split.validation), device
     )
-    log.info("Rows: %d training, %d validation. Columns: %d.", len(split.train), len(split.validation), width)
+    log.info("%s", split.describe())
     _note_degeneracy(train.rows.cpu().numpy(), table.schema.names)
 
     outcome = play(train, validation)

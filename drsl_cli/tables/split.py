@@ -45,6 +45,11 @@ class Split:
             return Scaling(np.zeros(self.rows.shape[1]), np.ones(self.rows.shape[1]))
         return Scaling.of(self.rows, None if (self.counts == 1).all() else self.counts)
 
+    def describe(self) -> str:
+        sizes = f"Rows: {len(self.train)} training, {len(self.validation)} validation"
+        has_copies = int((self.places >= 0).sum()) > len(self.rows)
+        return f"{sizes}{', counting equal rows once' * has_copies}. Columns: {self.rows.shape[1]}."
+
     def spread(self, values: np.ndarray) -> np.ndarray:
         """From a value for each of `rows`, one for each row of the table; 0 for those left out."""
         return np.append(values, 0)[self.places]

@@ -135,3 +135,33 @@ def test_gross_errors_in_the_training_rows_are_discovered_though_some_were_held_
     passing = np.flatnonzero(false_discovery_control(p) <= 0.05)
     assert set(range(8)) <= set(passing)
     assert len(passing) <= 10
+
+
+@pytest.fixture(scope="module")
+def ratings():
+    rng = np.random.default_rng(0)
+    mood = rng.normal(size=900)
+    frame = pd.DataFrame(
+        {"mood": mood, "stars": np.digitize(mood + rng.normal(size=900), [-3, -2, -1, 0.2]) + 1}
+    )
+    frame["returns"] = (rng.random(900) < 0.3).astype(int)
+    return frame, Blend(max_components=8, random_state=0).fit(frame)
+
+
+def test_a_rating_that_piles_up_at_its_top_gets_no_tail_far_below_its_foot(ratings):
+    frame, model = ratings
+    stars = np.arange(-30, 30, 0.02)
+    masses = 0.02 * np.exp(
+        model.score_samples(frame.iloc[[0] * len(stars)].mask(lambda own: own.notna()).assign(stars=stars))
+    )
+    assert masses[stars > 0].sum() > 0.98
+
+
+def test_a_prediction_is_a_mean_and_a_query_gives_values_that_the_column_holds(ratings):
+    frame, model = ratings
+    found = model.predict(frame, "returns")
+    assert found.prediction.mean() == pytest.approx(frame.returns.mean(), abs=0.04)
+    assert found.prediction.between(found.lower, found.upper).all()
+    assert (
+        model.query("stars").iloc[1:].tolist() == frame.stars.quantile([0.05, 0.25, 0.5, 0.75, 0.95]).tolist()
+    )

@@ -54,6 +54,7 @@ def test_a_real_file_gives_the_table_that_pandas_gives(real_data, name):
         ([f"{row:04}" for row in range(ROWS)], "a different value in each row"),
         ([f"A/{row}" if row % 5 < 2 else row**3 for row in range(ROWS)], "a different value in each row"),
         (["2024-01-01", "2024-02-01"] * 30, "dates"),
+        (["2024-01", "2024-02"] * 30, "dates"),
         ([f"came back on day {row}" if row % 5 < 2 else "fine" for row in range(ROWS)], "free text"),
         ([f"${row % 25}.50" for row in range(ROWS)], "numbers with a unit, such as '$0.50'"),
         ([f"{row % 25} kg" for row in range(ROWS)], "numbers with a unit"),
@@ -180,3 +181,12 @@ def test_a_cell_that_is_no_such_date_is_refused(tmp_path, cell, message):
         with_roles(
             tmp_path, with_cell(measurements().assign(when="13/01/2024"), 3, "when", cell), time="when"
         )
+
+
+def test_serial_numbers_go_and_codes_are_pointed_out_but_measurements_stay(tmp_path, caplog):
+    rng = np.random.default_rng(0)
+    long = {name: rng.integers(10**5, 10**6, ROWS) for name in ("Order No.", "phone", "Reynolds number")}
+    frame = FRAME.assign(**long, NO=rng.integers(5, 900, ROWS), zip=rng.choice([10001, 60614, 94110], ROWS))
+    left_out = mixed(tmp_path, frame).origin.left_out_columns
+    assert left_out == {"Order No.": "an identifier", "phone": "an identifier"}
+    assert "'dataset.kinds={zip:label}'" in caplog.text

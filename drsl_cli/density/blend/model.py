@@ -68,7 +68,7 @@ class BlendModel:
         seed: int = 0,
         progress: Progress = no_progress,
     ) -> Prediction:
-        """Probabilities and quantiles are the density's own. A number's best guess is its fill."""
+        """Probabilities and quantiles are the density's own. A number's best guess is its unrounded fill."""
         rows = rows.copy()
         rows[:, column] = np.nan
         blocks = self.ensemble.ask(partial(self._predict, column, levels), rows, progress, "Predicting")
@@ -116,14 +116,16 @@ class BlendModel:
         if position not in ensemble.layout.labels:
             column = int(np.searchsorted(ensemble.layout.numeric, position))
             possible = self.possible[column]
-            found = quantiles(ensemble, reading, column, levels, (possible.low, possible.high))
-            return Prediction(self._fill(reading)[:, position], possible.quantile(found))
+            found = quantiles(ensemble, reading, column, levels, possible.span)
+            ranges = [PossibleValues(values.low, values.high) for values in self.possible]
+            means = filled(ensemble, self.fill_weights, ranges, reading)[:, position]
+            return Prediction(means, possible.quantile(found), cell_quantiles=possible.draw(found))
         chances = label_probabilities(ensemble, reading.rows, ensemble.overall(reading.terms)[1], position)
         numbers = ensemble.layout.labels[position][2].numbers
         if numbers is None:
             return Prediction(chances.argmax(axis=1).astype(float), probabilities=chances)
         passed = chances.cumsum(axis=1)[:, :-1, None] < np.asarray(levels)
-        return Prediction(self._fill(reading)[:, position], numbers[passed.sum(axis=1)])
+        return Prediction(chances @ numbers, numbers[passed.sum(axis=1)])
 
     def _blame(self, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         blamers, rest = self._blamers, rows.copy()

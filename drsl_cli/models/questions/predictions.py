@@ -24,6 +24,8 @@ _CORRECTIONS = 3
 _SAFE_STEP = 0.4
 """Of the probability outside the interval. A smaller step is taken without trying it."""
 _NOTED_CHANGE = 0.02
+_HOLDS_PREDICTION = 0.8
+"""From this level on, an interval reaches at least to the mean, which a rare large value can draw outside."""
 _QUERY_LEVELS = (0.05, 0.25, 0.5, 0.75, 0.95)
 
 
@@ -42,9 +44,13 @@ def predict(
 ) -> Prediction:
     """A number's quantiles are the ends of its central interval."""
     check_level(level)
-    if not model.schema.fields[column].has_states:
-        level = _covering_level(model, np.isnan(rows), column, level, seed)
-    return model.distribution.predict(rows, column, _ends(level), seed, progress)
+    is_label = model.schema.fields[column].has_states
+    nominal = level if is_label else _covering_level(model, np.isnan(rows), column, level, seed)
+    found = model.distribution.predict(rows, column, _ends(nominal), seed, progress)
+    if found.quantiles is not None and level >= _HOLDS_PREDICTION:
+        ends = np.sort(np.column_stack([found.quantiles, found.values]))[:, [0, -1]]
+        return found._replace(quantiles=ends)
+    return found
 
 
 def _ends(level: float) -> list[float]:
@@ -144,8 +150,9 @@ def query(model: FittedModel, column: int, given: Mapping[int, object], seed: in
     found = model.distribution.predict(evidence_row(model, given), column, _QUERY_LEVELS, seed)
     if found.probabilities is not None:
         return dict(zip(field.states, found.probabilities[0].tolist(), strict=True))
-    assert found.quantiles is not None
+    values = found.quantiles if found.cell_quantiles is None else found.cell_quantiles
+    assert values is not None
     percentiles = {
-        f"{level:.0%}": float(value) for level, value in zip(_QUERY_LEVELS, found.quantiles[0], strict=True)
+        f"{level:.0%}": float(value) for level, value in zip(_QUERY_LEVELS, values[0], strict=True)
     }
     return {"expected": float(found.values[0]), **percentiles}

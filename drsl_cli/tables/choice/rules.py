@@ -19,12 +19,19 @@ DISCRETE_VALUES = 10
 DISCRETE_REPEATS = 5
 """A discrete column has few values, and this many rows for each on average: small tables prove nothing."""
 
+_SERIAL_DIGITS = 5
+
 DATES, IDENTIFIER = "dates or times", "an identifier"
 
 _IDENTIFIER_NAME = re.compile(r"(?i:(^|[\W_])id|^unnamed: 0|^__index_level_\d+__)$|[a-z]I[dD]$")
+_SERIAL_NAME = re.compile(
+    r"(?i)(^|[\W_])(no|nr|key|code|serial|ref|phone|ssn|isbn)\.?$|#$"
+    r"|(account|case|customer|employee|invoice|order|patient|phone|record|serial|ticket)[\W_]?num(ber)?$"
+)
 _INDEX_NAME = re.compile(r"(?i)^index$|#$")
 _DATE_NAME = re.compile(r"(?i)(^|[\W_])(?<![\W_]to[\W_])(date|datetime|timestamp)$")
 _DATE_OR_TIME = re.compile(r"\d{1,4}([-/.])\w{1,3}\1\d{2,4}|\d\d?:\d\d|\d+ [A-Z][a-z]+ \d{4}|\w+ \d+, \d{4}")
+_MONTH = re.compile(r"(19|20)\d\d[-/](0[1-9]|1[0-2])|(0[1-9]|1[0-2])[-/](19|20)\d\d")
 _WITH_UNIT = re.compile(r"-?([$€£¥])? ?-?\d[\d.,]* ?([^\d.,]{1,8})?")
 _PACKED_DATE = re.compile(r"(19|20)\d\d(0[1-9]|1[0-2])(0[1-9]|[12]\d|3[01])")
 _SHORT_OR_LONG_DATE = re.compile(
@@ -85,6 +92,8 @@ def _of_labels(field: Field, codes: np.ndarray, wants: Wants) -> str | None:
     size, count = len(set(field.states)), len(codes)
     if (size > FEW_VALUES or wants == "mixed") and _holds_dates(field, codes):
         return DATES
+    if wants == "mixed" and all(map(_MONTH.fullmatch, field.states)):
+        return DATES
     if size > max(FEW_VALUES, 0 if wants == "mixed" else count / 2) and _has_unit(field):
         return f"numbers with a unit, such as {quoted(field.states[0])}, which are text until it is removed"
     if size == count > 1 or size > max(FEW_VALUES, count / 2):
@@ -106,7 +115,14 @@ def bookkeeping_reason(name: str, numbers: np.ndarray, distinct: np.ndarray) -> 
         return None
     counts_rows = len(distinct) == len(numbers) >= MIN_ROWS and _is_even(distinct)
     in_order = _INDEX_NAME.search(name) and (np.diff(numbers) >= 0).all()
-    return IDENTIFIER if counts_rows or in_order or _IDENTIFIER_NAME.search(name) else None
+    is_serial = _SERIAL_NAME.search(name) and _are_serials(numbers, distinct)
+    return IDENTIFIER if counts_rows or in_order or is_serial or _IDENTIFIER_NAME.search(name) else None
+
+
+def _are_serials(numbers: np.ndarray, distinct: np.ndarray) -> bool:
+    """Long numbers with equally many digits, which hardly repeat. A count is seldom all three."""
+    low, high = (len(number_text(value)) for value in distinct[[0, -1]])
+    return bool(distinct[0] > 0 and low == high >= _SERIAL_DIGITS and len(distinct) > 0.9 * len(numbers))
 
 
 def _may_be_times(numbers: np.ndarray, distinct: np.ndarray) -> bool:

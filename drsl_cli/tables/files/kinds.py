@@ -1,6 +1,7 @@
 """What kind of column a file's cells make: numbers, counts or labels."""
 
 import logging
+import re
 from collections.abc import Sequence
 
 import numpy as np
@@ -9,7 +10,7 @@ from drsl_cli.errors import UserError
 from drsl_cli.tables.bins import FEW_VALUES, is_continuous
 from drsl_cli.tables.choice.rules import Wants, bookkeeping_reason
 from drsl_cli.tables.files.columns import Column, Labels
-from drsl_cli.tables.limits import LARGEST, MAX_STATES
+from drsl_cli.tables.limits import LARGEST, MAX_LABELS, MAX_STATES
 from drsl_cli.tables.schema import Field, Kind
 from drsl_cli.tables.spelling import (
     USUAL_MARKERS,
@@ -26,6 +27,7 @@ logger = logging.getLogger(__name__)
 
 SURE_MARKERS = USUAL_MARKERS - {"none", "missing", "-", "--", "."}
 """Those that are seldom an answer, and so mark a gap even among labels."""
+_CODE_NAME = re.compile(r"(?i)(^|[\W_])(zip|zipcode|postcode|plz|fips|code)$")
 
 
 class Typing:
@@ -52,6 +54,8 @@ class Typing:
         if kind is None and self.wants == "mixed":
             self._point_out_twins(column)
         is_count = self.wants == "mixed" and not len(fractions)
+        if kind is None and is_count:
+            self._point_out_codes(column)
         return Field(column.name, kind or ("count" if is_count else "number")), column.numbers
 
     def point_out_gaps(self) -> None:
@@ -96,6 +100,17 @@ class Typing:
             self.marked[column.name] = labels.texts[np.argmin(is_state)]
         states = tuple(text for text, kept in zip(labels.texts, is_state, strict=True) if kept)
         return Field(column.name, "label", states), codes[labels.codes]
+
+    def _point_out_codes(self, column: Column) -> None:
+        numbers = column.numbers[np.abs(column.numbers) <= LARGEST]
+        if _CODE_NAME.search(column.name) and 2 < len(np.unique(numbers)) <= min(
+            len(numbers) / 2, MAX_LABELS
+        ):
+            logger.warning(
+                "Column %s is read as amounts, so a fill can lie between two. If they are codes, set %s",
+                quoted(column.name),
+                self._setting(column, "label"),
+            )
 
     def _point_out_twins(self, column: Column) -> None:
         """1.1 and 1.10 are one number, but two sections."""

@@ -9,7 +9,7 @@ import pytest
 from scipy.special import logsumexp, stdtr
 from scipy.stats import kstest
 
-from drsl_cli.density.blend.answers.blame import scores_without_each_cell
+from drsl_cli.density.blend.answers.blame import terms_without_each_cell
 from drsl_cli.density.blend.answers.fills import member_numbers
 from drsl_cli.density.blend.answers.quantiles import _curve
 from drsl_cli.density.blend.answers.values import PossibleValues
@@ -153,7 +153,7 @@ def test_a_code_and_its_name_fill_each_other_and_agree_in_samples(model, rows):
 def test_the_score_without_each_cell_is_that_of_a_gap_there(model, rows):
     gapped = np.where(np.random.default_rng(0).random((30, 8)) < 0.3, np.nan, rows[:30])
     gapped[0, REGION], gapped[1, CODE] = UNSEEN, 3.0
-    scores = scores_without_each_cell(model.ensemble, gapped)
+    scores = model.ensemble.overall(terms_without_each_cell(model.ensemble, gapped))[0]
     for column in range(8):
         seen = ~np.isnan(gapped[:, column])
         np.testing.assert_allclose(

@@ -22,8 +22,8 @@ _FAR = 1e4
 def culprits(ensemble: Ensemble, rows: np.ndarray) -> np.ndarray:
     """(n,): a column of the table, or -1 for an empty row. The first set of members must be unwarped."""
     layout = ensemble.layout
-    scores = scores_without_each_cell(ensemble, rows)
-    whole = ensemble.overall(ensemble.read(rows).terms)[0] if layout.labels else np.empty(0)
+    scores = _pooled(ensemble, terms_without_each_cell(ensemble, rows))
+    whole = _pooled(ensemble, ensemble.read(rows).terms) if layout.labels else np.empty(0)
     _, unit, _, spread = ensemble.sets[0].view.parameters
     scores[:, layout.numeric] -= np.log(_ARBITRARY_WIDTH * unit * spread)
     for position, (_, _, column) in layout.labels.items():
@@ -33,8 +33,19 @@ def culprits(ensemble: Ensemble, rows: np.ndarray) -> np.ndarray:
     return np.where(gaps.all(axis=1), -1, np.where(gaps, -np.inf, scores).argmax(axis=1))
 
 
-def scores_without_each_cell(ensemble: Ensemble, rows: np.ndarray) -> np.ndarray:
-    """(n, columns): each row's log-density with one observed cell left out. A gap's entry means nothing."""
+def _pooled(ensemble: Ensemble, terms: np.ndarray) -> np.ndarray:
+    """Half way from the members' joint log-density to the mean of their own.
+
+    The first alone follows whichever member has learnt a training row by heart, with its error.
+    """
+    scores = ensemble.within_members(terms.reshape(-1, terms.shape[-1]))[0]
+    peaks = scores.max(axis=1)
+    joint = peaks + np.log(np.exp(scores - peaks[:, None]) @ ensemble.weights)
+    return ((joint + scores @ ensemble.weights) / 2).reshape(terms.shape[:-1])
+
+
+def terms_without_each_cell(ensemble: Ensemble, rows: np.ndarray) -> np.ndarray:
+    """(n, columns, C): each row's terms with one observed cell left out. A gap's entry means nothing."""
     layout, numbers = ensemble.layout, rows[:, ensemble.layout.numeric]
     whole = np.empty((len(rows), ensemble.sizes.sum()))
     terms = np.empty((len(rows), layout.width, ensemble.sizes.sum()))
@@ -54,7 +65,7 @@ def scores_without_each_cell(ensemble: Ensemble, rows: np.ndarray) -> np.ndarray
             terms[:, column.position] = whole + np.log(group.likelihood(others, table)) - together - factors
             labels += factors
     terms += labels[:, None]
-    return ensemble.overall(terms)[0]
+    return terms
 
 
 def _numeric_terms(members: Members, coordinates: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

@@ -20,6 +20,14 @@ class PossibleValues:
     pull: float = 0.0
     """A fill this near to the spike is the spike, which makes that as common in fills as in the column."""
 
+    @property
+    def span(self) -> tuple[float, float]:
+        """Beyond this, every number of the density gives the same value."""
+        if self.knots is None:
+            return self.low, self.high
+        margin = (self.high - self.low) / 100
+        return min(self.low, self.knots[0, 1] - margin), max(self.high, self.knots[0, -2] + margin)
+
     def fill(self, numbers: np.ndarray) -> np.ndarray:
         numbers = numbers.clip(self.low, self.high)
         if self.spike is not None:

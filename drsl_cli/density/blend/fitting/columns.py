@@ -80,16 +80,29 @@ def warped_view(marginals: list[Marginal]) -> View:
 
 def _warp(marginal: Marginal) -> tuple[float, float, float, float]:
     """Of a few warps, that under which the column is likeliest as a Gaussian."""
-    points = marginal.quantiles((np.arange(_WARP_POINTS) + 0.5) / _WARP_POINTS)
-    deviation = marginal.moments()[1]
-    if points[0] == points[-1]:
-        return points[0], deviation, 0.0, 1.0
+    levels, deviation = (np.arange(_WARP_POINTS) + 0.5) / _WARP_POINTS, marginal.moments()[1]
+    if np.ptp(marginal.quantiles(levels)) == 0:
+        return marginal.quantiles((0.5,))[0], deviation, 0.0, 1.0
+    points = _spread_quantiles(marginal, levels)
     grid = np.meshgrid(marginal.quantiles(_WARP_ORIGINS), deviation * np.array(_WARP_UNITS))
     origins, units = (axis.reshape(-1, 1) for axis in grid)
     scaled = (points - origins) / units
     warped = np.arcsinh(scaled)
     best = np.argmin(np.log(warped.std(axis=1) * units[:, 0]) + np.log1p(scaled**2).mean(axis=1) / 2)
     return origins[best, 0], units[best, 0], warped[best].mean(), warped[best].std()
+
+
+def _spread_quantiles(marginal: Marginal, levels: np.ndarray) -> np.ndarray:
+    """With each value's rows spread half way to its nearest neighbour.
+
+    Left on one point, the rows at the top of a rating would reward the sharpest bend there, and the
+    model's tail at the other end would reach thousands of times beyond the column.
+    """
+    places = np.searchsorted(marginal.cumulative, levels).clip(max=len(marginal.values) - 1)
+    steps = np.pad(np.diff(marginal.values), 1, constant_values=np.inf)
+    shares = marginal.masses[places] / marginal.masses.sum()
+    within = ((marginal.cumulative[places] - levels) / shares).clip(0, 1)
+    return marginal.values[places] + (0.5 - within) * np.minimum(steps[places], steps[places + 1])
 
 
 def possible_values(marginal: Marginal) -> PossibleValues:

@@ -70,9 +70,7 @@ def fit(table: Table, settings: BlendFit, run: Run, split: Split | None = None) 
     _check(table, marginals)
     seeds = [np.random.default_rng(seed) for seed in np.random.SeedSequence(run.seed).spawn(4)]
     train, validation = split.train[:_TRAINING_ROWS], split.validation[:_VALIDATION_ROWS]
-    log.info(
-        "Rows: %d training, %d validation. Columns: %d.", len(split.train), len(split.validation), len(names)
-    )
+    log.info("%s", split.describe())
 
     with side_by_side() as each, side_by_side() as each_view:
         layout = find_layout(table.schema, marginals, rows, counts, seeds[0])
