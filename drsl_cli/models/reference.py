@@ -20,6 +20,8 @@ MOST_ROWS = 2000
 _MOST_CELLS = 400_000
 _WORTH_BALANCING = 0.6
 """Held-out rows that are a larger share of the sample than this would learn little from it."""
+_LONE_SHARE = 0.04
+"""The model knows a row that it saw once better than a new one, so such rows must be rarer than 5%."""
 _FEW_VALUES = 20
 _USUAL_COUNTS = 0.99
 
@@ -47,6 +49,14 @@ def reference_of(table: Table, fit: Fit, seed: int, tail: Tail = "bounded") -> R
     held, held_worth = _sample(schema, fit.held_out.rows, fit.held_out.weights, rng)
     sample, worth = _sample(schema, table.values, table.row_weights, rng)
     held_worth, worth = (max(own / fit.held_out.repetition, 1) for own in (held_worth, worth))
+    if (
+        tail != "bounded"
+        and table.groups is None
+        and table.times is None
+        and _repeats_by_chance(sample, seed)
+    ):
+        # A density's split held whole values out, which would stand for new rows far worse than all do.
+        held, judge, held_worth = sample, None, len(sample)
     rows = _completed(held, judge or fit.distribution, seed)
     if not len(rows):
         log.warning("No held-out row could be completed, so this model will give no p-values.")
@@ -65,6 +75,15 @@ def reference_of(table: Table, fit: Fit, seed: int, tail: Tail = "bounded") -> R
     columns = np.sort(sample, axis=0)
     worths = np.minimum([held_worth, worth], [len(rows), len(columns)]).astype(float)
     return Reference(rows, weights, judge, columns, worths, find_exclusions(table, columns, worth))
+
+
+def _repeats_by_chance(rows: np.ndarray, seed: int) -> bool:
+    """Whether the columns hold so few values that nearly every new row has twins among these."""
+    shuffled = np.random.default_rng(seed).permuted(rows, axis=0)
+    return all(
+        np.count_nonzero(np.bincount(distinct_rows(own)[1]) == 1) < _LONE_SHARE * len(rows)
+        for own in (rows, shuffled)
+    )
 
 
 def _completed(rows: np.ndarray, distribution: Distribution, seed: int) -> np.ndarray:

@@ -165,3 +165,11 @@ def test_a_prediction_is_a_mean_and_a_query_gives_values_that_the_column_holds(r
     assert (
         model.query("stars").iloc[1:].tolist() == frame.stars.quantile([0.05, 0.25, 0.5, 0.75, 0.95]).tolist()
     )
+
+
+def test_on_columns_of_few_values_a_p_value_is_the_share_of_rarer_rows():
+    chances = np.outer([0.6, 0.3, 0.08, 0.02], [0.7, 0.2, 0.07, 0.03]).ravel()
+    kinds = pd.DataFrame([(a, b) for a in "abcd" for b in "wxyz"], columns=["first", "second"])
+    rows = kinds.sample(2000, replace=True, weights=chances, random_state=0)
+    expected = [chances[chances < own].sum() + own / 2 for own in chances]
+    np.testing.assert_allclose(quick().fit(rows).outliers(kinds).p_value, expected, atol=0.04)

@@ -8,6 +8,7 @@ import pandas as pd
 import pytest
 from scipy.special import logsumexp, stdtr
 from scipy.stats import kstest
+from sklearn.datasets import load_iris
 
 from drsl_cli.density.blend.answers.blame import terms_without_each_cell
 from drsl_cli.density.blend.answers.fills import member_numbers
@@ -210,3 +211,12 @@ def test_a_clump_of_outliers_that_was_learnt_still_surprises():
 def test_a_typical_row_is_no_surprise_whatever_its_gaps(model, rows, share):
     gapped = np.where(np.random.default_rng(0).random(rows.shape) < share, np.nan, rows)
     assert abs(np.median(model.surprise(gapped))) < 1
+
+
+def test_a_few_flowers_of_the_middle_species_surprise_though_the_sharp_members_learnt_them():
+    flowers, shares = load_iris().data, []
+    for strays in np.split(flowers[50:98], 8):
+        rows = np.vstack([flowers[:50], flowers[100:], strays])
+        surprises = fitted(pd.DataFrame(rows), most=8)[0].distribution.surprise(rows)
+        shares.append((surprises[100:, None] > surprises[:100]).mean())
+    assert np.mean(shares) > 0.75

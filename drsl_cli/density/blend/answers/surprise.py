@@ -1,8 +1,9 @@
-"""How unusual a row is: the excess over a typical row, in the eyes of whichever of three judges sees most.
+"""How unusual a row is: the excess over a typical row, in the eyes of whichever of four judges sees most.
 
 The sharp members notice a row that breaks the local pattern, but they learn a clump of outliers as one more
-cluster. The bluntest member cannot, though it forgives a row that is far out along the main correlations.
-The columns taken singly do not forgive that. The blend's own density would let any one member acquit a row.
+cluster. The middling ones have no component to spare for it, and still see a row that lies between clusters.
+The bluntest learns no clump, though it forgives a row that is far out along the main correlations. The
+columns taken singly do not forgive that. The blend's own density would let any one member acquit a row.
 """
 
 from dataclasses import dataclass
@@ -27,7 +28,7 @@ class Typical:
     cells: np.ndarray
     """(columns,): the mean of minus the log-density of each column on its own."""
     rates: np.ndarray
-    """(4, k): ascending counts of observed cells, then what each judge adds to `cells` for each such cell."""
+    """(5, k): ascending counts of observed cells, then what each judge adds to `cells` for each such cell."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -36,10 +37,17 @@ class Judges:
 
     @cached_property
     def ensemble(self) -> Ensemble:
-        """The bluntest member, then the sharp unwarped ones. A warp would draw far values in."""
+        """The bluntest member, then the unwarped mixtures. A warp would draw far values in."""
         sizes = self.blend.sizes
-        chosen = ~self.blend.warped & (sizes >= min(_SHARP_SIZE, sizes.max()))
-        return self.blend.evenly(chosen | (np.arange(len(sizes)) == 0))
+        return self.blend.evenly((~self.blend.warped & (sizes > 1)) | (np.arange(len(sizes)) == 0))
+
+    @cached_property
+    def _panels(self) -> np.ndarray:
+        """(3, M): the members' weights in the sharp, the middling and the bluntest judge."""
+        sizes, largest = self.ensemble.sizes, self.ensemble.sizes.max()
+        middling = (sizes >= min(2, largest)) & (sizes <= _SHARP_SIZE)
+        seats = np.array([sizes >= min(_SHARP_SIZE, largest), middling, sizes == 1])
+        return seats / seats.sum(axis=1, keepdims=True)
 
     def surprise(self, typical: Typical, reading: Reading) -> np.ndarray:
         """(n,), in nats. It is near 0 for a typical row, and 0 for an empty one."""
@@ -64,11 +72,10 @@ class Judges:
         return Typical(cells, np.array([[count, *knots[count]] for count in sorted(knots)]).T.copy())
 
     def _verdicts(self, cells: np.ndarray, reading: Reading) -> np.ndarray:
-        """(3, n): minus the log-density by each judge, less the observed columns' typical `cells`."""
+        """(4, n): minus the log-density by each judge, less the observed columns' typical `cells`."""
         scores = self.ensemble.within_members(reading.terms)[0]
-        sharp = scores[:, min(1, scores.shape[1] - 1) :].mean(axis=1)
         singly = self._singly(reading.rows).sum(axis=1)
-        return np.array([-sharp, -scores[:, 0], singly]) - ~np.isnan(reading.rows) @ cells
+        return np.vstack([-self._panels @ scores.T, singly]) - ~np.isnan(reading.rows) @ cells
 
     def _singly(self, rows: np.ndarray) -> np.ndarray:
         """(n, columns): minus each cell's log-density on its own, up to a constant; 0 in a gap."""
