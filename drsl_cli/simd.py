@@ -1,11 +1,12 @@
 """Explicit SIMD vectors for numba, whose own vectoriser does not keep a tile of sums in registers.
 
 LLVM splits a vector into as many of the machine's registers as it needs, so the kernels run on any CPU.
-Where an operation takes vectors, a number stands for the same value in every lane.
+Vectors take +, -, * and /. Among vectors, a number stands for the same value in every lane.
 numba's cache watches only a kernel's own file: delete the `__pycache__` folders after changing this one.
 """
 
 import math
+import operator
 from collections.abc import Callable
 from functools import partial
 from typing import Any
@@ -13,9 +14,11 @@ from typing import Any
 import numpy as np
 from llvmlite import binding, ir
 from numba import extending, types
-from numba.core import cgutils
+from numba.core import cgutils, config
 
-WIDE_REGISTERS = bool(binding.get_host_cpu_features().get("avx512f"))
+# NUMBA_CPU_FEATURES makes numba compile for another CPU than this one.
+_FEATURES = getattr(config, "CPU_FEATURES", None)
+WIDE_REGISTERS = "+avx512f" in (binding.get_host_cpu_features().flatten() if _FEATURES is None else _FEATURES)
 
 # numba's own annotation keeps the typing context among the arguments, which callers never pass.
 intrinsic: Any = extending.intrinsic
@@ -91,6 +94,30 @@ def load(typing_context: Any, array: Any, offset: Any, lanes: Any) -> Any:
     return vector(array, types.intp, lanes), generate
 
 
+@intrinsic(prefer_literal=True)
+def load_apart(typing_context: Any, array: Any, starts: Any, offset: Any, lanes: Any) -> Any:
+    """A tuple of the vectors at `offset` from each of a tuple of starts."""
+    vectors = types.UniTuple(Vector(array.dtype, lanes.literal_value), len(starts))
+
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        places = [builder.add(start, values[2]) for start in cgutils.unpack_tuple(builder, values[1])]
+        addresses = [_address(context, builder, array, values[0], place, vectors.dtype) for place in places]
+        return context.make_tuple(builder, vectors, [builder.load(address, align=1) for address in addresses])
+
+    return vectors(array, starts, types.intp, lanes), generate
+
+
+@intrinsic
+def cell(typing_context: Any, array: Any, offset: Any) -> Any:
+    """`array.flat[offset]` of a contiguous array, with no test for a negative offset."""
+
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        data = context.make_array(array)(context, builder, values[0]).data
+        return builder.load(builder.gep(data, [values[1]]))
+
+    return array.dtype(array, types.intp), generate
+
+
 @intrinsic
 def store(typing_context: Any, array: Any, offset: Any, vector: Any) -> Any:
     """The reverse of `load`."""
@@ -137,17 +164,23 @@ def _merged(rows: list[Any], merge: Callable[[Any, Any, range], Any]) -> Any:
     return rows[0]
 
 
-@intrinsic
-def row_totals(typing_context: Any, square: Any) -> Any:
-    """The sum of each row of a square, which is a vector of 16 or 64 lanes."""
+def _extreme(comparison: str) -> Any:
+    @intrinsic
+    def reduce(typing_context: Any, vector: Any) -> Any:
+        def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+            (rest,) = values
+            while (count := rest.type.count) > 1:
+                one, two = (_pick(builder, rest, rest, range(at, at + count // 2)) for at in (0, count // 2))
+                rest = builder.select(builder.fcmp_ordered(comparison, one, two), one, two)
+            return builder.extract_element(rest, ir.IntType(32)(0))
 
-    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        def add_neighbours(one: Any, two: Any, lanes: range) -> Any:
-            return builder.fadd(_pick(builder, one, two, lanes[::2]), _pick(builder, one, two, lanes[1::2]))
+        return vector.dtype(vector), generate
 
-        return _merged(_rows_of(builder, values[0]), add_neighbours)
+    return reduce
 
-    return Vector(square.dtype, math.isqrt(square.lanes))(square), generate
+
+# Of the lanes, whose number is a power of two and none of which is NaN.
+least, greatest = _extreme("<"), _extreme(">")
 
 
 @intrinsic
@@ -212,26 +245,38 @@ def multiply_add(typing_context: Any, a: Any, b: Any, c: Any) -> Any:
 
 
 @intrinsic
-def add_integers(typing_context: Any, a: Any, b: Any) -> Any:
-    """a + b."""
-    return _lanewise(_vector_among(a, b), ir.IRBuilder.add, a, b)
-
-
-@intrinsic
-def larger(typing_context: Any, a: Any, b: Any) -> Any:
-    """The larger of two numbers, passing over a NaN.
-
-    With a conditional, `x[i] = a if a > x[i] else x[i]` becomes a masked store, which is slow on AMD's cores.
-    """
+def multiply_add_each(typing_context: Any, a: Any, b: Any, c: Any) -> Any:
+    """a * b + c for a tuple of vectors b. LLVM would split a vector of three registers into lanes."""
 
     def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        kind = values[0].type
-        function = builder.module.declare_intrinsic(
-            "llvm.maxnum", [kind], ir.FunctionType(kind, [kind, kind])
+        operands = (
+            cgutils.unpack_tuple(builder, value)
+            if kind == b
+            else [broadcast(builder, value, b.dtype.lanes)] * len(b)
+            for value, kind in zip(values, signature.args, strict=True)
         )
-        return builder.call(function, values)
+        return context.make_tuple(builder, b, list(map(partial(_multiply_add, builder), *operands)))
 
-    return b(b, b), generate
+    return b(a, b, c), generate
+
+
+def _define_operator(operation: Callable[[Any, Any], Any], instruction: str) -> None:
+    @extending.type_callable(operation)
+    def type_operation(context: Any) -> Any:
+        return lambda a, b: next((kind for kind in (a, b) if isinstance(kind, Vector)), None)
+
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        emit = getattr(ir.IRBuilder, instruction)
+        return _lanewise(signature.return_type, emit, *signature.args)[1](context, builder, signature, values)
+
+    for operands in ((Vector, Vector), (Vector, types.Float), (types.Float, Vector)):
+        extending.lower_builtin(operation, *operands)(generate)
+
+
+_define_operator(operator.add, "fadd")
+_define_operator(operator.sub, "fsub")
+_define_operator(operator.mul, "fmul")
+_define_operator(operator.truediv, "fdiv")
 
 
 @intrinsic

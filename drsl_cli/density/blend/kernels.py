@@ -12,7 +12,7 @@ import numpy as np
 from numba import njit
 
 from drsl_cli.density.blend.members import Members
-from drsl_cli.simd import aligned_zeros, divide, fill, load, multiply_add, store
+from drsl_cli.simd import aligned_zeros, fill, load, multiply_add, store
 
 LANES = 16
 _PIVOTS_AT_ONCE = 24
@@ -181,7 +181,7 @@ def _sweep(
                     load(swept, at + _entry(max(step, other), min(step, other)), LANES),
                 )
             pivot = load(scratch, step * LANES, LANES)
-            product, factor = multiply_add(product, pivot, -0.0), divide(-1.0, pivot)
+            product, factor = product * pivot, -1.0 / pivot
             for one in range(count + 1):
                 scaled, first = (
                     multiply_add(load(scratch, one * LANES, LANES), factor, -0.0),

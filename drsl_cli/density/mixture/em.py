@@ -27,7 +27,7 @@ class MixtureEM:
     def __init__(self, train: Sample, starts: Sequence[Mixture], settings: EMSettings) -> None:
         rows = train.rows
         self._published = settings.update == "published"
-        self._passes = passes_over(rows)
+        self._passes = passes_over(rows, reused=True)
         self._replay = Replay()
         self._counts = rows.new_ones(len(rows)) if train.counts is None else train.counts.to(rows)
         self._total = self._counts.sum()
@@ -51,16 +51,18 @@ class MixtureEM:
     def _iterated(
         self, stack: Stack, powers: Tensor, weights: Tensor, iterations: int
     ) -> tuple[Parameters, Stack]:
-        for _ in range(iterations):
-            moments = self._passes.moments(stack, weights, powers, self._counts)
+        moments_of = self._passes.moments_under(weights, powers, self._counts)
+        for iteration in range(iterations):
+            moments = moments_of(stack)
             if self._published:
                 parameters = self._updated_as_published(moments)
-                # So the first E-step of a round still raises the densities to the previous round's weights.
-                powers = weights
+                if iteration == 0:
+                    # So a round's first E-step still raises the densities to the previous round's weights.
+                    moments_of = self._passes.moments_under(weights, weights, self._counts)
             else:
                 mass = moments.mass + _EMPTY_MASS * self._total
                 parameters = self._updated(moments, self._normalised(mass), mass, mass)
-            stack = Stack.of(self._sizes, *parameters.values())
+            stack = self._passes.stack(self._sizes, *parameters.values())
         return parameters, stack
 
     def _updated_as_published(self, moments: Moments) -> Parameters:
@@ -84,7 +86,7 @@ class MixtureEM:
 
     def _set(self, proportions: Tensor, means: Tensor, covariances: Tensor) -> None:
         self._parameters = {"proportions": proportions, "means": means, "covariances": covariances}
-        self._stack = Stack.of(self._sizes, proportions, means, covariances)
+        self._stack = self._passes.stack(self._sizes, proportions, means, covariances)
 
     def train_log_likelihood(self) -> Tensor:
         return self._passes.log_likelihood(self._stack)

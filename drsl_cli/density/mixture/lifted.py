@@ -6,7 +6,7 @@ badly in float32, so all is float64.
 """
 
 import math
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from functools import cache, partial
 
 import numpy as np
@@ -21,6 +21,8 @@ BLOCK_CELLS = 2**26
 
 
 class LiftedPasses:
+    stack = Stack.of
+
     def __init__(self, rows: Tensor) -> None:
         self._rows = rows
         self._grid = cache(partial(_grid, device=rows.device))
@@ -34,7 +36,10 @@ class LiftedPasses:
             result[:, block] = (log_densities + log_proportions).logsumexp(1)
         return result
 
-    def moments(self, stack: Stack, weights: Tensor, powers: Tensor, counts: Tensor) -> Moments:
+    def moments_under(self, weights: Tensor, powers: Tensor, counts: Tensor) -> Callable[[Stack], Moments]:
+        return partial(self._moments, weights, powers, counts)
+
+    def _moments(self, weights: Tensor, powers: Tensor, counts: Tensor, stack: Stack) -> Moments:
         _, used = self._grid(stack.sizes)
         occupancy = self._rows.new_zeros(len(used))
         sums = self._rows.new_zeros((len(used), len(self._left)))

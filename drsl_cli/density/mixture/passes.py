@@ -6,9 +6,9 @@ from drsl_cli.density.mixture.lifted import LiftedPasses
 from drsl_cli.density.mixture.stack import Passes
 
 
-def passes_over(rows: Tensor) -> Passes:
+def passes_over(rows: Tensor, *, reused: bool = False) -> Passes:
     if rows.device.type != "cpu":
         return LiftedPasses(rows)
     from drsl_cli.density.mixture.cpu.compiled import CompiledPasses  # Late, because numba is slow to import.
 
-    return CompiledPasses(rows)
+    return CompiledPasses(rows, reused=reused)

@@ -4,6 +4,7 @@ Shapes: M mixtures with C components between them, n rows, d columns.
 """
 
 import math
+from collections.abc import Callable
 from typing import NamedTuple, Protocol
 
 import torch
@@ -15,6 +16,8 @@ class Stack(NamedTuple):
 
     sizes: tuple[int, ...]
     log_proportions: Tensor  # (C,)
+    means: Tensor  # (C, d)
+    covariances: Tensor  # (C, d, d)
     log_scales: Tensor  # (C,), NaN where a covariance is not positive definite
     whiteners: Tensor  # (C, d, d), lower triangular
     centres: Tensor  # (C, d)
@@ -27,7 +30,8 @@ class Stack(NamedTuple):
         whiteners = torch.linalg.solve_triangular(factors, identity.expand_as(factors), upper=False)
         log_scales = whiteners.diagonal(dim1=1, dim2=2).log().sum(1) - width / 2 * math.log(2 * math.pi)
         log_scales.masked_fill_(failures != 0, math.nan)
-        return cls(sizes, proportions.log(), log_scales, whiteners, (whiteners * means[:, None]).sum(2))
+        centres = (whiteners * means[:, None]).sum(2)
+        return cls(sizes, proportions.log(), means, covariances, log_scales, whiteners, centres)
 
 
 class Moments(NamedTuple):
@@ -42,8 +46,11 @@ class Moments(NamedTuple):
 class Passes(Protocol):
     """The two computations that touch every row, bound to their rows."""
 
+    def stack(self, sizes: tuple[int, ...], proportions: Tensor, means: Tensor, covariances: Tensor) -> Stack:
+        """`Stack.of`, in the way that suits the device."""
+
     def log_likelihood(self, stack: Stack) -> Tensor:
         """Each mixture's log-density of each row, (M, n)."""
 
-    def moments(self, stack: Stack, weights: Tensor, powers: Tensor, counts: Tensor) -> Moments:
+    def moments_under(self, weights: Tensor, powers: Tensor, counts: Tensor) -> Callable[[Stack], Moments]:
         """With q proportional to proportion * N ** power. Weights and powers are (M, n), counts (n,)."""

@@ -13,9 +13,9 @@ from drsl_cli.threads import limited_threads
 from tests.density.samples import component_log_densities, generator, random_mixture, scipy_log_prob
 
 
-def stack_of(mixtures):
+def stack_of(mixtures, factorise=Stack.of):
     parts = (torch.cat([mixture.tensors()[name] for mixture in mixtures]) for name in mixtures[0].tensors())
-    return Stack.of(tuple(len(mixture.means) for mixture in mixtures), *parts)
+    return factorise(tuple(len(mixture.means) for mixture in mixtures), *parts)
 
 
 def problem(count, width):
@@ -52,19 +52,32 @@ def test_matches_the_plain_formulas(passes, count, width):
         np.einsum("cn,ni,nj->cij", masses, z, z),
     )
 
-    for found, wanted in zip(passes(rows).moments(stack_of(mixtures), *inputs), expected, strict=True):
-        np.testing.assert_allclose(found, wanted, rtol=1e-9, atol=1e-8)
+    bound = passes(rows)
+    stack, moments_of = stack_of(mixtures, bound.stack), bound.moments_under(*inputs)
+    for _ in ("by adding up", "by subtracting from the first pass"):
+        for found, wanted in zip(moments_of(stack), expected, strict=True):
+            np.testing.assert_allclose(found, wanted, rtol=1e-9, atol=1e-8)
     np.testing.assert_allclose(
-        passes(rows).log_likelihood(stack_of(mixtures)), [scipy_log_prob(m, z) for m in mixtures], rtol=1e-10
+        bound.log_likelihood(stack), [scipy_log_prob(m, z) for m in mixtures], rtol=1e-10
     )
 
 
 def test_a_broken_mixture_gives_nan_and_spares_the_others(passes):
     mixtures, rows, _ = problem(40, 3)
     mixtures[0].covariances[1] = -torch.eye(3)
-    scores = passes(rows).log_likelihood(stack_of(mixtures))
+    scores = passes(rows).log_likelihood(stack_of(mixtures, passes(rows).stack))
     assert scores[0].isnan().all()
     np.testing.assert_allclose(scores[2], scipy_log_prob(mixtures[2], rows.numpy()))
+
+
+def test_a_row_scores_the_same_whatever_its_neighbours():
+    mixtures, rows, _ = problem(700, 5)
+    rows[3], rows[400, 1] = 1e200, torch.inf
+    stack = stack_of(mixtures)
+    together = CompiledPasses(rows).log_likelihood(stack)
+    alone = [CompiledPasses(part, reused=False).log_likelihood(stack) for part in rows.split([0, 1, 12, 687])]
+    assert torch.equal(together, torch.cat(alone, dim=1))
+    assert together.isfinite().all(0).logical_not().nonzero().flatten().tolist() == [3, 400]
 
 
 def test_the_number_of_threads_changes_no_bit():
@@ -72,5 +85,5 @@ def test_the_number_of_threads_changes_no_bit():
     results = []
     for threads in (1, 3):
         with limited_threads(threads):
-            results.append(CompiledPasses(rows).moments(stack_of(mixtures), *inputs))
+            results.append(CompiledPasses(rows).moments_under(*inputs)(stack_of(mixtures)))
     assert all(map(torch.equal, *results))

@@ -8,6 +8,8 @@ from hypothesis import strategies as st
 
 from drsl_cli.density.mixture.cpu import screening
 from drsl_cli.density.mixture.cpu.compiled import CompiledPasses
+from drsl_cli.density.mixture.cpu.order import neighbourly_order
+from drsl_cli.density.mixture.cpu.shares import PACKS
 from drsl_cli.density.mixture.lifted import LiftedPasses
 from drsl_cli.density.mixture.stack import Stack
 
@@ -34,11 +36,13 @@ def per_row(rng, count):
 @given(seeds, st.integers(1, 14), paces)
 def test_drifts_bound_every_rows_new_distance(seed, width, pace):
     rng = np.random.default_rng(seed)
-    stacks = [(s.whiteners.contiguous().numpy(), s.centres.numpy()) for s in wandering(rng, width, pace, 2)]
+    one, two = (Stack._make(map(np.asarray, stack)) for stack in wandering(rng, width, pace, 2))
     rows = 3 * rng.normal(size=(width, 500))
-    old, new = (np.linalg.norm(w @ rows - centres[:, :, None], axis=1) for w, centres in stacks)
+    old, new = (np.linalg.norm(s.whiteners @ rows - s.centres[:, :, None], axis=1) for s in (one, two))
 
-    shift, least, most = screening.drifts(*stacks[0], *stacks[1]).T[:, :, None]
+    shift, least, most = screening.drifts(one.whiteners, one.centres, two.means, two.covariances).T[
+        :, :, None
+    ]
 
     assert (least * (old - shift) <= new).all()
     assert (new <= most * (old + shift)).all()
@@ -46,41 +50,60 @@ def test_drifts_bound_every_rows_new_distance(seed, width, pace):
 
 
 @given(seeds, st.integers(1, 14), paces)
-def test_a_pass_after_others_equals_a_first_pass_to_the_bit(seed, width, pace):
+def test_passes_that_keep_their_bounds_equal_passes_that_forget_them_to_the_bit(seed, width, pace):
     rng = np.random.default_rng(seed)
     rows = torch.from_numpy(2 * rng.normal(size=(603, width)))
-    passes = CompiledPasses(rows)
-    for step, stack in enumerate(wandering(rng, width, pace, 5)):
-        if step % 2 == 0:
+    keeping, forgetting = CompiledPasses(rows), CompiledPasses(rows)
+    for step, stack in enumerate(wandering(rng, width, pace, 6)):
+        if step % 3 == 0:
             inputs = per_row(rng, len(rows))
-            assert torch.equal(passes.log_likelihood(stack), CompiledPasses(rows).log_likelihood(stack))
-        found, fresh = passes.moments(stack, *inputs), CompiledPasses(rows).moments(stack, *inputs)
-        assert all(map(torch.equal, found, fresh))
+            assert torch.equal(keeping.log_likelihood(stack), CompiledPasses(rows).log_likelihood(stack))
+            found, fresh = keeping.moments_under(*inputs), forgetting.moments_under(*inputs)
+        forgetting._last = None
+        assert all(map(torch.equal, found(stack), fresh(stack)))
 
 
 def test_far_components_are_left_out_from_the_second_pass():
     rng = np.random.default_rng(0)
-    passes = CompiledPasses(torch.from_numpy(2 * rng.normal(size=(600, 5))))
+    stacks = list(wandering(rng, 5, 1e-3, 2))
+    passes = CompiledPasses(
+        stacks[0].means[-2:].repeat(256, 1) + 0.05 * torch.from_numpy(rng.normal(size=(512, 5)))
+    )
     computed = []
-    for stack in wandering(rng, 5, 1e-3, 2):
+    for stack in stacks:
         passes.log_likelihood(stack)
-        computed.append((passes._screen.radii > 0).mean())
-    assert computed[0] == 1
-    assert computed[1] < 0.6
+        computed.append(passes._spaces[0].lengths[:2].sum() / PACKS)
+    assert computed == [2, 1]
+
+
+@given(seeds, st.integers(0, 300), st.integers(1, 5))
+def test_the_order_is_a_permutation_of_any_rows(seed, count, width):
+    rows = np.random.default_rng(seed).choice(
+        [0, 1, 2, 1e300, np.nan], (count, width), p=[0.3] * 3 + [0.05] * 2
+    )
+    assert sorted(neighbourly_order(rows, 8)) == list(range(count))
+
+
+def test_the_order_gathers_clusters():
+    rng = np.random.default_rng(0)
+    labels = rng.integers(5, size=2003)
+    rows = 20 * rng.normal(size=(5, 6))[labels] + rng.normal(size=(2003, 6))
+    packs = labels[neighbourly_order(rows, 8)][:2000].reshape(-1, 8)
+    assert (np.ptp(packs, axis=1) == 0).mean() > 0.9
 
 
 @pytest.mark.parametrize("weight", [1.0, 1e-13])
 def test_the_largest_component_is_accurate_even_when_the_adversary_drains_it(weight):
-    rows = torch.from_numpy(np.random.default_rng(0).normal(size=(1000, 3)))
+    rows = torch.from_numpy(np.random.default_rng(0).normal(size=(500, 3)))
     rows[:100] += 50
     means = torch.tensor([[0.0] * 3, [50.0] * 3]).double()
     stack = Stack.of((2,), torch.tensor([0.9, 0.1]).double(), means, torch.eye(3).double().repeat(2, 1, 1))
-    ones = torch.ones(1, 1000).double()
-    weights = torch.where(torch.arange(1000) < 100, ones, weight)
+    ones = torch.ones(1, 500).double()
+    inputs = torch.where(torch.arange(500) < 100, ones, weight), ones, ones[0]
+    moments_of = CompiledPasses(rows).moments_under(*inputs)
+    moments_of(stack)
 
-    found, wanted = (
-        kind(rows).moments(stack, weights, ones, ones[0]) for kind in (CompiledPasses, LiftedPasses)
-    )
+    found, wanted = moments_of(stack), LiftedPasses(rows).moments_under(*inputs)(stack)
 
     np.testing.assert_allclose(found.second, wanted.second, rtol=1e-9)
     np.testing.assert_allclose(found.first, wanted.first, rtol=1e-9)
@@ -91,11 +114,13 @@ def test_a_broken_mixture_has_nan_moments_and_leaves_no_trace():
     rows, inputs = torch.from_numpy(rng.normal(size=(100, 3))), per_row(rng, 100)
     (stack,) = wandering(rng, 3, 0.0, 1)
     passes = CompiledPasses(rows)
-    sound = passes.moments(stack, *inputs)
+    sound = passes.moments_under(*inputs)(stack)
     centres = stack.centres.clone()
     centres[1, 2] = torch.nan
 
-    for found, wanted in zip(passes.moments(stack._replace(centres=centres), *inputs), sound, strict=True):
+    for found, wanted in zip(
+        passes.moments_under(*inputs)(stack._replace(centres=centres)), sound, strict=True
+    ):
         assert found[:4].isnan().all()
         assert torch.equal(found[4:], wanted[4:])
-    assert all(map(torch.equal, passes.moments(stack, *inputs), sound))
+    assert all(map(torch.equal, passes.moments_under(*inputs)(stack), sound))

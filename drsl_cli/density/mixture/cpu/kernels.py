@@ -1,99 +1,135 @@
-"""The CPU's passes over a stripe of rows. Each block stays in cache from its densities to its moments."""
+"""The CPU's passes over a stripe of blocks. Each block stays in cache from its densities to its moments."""
 
 import math
+from typing import NamedTuple
 
 import numpy as np
 
 from drsl_cli.density.mixture.cpu.shares import BLOCK, Components, Workspace, share_out
-from drsl_cli.density.mixture.cpu.tiles import add_outer_products, kernel, step
+from drsl_cli.density.mixture.cpu.tiles import LANES, add_outer_products, fill_packs, kernel, step
+from drsl_cli.simd import cell, fill, if_greater, load, store, total
 
 # The logarithms of a share of a row that is lost in the rounding of the moments, and of the row's density.
 NEGLIGIBLE_IN_MOMENTS, NEGLIGIBLE_IN_DENSITY = math.log(1e-12), -40.0
+# With less of a block's mass than this, moments found by subtraction would be mostly rounding.
+_LEAST_SUBTRACTED_SHARE = 1e-3
+
+
+class Weighing(NamedTuple):
+    """What stays the same through a round. The rows are in order, and fill whole packs."""
+
+    weights: np.ndarray  # (M, n)
+    powers: np.ndarray  # (M, n)
+    counts: np.ndarray  # (n,)
+    wholes: np.ndarray  # (blocks, M, moments), of all the rows of a block
 
 
 @kernel
 def log_likelihood(
-    space: Workspace, rows: np.ndarray, begin: int, end: int, components: Components, result: np.ndarray
+    space: Workspace, rows: np.ndarray, blocks: np.ndarray, components: Components, result: np.ndarray
 ) -> None:
-    """Fill result[:, begin:end]."""
     ones = np.ones(BLOCK)
-    for start in range(begin, end, BLOCK):
-        count = min(BLOCK, end - start)
-        _copy(rows[start : start + count], space.block)
+    for block in blocks:
+        own = rows[block * BLOCK : (block + 1) * BLOCK]
+        fill_packs(own, space.packs)
         for mixture in range(len(result)):
-            share_out(space, components, mixture, start, ones[:count], NEGLIGIBLE_IN_DENSITY)
-            for row in range(count):
-                result[mixture, start + row] = space.peaks[row] + math.log(space.totals[row])
+            share_out(space, components, mixture, block, ones[: len(own)], NEGLIGIBLE_IN_DENSITY, np.intp(1))
+            for row in range(len(own)):
+                result[mixture, block * BLOCK + row] = space.peaks[row] + math.log(space.totals[row])
 
 
 @kernel
 def add_moments(
     space: Workspace,
     rows: np.ndarray,
-    begin: int,
-    end: int,
+    blocks: np.ndarray,
     components: Components,
-    weights: np.ndarray,
-    powers: np.ndarray,
-    counts: np.ndarray,
-    wanted: np.ndarray,
+    weighing: Weighing,
+    knows_wholes: bool,
     sums: np.ndarray,
 ) -> None:
-    """Add rows begin..end to each component's `sums`: its moments if `wanted`, its occupancy and its mass."""
-    factors, bounds = space.totals, components.bounds
-    for start in range(begin, end, BLOCK):
-        stop = min(start + BLOCK, end)
-        _copy(rows[start:stop], space.block)
-        for mixture in range(len(weights)):
-            share_out(space, components, mixture, start, powers[mixture, start:stop], NEGLIGIBLE_IN_MOMENTS)
-            repeats, weight = counts[start:stop], weights[mixture, start:stop]
-            for row in range(len(repeats)):
-                factors[row] = repeats[row] / factors[row]
-            for index, component in enumerate(range(bounds[mixture], bounds[mixture + 1])):
-                listed, terms = space.listed[index, : space.lengths[index]], space.terms[index]
-                _weigh(listed, terms, factors, weight, sums[component, -2:])
-                if wanted[component]:
-                    add_outer_products(space.block, listed, terms, space.scratch, sums[component])
+    """Add the blocks to each component's `sums`: its moments, and at the end its occupancy and its mass.
 
-
-@kernel
-def add_whole_moments(
-    space: Workspace,
-    rows: np.ndarray,
-    begin: int,
-    end: int,
-    weights: np.ndarray,
-    counts: np.ndarray,
-    sums: np.ndarray,
-) -> None:
-    """Add rows begin..end to the moments in `sums`, as if each mixture had one component."""
-    listed, masses = space.listed[0], space.terms[0]
-    for start in range(begin, end, BLOCK):
-        count = min(BLOCK, end - start)
-        _copy(rows[start : start + count], space.block)
-        for mixture in range(len(weights)):
-            for row in range(count):
-                listed[row], masses[row] = row, weights[mixture, start + row] * counts[start + row]
-            add_outer_products(space.block, listed[:count], masses, space.scratch, sums[mixture])
+    The first pass adds up the moments of each whole block. In later ones, the component with most of a
+    block's rows gets what the others leave of that.
+    """
+    part = space.part
+    for block in blocks:
+        span = slice(block * BLOCK, (block + 1) * BLOCK)
+        fill_packs(rows[span], space.packs)
+        for mixture in range(len(weighing.weights)):
+            powers, whole = weighing.powers[mixture, span], weighing.wholes[block, mixture]
+            own = sums[components.bounds[mixture] : components.bounds[mixture + 1]]
+            share_out(space, components, mixture, block, powers, NEGLIGIBLE_IN_MOMENTS, np.intp(2))
+            _weigh(space, weighing.counts[span], weighing.weights[mixture, span], own)
+            heir = _heir(space.loads, len(own)) if knows_wholes else -1
+            if heir >= 0:
+                _add(whole, 1.0, own[heir])
+            for index in range(len(own)):
+                if index != heir and space.loads[1, index] > 0:
+                    _moments_of(space, rows[span], index)
+                    _add(part, 1.0, own[index])
+                    _add(part, -1.0 if heir >= 0 else 1.0, own[heir] if heir >= 0 else whole)
 
 
 @step
-def _copy(rows: np.ndarray, block: np.ndarray) -> None:
-    for row in range(len(rows)):
-        for column in range(rows.shape[1]):
-            block[row, column] = rows[row, column]
+def _weigh(space: Workspace, counts: np.ndarray, weights: np.ndarray, sums: np.ndarray) -> None:
+    """Replace the listed terms by masses, each at its row's own place, and add up occupancy and mass."""
+    factors, needed, packs = space.totals, space.needed, len(counts) // LANES
+    for at in range(0, len(counts), LANES):
+        store(factors, at, load(counts, at, LANES) / load(factors, at, LANES))
+    for index in range(len(sums)):
+        terms, place = space.terms[index], space.lengths[index]
+        occupancy = mass = rows = fill(0.0, LANES)
+        for pack in range(packs - 1, -1, -1):  # Backwards, as the terms move up to their packs' places.
+            at = pack * LANES
+            if needed[index, pack] == 0:
+                continue
+            if needed[-1, pack] == 1:
+                share = load(counts, at, LANES)
+            else:
+                place -= 1
+                term = load(terms, place * LANES, LANES)
+                share = if_greater(term, 0.0, term * load(factors, at, LANES), 0.0)
+            weighted = share * load(weights, at, LANES)
+            store(terms, at, weighted)
+            occupancy, mass, rows = (
+                occupancy + share,
+                mass + weighted,
+                rows + if_greater(weighted, 0.0, 1.0, 0.0),
+            )
+        sums[index, -2] += total(occupancy)
+        sums[index, -1] += total(mass)
+        space.loads[0, index], space.loads[1, index] = total(mass), total(rows)
 
 
 @step
-def _weigh(
-    listed: np.ndarray, terms: np.ndarray, factors: np.ndarray, weights: np.ndarray, totals: np.ndarray
-) -> None:
-    """Scale the terms to each row's mass, and add to the occupancy and the mass in `totals`."""
-    occupancy = mass = 0.0
-    for place in range(len(listed)):
-        share = terms[place] * factors[listed[place]]
-        terms[place] = share * weights[listed[place]]
-        occupancy += share
-        mass += terms[place]
-    totals[0] += occupancy
-    totals[1] += mass
+def _heir(loads: np.ndarray, count: int) -> int:
+    mass, heir, most = 0.0, 0, -1.0
+    for index in range(count):
+        mass += loads[0, index]
+    for index in range(count):
+        if loads[1, index] > most and loads[0, index] >= _LEAST_SUBTRACTED_SHARE * mass:
+            heir, most = index, loads[1, index]
+    return heir
+
+
+@step
+def _moments_of(space: Workspace, rows: np.ndarray, index: int) -> None:
+    """One component's moments in this block, into `space.part`."""
+    chosen, masses, terms, length = space.chosen, space.masses, space.terms[index], np.uintp(0)
+    for pack in range(len(rows) // LANES):
+        if space.needed[index, pack]:
+            for lane in range(LANES):
+                chosen[length], masses[length] = pack * LANES + lane, cell(terms, pack * LANES + lane)
+                length += np.uintp(masses[length] > 0)
+    chosen[length] = 0
+    for at in range(0, len(space.part), LANES):
+        store(space.part, at, fill(0.0, LANES))
+    add_outer_products(rows, chosen[:length], masses, space.scratch, space.part)
+
+
+@step
+def _add(values: np.ndarray, sign: float, sums: np.ndarray) -> None:
+    for at in range(0, len(values), LANES):
+        store(sums, at, load(sums, at, LANES) + sign * load(values, at, LANES))
