@@ -119,6 +119,22 @@ def cell(typing_context: Any, array: Any, offset: Any) -> Any:
 
 
 @intrinsic
+def prefetch(typing_context: Any, array: Any, offset: Any) -> Any:
+    """Start to fetch `array.flat[offset]` into the second cache. It may lie beyond the array."""
+
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        data, word = context.make_array(array)(context, builder, values[0]).data, ir.IntType(32)
+        kind = ir.FunctionType(ir.VoidType(), [cgutils.voidptr_t, word, word, word])
+        place = builder.bitcast(builder.gep(data, [values[1]]), cgutils.voidptr_t)
+        reading, second_cache, is_data = word(0), word(2), word(1)
+        function = cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0")
+        builder.call(function, [place, reading, second_cache, is_data])
+        return context.get_dummy_value()
+
+    return types.void(array, types.intp), generate
+
+
+@intrinsic
 def store(typing_context: Any, array: Any, offset: Any, vector: Any) -> Any:
     """The reverse of `load`."""
 
@@ -162,6 +178,21 @@ def _merged(rows: list[Any], merge: Callable[[Any, Any, range], Any]) -> Any:
         both = range(2 * rows[0].type.count)
         rows = [merge(one, two, both) for one, two in zip(rows[::2], rows[1::2], strict=True)]
     return rows[0]
+
+
+@intrinsic
+def store_square(typing_context: Any, array: Any, offset: Any, pitch: Any, square: Any) -> Any:
+    """Store the rows of a square, which is a vector of 16 or 64 lanes, `pitch` cells apart."""
+    line = Vector(array.dtype, math.isqrt(square.lanes))
+
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        place = values[1]
+        for row in _rows_of(builder, values[3]):
+            builder.store(row, _address(context, builder, array, values[0], place, line), align=1)
+            place = builder.add(place, values[2])
+        return context.get_dummy_value()
+
+    return types.void(array, types.intp, types.intp, square), generate
 
 
 def _extreme(comparison: str) -> Any:

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 from numba import njit
 
-from drsl_cli.simd import WIDE_REGISTERS, add_product, cell, fill, load, load_apart, multiply_add, store
+from drsl_cli.simd import WIDE_REGISTERS, add_product, cell, fill, load, load_apart, multiply_add, prefetch, store
 from drsl_cli.simd import multiply_add_each as add_each
 
 LANES = 8 if WIDE_REGISTERS else 4
@@ -17,7 +17,8 @@ SQUARE = LANES * LANES
 CHUNK = 64
 """The rows whose outer products are added together, so that they stay in the first cache."""
 
-_COUNTING = np.arange(LANES, dtype=np.uint16)
+_READ_AHEAD = 512
+COUNTING = np.arange(LANES, dtype=np.uint16)
 
 _OPTIONS: Any = {"cache": True, "nogil": True, "error_model": "numpy"}
 kernel: Any = njit(**_OPTIONS)
@@ -37,10 +38,13 @@ def moments_length(width: int) -> int:
 
 @step
 def fill_packs(rows: np.ndarray, packs: np.ndarray) -> None:
+    width = rows.shape[1]
     for pack in range(len(rows) // LANES):
-        for column in range(rows.shape[1]):
+        for column in range(width):
+            at = (pack * width + column) * LANES
+            prefetch(rows, at + _READ_AHEAD)
             for lane in range(LANES):
-                packs[pack, column, lane] = cell(rows, (pack * LANES + lane) * rows.shape[1] + column)
+                packs[pack, column, lane] = cell(rows, (pack * LANES + lane) * width + column)
 
 
 @step
@@ -120,7 +124,7 @@ def add_outer_products(
         for top in range(squares):
             column = top
             while column < squares:
-                down, across = (scratch, top * LANES, _COUNTING, 0, 1, side), (scratch, column * LANES, side)
+                down, across = (scratch, top * LANES, COUNTING, 0, 1, side), (scratch, column * LANES, side)
                 first, remaining = load(sums, at, SQUARE), squares - column
                 if remaining == 1:
                     (first,) = add_product((first,), count, down, across)
