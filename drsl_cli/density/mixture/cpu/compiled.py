@@ -4,7 +4,7 @@ import itertools
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
-from functools import cached_property, lru_cache
+from functools import cached_property
 
 import numpy as np
 import torch
@@ -13,7 +13,7 @@ from torch import Tensor
 from drsl_cli.density.mixture.cpu import kernels, screening
 from drsl_cli.density.mixture.cpu.order import neighbourly_order
 from drsl_cli.density.mixture.cpu.shares import BLOCK, PACKS, Components, Workspace
-from drsl_cli.density.mixture.cpu.tiles import LANES, SQUARE, moments_length, padded
+from drsl_cli.density.mixture.cpu.tiles import LANES, moments_length, padded
 from drsl_cli.density.mixture.cpu.whitening import whiten
 from drsl_cli.density.mixture.stack import Moments, Stack
 from drsl_cli.simd import aligned_zeros
@@ -56,7 +56,6 @@ class CompiledPasses:
         result = np.empty((len(stack.sizes), len(self._rows)))
         with self._components(stack) as components:
             self._for_stripes(kernels.log_likelihood, lambda _: (components, result))
-        result[_broken(components)] = np.nan
         return torch.from_numpy(result.take(self._places, axis=1))
 
     def moments_under(self, weights: Tensor, powers: Tensor, counts: Tensor) -> Callable[[Stack], Moments]:
@@ -64,20 +63,21 @@ class CompiledPasses:
         in_order = (_array(values).take(self._order, axis=-1) for values in (weights, powers, counts))
         weighing = kernels.Weighing._make((*in_order, aligned_zeros(self._blocks, len(weights), length)))
         weighing.counts[self._count :] = 0
-        knows_wholes = False
+        parts: np.ndarray | None = None
 
         def moments(stack: Stack) -> Moments:
-            nonlocal knows_wholes
-            parts = aligned_zeros(len(self._stripes), sum(stack.sizes), length + LANES)
+            nonlocal parts
+            count, knows_wholes = sum(stack.sizes), parts is not None
+            sums = parts = (
+                aligned_zeros(len(self._stripes), count, length + LANES) if parts is None else parts
+            )
             with self._components(stack) as components:
                 self._for_stripes(
-                    kernels.add_moments, lambda stripe: (components, weighing, knows_wholes, parts[stripe])
+                    kernels.add_moments, lambda stripe: (components, weighing, knows_wholes, sums[stripe])
                 )
-            knows_wholes = True
-            sums = parts.sum(axis=0)
-            sums[_broken(components).repeat(stack.sizes)] = np.nan
-            second = sums.take(_places_in_squares(self._width), axis=1)
-            return Moments(*map(torch.from_numpy, (sums[:, -2], sums[:, -1], sums[:, : self._width], second)))
+            found = [np.empty((count,) + (self._width,) * order) for order in (0, 0, 1, 2)]
+            kernels.gather_moments(components, sums, *found)
+            return Moments(*map(torch.from_numpy, found))
 
         return moments
 
@@ -126,19 +126,3 @@ class CompiledPasses:
 
 def _array(tensor: Tensor) -> np.ndarray:
     return np.ascontiguousarray(tensor.detach().numpy(), dtype=np.float64)
-
-
-def _broken(components: Components) -> np.ndarray:
-    """(M,): whether a mixture has a NaN among its parameters. The kernels would pass over that component."""
-    lost = np.isnan(components.log_proportions + components.log_scales + components.centres.sum(axis=1))
-    return np.logical_or.reduceat(lost, components.bounds[:-1])
-
-
-@lru_cache(maxsize=4)
-def _places_in_squares(width: int) -> np.ndarray:
-    """Where each cell of a symmetric matrix lies among the moments."""
-    side = padded(width)
-    places = np.zeros((side // LANES, side // LANES, SQUARE), np.intp)
-    places[np.triu_indices(len(places))] = np.arange(side, moments_length(width)).reshape(-1, SQUARE)
-    upper = places.reshape(*places.shape[:2], LANES, LANES).swapaxes(1, 2).reshape(side, side)[:width, :width]
-    return np.where(np.tri(width, dtype=bool), upper.T, upper)

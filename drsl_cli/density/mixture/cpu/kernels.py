@@ -6,7 +6,14 @@ from typing import NamedTuple
 import numpy as np
 
 from drsl_cli.density.mixture.cpu.shares import BLOCK, Components, Workspace, share_out
-from drsl_cli.density.mixture.cpu.tiles import LANES, add_outer_products, fill_packs, kernel, step
+from drsl_cli.density.mixture.cpu.tiles import (
+    LANES,
+    add_outer_products,
+    fill_packs,
+    kernel,
+    step,
+    unpack_moments,
+)
 from drsl_cli.simd import cell, fill, if_greater, load, store, total
 
 # The logarithms of a share of a row that is lost in the rounding of the moments, and of the row's density.
@@ -34,8 +41,9 @@ def log_likelihood(
         fill_packs(own, space.packs)
         for mixture in range(len(result)):
             share_out(space, components, mixture, block, ones[: len(own)], NEGLIGIBLE_IN_DENSITY, np.intp(1))
+            taint = _taint(components, mixture)
             for row in range(len(own)):
-                result[mixture, block * BLOCK + row] = space.peaks[row] + math.log(space.totals[row])
+                result[mixture, block * BLOCK + row] = space.peaks[row] + math.log(space.totals[row]) + taint
 
 
 @kernel
@@ -70,6 +78,41 @@ def add_moments(
                     _moments_of(space, rows[span], index)
                     _add(part, 1.0, own[index])
                     _add(part, -1.0 if heir >= 0 else 1.0, own[heir] if heir >= 0 else whole)
+
+
+@kernel
+def gather_moments(
+    components: Components,
+    parts: np.ndarray,
+    occupancy: np.ndarray,
+    mass: np.ndarray,
+    first: np.ndarray,
+    second: np.ndarray,
+) -> None:
+    """Fill in `Moments` from the stripes' sums, and clear those."""
+    for mixture in range(len(components.bounds) - 1):
+        taint = _taint(components, mixture)
+        for component in range(components.bounds[mixture], components.bounds[mixture + 1]):
+            sums = parts[0, component]
+            for stripe in range(1, len(parts)):
+                _add(parts[stripe, component], 1.0, sums)
+                _clear(parts[stripe, component])
+            for at in range(0, len(sums), LANES):
+                store(sums, at, load(sums, at, LANES) + taint)
+            occupancy[component], mass[component] = sums[-2], sums[-1]
+            unpack_moments(sums, first[component], second[component])
+            _clear(sums)
+
+
+@step
+def _taint(components: Components, mixture: int) -> float:
+    """NaN if the mixture has one among its parameters, or else 0. The E-step passes over such a component."""
+    probe = 0.0
+    for component in range(components.bounds[mixture], components.bounds[mixture + 1]):
+        probe += components.log_proportions[component] + components.log_scales[component]
+        for centre in components.centres[component]:
+            probe += centre
+    return probe if math.isnan(probe) else 0.0
 
 
 @step
@@ -124,9 +167,14 @@ def _moments_of(space: Workspace, rows: np.ndarray, index: int) -> None:
                 chosen[length], masses[length] = pack * LANES + lane, cell(terms, pack * LANES + lane)
                 length += np.uintp(masses[length] > 0)
     chosen[length] = 0
-    for at in range(0, len(space.part), LANES):
-        store(space.part, at, fill(0.0, LANES))
+    _clear(space.part)
     add_outer_products(rows, chosen[:length], masses, space.scratch, space.part)
+
+
+@step
+def _clear(sums: np.ndarray) -> None:
+    for at in range(0, len(sums), LANES):
+        store(sums, at, fill(0.0, LANES))
 
 
 @step

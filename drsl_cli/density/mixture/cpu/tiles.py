@@ -9,7 +9,17 @@ from typing import Any
 import numpy as np
 from numba import njit
 
-from drsl_cli.simd import WIDE_REGISTERS, add_product, cell, fill, load, load_apart, multiply_add, prefetch, store
+from drsl_cli.simd import (
+    WIDE_REGISTERS,
+    add_product,
+    cell,
+    fill,
+    load,
+    load_apart,
+    multiply_add,
+    prefetch,
+    store,
+)
 from drsl_cli.simd import multiply_add_each as add_each
 
 LANES = 8 if WIDE_REGISTERS else 4
@@ -34,6 +44,22 @@ def moments_length(width: int) -> int:
     """Moments are stored as a padded vector, and then the upper squares of a symmetric matrix."""
     side = padded(width)
     return side + side * (side + LANES) // 2
+
+
+@step
+def unpack_moments(sums: np.ndarray, first: np.ndarray, second: np.ndarray) -> None:
+    width = len(first)
+    at = -(-width // LANES) * LANES
+    for column in range(width):
+        first[column] = sums[column]
+    for top in range(0, width, LANES):
+        for left in range(top, width, LANES):
+            for row in range(top, min(top + LANES, width)):
+                for column in range(max(left, row), min(left + LANES, width)):
+                    second[row, column] = second[column, row] = cell(
+                        sums, at + (row - top) * LANES + column - left
+                    )
+            at += SQUARE
 
 
 @step
