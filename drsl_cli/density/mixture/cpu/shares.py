@@ -102,12 +102,10 @@ def share_out(
         squared_distances(space.packs, listed[:length], whiteners[index], centres[index], terms)
         base, log_scale, radius = log_proportions[index], log_scales[index], radii[index]
         for place in range(length):
-            pack, squares = np.uintp(listed[place]), load(terms, place * LANES, LANES)
+            slot, squares = np.uintp(listed[place]), load(terms, place * LANES, LANES)
             squares = if_greater(np.inf, squares, squares, np.inf)  # An overflow can leave a NaN.
-            radius[NEAREST, pack], radius[FARTHEST, pack] = (
-                np.sqrt(least(squares)),
-                np.sqrt(greatest(squares)),
-            )
+            radius[NEAREST, slot] = np.sqrt(least(squares))
+            radius[FARTHEST, slot] = np.sqrt(greatest(squares))
             at = listed[place] * LANES
             term = multiply_add(load(powers, at, LANES), multiply_add(-0.5, squares, log_scale), base)
             peak = load(peaks, at, LANES)

@@ -16,7 +16,8 @@ from numba.core import cgutils
 from drsl_cli.simd import WIDE_REGISTERS, broadcast, intrinsic
 
 LANES = 16 if WIDE_REGISTERS else 8
-TILE_ROWS = 8
+TILE_ROWS = 8 if WIDE_REGISTERS else 6
+"""Two registers of sums for each row, and the operands, must fit in AVX-512's 32 or AVX2's 16."""
 BLOCK = 256
 """Rows and inner indices go in blocks of this size, so that the operands stay in cache."""
 
@@ -104,7 +105,7 @@ def multiply(left: np.ndarray, right: np.ndarray, out: np.ndarray) -> None:
         last_row = min(first_row + BLOCK, rows)
         for start in range(0, left.shape[1], BLOCK):
             stop = min(start + BLOCK, left.shape[1])
-            wide_columns = columns - columns % (2 * LANES) if WIDE_REGISTERS else 0
+            wide_columns = columns - columns % (2 * LANES)
             for column in range(0, wide_columns, 2 * LANES):
                 for top in range(first_row, last_row, TILE_ROWS):
                     _wide_tile(left, right, out, top, column, start, stop)
