@@ -137,3 +137,14 @@ def test_a_network_file_names_its_graph_and_gets_suggestions_that_work(tmp_path,
     assert titles == ["HC on asia.bif"]
     notes = capsys.readouterr().err.splitlines()
     assert [main(shlex.split(line)[1:]) for line in notes[notes.index("Next:") + 1 :]] == [0] * 6
+
+
+def test_the_summary_names_a_wild_cell_that_a_blend_has_put_up_with(tmp_path, capsys):
+    values = np.random.default_rng(0).normal(50, 5, (100, 2)).round(1)
+    for wild in (False, True):
+        values[6, 1] *= 1000**wild
+        np.savetxt(tmp_path / "rows.csv", values, "%g", ",", header="in,out", comments="")
+        assert (
+            main(["fit", str(tmp_path / "rows.csv"), "--out", str(tmp_path / str(wild)), "model=blend"]) == 0
+        )
+        assert (f"The worst is row 7, with '{values[6, 1]:g}' in 'out'" in capsys.readouterr().err) == wild

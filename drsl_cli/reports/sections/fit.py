@@ -8,10 +8,11 @@ import numpy as np
 
 from drsl_cli.errors import UserError
 from drsl_cli.models.fitted import FittedModel
-from drsl_cli.models.questions.outliers import most_unusual
+from drsl_cli.models.questions.outliers import FALSE_DISCOVERY_RATE, most_unusual
+from drsl_cli.models.questions.p_values import discoveries
 from drsl_cli.monitor import Progress
 from drsl_cli.tables.schema import Field
-from drsl_cli.tables.spelling import cell_texts, counted, listing, rough_text
+from drsl_cli.tables.spelling import cell_texts, counted, listing, quoted, rough_text
 from drsl_cli.tables.table import Table
 
 _SAMPLES = 20_000
@@ -63,7 +64,8 @@ def fit_page(
     ]
     name, method = model.family.estimator, model.provenance.get("method")
     summary = f"Fitted {name}{f' ({method})' if method and method != name else ''} to {size}."
-    return FitPage(file, summary, notes, _left_out(table), comparisons, _unusual(table, model, progress))
+    unusual, alarm = _unusual(table, model, progress)
+    return FitPage(file, summary + alarm, notes, _left_out(table), comparisons, unusual)
 
 
 def _left_out(table: Table) -> Listing:
@@ -121,14 +123,15 @@ def _edges(cells: np.ndarray) -> np.ndarray:
     return np.linspace(low, high, _BINS + 1) if high > low else low + np.array([-0.5, 0.5])
 
 
-def _unusual(table: Table, model: FittedModel, progress: Progress) -> Listing:
+def _unusual(table: Table, model: FittedModel, progress: Progress) -> tuple[Listing, str]:
+    """The listing, and a sentence if its first rows stand out from chance."""
     header = ("row", "line", "surprise", "p-value", "cell most to blame", "its value", "expected")
     step = -(-table.values.size // _MOST_CELLS)
     table = table.take(np.arange(0, len(table), step))
     try:
         worst, found = most_unusual(model, table.values, _SHOWN_ROWS, model.provenance["seed"], progress)
     except UserError as error:
-        return Listing(header, [], f"The rows could not be judged. {error}")
+        return Listing(header, [], f"The rows could not be judged. {error}"), ""
     rows = []
     for rank, (row, column) in enumerate(zip(worst, found.columns, strict=True)):
         field, value, p = model.schema.fields[column], table.values[row, column], found.p_values[rank]
@@ -144,6 +147,12 @@ def _unusual(table: Table, model: FittedModel, progress: Progress) -> Listing:
         "about one ordinary row in a hundred is under 0.01. "
         "The expected value is what the rest of the row suggests."
     )
-    return Listing(
-        header, rows, note + (f" Only one row in {step} was searched; drsl outliers judges all." * (step > 1))
-    )
+    note += f" Only one row in {step} was searched; drsl outliers judges all." * (step > 1)
+    alarm = ""
+    if count := discoveries(np.r_[found.p_values, np.ones(len(table) - len(worst))], FALSE_DISCOVERY_RATE):
+        number, *_, name, written, expected = rows[0]
+        alarm = (
+            f" Outliers among them: {'at least ' * (count == _SHOWN_ROWS)}{count}. The worst is row "
+            f"{number}, with {quoted(written)} in {quoted(name)} where {quoted(expected)} was expected."
+        )
+    return Listing(header, rows, note), alarm
