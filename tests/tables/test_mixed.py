@@ -190,3 +190,10 @@ def test_serial_numbers_go_and_codes_are_pointed_out_but_measurements_stay(tmp_p
     left_out = mixed(tmp_path, frame).origin.left_out_columns
     assert left_out == {"Order No.": "an identifier", "phone": "an identifier"}
     assert "'dataset.kinds={zip:label}'" in caplog.text
+
+
+def test_measurements_among_a_commoner_word_are_pointed_out(tmp_path, caplog):
+    frame = FRAME.assign(lead=np.where(np.arange(ROWS) < 35, "<LOD", FRAME.change.abs().astype(str)))
+    mixed(tmp_path, frame)
+    assert """'dataset.missing=["<LOD"]'""" in caplog.text
+    assert kinds(mixed(tmp_path, frame, missing="<LOD"))["lead"] == "number"

@@ -27,6 +27,7 @@ logger = logging.getLogger(__name__)
 
 SURE_MARKERS = USUAL_MARKERS - {"none", "missing", "-", "--", "."}
 """Those that are seldom an answer, and so mark a gap even among labels."""
+_MOST_MARKERS = 3
 _CODE_NAME = re.compile(r"(?i)(^|[\W_])(zip|zipcode|postcode|plz|fips|code)$")
 
 
@@ -43,6 +44,8 @@ class Typing:
     def field(self, column: Column, kind: Kind | None, *, named: bool) -> tuple[Field, np.ndarray]:
         """`kind` is the user's choice. A label's states are still as the cells give them, in no order."""
         if kind == "label" or (kind is None and self._holds_labels(column, named)):
+            if kind is None and self.wants == "mixed":
+                self._point_out_measurements(column)
             return self._labels(column, declared=kind is not None)
         column.refuse_text(f", or leave the column out with {list_setting('exclude', column.name)}")
         fractions = np.flatnonzero(np.isfinite(column.numbers) & (column.numbers != np.round(column.numbers)))
@@ -100,6 +103,19 @@ class Typing:
             self.marked[column.name] = labels.texts[np.argmin(is_state)]
         states = tuple(text for text, kept in zip(labels.texts, is_state, strict=True) if kept)
         return Field(column.name, "label", states), codes[labels.codes]
+
+    def _point_out_measurements(self, column: Column) -> None:
+        """Where most cells hold one word, such as <LOD, and the rest hold numbers."""
+        numbers = column.numbers[np.abs(column.numbers) <= LARGEST]
+        words = np.unique(column.word_codes[column.text_rows])
+        if 0 < len(words) <= _MOST_MARKERS and len(np.unique(numbers)) > FEW_VALUES:
+            word = column.word(column.text_rows[0])
+            logger.warning(
+                "The numbers in column %s are read as text, because of %s. To treat that as missing, set %s",
+                quoted(column.name),
+                quoted(word),
+                list_setting("missing", word),
+            )
 
     def _point_out_codes(self, column: Column) -> None:
         numbers = column.numbers[np.abs(column.numbers) <= LARGEST]
