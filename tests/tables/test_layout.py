@@ -37,6 +37,9 @@ SUMMARIES = {
     "after an empty row": TABLE + ",,,\n" + row("AVERAGE:", FRAME.mean()) + row("St. dev.", FRAME.std()),
     "extremes": TABLE + row("Min", FRAME.min(), 4) + row("Max", FRAME.max(), 4),
     "stale": TABLE + row("Mean (n=44)", FRAME.mean() + 1),
+    "at the head, by any name": NAMED[:0].to_csv()
+    + row("World", FRAME.sum(), 4)
+    + NAMED.to_csv(header=False),
     "short": TABLE + "Total,6700\n",
     "another language": TABLE + row("Yhteensä", FRAME.sum()) + row("Keskiarvo", FRAME.mean()),
     "no label": TABLE + row("", FRAME.mean()),
@@ -58,7 +61,7 @@ def test_a_summary_is_neither_fitted_nor_scored_nor_filled(tmp_path, notes, kind
     assert "dataset.keep_summaries=true" in notes.text
     matched, stream = applied(tmp_path, SUMMARIES[kind]), io.StringIO()
     matched.write_filled(stream, matched.table.values)
-    rows = len(FRAME) + (kind == "above a footnote")
+    rows = len(FRAME)
     assert len(matched.table) == len(matched.texts("height")) == stream.getvalue().count("\n") - 1 == rows
 
 
@@ -204,3 +207,27 @@ def test_a_long_cell_is_read_up_to_the_limit(tmp_path):
         applied(tmp_path, text("some words\n" * 100_000))
     with pytest.raises(UserError, match=r"Line 2 .* never closed"):
         applied(tmp_path, f'{HEADER}\n1,2,"3\n' + BODY * 2000)
+
+
+def test_files_that_were_joined_lose_their_later_headers(tmp_path):
+    text = answers().to_csv(index=False)
+    table = discrete(tmp_path, f"{text}\ufeff{text}", header=1)
+    assert labels(table) == pd.concat([answers()] * 2).to_dict("list")
+    assert table.origin.left_out_rows == {"the header again": [62]}
+
+
+def test_joined_files_of_numbers_need_no_setting(tmp_path):
+    np.testing.assert_array_equal(continuous(tmp_path, TABLE + TABLE).values, pd.concat([FRAME] * 2))
+
+
+def test_a_row_of_states_that_equals_a_header_of_letters_is_data(tmp_path):
+    assert len(discrete(tmp_path, "a,b\n" + "a,b\nb,a\n" * 10, header=1)) == 20
+
+
+@pytest.mark.parametrize("foot", ["\nSource: the clinic,,,\nby kind permission\n", "* provisional\n\n"])
+def test_footnotes_are_no_rows(tmp_path, foot):
+    np.testing.assert_array_equal(applied(tmp_path, TABLE + foot).table.values, FRAME)
+
+
+def test_a_row_that_begins_like_a_footnote_is_data_if_the_table_goes_on(tmp_path):
+    assert len(applied(tmp_path, TABLE + "Note: absent,,,\n" + row("last", FRAME.iloc[0])).table) == 42

@@ -145,7 +145,6 @@ REFUSED = {
     "open quotation": (CLEAN + '1,2,"3\n' + BODY, r"Line 42 .* never closed"),
     "repeated name": ("a,b,a\n" + BODY, r"column 1 and column 3 'a'.* dataset\.header"),
     "header or data": ("oops,1.5,2.5\n" + BODY, r"Line 1 .* 'oops' .* dataset\.header=1"),
-    "repeated header": (CLEAN + CLEAN, r"'height' on line 42"),
     "empty": ("\n \n", "is empty"),
     "only a header": (HEADER, "no rows of data"),
 }

@@ -1,15 +1,20 @@
 """The data rows below a header."""
 
-from collections.abc import Iterable, Iterator
+import re
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import chain, islice
 
 from drsl_cli.errors import UserError
 from drsl_cli.tables.files.layout.header import Layout
 from drsl_cli.tables.files.layout.profile import Record
 from drsl_cli.tables.files.layout.summaries import SUMMARY_LABEL
-from drsl_cli.tables.spelling import counted, ditto_error, fold, is_number, quoted
+from drsl_cli.tables.spelling import counted, ditto_error, fold, is_number, quoted, tidy
 
 Skipped = dict[str, list[int]]
 """The lines that were passed over, by reason."""
+
+_WITNESSES = 1000
+_FOOTNOTE = re.compile(r"(?i)[*\u2020\u00a9]+ ?\w+ \w|\*+ \w|(sources?|notes?) ?\d*: ")
 
 
 def data_rows(records: Iterable[Record], layout: Layout, file: str, skipped: Skipped) -> Iterator[Record]:
@@ -17,9 +22,7 @@ def data_rows(records: Iterable[Record], layout: Layout, file: str, skipped: Ski
     width = len(layout.header)
     started = False
     empty: list[Record] = []
-    for record in records:
-        if record.line < layout.first_line:
-            continue
+    for record in _without_remarks(records, layout, skipped):
         if not any(map(str.strip, record.cells)):
             empty.append(record)
             continue
@@ -30,6 +33,40 @@ def data_rows(records: Iterable[Record], layout: Layout, file: str, skipped: Ski
     # Spreadsheets leave runs of empty rows below a table; a single one is more likely meant.
     rows = [record for record in empty if len(record.cells) >= width]
     yield from _gaps(empty, rows if len(rows) == 1 or not started else [], width, skipped)
+
+
+def _without_remarks(records: Iterable[Record], layout: Layout, skipped: Skipped) -> Iterator[Record]:
+    """The records below the header, but for its repeats, as in files that were joined, and for footnotes."""
+    below = (record for record in records if record.line >= layout.first_line)
+    head = list(islice(below, _WITNESSES))
+    is_distinctive = _is_unlike_data(layout.written, head)
+    foot: list[Record] = []
+    for record in chain(head, below):
+        cells = record.cells
+        if foot or (
+            len(layout.header) > 1 and cells and not "".join(cells[1:3]) and _FOOTNOTE.match(cells[0])
+        ):
+            foot.append(record)
+            if len(record.filled) > 1:  # The table goes on, so those were no footnotes.
+                yield from foot
+                foot.clear()
+        elif is_distinctive and _repeats(cells, layout.written):
+            skipped.setdefault("the header again", []).append(record.line)
+        else:
+            yield record
+    for record in foot:
+        skipped.setdefault("footnotes" if record.filled else "empty", []).append(record.line)
+
+
+def _is_unlike_data(header: Sequence[str], head: list[Record]) -> bool:
+    """Whether most names are words that no other row has. If not, a row's states could spell the header."""
+    seen = {tidy(cell) for _, cells in head if not _repeats(cells, header) for cell in cells}
+    words = {name for name in map(tidy, header) if len(name) > 1 and not is_number(name)}
+    return len(header) > 1 and len(words - seen) > len(header) / 2
+
+
+def _repeats(cells: Sequence[str], header: Sequence[str]) -> bool:
+    return cells[1:2] == list(header[1:2]) and list(map(tidy, cells)) == list(map(tidy, header))
 
 
 def _gaps(empty: list[Record], rows: list[Record], width: int, skipped: Skipped) -> Iterator[Record]:

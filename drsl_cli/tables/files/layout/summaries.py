@@ -72,6 +72,7 @@ class Summaries:
                 found.update(rows.tolist())
             if np.mean(trials) > 0.5 or len(rows) == 1:  # Otherwise it is an ordinary state.
                 labels.update(dict.fromkeys(rows.tolist(), label))
+        found.update(row for row in np.flatnonzero(self.filled)[:1].tolist() if self._heads_table(row))
         last = np.flatnonzero(self.filled)[-LAST_ROWS:].tolist()
         for position, start in enumerate(last):
             rest = last[position + 1 :]
@@ -95,6 +96,12 @@ class Summaries:
         if len(near) == 1 and len(gaps) > 1:
             bodies.append(np.delete(np.arange(len(self.filled)), marked))
         return any(self._agrees(row, body, statistic) for body in bodies)
+
+    def _heads_table(self, row: int) -> bool:
+        """Whether a first row is the sum of all the others, as World is above the countries."""
+        values = sum(bool(np.isfinite(column[row]) and column[row]) for column in self.numbers)
+        is_long = len(self.filled) - row > _FEWEST_ROWS
+        return is_long and values > 1 and self._agrees(row, slice(row + 1, None), np.sum, every=True)
 
     def _starts_foot(self, row: int, rest: list[int], label: str | None) -> bool:
         """A plain label is believed even if its numbers are stale. With none, every number must agree."""
