@@ -76,13 +76,22 @@ def binned(table: Table, bins: Bins, *, spare: Collection[str] = ()) -> Table:
         own = named.get(field.name, general if continuous or len(distinct) > FEW_VALUES else None)
         if len(distinct) > 1 and (own is not None or continuous):
             cuts = _cuts(2 if own is None else own, field.name, distinct, shares)
-            fields[j] = _bin_field(field.name, cuts, distinct, shares)
-            _point_out_wild(table, field.name, numbers)
+            wild = wild_cells(numbers[:, None], weights)[:, 0]
+            _point_out_wild(table, field.name, numbers, np.flatnonzero(wild))
+            fields[j] = replace(
+                _bin_field(field.name, cuts, distinct, shares), limits=_limits(numbers[seen & ~wild])
+            )
             values[:, j] = np.where(np.isnan(numbers), np.nan, np.searchsorted(cuts, numbers))
         elif not field.has_states:
             fields[j] = Field(field.name, "label", tuple(map(number_text, distinct)))
             values[:, j] = np.where(seen, np.searchsorted(distinct, numbers), np.nan)
     return replace(table, schema=replace(table.schema, fields=tuple(fields)), values=values)
+
+
+def is_far(field: Field, numbers: np.ndarray) -> np.ndarray:
+    """Which numbers lie beyond the column's limits. Where that is a finding, they count as in no bin."""
+    low, high = field.limits or (-math.inf, math.inf)
+    return (numbers < low) | (numbers > high)
 
 
 def auto_count(rows: float) -> int:
@@ -131,11 +140,20 @@ def _numbers(field: Field, values: np.ndarray) -> np.ndarray | None:
     return meanings[np.nan_to_num(values, nan=-1).astype(int)]
 
 
-def _point_out_wild(table: Table, name: str, numbers: np.ndarray) -> None:
-    """A bin hides how far out they are, so the network will not show them."""
-    if len(rows := np.flatnonzero(wild_cells(numbers[:, None], table.row_weights))):
+def _limits(numbers: np.ndarray) -> tuple[float, float]:
+    """Their range again on each side. If they keep well clear of zero, a tenth of the nearest is as odd."""
+    low, high = float(numbers.min()), float(numbers.max())
+    width = high - low
+    return (
+        max(low - width, low / 10 if low > width / 10 else -math.inf),
+        min(high + width, high / 10 if -high > width / 10 else math.inf),
+    )
+
+
+def _point_out_wild(table: Table, name: str, numbers: np.ndarray, rows: np.ndarray) -> None:
+    if len(rows):
         logger.warning(
-            "%s in %s of column %s is far from the rest%s. Its bin hides that, so check it.",
+            "%s in %s of column %s is far from the rest%s. The network sees only its bin, so check it.",
             number_text(numbers[rows[0]]),
             table.place(rows[0]),
             quoted(name),

@@ -8,9 +8,10 @@ import numpy as np
 import pandas as pd
 
 from drsl_cli.errors import UserError
+from drsl_cli.tables.bins import is_far
 from drsl_cli.tables.limits import LARGEST
 from drsl_cli.tables.schema import MISSING_STATE, Field, Kind, Schema
-from drsl_cli.tables.spelling import fold, listing, plain_numbers, quoted
+from drsl_cli.tables.spelling import fold, listing, number, plain_numbers, quoted
 from drsl_cli.tables.states import state_finder, state_order
 from drsl_cli.tables.table import UNSEEN, Table
 
@@ -138,6 +139,9 @@ def _codes(column: pd.Series, field: Field, unknown: Unknown) -> np.ndarray:
             f"({listing(field.states)})",
             "Correct it, or treat it as missing with handle_unknown='ignore'",
         )
+    if unknown == "keep" and field.limits:
+        for position in np.flatnonzero(is_far(field, np.array([number(label, ".") for label in labels]))):
+            found[position] = None
     stand_in = UNSEEN if unknown == "keep" else np.nan
     return np.array([*(stand_in if code is None else code for code in found), np.nan])[codes]
 

@@ -10,6 +10,7 @@ from typing import TextIO
 import numpy as np
 
 from drsl_cli.errors import UserError
+from drsl_cli.tables.bins import is_far
 from drsl_cli.tables.choice.notes import point_out_markers
 from drsl_cli.tables.files.columns import Column, Labels
 from drsl_cli.tables.files.formats import open_source
@@ -74,7 +75,8 @@ def read_like(
 ) -> Matched:
     """Every data row of the file, in the schema's columns, with NaN for a gap.
 
-    A label that is no state is UNSEEN if `unseen_labels`, and is otherwise refused.
+    A label that is no state is UNSEEN if `unseen_labels`, and is otherwise refused. So is a number far
+    beyond its column's bins, which otherwise goes into the nearest.
     A column in `optional` may be absent, and is then all gaps. It may always hold such labels.
     The schema's markers of a missing cell hold, unless the options give others.
     """
@@ -181,6 +183,8 @@ def _codes(
         for label in np.argsort(np.bincount(labels.codes[labels.codes >= 0]), kind="stable"):
             if codes[label] >= 0:
                 texts[int(codes[label])] = labels.written[label]
+    if unseen_labels:
+        values[is_far(field, column.numbers)] = UNSEEN
     return values, replace(notation, states=texts)
 
 

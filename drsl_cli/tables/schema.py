@@ -22,6 +22,8 @@ class Field:
     """For bins, ascending: bin i holds the numbers above cut i - 1 and up to cut i."""
     typical: tuple[float, ...] = ()
     """For bins: a number that was seen in each, which stands for it in fills and samples."""
+    limits: tuple[float, float] | None = None
+    """For bins: a number beyond these is like none of the training rows, whatever bin it falls into."""
     seen: tuple[float, float] | None = None
     """For numbers and counts, in a fitted model: the least and the greatest in its training rows."""
 

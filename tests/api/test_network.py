@@ -158,6 +158,23 @@ def test_a_misspelt_label_outranks_every_known_row_but_a_new_one_among_many_does
     assert found.p_value[1] > 0.01
 
 
+def test_both_fronts_blame_a_number_far_beyond_its_bins(tmp_path):
+    frame = measurements(400)
+    name, file = frame.columns[0], tmp_path / "rows.csv"
+    frame.loc[0, name] *= 1000
+    BayesianNetwork(bins="auto", random_state=0).fit(frame).save(tmp_path)
+    frame.loc[1, name] /= 1000
+    frame.loc[2, name] = frame[name][1:].max() + 1
+    frame.to_csv(file, index=False)
+    assert main(["outliers", str(tmp_path), str(file), "--out", str(tmp_path / "found.csv")]) == 0
+    model = load(tmp_path)
+    for found in model.outliers(frame), pd.read_csv(tmp_path / "found.csv"):
+        assert np.flatnonzero(found.p_value < 0.05 / len(frame)).tolist() == [0, 1]
+        assert found.column[:2].tolist() == [name] * 2
+        assert found.value[:2].astype(float).tolist() == pytest.approx(frame[name][:2].tolist())
+    assert model.score_samples(frame[:1]) == model.score_samples(frame[:1].assign(**{name: frame[name][2]}))
+
+
 def test_titanics_copies_leave_survival_tied_to_sex(real_data):
     frame = pd.read_csv(real_data / "tables/titanic.csv").drop(columns=["deck", "age", "fare"])
     model = BayesianNetwork().fit(frame)
