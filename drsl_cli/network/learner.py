@@ -9,6 +9,7 @@ import torch
 from drsl_cli.monitor import Progress, no_progress
 from drsl_cli.network.data import GAP, DiscreteData
 from drsl_cli.network.hidden.completion import WrongCells
+from drsl_cli.network.hidden.strays import with_room_for_strays
 from drsl_cli.network.methods import Learned, Task
 from drsl_cli.network.model import parents_of, topological_order
 from drsl_cli.network.search.auto import resampled_skeleton
@@ -95,7 +96,7 @@ class Learner:
         return self._restored(method, self.task.orient(method, skeleton) if is_directed(method) else skeleton)
 
     def rows_behind(self, method: str) -> tuple[DiscreteData, np.ndarray | None]:
-        """The rows, with their weights, from which the method's arrows were learned."""
+        """The rows, with their weights, that the method's tables are fitted to."""
         rows, weights = self.task.rows_behind(self.task.skeleton(method))
         return self._with_copies(rows), weights
 
@@ -111,11 +112,11 @@ class Learner:
         return self._with_copies(rows), weights
 
     def resampled(self, method: str) -> Iterator[np.ndarray]:
-        """A directed method's DAG in each bootstrap resample of those rows."""
+        """A directed method's DAG in each bootstrap resample of the rows that it searched."""
         task, total = self.task, self.task.settings.auto.bootstrap
         if not total:
             return
-        rows, weights = task.rows_behind(task.skeleton(method))
+        rows, weights = task.rows_searched(method)
         rng, tally = np.random.default_rng(task.seed), Tally.of(rows, weights)
         # The distinct rows in the tally's order, so that the draws do not depend on the table's.
         rows = rows.take(np.unique(tally.places, return_index=True)[1][-len(tally.weights) :])
@@ -141,11 +142,15 @@ class Learner:
         if not learned.directed:
             scores = self._spread(learned.scores) + joined * learned.scores.max(initial=1.0)
             return replace(learned, graph=self._spread(learned.graph) | joined, scores=scores)
-        rows, weights = self.task.rows_behind(learned)
+        rows, weights = self.task.rows_searched(method)
         dag, scores = self._whole_dag(method, learned.graph, rows, weights), self._spread(learned.scores)
         if self.copies:
             scores = arrow_scores(self.task.gains(method, Tally.of(self._with_copies(rows), weights)), dag)
-        return replace(learned, graph=dag, scores=scores)
+        if method.endswith("Order"):
+            dag = with_room_for_strays(
+                dag, scores, self.data.sizes, self.constraints.required | self._attached
+            )
+        return replace(learned, graph=dag, scores=scores * dag)
 
     def _whole_dag(
         self, method: str, dag: np.ndarray, rows: DiscreteData, weights: np.ndarray | None

@@ -10,6 +10,7 @@ import torch
 from drsl_cli.monitor import Progress
 from drsl_cli.network.data import DiscreteData
 from drsl_cli.network.hidden.completion import Completed
+from drsl_cli.network.hidden.strays import without_stray_states
 from drsl_cli.network.regression.encoding import Encoding
 from drsl_cli.network.regression.kl import fit_kl
 from drsl_cli.network.regression.reg import fit_reg
@@ -56,6 +57,7 @@ class Task:
     device: torch.device | str
     progress: Progress
     _learned: dict[str, Learned] = field(default_factory=dict, init=False)
+    _searched: dict[str, tuple[DiscreteData, np.ndarray | None]] = field(default_factory=dict, init=False)
 
     def learn(self, method: str) -> Learned:
         if method not in self._learned:
@@ -79,16 +81,27 @@ class Task:
 
     def orient(self, method: str, skeleton: Learned) -> Learned:
         """An arrow's score is what the search's own score would lose without it."""
-        data, weights = self.rows_behind(skeleton)
+        data, weights = self.rows_searched(method)
         dag = self.arrows(method, data, weights, skeleton.graph)
         scores = arrow_scores(self.gains(method, Tally.of(data, weights)), dag)
         return replace(skeleton, graph=dag, scores=scores, directed=True)
 
     def rows_behind(self, learned: Learned) -> tuple[DiscreteData, np.ndarray | None]:
-        """The rows, with their weights, from which a graph's arrows and tables are learned."""
+        """The rows, with their weights, that a graph's tables are fitted to."""
         if learned.completed:
             return learned.completed.data, learned.completed.weights
         return self.whole if learned.screened_out is None else (self.data, learned.weights)
+
+    def rows_searched(self, method: str) -> tuple[DiscreteData, np.ndarray | None]:
+        """Those in which a directed method looks for its arrows."""
+        if method not in self._searched:
+            skeleton = self.skeleton(method)
+            rows = self.rows_behind(skeleton)
+            if method.endswith("Order"):
+                pairs = None if method == "Order" else skeleton.graph
+                rows = without_stray_states(*rows, pairs, self.constraints)
+            self._searched[method] = rows
+        return self._searched[method]
 
     @cached_property
     def whole(self) -> tuple[DiscreteData, np.ndarray | None]:

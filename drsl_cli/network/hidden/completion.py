@@ -59,8 +59,20 @@ def complete(
         return found
     if not (codes_of(tally) == GAP).any():
         return None
+    return across_gaps(data, tally, skeleton, constraints, _GAP_ROUNDS, progress)
+
+
+def across_gaps(
+    data: DiscreteData,
+    tally: Tally,
+    skeleton: np.ndarray,
+    constraints: Constraints,
+    rounds: int,
+    progress: Progress = no_progress,
+) -> Completed:
+    """Takes every cell that is shown to be right."""
     search = StructuralEM(tally, skeleton, constraints, "qnml")
-    search.run(_GAP_ROUNDS, progress, "Learning across gaps")
+    search.run(rounds, progress, "Learning across gaps")
     return _completed(data, _states_in(data.codes[tally.places >= 0]), search)
 
 

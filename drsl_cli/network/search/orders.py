@@ -63,7 +63,7 @@ def order_search(
     tally = table if isinstance(table, Tally) else Tally.of(table, weights)
     constraints = constraints or Constraints.none(len(tally.sizes))
     if skeleton is None:
-        skeleton, widen, reinstate = _associates(tally, constraints.allowed), True, False
+        skeleton, widen, reinstate = associates(tally, constraints.allowed), True, False
     order = topological_order(parents_of(constraints.required)) if start is None else list(start)
     # After a widening, a variable whose candidates are the same keeps what it has counted.
     chooser, rng = cache(partial(ParentChooser, partial(SCORES[score], tally))), random.Random(seed)
@@ -86,7 +86,7 @@ def order_search(
         around = np.flatnonzero((lacking | lacking.T).any(axis=0)).tolist()
 
 
-def _associates(tally: Tally, allowed: np.ndarray) -> np.ndarray:
+def associates(tally: Tally, allowed: np.ndarray) -> np.ndarray:
     """Each variable joined to the few that depend on it most clearly."""
     log_p, testable = np.zeros(allowed.shape), tally.testable()
     for position, variable in enumerate(testable):
