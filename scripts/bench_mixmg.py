@@ -119,14 +119,16 @@ def bare_products(rows: torch.Tensor) -> Callable[[], object]:
 def whole_command(scikit: Ratio, data_dir: Path | None, turns: int) -> Iterator[Ratio]:
     command = [Path(sys.executable).with_name("drsl"), "run", "dataset=energy", "device=cpu"]
     command += [f"threads={torch.get_num_threads()}", *([f"data_dir={data_dir}"] if data_dir else [])]
-    totals, neighbours = [], []
+    totals, stages = [], []
     for _ in range(turns):
         with TemporaryDirectory() as folder:
             run = partial(
                 subprocess.run, [*command, f"hydra.run.dir={folder}"], check=True, capture_output=True
             )
             totals.append(seconds(run))
-            neighbours.append(json.loads(Path(folder, "run.json").read_text())["seconds"]["neighbours"])
+            stages.append(json.loads(Path(folder, "run.json").read_text())["seconds"])
+    fits, neighbours = ([stage[name] for stage in stages] for name in ("fit", "neighbours"))
     theirs = [RUN_ITERATIONS * time for time in scikit.baseline_seconds[:turns]]
     yield Ratio("drsl run dataset=energy", f"{RUN_ITERATIONS} scikit-learn iterations", totals, theirs, 12)
+    yield Ratio("Its fit, so the mean iteration", "the same", fits, theirs, 15)
     yield Ratio("Neighbour tests on energy", "the whole command", neighbours, totals, 10)
