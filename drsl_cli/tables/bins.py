@@ -95,13 +95,13 @@ def is_far(field: Field, numbers: np.ndarray) -> np.ndarray:
 
 
 def auto_count(rows: float) -> int:
-    """As many bins as leave ten rows to each cell in the table of a variable with three parents.
+    """As many bins as leave 15 rows to each cell in the table of a variable with three parents.
 
     Conditioning on a bin leaves some of a dependence behind, whose G² grows about as rows / bins⁴. So with
     fewer bins a long table gets false edges. Two hide a rise and fall, so there are three once a pair can
     fill them.
     """
-    return max(3 if rows >= 90 else 2, int((rows / 10) ** (1 / 4) + 1e-9))
+    return max(3 if rows >= 90 else 2, int((rows / 15) ** (1 / 4) + 1e-9))
 
 
 def is_continuous(distinct: np.ndarray, count: float) -> bool:

@@ -45,7 +45,7 @@ def test_the_median_is_the_default_with_a_hint(tmp_path, notes):
 
 
 def test_more_rows_get_more_bins():
-    assert [auto_count(rows) for rows in (20, 90, 2559, 2560, 100_000)] == [2, 3, 3, 4, 10]
+    assert [auto_count(rows) for rows in (20, 90, 3839, 3840, 150_000)] == [2, 3, 3, 4, 10]
 
 
 def test_rules_by_column(tmp_path):
