@@ -137,7 +137,7 @@ def test_automatic_bins_leave_few_false_edges_in_a_long_gaussian_chain():
     def errors(bins):
         total = 0
         for seed in range(3):
-            rows = np.random.default_rng(seed).normal(size=(8000, 8))
+            rows = np.random.default_rng(seed).normal(size=(10_000, 8))
             for child in range(1, 8):
                 rows[:, child] = 0.7 * (rows[:, child - 1] + rows[:, child])
             dag = BayesianNetwork(bins=bins, cell_noise=False).fit(rows).dag_
