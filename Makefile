@@ -51,7 +51,7 @@ test: .venv/installed ## Lint, check imports and types, and run the tests
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/lint-imports
-	$(BIN)/mypy
+	$(BIN)/mypy --num-workers 2
 	$(ONE_THREAD) $(BIN)/pytest --numprocesses 2 --dist worksteal
 
 test-cuda: .venv/installed ## Check that CPU and CUDA agree; needs a GPU
@@ -65,11 +65,17 @@ $(BIN)/pip:
 	@$(PYTHON) -c "import sys; (3, 11) <= sys.version_info < (3, 14) or sys.exit('drsl needs Python 3.11 to 3.13. Name one with PYTHON=python3.12')"
 	$(PYTHON) -m venv .venv
 
+# pip compiles on one core, and the libraries' own tests too. Like pip, skip files that need a newer Python.
+define install
+$(BIN)/pip install --quiet --no-compile --constraint constraints.txt --editable '.[$(1)]'
+@$(BIN)/python -m compileall -qq -j0 -x '/tests/' .venv/lib drsl_cli || true
+endef
+
 # Both marks are renewed when the dependencies change. The development install includes the other.
 .venv/installed-all: pyproject.toml constraints.txt | $(BIN)/pip
-	$(BIN)/pip install --quiet --constraint constraints.txt --editable '.[all]'
+	$(call install,all)
 	@touch $@
 
 .venv/installed: pyproject.toml constraints.txt | $(BIN)/pip
-	$(BIN)/pip install --quiet --constraint constraints.txt --editable '.[dev]'
+	$(call install,dev)
 	@touch $@ .venv/installed-all
