@@ -1,4 +1,3 @@
-import gc
 import os
 from contextlib import ExitStack
 from pathlib import Path
@@ -6,20 +5,18 @@ from pathlib import Path
 import pytest
 from hypothesis import settings
 
+from drsl_cli.jobs.imports import lasting_imports
+
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=40, database=None)
 settings.load_profile("seeded")
 
 REAL_DATA = os.environ.get("DRSL_DATA")
 
 
+@pytest.hookimpl(wrapper=True)
 def pytest_collection():
-    """The imports make millions of lasting objects, which every full garbage collection would visit."""
-    gc.disable()
-
-
-def pytest_collection_finish():
-    gc.freeze()
-    gc.enable()
+    with lasting_imports():
+        return (yield)
 
 
 @pytest.fixture(autouse=True)
