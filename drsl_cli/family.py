@@ -35,7 +35,7 @@ class Stored(NamedTuple):
     kind: str
     """The family's name, perhaps with a variant after a plus sign, as in `mixmg+guard`."""
     description: Mapping[str, Any]
-    """JSON values."""
+    """JSON values. Those that were read from a file also hold its format's `version`."""
     arrays: Arrays
 
 

@@ -15,7 +15,7 @@ from drsl_cli.api.arrays import Arrays, Rows
 from drsl_cli.api.parameters import RandomState, seed_from
 from drsl_cli.api.rows import checked_weights
 from drsl_cli.errors import UserError
-from drsl_cli.models.questions import predictions
+from drsl_cli.models.questions import imputation, predictions
 from drsl_cli.models.questions.drift import Drift
 from drsl_cli.models.questions.evidence import column_of, columns_given, sample_given
 from drsl_cli.models.questions.outliers import COLUMNS, drift_of, find_outliers
@@ -71,10 +71,12 @@ class Questions(Arrays):
         frame = self._frame(X)
         rows = self._values(frame)
         if draws is None:
-            return self._filled(X, frame, self._model.impute(rows, self._fit_seed))
+            return self._filled(X, frame, imputation.impute(self._model, rows, self._fit_seed))
         if "draw" in frame:
             raise UserError("X already has a column 'draw', which draws= adds", "Rename it")
-        completions = self._model.completions(rows, _count("draws", draws), self._seed(random_state))
+        completions = imputation.completions(
+            self._model, rows, _count("draws", draws), self._seed(random_state)
+        )
         tables = [self._filled(X, frame, values) for values in completions]
         if not isinstance(X, pd.DataFrame):
             return np.stack(tables)

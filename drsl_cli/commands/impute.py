@@ -22,15 +22,16 @@ def run(arguments: argparse.Namespace) -> int:
     import numpy as np
 
     from drsl_cli.commands.digits import rounded
+    from drsl_cli.models.questions.imputation import completions, impute
 
     model, matched, seed = open_inputs(arguments)
     with progress_bars() as progress:
         if arguments.draws is None:
-            filled = model.impute(matched.table.values, seed, progress)
+            filled = impute(model, matched.table.values, seed, progress)
         elif "draw" in matched.source.names:
             raise UserError("The table already has a column 'draw', which --draws adds", "Rename it")
         else:
-            filled = model.completions(matched.table.values, arguments.draws, seed, progress)
+            filled = completions(model, matched.table.values, arguments.draws, seed, progress)
     for column, cells in enumerate(matched.table.values.T):
         gaps = np.isnan(cells)
         filled[..., gaps, column] = rounded(model, column, filled[..., gaps, column])

@@ -15,6 +15,7 @@ from drsl_cli.api import MixMG
 from drsl_cli.commands.main import main
 from drsl_cli.models.fitted import FittedModel
 from drsl_cli.models.folder import load_model, save_model
+from drsl_cli.models.questions.imputation import impute
 from drsl_cli.network.distribution import NetworkDistribution
 from drsl_cli.tables.schema import MISSING_STATE, Field, Schema
 from tests.models.samples import DENSITIES, KINDS, fixture, measurements, probe
@@ -54,7 +55,7 @@ def test_score_and_impute_print_the_models_results_in_order(drsl, rows_csv, kind
     assert list(scores) == ["log_likelihood"]
     np.testing.assert_array_equal(scores["log_likelihood"].map(float), model.score(probe(kind), seed=3))
     filled = frame_of(drsl("impute", fixture(kind), rows_csv, "seed=3"))
-    np.testing.assert_array_equal(filled.map(float), model.impute(probe(kind), seed=3))
+    np.testing.assert_array_equal(filled.map(float), impute(model, probe(kind), seed=3))
 
 
 def digits_of(text):

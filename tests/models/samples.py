@@ -11,6 +11,7 @@ import pandas as pd
 
 from drsl_cli.files import write_json
 from drsl_cli.models.folder import FORMAT_VERSION, LOCK, load_model
+from drsl_cli.models.questions.imputation import impute
 from drsl_cli.models.questions.outliers import find_outliers
 
 FIXTURES = Path(__file__).parent / "fixtures"
@@ -82,7 +83,7 @@ def write_fixtures():
             estimator.fit(measurements(300)).save(folder)
         (folder / LOCK).unlink()
         model = load_model(folder)
-        results = {"scores": model.score(probe(kind)).tolist(), "filled": model.impute(probe(kind)).tolist()}
+        results = {"scores": model.score(probe(kind)).tolist(), "filled": impute(model, probe(kind)).tolist()}
         results["p_values"] = find_outliers(model, probe(kind)[:4]).p_values.tolist()
         write_json(folder.with_name(f"{kind}.json"), results)
 

@@ -8,6 +8,7 @@ from scipy.stats import kstest
 from drsl_cli.density import distribution
 from drsl_cli.errors import UserError
 from drsl_cli.models.folder import load_model
+from drsl_cli.models.questions.imputation import impute
 from tests.models.samples import DENSITIES, fixture, measurements, x_columns
 
 
@@ -45,7 +46,7 @@ def test_marginals_and_conditional_means_agree_with_quadrature(model, gaps):
 
     tolerance = 0.03 if is_sampled(model, gaps) else 1e-6
     assert model.score(gapped)[0] == pytest.approx(np.log(joint.sum() * volume), abs=tolerance)
-    error = (model.impute(gapped)[0] - joint @ rows / joint.sum()) / model.distribution.scaling.scale
+    error = (impute(model, gapped)[0] - joint @ rows / joint.sum()) / model.distribution.scaling.scale
     assert np.abs(error).max() < tolerance
 
 
@@ -95,7 +96,7 @@ def test_a_row_with_nothing_observed_scores_zero(model):
 def test_observed_cells_come_back_bit_for_bit(model):
     rows = with_gaps()
     given, observed = rows.copy(), ~np.isnan(rows)
-    filled = model.impute(rows)
+    filled = impute(model, rows)
     assert filled[observed].tobytes() == given[observed].tobytes()
     assert np.isfinite(filled).all()
     np.testing.assert_array_equal(rows, given)
@@ -103,13 +104,13 @@ def test_observed_cells_come_back_bit_for_bit(model):
 
 def test_a_row_depends_neither_on_its_neighbours_nor_on_the_blocks(model, monkeypatch):
     rows = with_gaps()
-    scores, filled = model.score(rows), model.impute(rows)
+    scores, filled = model.score(rows), impute(model, rows)
     monkeypatch.setattr(distribution, "_BLOCK_CELLS", 21)
     steps = []
     reversed_scores = model.score(rows[::-1], progress=lambda stage, done, total: steps.append(done))
     np.testing.assert_allclose(reversed_scores[::-1], scores, atol=1e-9)
     assert steps == [7, 14, 21, 28, 35, 40]
-    np.testing.assert_allclose(model.impute(rows[::-1])[::-1], filled, rtol=1e-9)
+    np.testing.assert_allclose(impute(model, rows[::-1])[::-1], filled, rtol=1e-9)
 
 
 def test_the_seed_decides_the_samples(model):
@@ -123,7 +124,7 @@ def test_a_huge_value_never_gives_nan(model, huge):
     assert (model.score(rows) < -1e30).all()
     for row in rows:
         try:
-            assert np.isfinite(model.impute(row[None])).all()
+            assert np.isfinite(impute(model, row[None])).all()
         except UserError as error:
             assert "Row 1 lies too far" in str(error)  # noqa: PT017 (either outcome is right)
 

@@ -8,6 +8,7 @@ from safetensors.numpy import load_file
 from scipy.stats import multivariate_normal
 
 from drsl_cli.models.folder import load_model
+from drsl_cli.models.questions.imputation import impute
 from drsl_cli.models.questions.outliers import find_outliers
 from tests.models.samples import FIXTURES, fixture, probe, x_columns
 
@@ -24,7 +25,7 @@ def test_a_stored_model_keeps_its_results(version, kind):
 
     # Where NN-GBN's x has a gap the result is an estimate, which a better sampler may move.
     sampled = np.isnan(rows[:, x_columns(model)]).any(axis=1)
-    for key, found in {"scores": model.score(rows), "filled": model.impute(rows)}.items():
+    for key, found in {"scores": model.score(rows), "filled": impute(model, rows)}.items():
         np.testing.assert_allclose(found[~sampled], np.array(expected[key])[~sampled], rtol=1e-9)
         np.testing.assert_allclose(found[sampled], np.array(expected[key])[sampled], rtol=0.01, atol=0.05)
 
