@@ -4,22 +4,50 @@ import csv
 import hashlib
 import io
 import json
-import uuid
+import os
+import stat
+import tempfile
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
+
+_ACL = "system.posix_acl_access"
 
 
 @contextmanager
-def atomic_path(target: Path) -> Iterator[Path]:
-    """Yield a scratch path, with the target's suffix, that replaces `target` if the block succeeds."""
+def atomic_path(target: Path, like: Path | None = None) -> Iterator[Path]:
+    """Yield a scratch path, with the target's name, that replaces `target` if the block succeeds.
+
+    It gets the permissions of the file that it replaces, or of `like`. Until then it lies in a folder
+    that no one else can enter.
+    """
     target.parent.mkdir(parents=True, exist_ok=True)
-    scratch = target.with_name(f".partial-{uuid.uuid4().hex[:12]}{target.suffix}")
-    try:
+    with tempfile.TemporaryDirectory(prefix=".partial-", dir=target.parent) as folder:
+        scratch = Path(folder, target.name)
         yield scratch
+        copy_permissions(like or target, scratch)
         scratch.replace(target)
-    finally:
-        scratch.unlink(missing_ok=True)
+
+
+def copy_permissions(old: Path, new: Path) -> None:
+    """Let the same people read and write `new` as `old`, if that is a file."""
+    if not old.is_file():
+        return
+    status = old.stat()
+    mode = stat.S_IMODE(status.st_mode)
+    if hasattr(os, "chown"):
+        for owner, group in ((-1, status.st_gid), (status.st_uid, -1)):
+            with suppress(OSError):  # Only a group's member may give it a file, and only root a user.
+                os.chown(new, owner, group)
+    if new.stat().st_gid != status.st_gid:  # Another group gets no more than everyone had.
+        mode &= ~stat.S_IRWXG | (mode & stat.S_IRWXO) << 3
+    if hasattr(os, "getxattr"):  # With an access control list, the group's bits are only an upper limit.
+        with suppress(OSError):
+            os.removexattr(new, _ACL)
+        with suppress(OSError):
+            os.setxattr(new, _ACL, os.getxattr(old, _ACL))
+    with suppress(OSError):  # Some file systems, such as FAT, have no modes.
+        new.chmod(mode)
 
 
 def write_text(target: Path, text: str) -> None:

@@ -13,7 +13,7 @@ from typing import Any
 
 import yaml
 
-from drsl_cli.files import atomic_path, sha256, write_json
+from drsl_cli.files import atomic_path, copy_permissions, sha256, write_json
 from drsl_cli.jobs.folders.inputs import holds, refuse_clash
 from drsl_cli.jobs.folders.record import Record, package_versions, read_record
 from drsl_cli.jobs.job import Job
@@ -65,6 +65,11 @@ class RunFolder:
         """Lists drsl's files while the record does not list them all."""
         return self.path / ".drsl" / "files.json"
 
+    @property
+    def _withdrawn(self) -> Path:
+        """An empty file for each that was withdrawn, which keeps its permissions for its successor."""
+        return self.path / ".drsl" / "withdrawn"
+
     def locked(self) -> AbstractContextManager[None]:
         """Be the only process that writes here."""
         return locked(
@@ -101,7 +106,7 @@ class RunFolder:
 
     def start_staging(self) -> Path:
         self.discard_staging()
-        self.staging.mkdir(parents=True)
+        self.staging.mkdir(mode=0o700, parents=True)  # Its files may replace private ones.
         return self.staging
 
     def discard_staging(self) -> None:
@@ -127,7 +132,10 @@ class RunFolder:
         for name in (*names, _RECORD):
             owned.setdefault(name, []).append(sha256(self.staging / name))
         write_json(self._ledger, owned)
+        for name in (*names, _RECORD):
+            copy_permissions(self._predecessor(name), self.staging / name)
         self._move_in(sorted([*names, _RECORD], key=_turn), owned)
+        shutil.rmtree(self._withdrawn, ignore_errors=True)
         if record.status == OK:
             self._remove(owned.keys() - {*names, _RECORD}, owned)
             self._ledger.unlink()
@@ -143,10 +151,21 @@ class RunFolder:
         if keeps_figures := is_job and self._is_ours(RESULTS, owned.get(RESULTS, [])):
             owned.setdefault(_EARLIER_RESULTS, []).extend(owned[RESULTS])
         write_json(self._ledger, owned)
+        withdrawn = (RESULTS, "table.md", "table.tex", _RECORD)
+        for name in withdrawn:
+            if (self.path / name).is_file():
+                with atomic_path(self._withdrawn / name, like=self.path / name) as scratch:
+                    scratch.touch()
         if keeps_figures:
             self._remove([_EARLIER_RESULTS], owned)
             self.results.replace(self._vacate(_EARLIER_RESULTS))
-        self._remove((RESULTS, "table.md", "table.tex", _RECORD), owned)
+        self._remove(withdrawn, owned)
+
+    def _predecessor(self, name: str) -> Path:
+        """The file whose place a new one takes. A model's tensors are named by their content."""
+        path = self.path / name
+        earlier = path.parent.glob("*.safetensors") if path.suffix == ".safetensors" else ()
+        return next(filter(Path.is_file, (path, self._withdrawn / name, *earlier)), path)
 
     def _owned(self) -> Owned:
         try:
@@ -167,9 +186,10 @@ class RunFolder:
             path = self.path / name
             if self._is_ours(name, owned[name]):
                 shutil.copy2(path, copy)
+                copy_permissions(path, copy)
             elif path.is_file() and not path.is_symlink():  # It may be part of a model, so it stays for now.
                 copies[name] = _backup_name(path)
-                with atomic_path(copies[name]) as scratch:
+                with atomic_path(copies[name], like=path) as scratch:
                     shutil.copy2(path, scratch)
         try:
             if copies[RESULTS].exists():  # No report may take a mixture of two runs for a finished one.
