@@ -19,7 +19,11 @@ OTHER_FORMATS = {".xls", ".xlsb", ".ods", ".npz", ".pkl", ".pickle", ".json", ".
 
 
 def open_source(
-    path: Path, options: ReadOptions, expected: Sequence[str] = (), customary: str | None = None
+    path: Path,
+    options: ReadOptions,
+    expected: Sequence[str] = (),
+    customary: str | None = None,
+    encoding: str | None = None,
 ) -> Source:
     """Work out how to read the file, and say so.
 
