@@ -2,7 +2,6 @@
 
 LLVM splits a vector into as many of the machine's registers as it needs, so the kernels run on any CPU.
 Vectors take +, -, * and /. Among vectors, a number stands for the same value in every lane.
-numba's cache watches only a kernel's own file: delete the `__pycache__` folders after changing this one.
 """
 
 import math

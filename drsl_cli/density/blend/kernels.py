@@ -9,9 +9,9 @@ from functools import lru_cache
 from typing import Any
 
 import numpy as np
-from numba import njit
 
 from drsl_cli.density.blend.members import Members
+from drsl_cli.jit import njit
 from drsl_cli.simd import aligned_zeros, fill, load, multiply_add, store
 
 LANES = 16

@@ -6,8 +6,8 @@ A cell shows its true state or, with probability `rate`, another of its variable
 from typing import NamedTuple
 
 import numpy as np
-from numba import njit
 
+from drsl_cli.jit import njit
 from drsl_cli.network.data import GAP
 
 _MOST_JOINT_STATES = 64

@@ -7,9 +7,9 @@ from collections.abc import Collection
 from importlib.util import find_spec
 
 import numpy as np
-from numba import njit
 
 from drsl_cli.errors import UserError
+from drsl_cli.jit import njit
 from drsl_cli.network.data import DiscreteData
 from drsl_cli.network.search.scores.counting import Tally
 

@@ -7,8 +7,8 @@ import math
 from typing import Any
 
 import numpy as np
-from numba import njit
 
+from drsl_cli.jit import njit
 from drsl_cli.simd import (
     WIDE_REGISTERS,
     add_product,

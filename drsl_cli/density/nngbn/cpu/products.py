@@ -10,9 +10,10 @@ from typing import Any
 
 import numpy as np
 from llvmlite import ir
-from numba import njit, types
+from numba import types
 from numba.core import cgutils
 
+from drsl_cli.jit import njit
 from drsl_cli.simd import WIDE_REGISTERS, broadcast, intrinsic
 
 LANES = 16 if WIDE_REGISTERS else 8

@@ -8,8 +8,8 @@ from typing import Any
 
 import numpy as np
 import torch
-from numba import njit
 
+from drsl_cli.jit import njit
 from drsl_cli.network.regression.wass.problem import MAX_SWEEPS, Problem, Starts, WorstCase
 from drsl_cli.simd import fill, if_equal, if_greater, load, multiply_add, store, total
 

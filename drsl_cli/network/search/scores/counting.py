@@ -9,9 +9,9 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
-from numba import njit
 
 from drsl_cli.errors import UserError
+from drsl_cli.jit import njit
 from drsl_cli.network.data import DiscreteData
 
 MAX_STATES = 2**16

@@ -4,8 +4,8 @@
 """
 
 import numpy as np
-from numba import njit
 
+from drsl_cli.jit import njit
 from drsl_cli.network.search.scores.counting import Tally
 
 _IMAGINARY_ROWS = 2.0

@@ -4,8 +4,8 @@ import math
 from collections.abc import Sequence
 
 import numpy as np
-from numba import njit
 
+from drsl_cli.jit import njit
 from drsl_cli.network.search.scores.counting import Tally
 
 _CELLS_PER_ROW = 4
