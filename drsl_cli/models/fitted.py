@@ -10,6 +10,7 @@ from drsl_cli.family import Distribution
 from drsl_cli.models.families import FAMILIES, Family
 from drsl_cli.models.reference import Reference
 from drsl_cli.monitor import Progress, no_progress
+from drsl_cli.tables.hashing import table_digest
 from drsl_cli.tables.schema import Schema
 
 
@@ -30,6 +31,10 @@ class FittedModel:
     @property
     def family(self) -> Family:
         return FAMILIES[self.kind.partition("+")[0]]
+
+    def was_fitted_to(self, rows: np.ndarray) -> bool:
+        """Whether these are the whole training table. A model of format 1 or 2 cannot tell."""
+        return self.provenance.get("table_sha256") == table_digest(rows)
 
     def score(self, rows: np.ndarray, seed: int = 0, progress: Progress = no_progress) -> np.ndarray:
         """The log-density (n,) of each row's observed cells."""

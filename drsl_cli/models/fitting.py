@@ -8,8 +8,9 @@ import numpy as np
 from drsl_cli.family import Run
 from drsl_cli.models.families import FAMILIES
 from drsl_cli.models.fitted import FittedModel
-from drsl_cli.models.reference import reference_of
+from drsl_cli.models.reference import independent_rows, reference_of
 from drsl_cli.settings import plain_values
+from drsl_cli.tables.hashing import table_digest
 from drsl_cli.tables.schema import Schema
 from drsl_cli.tables.table import Table
 
@@ -18,8 +19,11 @@ def fit_model(name: str, table: Table, settings: Any, run: Run, **given: Any) ->
     """The model, and the family's records of the fit. `given` goes to the family's `fit`."""
     family = FAMILIES[name]
     fit = family.part("fit")(table, settings, run, **given)
+    used = table.row_weights > 0
     provenance = {
         "seed": run.seed,
+        "rows": round(independent_rows(table.schema, table.values[used], table.row_weights[used]), 3),
+        "table_sha256": table_digest(table.values),
         **fit.provenance,
         "settings": plain_values(family.part("settings"), settings),
     }
