@@ -40,7 +40,7 @@ class Blend(ValidatingEstimator):
     device : {"auto", "cpu", "cuda"}, default="auto"
         Where EM runs. The fitted model is applied on the CPU.
     random_state : int or RandomState, optional
-        An integer gives the model that `drsl fit model=blend` gives with that `seed`.
+        An integer gives the model that `drsl fit` gives with that `seed`.
 
     Attributes
     ----------

@@ -82,7 +82,7 @@ class MixMG(_GaussianEstimator):
         EM iterations before the game.
     device : {"auto", "cpu", "cuda"}, default="auto"
     random_state : int or RandomState, optional
-        An integer gives the model that `drsl fit` gives with that `seed`.
+        An integer gives the model that `drsl fit model=mixmg` gives with that `seed`.
 
     Attributes
     ----------
@@ -165,7 +165,7 @@ class NNGBN(_GaussianEstimator):
         A cap on the width of the network's last block.
     device : {"auto", "cpu", "cuda"}, default="auto"
     random_state : int or RandomState, optional
-        An integer gives the model that `drsl fit` gives with that `seed`.
+        An integer gives the model that `drsl fit model=nngbn` gives with that `seed`.
 
     Examples
     --------

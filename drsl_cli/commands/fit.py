@@ -9,7 +9,7 @@ from dataclasses import fields
 from pathlib import Path
 from typing import Any
 
-from drsl_cli.commands.composing.config import compose, hydra_session, job_values
+from drsl_cli.commands.composing.config import compose, hydra_session, job_values, refuse_foreign_settings
 from drsl_cli.commands.composing.names import typed_names
 from drsl_cli.commands.composing.overrides import key_of, quote
 from drsl_cli.commands.run import add_config_arguments, print_configs, typed_overrides
@@ -22,17 +22,21 @@ log = logging.getLogger(__name__)
 
 EXAMPLES = """\
 examples:
-  drsl fit table.csv --out fitted                    a robust Gaussian mixture, in fitted/model
-  drsl fit table.csv --out fitted model=blend        numbers, labels and gaps together
-  drsl fit table.xlsx --out fitted model=nngbn
+  drsl fit table.csv --out fitted                    Blend, for numbers, labels and gaps, in fitted/model
+  drsl fit table.xlsx --out fitted model=mixmg       a robust Gaussian mixture of the measurements
+  drsl fit table.csv --out fitted model=nngbn        a neural density of the measurements
   drsl fit survey.csv --out graph model=skeleton     a network, in graph/edges.csv
   drsl fit table.csv --out fitted dataset.missing=[-200] 'dataset.exclude=[id,date]'
   drsl fit table.csv --out fitted --cfg job          every setting
 
 how the file is read (found from the file unless set):
   dataset.separator  dataset.decimal  dataset.encoding  dataset.header  dataset.sheet
-  dataset.missing    dataset.columns  dataset.exclude   dataset.kinds   dataset.bins   dataset.blanks
+  dataset.missing    dataset.columns  dataset.exclude   dataset.kinds
+  dataset.bins and dataset.blanks, for model=skeleton
 """
+
+DEFAULT_MODEL = "blend"
+"""It takes every kind of column and every row. The default of `drsl run` is the paper's MixMG."""
 
 _FIXED_KEYS = ("dataset", "dataset.path", "hydra.run.dir", "hydra.sweep.dir", "experiment")
 _MAIN_OUTPUTS = {
@@ -59,10 +63,13 @@ def run(arguments: argparse.Namespace) -> int:
     with hydra_session() as loader:
         overrides = ["dataset=file", f"dataset.path={quote(str(file))}", f"hydra.run.dir={quote(str(out))}"]
         overrides += _own_overrides(arguments)
+        if "model" not in map(key_of, overrides):
+            overrides.insert(0, f"model={DEFAULT_MODEL}")
         model = compose([line for line in overrides if key_of(line) in ("model", "hydra.searchpath")])
         if (name := model.hydra.runtime.choices.model) in loader.get_group_options("fit"):
             overrides.insert(0, f"fit={name}")
         config = compose(overrides)
+        refuse_foreign_settings(config, overrides)
         if arguments.cfg:
             print_configs([config], arguments.cfg)
             return 0

@@ -15,7 +15,7 @@ from drsl_cli.threads import shorten_waits
 
 COMMANDS = {
     "run": "train and test a model, or sweep over settings",
-    "fit": "fit a model or a network to a table of your own",
+    "fit": "fit Blend, another model or a network to a table of your own",
     "score": "give each row of a table its log-likelihood",
     "impute": "fill the missing cells of a table",
     "sample": "draw rows from a fitted model",

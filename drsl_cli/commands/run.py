@@ -10,7 +10,7 @@ from hydra.core.override_parser.overrides_parser import OverridesParser
 from hydra.types import RunMode
 from omegaconf import DictConfig, OmegaConf
 
-from drsl_cli.commands.composing.config import compose, hydra_session, job_values
+from drsl_cli.commands.composing.config import compose, hydra_session, job_values, refuse_foreign_settings
 from drsl_cli.commands.composing.overrides import combinations, key_of, protect, quote
 from drsl_cli.errors import UserError
 from drsl_cli.jobs.imports import lasting_imports
@@ -56,6 +56,9 @@ def run(arguments: argparse.Namespace) -> int:
                 "A setting has several values", "Add -m to sweep over them, or write a list as [a,b]"
             )
         configs = _sweep_configs(typed, first) if is_sweep else {typed[0]: first}
+        # A sweep over several models may give a recipe to those that have one.
+        if len({config.hydra.runtime.choices.model for config in configs.values()}) == 1:
+            refuse_foreign_settings(first, typed[0])
         if arguments.cfg:
             print_configs(list(configs.values()), arguments.cfg)
             return 0

@@ -14,6 +14,8 @@ from drsl_cli.jobs import skeleton_files
 from drsl_cli.jobs.job import plan_job
 from tests.jobs.driver import TOY, rows
 
+SMALL_MIXTURE = ("model=mixmg", "model.components=[1]")
+
 
 @pytest.fixture
 def table(tmp_path, monkeypatch):
@@ -39,6 +41,32 @@ def test_a_density_gets_the_robust_preset_which_overrides_can_change(table, caps
     assert preset.dataset.path == table
 
 
+def test_the_default_is_blend_on_every_row(table, capsys):
+    settings = settings_of(capsys, table)
+    assert (settings.model.name, settings.test_fraction) == ("blend", 0)
+
+
+@pytest.mark.parametrize(
+    ("words", "owners"),
+    [
+        ("fit guard=0.05", "model=mixmg and model=nngbn"),
+        ("fit recipe=paper", "model=mixmg and model=nngbn and model=skeleton"),
+        ("fit +prior.tiers=[a,b]", "model=skeleton"),
+        ("fit model=skeleton model.iterations=3", "model=blend"),
+        ("run recipe.steps=5", "model=skeleton"),
+        ("run model=nngbn dataset.blanks=drop", "model=skeleton"),
+    ],
+)
+def test_another_model_s_setting_is_refused_by_that_model_s_name(table, capsys, words, owners):
+    command, *settings = words.split()
+    assert main([command, *([str(table), "--out", "out"] if command == "fit" else []), *settings]) == 2
+    assert f"which belongs to {owners}. Set " in capsys.readouterr().err
+
+
+def test_blend_may_share_a_sweep_with_a_model_that_has_a_recipe():
+    assert main(["run", "-m", "model=blend,mixmg", "recipe=minimax", "--cfg", "job"]) == 0
+
+
 def test_every_model_has_a_preset():
     assert options("fit") == options("model")
 
@@ -49,7 +77,7 @@ def test_a_model_without_a_preset_runs_with_its_defaults(table, tmp_path):
 
 
 def test_the_commands_that_fit_suggests_work(table, tmp_path, capsys):
-    assert main(["fit", table.name, "rounds=2", "--out", "my fit", "model.components=[1,2]"]) == 0
+    assert main(["fit", table.name, "rounds=2", "--out", "my fit", *SMALL_MIXTURE]) == 0
 
     notes = capsys.readouterr().err.splitlines()
     assert "  my fit/weights.csv: the adversary's weight for each training row" in notes
@@ -73,7 +101,7 @@ def test_the_suggestions_read_the_file_as_the_fit_did(tmp_path, monkeypatch, cap
         "missing=???",
         "exclude=[it's ${seed}]",
     ]
-    words = ["rounds=1", "model.components=[1]", *(f"dataset.{setting}" for setting in reading)]
+    words = ["rounds=1", *SMALL_MIXTURE, *(f"dataset.{setting}" for setting in reading)]
     assert main(["fit", "filled.csv", "--out=-fit", *words]) == 0
 
     notes = capsys.readouterr().err.splitlines()
@@ -118,7 +146,7 @@ def test_mistakes_are_refused_in_one_line(table, tmp_path, capsys, words, messag
 
 
 def test_the_table_names_its_units_and_shows_the_worst_case(table, tmp_path, capsys):
-    assert main(["fit", str(table), "--out", "out", "rounds=2", "model.components=[1]"]) == 0
+    assert main(["fit", str(table), "--out", "out", "rounds=2", *SMALL_MIXTURE]) == 0
 
     printed = capsys.readouterr()
     assert "(standardised units)" in printed.out
@@ -144,7 +172,5 @@ def test_the_summary_names_a_wild_cell_that_a_blend_has_put_up_with(tmp_path, ca
     for wild in (False, True):
         values[6, 1] *= 1000**wild
         np.savetxt(tmp_path / "rows.csv", values, "%g", ",", header="in,out", comments="")
-        assert (
-            main(["fit", str(tmp_path / "rows.csv"), "--out", str(tmp_path / str(wild)), "model=blend"]) == 0
-        )
+        assert main(["fit", str(tmp_path / "rows.csv"), "--out", str(tmp_path / str(wild))]) == 0
         assert (f"The worst is row 7, with '{values[6, 1]:g}' in 'out'" in capsys.readouterr().err) == wild

@@ -13,7 +13,7 @@ from tests.tables.samples import measurements, save
 
 FRAME = measurements(80)
 QUICK = {
-    "mixmg": ["rounds=2", "model.components=[2,6]", "model.mle_iterations=5"],
+    "mixmg": ["model=mixmg", "rounds=2", "model.components=[2,6]", "model.mle_iterations=5"],
     "nngbn": ["model=nngbn", "rounds=2", "model.starts=1", "model.start_epochs=1", "model.warm_up_epochs=1"],
 }
 

@@ -17,7 +17,7 @@ from drsl_cli.models.folder import load_model
 from tests.jobs import toy
 from tests.jobs.driver import job_folder, record, rows, run_toy, sweep_toy
 
-QUICK = ("rounds=1", "model.components=[1]", "guard=null")
+QUICK = ("model=mixmg", "rounds=1", "model.components=[1]", "guard=null")
 
 
 def contents(folder):

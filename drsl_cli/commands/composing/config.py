@@ -22,6 +22,8 @@ from drsl_cli.results import flatten
 _LAUNCHER_EXTRAS = {"joblib": "joblib", "submitit_local": "slurm", "submitit_slurm": "slurm"}
 _NOT_SETTINGS = ("hydra", "experiment")
 """Blocks that steer the command, and that no job sees."""
+_NETWORK_READING = ("dataset.bins", "dataset.blanks")
+"""Settings of dataset=file that only model=skeleton uses."""
 
 
 @contextmanager
@@ -102,9 +104,43 @@ def _unknown_key(key: str, overrides: Sequence[str]) -> UserError:
     similar = [name for name in known if name.endswith(f".{key}") and not name.startswith("hydra.")]
     similar += difflib.get_close_matches(key, known, n=1, cutoff=0.75)
     choices = config.hydra.runtime.choices
+    if foreign := _of_other_models(key, choices.model, overrides):
+        return foreign
     return UserError(
         f"There is no setting '{key}' for model={choices.model} dataset={choices.dataset}",
         f"The nearest is '{similar[0]}'" if similar else "Remove it; '--cfg job' lists the settings",
+    )
+
+
+def refuse_foreign_settings(config: DictConfig, overrides: Sequence[str]) -> None:
+    """Hydra gives any model a recipe, or a key with a plus sign. A user's own model may take either."""
+    if not str(OmegaConf.select(config, "model.job")).startswith("drsl_cli."):
+        return
+    keys = [key_of(line) for line in overrides if line.startswith("+") and "hydra" not in key_of(line)]
+    if list(config.get("recipe") or ()) == ["name"]:  # The model has no file in that recipe's folder.
+        keys.append("recipe")
+    for key in keys:
+        if foreign := _of_other_models(key, config.hydra.runtime.choices.model, overrides):
+            raise foreign
+
+
+def _of_other_models(key: str, chosen: str, overrides: Sequence[str]) -> UserError | None:
+    """The refusal of a setting that the chosen model lacks, if other models have it."""
+    search = [line for line in overrides if key_of(line) == "hydra.searchpath"]
+
+    def has_it(model: str) -> bool:
+        if key in _NETWORK_READING:
+            return model == "skeleton"
+        config = hydra.compose("config", [*search, f"model={model}"])
+        names = flatten(cast(dict[str, Any], OmegaConf.to_container(config)))
+        return any(f"{name}.".startswith(f"{key}.") for name in names if not name.startswith("dataset."))
+
+    models = GlobalHydra.instance().config_loader().get_group_options("model")
+    if has_it(chosen) or not (owners := [f"model={model}" for model in models if has_it(model)]):
+        return None
+    return UserError(
+        f"model={chosen} has no setting '{key}', which belongs to {' and '.join(owners)}",
+        f"Set {' or '.join(owners)}, or remove it",
     )
 
 
