@@ -1,4 +1,4 @@
-"""Hashes of rows, which are the same on every machine and in every release, since saved models rely on them."""
+"""Hashes of rows. Saved models rely on them, so they are the same on any machine and in any release."""
 
 import hashlib
 
