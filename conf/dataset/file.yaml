@@ -20,5 +20,5 @@ day_first: null  # in the dates of validation.time, whether 01/02/2024 is in Feb
 kinds: null  # number, count or label, by column: {zip:label,age:number}
 
 # For a network.
-bins: null  # a number, auto, or cuts as [18,65]; by column as {age:[18,65],pay:4}. null cuts at the median
+bins: null  # a number, or cuts as [18,65]; by column as {age:[18,65],pay:4}. null is auto, and 2 cuts at the median
 blanks: gap  # gap, state (a blank is an answer) or drop (leave its row out)

@@ -83,7 +83,7 @@ def read_like(
     if options.missing is None:
         options = replace(options, missing=schema.missing)
     required = [name for name in schema.names if name not in optional]
-    source = open_source(path, options, required, schema.decimal)
+    source = open_source(path, options, required, schema.decimal, schema.encoding)
     if set(source.decimals) == {schema.decimal}:
         options = replace(options, decimal=schema.decimal)
     if not any(source.header):

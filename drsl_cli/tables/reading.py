@@ -9,7 +9,7 @@ from typing import TypeVar
 import numpy as np
 
 from drsl_cli.errors import UserError
-from drsl_cli.tables.bins import FEW_VALUES, Bins, binned
+from drsl_cli.tables.bins import Bins, binned
 from drsl_cli.tables.choice.notes import point_out_odd_states, point_out_ties
 from drsl_cli.tables.choice.rules import DISCRETE_VALUES, Wants
 from drsl_cli.tables.choice.selection import check_width, choose
@@ -21,7 +21,7 @@ from drsl_cli.tables.files.roles import groups_of, times_of
 from drsl_cli.tables.files.source import Cells, Source
 from drsl_cli.tables.limits import MAX_CONTINUOUS, MAX_VARIABLES
 from drsl_cli.tables.schema import MISSING_STATE, Kind, Schema
-from drsl_cli.tables.spelling import is_number, listing, plain_numbers, quoted
+from drsl_cli.tables.spelling import listing, plain_numbers, quoted
 from drsl_cli.tables.table import Origin, Table
 
 logger = logging.getLogger(__name__)
@@ -44,7 +44,7 @@ def read_table(
     """
     if wants != "labels" and (options.bins is not None or options.blanks != "gap"):
         setting = "dataset.blanks" if options.bins is None else "dataset.bins"
-        raise UserError(f"{setting} is only for a network", "Remove it, or set model=skeleton")
+        raise UserError(f"{setting} is a setting of model=skeleton", "Remove it, or set model=skeleton")
     source = open_source(path, options)
     kinds: dict[str, Kind] = _by_name(options.kinds or {}, source)
     bins: Bins = _by_name(options.bins, source) if isinstance(options.bins, Mapping) else options.bins
@@ -98,7 +98,7 @@ def _whole_table(
         fields.append(field)
     typing.point_out_gaps()
     origin = Origin(source.file, np.arange(1, len(lines) + 1), lines, left_out, skipped)
-    schema = Schema(tuple(fields), options.missing or (), names, options.decimal)
+    schema = Schema(tuple(fields), options.missing or (), names, options.decimal, options.encoding)
     return Table(schema, values, None, groups, times, origin)
 
 
@@ -129,29 +129,9 @@ def _with_bins(table: Table, bins: Bins, spare: list[str]) -> Table:
         else None
     )
     table = binned(table, bins if rules is None else rules, spare=spare)
-    by_default = bins is None or rules is not None
-    hint = False
     for field in table.schema.fields:
-        is_default = by_default and field.name not in (rules or ()) and field.name not in spare
-        if field.kind == "bins" and is_default:
-            logger.warning(
-                "Column %s has too many numbers to be states, so it is cut at its median: %s",
-                quoted(field.name),
-                listing(field.states),
-            )
-        elif field.kind == "bins":
+        if field.kind == "bins":
             logger.info("Cut %s into %s", quoted(field.name), listing(field.states))
-        elif is_default and len(field.states) > FEW_VALUES and all(map(is_number, field.states)):
-            logger.warning(
-                "Column %s has %d different numbers, and each is a state",
-                quoted(field.name),
-                len(field.states),
-            )
-        else:
-            continue
-        hint |= is_default
-    if hint:
-        logger.info("A few bins for each such column often give a better network: try dataset.bins=auto")
     return table
 
 

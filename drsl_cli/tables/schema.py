@@ -41,6 +41,8 @@ class Schema:
     """Every column of the file, used or not. A later file with no header is matched by these."""
     decimal: Literal[".", ","] | None = None
     """The decimal mark that the user named. It holds again for a later file that leaves its own in doubt."""
+    encoding: str | None = None
+    """The encoding that the user named. It holds again for a later file that is not Unicode."""
 
     @property
     def names(self) -> tuple[str, ...]:

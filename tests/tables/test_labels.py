@@ -50,7 +50,6 @@ def test_names_and_states_with_commas_and_quotes(tmp_path, separator):
     [
         ("same", "constant"),
         ([f"person {row}" for row in range(ROWS)], "a different value in each row"),
-        ([row**2 for row in range(ROWS)], "a different value in each row"),
         ([f"person {row % 50}" for row in range(ROWS)], "a different value in most rows"),
         (range(ROWS), "an identifier"),
         (pd.date_range("2024-01-01", periods=ROWS), "dates"),
@@ -107,7 +106,7 @@ def test_a_continuous_column_is_cut_at_its_median(tmp_path, notes):
     cut = np.sort(weight)[ROWS // 2 - 1]
     data = discrete(tmp_path, FRAME.assign(weight=weight))
     assert labels(data)["weight"] == [f"<={cut}" if value <= cut else f">{cut}" for value in weight]
-    assert "cut at its median" in notes.text
+    assert "Cut 'weight' into" in notes.text
 
 
 def test_the_limit_on_states(tmp_path):

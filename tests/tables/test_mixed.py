@@ -80,7 +80,7 @@ def test_a_column_s_kind_can_be_set(tmp_path):
         ({"kinds": {"height": "count"}}, "on line 2 .* is no count"),
         ({"kinds": {"town": "number"}}, "is not a number"),
         ({"kinds": {"weight": "number"}}, "no column 'weight'"),
-        ({"bins": 3}, "only for a network"),
+        ({"bins": 3}, "a setting of model=skeleton"),
     ],
 )
 def test_a_setting_that_does_not_suit_the_file_is_refused(tmp_path, options, message):

@@ -81,11 +81,7 @@ def _of_numbers(name: str, numbers: np.ndarray, wants: Wants) -> str | None:
     few = len(distinct) == 2 or (len(distinct) <= DISCRETE_VALUES and is_whole(distinct))
     if few and len(numbers) >= DISCRETE_REPEATS * len(distinct):
         return "discrete" if wants == "numbers" else None
-    if reason := bookkeeping_reason(name, numbers, distinct):
-        return reason
-    if wants == "labels" and len(distinct) == len(numbers) and is_whole(distinct):
-        return "a different value in each row"
-    return None
+    return bookkeeping_reason(name, numbers, distinct)
 
 
 def _of_labels(field: Field, codes: np.ndarray, wants: Wants) -> str | None:
