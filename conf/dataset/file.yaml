@@ -10,6 +10,7 @@ decimal: null  # point or comma
 encoding: null
 header: null  # the header's line, from 1, or none
 missing: null  # markers of a missing cell, beside the usual ones
+keep_markers: null  # true: numbers such as -999 are values, not marks of a missing cell
 columns: null
 exclude: null
 sheet: null

@@ -6,15 +6,13 @@ from drsl_cli.commands.applying import (
     add_evidence_argument,
     add_model_arguments,
     open_model,
+    output,
     read_evidence,
     read_settings,
-    write_rows,
 )
 from drsl_cli.commands.terminal import progress_bars
 from drsl_cli.errors import UserError
 from drsl_cli.tables.limits import MAX_CELLS
-
-_BLOCK_ROWS = 4096
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -26,7 +24,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(arguments: argparse.Namespace) -> int:
     # Late, so that --help waits for no numpy.
     from drsl_cli.models.questions.evidence import sample_given
-    from drsl_cli.tables.spelling import cell_texts
+    from drsl_cli.tables.files.writing import write_values
 
     if arguments.rows < 1:
         raise UserError(f"-n {arguments.rows} asks for no rows", "Give a number from 1")
@@ -39,7 +37,6 @@ def run(arguments: argparse.Namespace) -> int:
         )
     with progress_bars() as progress:
         draws = sample_given(model, arguments.rows, read_evidence(arguments, model), settings.seed, progress)
-    blocks = (draws[start : start + _BLOCK_ROWS].T for start in range(0, len(draws), _BLOCK_ROWS))
-    rows = (row for block in blocks for row in zip(*map(cell_texts, model.schema.fields, block), strict=True))
-    write_rows(arguments.out, model.schema.names, rows)
+    with output(arguments.out) as stream:
+        write_values(stream, model.schema.fields, draws)
     return 0

@@ -11,15 +11,17 @@ import numpy as np
 
 from drsl_cli.errors import UserError
 from drsl_cli.tables.bins import is_far
-from drsl_cli.tables.choice.notes import point_out_markers
+from drsl_cli.tables.files.amounts import amounts_like
 from drsl_cli.tables.files.columns import Column, Labels
 from drsl_cli.tables.files.formats import open_source
 from drsl_cli.tables.files.gathering import read_columns
 from drsl_cli.tables.files.options import ReadOptions
 from drsl_cli.tables.files.source import Source
-from drsl_cli.tables.files.writing import Notation, as_written, write_filled
+from drsl_cli.tables.files.writing import Style, as_written, write_filled
 from drsl_cli.tables.limits import LARGEST
-from drsl_cli.tables.schema import MISSING_STATE, Field, Schema
+from drsl_cli.tables.markers import blank_markers, find_markers
+from drsl_cli.tables.notation import written, written_numeral
+from drsl_cli.tables.schema import MISSING_STATE, Field, Notation, Schema
 from drsl_cli.tables.spelling import (
     DITTO_MARKS,
     USUAL_MARKERS,
@@ -45,8 +47,10 @@ class Matched:
     source: Source
     positions: list[int | None]
     """Where each of the schema's columns is in the file."""
-    notations: dict[int, Notation]
+    styles: dict[int, Style]
     """By those positions."""
+    misspelt: np.ndarray
+    """A mask of the values that are unknown because their cell is a misspelt number, such as 1x5."""
 
     def texts(self, name: str) -> list[str]:
         """Any column's cells, as written."""
@@ -61,8 +65,8 @@ class Matched:
         present = [position is not None for position in self.positions]
         stacked = filled.ndim == 3
         draws = (own if all(present) else own[:, present] for own in (filled if stacked else [filled]))
-        gaps = np.isnan(self.table.values)[:, present]
-        write_filled(stream, self.source, self.notations, gaps, draws, stacked=stacked)
+        gaps = (np.isnan(self.table.values) & ~self.misspelt)[:, present]
+        write_filled(stream, self.source, self.styles, gaps, draws, stacked=stacked)
 
 
 def read_like(
@@ -72,20 +76,20 @@ def read_like(
     *,
     unseen_labels: bool = False,
     optional: Sequence[str] = (),
+    new_markers: bool = True,
 ) -> Matched:
     """Every data row of the file, in the schema's columns, with NaN for a gap.
 
     A label that is no state is UNSEEN if `unseen_labels`, and is otherwise refused. So is a number far
     beyond its column's bins, which otherwise goes into the nearest.
     A column in `optional` may be absent, and is then all gaps. It may always hold such labels.
-    The schema's markers of a missing cell hold, unless the options give others.
+    The schema's markers of a missing cell hold, unless the options give others. With `new_markers`, so does
+    a number such as -999 that the fit never saw.
     """
     if options.missing is None:
         options = replace(options, missing=schema.missing)
     required = [name for name in schema.names if name not in optional]
     source = open_source(path, options, required, schema.decimal, schema.encoding)
-    if set(source.decimals) == {schema.decimal}:
-        options = replace(options, decimal=schema.decimal)
     if not any(source.header):
         source = _named_by_position(source, schema, optional)
     found = source.locate(schema.names)
@@ -100,24 +104,46 @@ def read_like(
     if extra := [name for position, name in enumerate(source.names) if position not in found]:
         logger.info("The model does not use %s", listing(extra))
     states = [state for field in schema.fields for state in field.states]
-    columns, skipped = read_columns(source, list(present.values()), options, states)
+    columns, skipped = read_columns(source, list(present.values()), options, states, schema.decimal)
+    fields = [schema.fields[j] for j in present]
+    columns = list(map(amounts_like, columns, fields))
+    if not options.keep_markers:
+        _blank_markers(columns, fields, new_markers)
     lines, usual = columns[0].lines, options.decimal or _usual_mark(source, columns)
-    values, notations = np.full((len(lines), len(found)), np.nan), {}
-    for (j, position), column in zip(present.items(), columns, strict=True):
-        field = schema.fields[j]
-        notation = Notation(column.decimal if _shows_mark(column) else usual, column.grouping)
+    values, styles = np.full((len(lines), len(found)), np.nan), {}
+    misspelt = np.zeros(values.shape, bool)
+    for (j, position), column, field in zip(present.items(), columns, fields, strict=True):
+        notation = _notation(column, field, usual)
         if field.has_states:
-            values[:, j], notation = _codes(column, field, notation, unseen_labels or field.name in optional)
+            values[:, j], texts = _codes(column, field, notation, unseen_labels or field.name in optional)
         else:
-            values[:, j] = _numbers(column)
-        notations[position] = notation
-    point_out_markers(
-        {c.name: c.numbers for j, c in zip(present, columns, strict=True) if schema.fields[j].kind != "label"}
-    )
+            values[:, j], texts = _numbers(column), []
+        styles[position] = Style(notation, texts)
+        if column.misspelt is not None:
+            misspelt[:, j] = column.misspelt
     origin = Origin(source.file, np.arange(1, len(lines) + 1), lines, left_out_rows=skipped)
-    return Matched(
-        Table(schema, values, origin=origin), source.without(skipped.get("totals", ())), found, notations
-    )
+    source = source.without(skipped.get("totals", ()))
+    return Matched(Table(schema, values, origin=origin), source, found, styles, misspelt)
+
+
+def _blank_markers(columns: Sequence[Column], fields: Sequence[Field], new_markers: bool) -> None:
+    numbers = {field.name: column.numbers for column, field in zip(columns, fields, strict=True)}
+    spans = {field.name: span for field in fields if (span := field.seen or field.limits)}
+    found = find_markers({name: numbers[name] for name in spans}) if new_markers else {}
+    markers = {field.name: field.markers for field in fields}
+    for name, own in found.items():
+        low, high = spans[name]
+        markers[name] += tuple(code for code in own if not low <= code <= high)
+    blank_markers(numbers, markers)
+
+
+def _notation(column: Column, field: Field, usual_mark: str) -> Notation:
+    """The file's own, or the model's where the file has no number to show one."""
+    if column.notation:
+        return column.notation._replace(places=field.notation.places if field.notation else 0)
+    if field.notation and np.isnan(column.numbers).all():
+        return field.notation
+    return Notation(column.decimal if column.shows_mark else usual_mark, column.grouping)
 
 
 def _named_by_position(source: Source, schema: Schema, optional: Sequence[str]) -> Source:
@@ -140,13 +166,9 @@ def _named_by_position(source: Source, schema: Schema, optional: Sequence[str]) 
     )
 
 
-def _shows_mark(column: Column) -> bool:
-    return column.grouping in (".", ",") or bool((column.numbers > np.floor(column.numbers)).any())
-
-
 def _usual_mark(source: Source, columns: list[Column]) -> str:
     """For a column of whole numbers. Between commas, a column that no model uses is too weak a witness."""
-    marks = [column.decimal for column in columns if source.separator != "," or _shows_mark(column)]
+    marks = [column.decimal for column in columns if source.separator != "," or column.shows_mark]
     return max(".,", key=marks.count)
 
 
@@ -163,7 +185,8 @@ def _numbers(column: Column) -> np.ndarray:
 
 def _codes(
     column: Column, field: Field, notation: Notation, unseen_labels: bool
-) -> tuple[np.ndarray, Notation]:
+) -> tuple[np.ndarray, list[str]]:
+    """The code of each cell, and how a fill writes each state."""
     cuts = field.cuts or cuts_of(field.states)
     numeric = ~np.isnan(column.numbers) & bool(cuts)
     labels = (column.take(~numeric) if cuts else column).labels()
@@ -172,11 +195,16 @@ def _codes(
     values[~numeric] = np.array([*codes, math.nan])[labels.codes]
 
     # A fill is spelled as the file spells that state most often, and a bin as a number unless none is.
-    texts = list(map(notation.numeral, cell_texts(field, np.arange(len(field.states)))))
-    if numeric.any() and not field.typical:
+    texts = [written_numeral(text, notation) for text in cell_texts(field, np.arange(len(field.states)))]
+    if field.notation and (numeric.any() or not cuts):
+        texts = [
+            written(float(t), notation) if is_number(t) else t
+            for t in cell_texts(field, np.arange(len(texts)))
+        ]
+    elif numeric.any() and not field.typical:
         for code in np.unique(values[numeric]).astype(int):
             inside = np.quantile(column.numbers[numeric & (values == code)], 0.5, method="lower")
-            texts[code] = notation.numeral(number_text(inside))
+            texts[code] = written(inside, notation)
     elif not numeric.any():
         if cuts and any(code >= 0 for code in codes):
             texts = ["" if state == MISSING_STATE else state for state in field.states]
@@ -185,7 +213,7 @@ def _codes(
                 texts[int(codes[label])] = labels.written[label]
     if unseen_labels:
         values[is_far(field, column.numbers)] = UNSEEN
-    return values, replace(notation, states=texts)
+    return values, texts
 
 
 def _find_states(
@@ -198,25 +226,25 @@ def _find_states(
     )
     codes: list[float] = []
     respelled, unseen = {}, []
-    for position, (text, written) in enumerate(zip(labels.texts, labels.written, strict=True)):
+    for position, (text, cell) in enumerate(zip(labels.texts, labels.written, strict=True)):
         # 1,3 may be a list of answers that this file alone would take for a number.
-        code = exact[written] if written in exact and "," in written else find(text)
+        code = exact[cell] if cell in exact and "," in cell else find(text)
         if code is not None:
             codes.append(code)
-            if written not in exact and is_number(text) and is_respelled(text, field.states[code]):
-                respelled[written] = field.states[code]
+            if cell not in exact and is_number(text) and is_respelled(text, field.states[code]):
+                respelled[cell] = field.states[code]
         elif text.casefold() in USUAL_MARKERS:
             codes.append(math.nan)
         elif unseen_labels and text not in DITTO_MARKS:
             codes.append(UNSEEN)
-            unseen.append(written)
+            unseen.append(cell)
         else:
             place = column.place(rows[np.argmax(labels.codes == position)])
             if text in DITTO_MARKS:
                 raise ditto_error(f"{place},", text)
             raise UserError(
-                f"{quoted(written)} {place}, is none of the model's states ({listing(field.states)})",
-                f"Correct it, or treat it as missing with {list_setting('missing', written)}",
+                f"{quoted(cell)} {place}, is none of the model's states ({listing(field.states)})",
+                f"Correct it, or treat it as missing with {list_setting('missing', cell)}",
             )
     if respelled:
         logger.warning(

@@ -4,7 +4,7 @@ import logging
 from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
-from typing import TypeVar
+from typing import Literal, TypeVar
 
 import numpy as np
 
@@ -13,13 +13,15 @@ from drsl_cli.tables.bins import Bins, binned
 from drsl_cli.tables.choice.notes import point_out_odd_states, point_out_ties
 from drsl_cli.tables.choice.rules import DISCRETE_VALUES, Wants
 from drsl_cli.tables.choice.selection import check_width, choose
+from drsl_cli.tables.files.columns import Column
 from drsl_cli.tables.files.formats import open_source
 from drsl_cli.tables.files.gathering import read_columns
-from drsl_cli.tables.files.kinds import Typing
+from drsl_cli.tables.files.kinds import Typing, with_amounts
 from drsl_cli.tables.files.options import ReadOptions
 from drsl_cli.tables.files.roles import groups_of, times_of
 from drsl_cli.tables.files.source import Cells, Source
 from drsl_cli.tables.limits import MAX_CONTINUOUS, MAX_VARIABLES
+from drsl_cli.tables.markers import blank_markers, find_markers
 from drsl_cli.tables.schema import MISSING_STATE, Kind, Schema
 from drsl_cli.tables.spelling import listing, plain_numbers, quoted
 from drsl_cli.tables.table import Origin, Table
@@ -90,16 +92,32 @@ def _whole_table(
         groups_of(by_role["group"], names, keep_case=bool(options.keep_case)) if "group" in places else None
     )
     times = times_of(by_role["time"], options.day_first) if "time" in places else None
+    for place, column in enumerate(columns):
+        columns[place] = with_amounts(column, kinds.get(column.name), names)
+    numeric = {c.name: c.numbers for c in columns if c.is_numeric() and kinds.get(c.name) != "label"}
+    markers = {} if options.keep_markers else find_markers(numeric)
+    blank_markers(numeric, markers)
+    del numeric
+    decimal = options.decimal or _telling_mark(source, columns)
     lines, typing = columns[0].lines, Typing(columns, wants, names)
     fields, values = [], np.empty((len(lines), len(columns)), order="F")
     for target in values.T:
         column = columns.pop(0)  # Each is freed as its copy is made.
         field, target[:] = typing.field(column, kinds.get(column.name), named=bool(options.columns))
-        fields.append(field)
+        fields.append(replace(field, markers=markers.get(field.name, ())))
     typing.point_out_gaps()
     origin = Origin(source.file, np.arange(1, len(lines) + 1), lines, left_out, skipped)
-    schema = Schema(tuple(fields), options.missing or (), names, options.decimal, options.encoding)
+    schema = Schema(tuple(fields), options.missing or (), names, decimal, options.encoding)
     return Table(schema, values, None, groups, times, origin)
+
+
+def _telling_mark(source: Source, columns: list[Column]) -> Literal[".", ","] | None:
+    """The mark of a file that could have left it in doubt: one with semicolons, or with grouped thousands."""
+    marks = {column.decimal for column in columns if column.shows_mark}
+    is_grouped = any((column.notation or column).grouping in (".", ",") for column in columns)
+    if len(marks) == 1 and (is_grouped or source.separator == ";"):
+        return "," if "," in marks else "."
+    return None
 
 
 def _check_chosen(source: Source, positions: list[int], wants: Wants) -> None:
@@ -128,11 +146,13 @@ def _with_bins(table: Table, bins: Bins, spare: list[str]) -> Table:
         if isinstance(bins, Mapping)
         else None
     )
-    table = binned(table, bins if rules is None else rules, spare=spare)
-    for field in table.schema.fields:
+    cut = binned(table, bins if rules is None else rules, spare=spare)
+    pairs = zip(cut.schema.fields, table.schema.fields, strict=True)
+    fields = tuple(replace(new, notation=old.notation, markers=old.markers) for new, old in pairs)
+    for field in fields:
         if field.kind == "bins":
             logger.info("Cut %s into %s", quoted(field.name), listing(field.states))
-    return table
+    return replace(cut, schema=replace(cut.schema, fields=fields))
 
 
 def with_blank_states(table: Table) -> Table:

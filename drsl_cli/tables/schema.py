@@ -1,13 +1,28 @@
 """What a table's columns are. A fitted model keeps its table's schema, and reads later tables by it."""
 
 from dataclasses import dataclass
-from typing import Literal
+from typing import Literal, NamedTuple
 
 Kind = Literal["number", "count", "label", "bins"]
 """A count is a whole number. Bins are numbers that a model sees as labels."""
 
 MISSING_STATE = "(missing)"
 """The state of a blank cell, in a column whose blanks are an answer."""
+
+
+class Notation(NamedTuple):
+    """How a column writes its numbers."""
+
+    decimal: str = "."
+    grouping: str = ""
+    """What separates the thousands, if anything does."""
+    prefix: str = ""
+    suffix: str = ""
+    """With the prefix, a currency sign or a unit, and the space between it and the digits."""
+    brackets: bool = False
+    """Whether -5 is written (5)."""
+    places: int = 0
+    """The decimal places, if every number has that many."""
 
 
 @dataclass(frozen=True)
@@ -26,6 +41,14 @@ class Field:
     """For bins: a number beyond these is like none of the training rows, whatever bin it falls into."""
     seen: tuple[float, float] | None = None
     """For numbers and counts, in a fitted model: the least and the greatest in its training rows."""
+    notation: Notation | None = None
+    """For numbers that the fitted file wrote with a unit or in brackets."""
+    markers: tuple[float, ...] = ()
+    """Numbers such as -999 that the fit recognised as marks of a missing cell."""
+
+    def __post_init__(self) -> None:
+        if self.notation:  # A saved model gives a plain tuple.
+            object.__setattr__(self, "notation", Notation(*self.notation))
 
     @property
     def has_states(self) -> bool:
@@ -40,7 +63,7 @@ class Schema:
     file_columns: tuple[str, ...] = ()
     """Every column of the file, used or not. A later file with no header is matched by these."""
     decimal: Literal[".", ","] | None = None
-    """The decimal mark that the user named. It holds again for a later file that leaves its own in doubt."""
+    """The fitted file's decimal mark, if it mattered. It settles a doubt in a later file."""
     encoding: str | None = None
     """The encoding that the user named. It holds again for a later file that is not Unicode."""
 

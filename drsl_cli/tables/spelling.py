@@ -11,9 +11,9 @@ from pydantic_core import SchemaValidator, core_schema
 from drsl_cli.errors import UserError
 from drsl_cli.tables.schema import MISSING_STATE, Field
 
-USUAL_MARKERS = frozenset(
-    {"", "na", "n/a", "n.a.", "#n/a", "<na>", "nan", "null", "none", "missing", "?", "-", "--", "."}
-)
+SURE_MARKERS = frozenset({"", "na", "n/a", "n.a.", "#n/a", "<na>", "nan", "null", "?"})
+"""Those that are seldom an answer, and so mark a gap even among labels."""
+USUAL_MARKERS = SURE_MARKERS | {"none", "missing", "empty", "-", "--", "."}
 DITTO_MARKS = frozenset({'"', "''", "\u201c", "\u201d", "\u201e", "\u3003", '-"-', ",,"})
 OTHER_MARK = {".": ",", ",": "."}
 

@@ -24,7 +24,7 @@ def answers(rows=60):
         {
             "smoker": rng.choice(["no", "yes"], rows),
             "pain": rng.choice(["Mild", "None", "Very bad"], rows),
-            "region": rng.choice(["EU", "NA"], rows),
+            "region": rng.choice(["EU", "SA"], rows),
         }
     )
 

@@ -14,9 +14,9 @@ FRAME = answers()
 ROWS = len(FRAME)
 
 
-def test_none_and_na_are_states_unless_they_are_markers(tmp_path, notes):
+def test_none_is_a_state_unless_it_is_called_a_marker(tmp_path, notes):
     assert labels(discrete(tmp_path, FRAME)) == FRAME.to_dict("list")
-    assert "dataset.missing=NA" in notes.text
+    assert "dataset.missing=None" in notes.text
     marked = discrete(tmp_path, FRAME, missing="none")
     assert labels(marked) == FRAME.replace("None", "").to_dict("list")
 
@@ -124,7 +124,7 @@ def test_one_variable_is_refused(tmp_path):
 
 @pytest.mark.parametrize("name", ["voting/house-votes-84.data", "nltcs/nltcs.train.data"])
 def test_real_files_with_no_header(real_data, name):
-    expected = pd.read_csv(real_data / name, header=None, dtype=str)
+    expected = pd.read_csv(real_data / name, header=None, dtype=str).replace("?", "")
     data = read_table(real_data / name, ReadOptions(), "labels")
     assert list(labels(data).values()) == expected.to_numpy().T.tolist()
 

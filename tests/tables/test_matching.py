@@ -222,11 +222,6 @@ def test_a_model_s_state_is_no_summary(tmp_path):
     assert len(read_like(save(tmp_path, "cover,x\npartial,1\ntotal,5\n"), ReadOptions(), schema).table) == 2
 
 
-def test_a_marker_that_stands_apart_is_counted(tmp_path, notes):
-    numbers(tmp_path, "a,b\n1.5,2\n-200,3\n2.5,-200\n3.5,4\n")
-    assert "-200 looks like a mark for a missing value (2 cells" in notes.text
-
-
 def test_how_values_are_written():
     assert cell_texts(Field("x", "count"), np.array([3, NAN])) == ["3", ""]
     assert cell_texts(BINS, np.array([2, NAN])) == ["9", ""]

@@ -56,8 +56,6 @@ def test_a_real_file_gives_the_table_that_pandas_gives(real_data, name):
         (["2024-01-01", "2024-02-01"] * 30, "dates"),
         (["2024-01", "2024-02"] * 30, "dates"),
         ([f"came back on day {row}" if row % 5 < 2 else "fine" for row in range(ROWS)], "free text"),
-        ([f"${row % 25}.50" for row in range(ROWS)], "numbers with a unit, such as '$0.50'"),
-        ([f"{row % 25} kg" for row in range(ROWS)], "numbers with a unit"),
         ("same", "constant"),
     ],
 )
@@ -183,17 +181,17 @@ def test_a_cell_that_is_no_such_date_is_refused(tmp_path, cell, message):
         )
 
 
-def test_serial_numbers_go_and_codes_are_pointed_out_but_measurements_stay(tmp_path, caplog):
+def test_serial_numbers_go_and_codes_are_labels_but_measurements_stay(tmp_path):
     rng = np.random.default_rng(0)
     long = {name: rng.integers(10**5, 10**6, ROWS) for name in ("Order No.", "phone", "Reynolds number")}
     frame = FRAME.assign(**long, NO=rng.integers(5, 900, ROWS), zip=rng.choice([10001, 60614, 94110], ROWS))
-    left_out = mixed(tmp_path, frame).origin.left_out_columns
-    assert left_out == {"Order No.": "an identifier", "phone": "an identifier"}
-    assert "'dataset.kinds={zip:label}'" in caplog.text
+    table = mixed(tmp_path, frame.assign(PID=rng.integers(10**8, 10**9, ROWS), paid=long["phone"]))
+    assert table.origin.left_out_columns == dict.fromkeys(["Order No.", "phone", "PID"], "an identifier")
+    assert [kinds(table)[name] for name in ("zip", "NO", "paid")] == ["label", "count", "count"]
 
 
-def test_measurements_among_a_commoner_word_are_pointed_out(tmp_path, caplog):
+def test_measurements_among_a_commoner_word_do_not_become_labels(tmp_path):
     frame = FRAME.assign(lead=np.where(np.arange(ROWS) < 35, "<LOD", FRAME.change.abs().astype(str)))
-    mixed(tmp_path, frame)
-    assert """'dataset.missing=["<LOD"]'""" in caplog.text
+    with pytest.raises(UserError, match=r"'<LOD' on line 2 .* Write the detection limit"):
+        mixed(tmp_path, frame)
     assert kinds(mixed(tmp_path, frame, missing="<LOD"))["lead"] == "number"

@@ -126,7 +126,7 @@ def test_a_column_that_varies_only_in_incomplete_rows_is_constant(tmp_path):
 
 
 @pytest.mark.parametrize("row", [0, 30, 999])
-@pytest.mark.parametrize("word", ["error", "<0.5", "12 kg", 'it\'s "off", I think', "true"])
+@pytest.mark.parametrize("word", ["error", "12 kg", 'it\'s "off", I think', "true"])
 def test_a_stray_word_is_named_with_a_setting_that_works(tmp_path, row, word):
     clean = measurements(1000)
     frame = with_cell(clean, row, "income", word)
@@ -139,19 +139,19 @@ def test_a_stray_word_is_named_with_a_setting_that_works(tmp_path, row, word):
 
 
 @pytest.mark.parametrize(("marker", "rows"), [(-200, [1, 5, 9]), (-999, [4]), (99999, [4]), (-9999.9, [2])])
-def test_a_sentinel_is_pointed_out_and_can_be_made_missing(tmp_path, notes, marker, rows):
-    frame = with_cell(FRAME, rows, "income", marker)
-    assert len(continuous(tmp_path, frame).values) == ROWS
-    assert f"dataset.missing={marker}" in notes.text
-    table = continuous(
-        tmp_path, frame.astype(float).to_csv(index=False, sep=";", decimal=","), missing=marker
-    )
+def test_a_sentinel_is_a_gap_unless_it_is_kept(tmp_path, notes, marker, rows):
+    frame = with_cell(FRAME, rows, "income", marker).astype(float)
+    np.testing.assert_array_equal(continuous(tmp_path, frame).values, FRAME.drop(index=rows))
+    assert "dataset.keep_markers=true" in notes.text
+    np.testing.assert_array_equal(continuous(tmp_path, frame, keep_markers=True).values, frame)
+    european = frame.to_csv(index=False, sep=";", decimal=",")
+    table = continuous(tmp_path, european, missing=marker, keep_markers=True)
     np.testing.assert_array_equal(table.values, FRAME.drop(index=rows))
 
 
 def test_ordinary_extremes_are_not_taken_for_sentinels(tmp_path, notes):
     continuous(tmp_path, FRAME.assign(clipped=FRAME.change[::-1].clip(-1).to_numpy(), **KEPT))
-    assert "dataset.missing" not in notes.text
+    assert "as missing" not in notes.text
 
 
 @pytest.mark.parametrize(

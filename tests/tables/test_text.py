@@ -136,6 +136,7 @@ THOUSANDS = "a;b\n" + "".join(f"{row},{row**2 * 37 % 900 + 100};{row * row}\n" f
 
 REFUSED = {
     "1,234": (THOUSANDS, r"'1,137' on line 2 .* dataset\.decimal"),
+    "1.234 between semicolons": (THOUSANDS.replace(",", "."), r"'1.137' on line 2 .* dataset\.decimal"),
     "thousands beside fractions": ("a;b\n" + "0,5;955\n1,5;1,046\n2,5;987\n" * 5, r"'1,046' on line 3"),
     "one column or two": ("x\n" + "1,5\n2,25\n" * 9, r"'1,5' may be one number or two.*dataset\.decimal"),
     "two marks in a column": (EUROPEAN + "1.5;2;3\n", r"'1.5' on line 42 .* dataset\.decimal"),
@@ -160,11 +161,6 @@ def test_an_ambiguous_or_broken_file_is_refused_with_the_cause(tmp_path, kind):
 @pytest.mark.parametrize(("decimal", "first"), [(",", 1.137), (".", 1137)])
 def test_the_decimal_setting_settles_thousands(tmp_path, decimal, first):
     assert continuous(tmp_path, THOUSANDS, decimal=decimal).values[0, 0] == first
-
-
-def test_a_point_that_may_group_thousands_is_pointed_out(tmp_path, notes):
-    assert continuous(tmp_path, THOUSANDS.replace(",", ".")).values[0, 0] == 1.137
-    assert "'1.137' on line 2" in notes.text
 
 
 def test_one_column_of_decimal_commas(tmp_path):

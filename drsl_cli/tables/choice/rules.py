@@ -1,7 +1,6 @@
 """Why a column, judged on its own, is no variable of a model."""
 
 import re
-from itertools import islice
 from typing import Literal
 
 import numpy as np
@@ -19,7 +18,7 @@ DISCRETE_VALUES = 10
 DISCRETE_REPEATS = 5
 """A discrete column has few values, and this many rows for each on average: small tables prove nothing."""
 
-_SERIAL_DIGITS = 5
+_SERIAL_DIGITS, _LONG_DIGITS = 5, 8
 
 DATES, IDENTIFIER = "dates or times", "an identifier"
 
@@ -30,9 +29,20 @@ _SERIAL_NAME = re.compile(
 )
 _INDEX_NAME = re.compile(r"(?i)^index$|#$")
 _DATE_NAME = re.compile(r"(?i)(^|[\W_])(?<![\W_]to[\W_])(date|datetime|timestamp)$")
-_DATE_OR_TIME = re.compile(r"\d{1,4}([-/.])\w{1,3}\1\d{2,4}|\d\d?:\d\d|\d+ [A-Z][a-z]+ \d{4}|\w+ \d+, \d{4}")
+_CODE_NAME = re.compile(r"(?i)(^|[\W_])(zip|zipcode|postcode|plz|fips|code)$")
+_DAY, _MONTH_NUMBER = r"(0?[1-9]|[12]\d|3[01])", r"(0?[1-9]|1[0-2])"
+_YEAR = r"(1[6-9]|2\d)\d\d"
+_MONTH_NAME = r"(?i:jan|feb|m[aä]r|apr|ma[yi]|jun|jul|aug|sep|o[ck]t|nov|de[cz])[a-z]*\.?"
+_DATE = re.compile(
+    rf"([^\W\d]+,? )?({_YEAR}[-/.]{_MONTH_NUMBER}[-/.]{_DAY}|{_DAY}[-/.] ?{_DAY}[-/.] ?{_YEAR}"
+    rf"|\d+[-/. ]+{_MONTH_NAME}[-/. ]\d\d(\d\d)?|\d+\.? [A-Z]\w+ \d{{4}}|\w+ \d+, \d{{4}})(?!\d)"
+)
+_SHORT_DATE_OR_TIME = re.compile(
+    rf"({_DAY}[-/.]{_MONTH_NUMBER}[-/.]\d\d|{_MONTH_NUMBER}[-/.]{_DAY}[-/.]\d\d"
+    rf"|\d\d[-/.]{_MONTH_NUMBER}[-/.]{_DAY})($|[ T,])|\d\d?:[0-5]\d(?![^:]*(-|\u2013|to) ?\d\d?:\d\d)"
+)
+"""These may be labels as well: 20-10-10 is a fertiliser, and 08:00 a shift. A span of hours always is."""
 _MONTH = re.compile(r"(19|20)\d\d[-/](0[1-9]|1[0-2])|(0[1-9]|1[0-2])[-/](19|20)\d\d")
-_WITH_UNIT = re.compile(r"-?([$€£¥])? ?-?\d[\d.,]* ?([^\d.,]{1,8})?")
 _PACKED_DATE = re.compile(r"(19|20)\d\d(0[1-9]|1[0-2])(0[1-9]|[12]\d|3[01])")
 _SHORT_OR_LONG_DATE = re.compile(
     r"(19|20)\d\d(\.\d+|(0[1-9]|1[0-2])([0-3]\d(\d\d){1,3})?)?|\d\d?(0[1-9]|1[0-2])(0[1-9]|[12]\d|3[01])"
@@ -90,13 +100,12 @@ def _of_labels(field: Field, codes: np.ndarray, wants: Wants) -> str | None:
         return DATES
     if wants == "mixed" and all(map(_MONTH.fullmatch, field.states)):
         return DATES
-    if size > max(FEW_VALUES, 0 if wants == "mixed" else count / 2) and _has_unit(field):
-        return f"numbers with a unit, such as {quoted(field.states[0])}, which are text until it is removed"
     if size == count > 1 or size > max(FEW_VALUES, count / 2):
         return f"a different value in {'each row' if size == count else 'most rows'}"
     if wants == "mixed" and size > FEW_VALUES:
         lone = [field.states[code] for code in np.flatnonzero(np.bincount(codes.astype(np.intp)) == 1)]
-        if len(lone) > 0.8 * size and np.mean([len(text.split()) for text in lone]) > 3:
+        # A few lone texts beside names or addresses that repeat are their misspellings.
+        if len(lone) > max(0.8 * size, count / 4) and np.mean([len(text.split()) for text in lone]) > 3:
             return "free text"
         if size > MAX_LABELS:
             return f"{size:,} different labels, and the limit is {MAX_LABELS:,}"
@@ -111,14 +120,32 @@ def bookkeeping_reason(name: str, numbers: np.ndarray, distinct: np.ndarray) -> 
         return None
     counts_rows = len(distinct) == len(numbers) >= MIN_ROWS and _is_even(distinct)
     in_order = _INDEX_NAME.search(name) and (np.diff(numbers) >= 0).all()
-    is_serial = _SERIAL_NAME.search(name) and _are_serials(numbers, distinct)
+    is_serial = _SERIAL_NAME.search(name) and _are_serials(numbers, distinct, _SERIAL_DIGITS)
+    # PID is an identifier, and "paid" an amount.
+    is_serial = is_serial or (name.lower().endswith("id") and _are_serials(numbers, distinct, _LONG_DIGITS))
     return IDENTIFIER if counts_rows or in_order or is_serial or _IDENTIFIER_NAME.search(name) else None
 
 
-def _are_serials(numbers: np.ndarray, distinct: np.ndarray) -> bool:
+def holds_codes(name: str, numbers: np.ndarray, distinct: np.ndarray, *, misspelt: bool) -> bool:
+    """Whether numbers that repeat, such as postcodes, name things and so have no values between them."""
+    if not (2 < len(distinct) <= min(len(numbers) / 2, MAX_LABELS) and is_whole(distinct)):
+        return False
+    is_suspect = _SERIAL_NAME.search(name) or name.lower().endswith("number") or misspelt
+    is_round = np.mean(distinct % 10 == 0) > 0.5
+    return bool(
+        _CODE_NAME.search(name) or (is_suspect and not is_round and _are_long(distinct, _SERIAL_DIGITS))
+    )
+
+
+def _are_serials(numbers: np.ndarray, distinct: np.ndarray, digits: int) -> bool:
     """Long numbers with equally many digits, which hardly repeat. A count is seldom all three."""
-    low, high = (len(number_text(value)) for value in distinct[[0, -1]])
-    return bool(distinct[0] > 0 and low == high >= _SERIAL_DIGITS and len(distinct) > 0.9 * len(numbers))
+    return len(distinct) > 0.9 * len(numbers) and _are_long(distinct, digits)
+
+
+def _are_long(distinct: np.ndarray, digits: int) -> bool:
+    """Whether nearly all have the same number of digits, and at least so many."""
+    low, high = (len(number_text(value)) for value in np.quantile(distinct, [0.01, 0.99], method="nearest"))
+    return bool(distinct[0] > 0 and low == high >= digits)
 
 
 def _may_be_times(numbers: np.ndarray, distinct: np.ndarray) -> bool:
@@ -136,13 +163,9 @@ def _all_match(pattern: re.Pattern[str], values: np.ndarray) -> bool:
     return all(pattern.fullmatch(number_text(value)) for value in values)
 
 
-def _has_unit(field: Field) -> bool:
-    matches = [_WITH_UNIT.fullmatch(state) for state in field.states[:FEW_VALUES]]
-    units = {match and "".join(match.groups("")) for match in matches}
-    return len(units) == 1 and all(units)
-
-
 def _holds_dates(field: Field, codes: np.ndarray) -> bool:
-    words = (field.states[int(code)] for code in codes)
-    firsts = list(islice((word for word in words if word.casefold() not in USUAL_MARKERS), 20))
-    return 2 * sum(bool(_DATE_OR_TIME.match(word)) for word in firsts) > len(firsts)
+    words = {state for state in field.states if state.casefold() not in USUAL_MARKERS}
+    if 2 * sum(bool(_DATE.match(word)) for word in words) > len(words):
+        return True
+    is_varied = len(words) > min(FEW_VALUES, len(codes) / 2)
+    return is_varied and sum(bool(_SHORT_DATE_OR_TIME.match(word)) for word in words) > 0.8 * len(words)

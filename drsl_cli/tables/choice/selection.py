@@ -7,7 +7,6 @@ from dataclasses import replace
 import numpy as np
 
 from drsl_cli.errors import UserError
-from drsl_cli.tables.choice.notes import point_out_markers
 from drsl_cli.tables.choice.redundancy import redundant_columns
 from drsl_cli.tables.choice.rules import Wants, reason_to_leave_out
 from drsl_cli.tables.files.options import ReadOptions
@@ -40,9 +39,6 @@ def choose(table: Table, wants: Wants, options: ReadOptions, named: Collection[s
         keep_case=bool(options.keep_case), blank_is_state=wants == "labels" and options.blanks == "state"
     )
     choice.require_columns()
-    point_out_markers(
-        {name: values for name, values in choice.columns().items() if not choice.fields[name].has_states}
-    )
     if wants == "numbers" or (wants == "labels" and options.blanks == "drop"):
         choice.keep_complete_rows()
     elif wants == "mixed":

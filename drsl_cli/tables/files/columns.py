@@ -7,6 +7,8 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from drsl_cli.errors import UserError
+from drsl_cli.tables.files.layout.profile import is_below_limit
+from drsl_cli.tables.schema import Notation
 from drsl_cli.tables.spelling import (
     USUAL_MARKERS,
     is_number,
@@ -44,10 +46,20 @@ class Column:
     cell_codes: np.ndarray | None
     """An index into `cells`, unless there are too many different cells to keep their spellings."""
     cells: tuple[str, ...]
+    notation: Notation | None = None
+    """Once cells with a unit or in brackets have been read as numbers."""
+    misspelt: np.ndarray | None = None
+    """A mask of the cells that are missing only because they could not be read."""
 
     @property
     def missing(self) -> np.ndarray:
         return np.isnan(self.numbers) & (self.word_codes == 0)
+
+    @property
+    def shows_mark(self) -> bool:
+        """Whether any cell bears out the decimal mark."""
+        grouping = self.notation.grouping if self.notation else self.grouping
+        return grouping in (".", ",") or bool((self.numbers > np.floor(self.numbers)).any())
 
     def place(self, row: int) -> str:
         return f"on line {self.lines[row]} of {self.file}, in column {quoted(self.name)}"
@@ -74,6 +86,8 @@ class Column:
         remedy = f"Correct it, or treat it as missing with {list_setting('missing', word)}{otherwise}"
         if is_number(word):
             remedy = "Use one decimal mark in the column, and name it: dataset.decimal=comma or point"
+        elif is_below_limit(word):  # As gaps, the lowest values would be filled from the higher ones.
+            remedy = f"Write the detection limit in such cells, as in <0.01{otherwise}"
         raise UserError(f"{quoted(word)} {self.place(rows[0])}, is not a number{more}", remedy)
 
     def labels(self) -> Labels:

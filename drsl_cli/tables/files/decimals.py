@@ -1,79 +1,148 @@
-"""Finding each column's decimal mark from the first rows of a table."""
+"""Finding each column's decimal mark. The first rows give a guess, and all the rows decide."""
 
-import logging
-import math
 import re
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
+from functools import lru_cache
+
+import numpy as np
 
 from drsl_cli.errors import UserError
 from drsl_cli.tables.files.layout.header import Layout
 from drsl_cli.tables.files.layout.profile import Record
-from drsl_cli.tables.spelling import OTHER_MARK, number, quoted
-
-logger = logging.getLogger(__name__)
+from drsl_cli.tables.files.source import Cells, Source
+from drsl_cli.tables.notation import amount
+from drsl_cli.tables.spelling import OTHER_MARK, quoted
 
 REMEDY = "Name the decimal mark: dataset.decimal=comma or dataset.decimal=point"
 
+_SHAPE = str.maketrans("23456789", "1" * 8)
+_EITHER, _LIST, _HUNDREDS = "either", "list", "hundreds"
+_MANY_HUNDREDS = 5
+
+
+class Evidence:
+    """What the cells of a column show of its decimal mark."""
+
+    def __init__(self) -> None:
+        self.counts = Counter[str]()
+        self.hundreds: set[str] = set()
+        """Some of the whole numbers with three digits."""
+        self.doubt: tuple[int, str] | None = None
+        """The line and the text of the first cell, such as 1,234, that is a number under both marks."""
+
+    def add(self, lines: Sequence[int], cells: Cells) -> None:
+        if isinstance(cells, np.ndarray):
+            return
+        shapes = Counter(cell.translate(_SHAPE) for cell in cells)
+        for shape, count in shapes.items():
+            self.counts[shown := _shown_by(shape)] += count
+            if shown == _EITHER and not self.doubt:
+                row = next(r for r, cell in enumerate(cells) if cell.translate(_SHAPE) == shape)
+                self.doubt = lines[row], cells[row].strip()
+            elif shown == _HUNDREDS and len(self.hundreds) < _MANY_HUNDREDS:
+                self.hundreds.update(cell for cell in cells if cell.translate(_SHAPE) == shape)
+
+    @property
+    def mark(self) -> str | None:
+        """The one that most cells show. Beside several such as 1,2,3 the cell 1,3 is a list of answers."""
+        return "." if self.counts[_LIST] > 1 else _winner(self.counts)
+
+
+class Watch:
+    """Whether a column's cells bear out a guess at its mark, found with little work as they are read."""
+
+    def __init__(self, guess: str) -> None:
+        self.guess = guess
+        self.shown: set[str] = set()
+
+    def add(self, cells: Cells) -> None:
+        if isinstance(cells, np.ndarray):
+            return
+        text = "\0".join(cells)
+        if OTHER_MARK[self.guess] in text or (self.guess in text and self.guess not in self.shown):
+            self.shown.update(map(_shown_by, set(text.translate(_SHAPE).split("\0"))))
+
+    @property
+    def is_sure(self) -> bool:
+        is_open = _EITHER in self.shown and self.guess not in self.shown
+        return not (is_open or self.shown & {OTHER_MARK[self.guess], _LIST})
+
 
 def find_decimals(
-    head: Sequence[Record],
-    layout: Layout,
-    file: str,
-    declared: str | None,
-    customary: str | None,
-    *,
-    semicolons: bool = False,
+    head: Sequence[Record], layout: Layout, declared: str | None, customary: str | None
 ) -> tuple[str, ...]:
-    """The mark that makes numbers of most of a column's cells, or else of most of the table's.
-
-    1,234 is a number under both marks, so it has no vote. Nor has 1.234, but a point is only in doubt
-    between `semicolons`, which is how the countries that group thousands with points save a table.
-    A `customary` mark settles a doubt, unless some cell shows the other one.
-    """
-    width = len(layout.header)
+    """A guess from the first rows."""
     if declared:
-        return (declared,) * width
+        return (declared,) * len(layout.header)
     rows = [record for record in head if record.line >= layout.first_line]
-    columns = [[(line, cells[j].strip()) for line, cells in rows if j < len(cells)] for j in range(width)]
-    lists = [_holds_lists(column) for column in columns]
-    columns = [[] if listed else column for listed, column in zip(lists, columns, strict=True)]
-    marks = [{cell: _possible_marks(cell) for _, cell in column} for column in columns]
-    votes = [Counter(mark for mark in possible.values() if len(mark) == 1) for possible in marks]
-    overall = sum(votes, Counter[str]())
-    usual = _winner(overall)
-    doubts = []
-    for column, possible, own in zip(columns, marks, votes, strict=True):
-        unclear = [(line, c) for line, c in column if len(possible[c]) == 2 and ("," in c or semicolons)]
-        if own or not unclear:
+    evidence = [Evidence() for _ in layout.header]
+    for j, own in enumerate(evidence):
+        own.add([line for line, _ in rows], [cells[j] if j < len(cells) else "" for _, cells in rows])
+    return _marks(evidence, customary)
+
+
+def settle_decimals(source: Source, used: Collection[int], customary: str | None) -> tuple[str, ...]:
+    """Each column's mark, by a pass over all the rows. A doubt in a `used` column is refused.
+
+    A column's own cells decide, and else the other columns, and else a `customary` mark.
+    """
+    evidence = [Evidence() for _ in source.header]
+    for lines, block in source.blocks({}):
+        for own, cells in zip(evidence, block, strict=True):
+            own.add(lines, cells)
+    marks, shown = _marks(evidence, customary), _shown(evidence)
+    if customary and not shown[OTHER_MARK[customary]]:
+        return marks
+    for j in used:
+        own = evidence[j]
+        if own.mark or not own.doubt:
             continue
-        if customary and not overall[OTHER_MARK[customary]]:
-            return (customary,) * width
-        line, cell = unclear[0]
-        doubts.append(f"{quoted(cell)} on line {line} of {file} may be a fraction or a number of thousands")
+        line, cell = own.doubt
+        # A sheet stores its numbers with a point, and those who group with points separate with semicolons.
+        if "," not in cell and not source.separator:
+            continue
+        is_unfounded = not shown and ("," in cell or source.separator == ";")
         # Among 955 and 987, 1,046 is hardly a fraction, whatever the other columns use.
-        among_hundreds = sum(bool(re.fullmatch(r"[1-9]\d\d", other)) for other in possible) > 1
-        if (usual in cell and among_hundreds) or ("," in cell and not overall):
-            raise UserError(doubts[-1], REMEDY)
-    if doubts and not overall:
-        logger.warning("%s. It is read as a fraction; for thousands, set dataset.decimal=comma", doubts[0])
-    pairs = zip(lists, votes, strict=True)
-    return tuple("." if listed else _winner(own) if own else usual for listed, own in pairs)
+        if is_unfounded or (marks[j] in cell and len(own.hundreds) > 1):
+            raise UserError(
+                f"{quoted(cell)} on line {line} of {source.file} may be a fraction or a number of thousands",
+                REMEDY,
+            )
+    return marks
 
 
-def _holds_lists(column: list[tuple[int, str]]) -> bool:
-    """Beside several such as 1,2,3 the cell 1,3 is a list of answers, and no number."""
-    return (
-        sum(bool(re.fullmatch(r"\d+(,\d+){2,}", cell)) and not _possible_marks(cell) for _, cell in column)
-        > 1
+def _marks(evidence: Sequence[Evidence], customary: str | None) -> tuple[str, ...]:
+    shown = _shown(evidence)
+    has_doubt = any(own.doubt and not own.mark for own in evidence)
+    usual = customary if customary and has_doubt and not shown[OTHER_MARK[customary]] else _winner(shown)
+    return tuple(own.mark or usual or "." for own in evidence)
+
+
+def _shown(evidence: Sequence[Evidence]) -> Counter[str]:
+    """How many columns show each mark. If none does, many hundreds beside 1.046 make it a thousand."""
+    return Counter(own.mark for own in evidence if own.mark and own.counts[_LIST] < 2) or Counter(
+        "." if "," in own.doubt[1] else ","
+        for own in evidence
+        if own.doubt and len(own.hundreds) >= _MANY_HUNDREDS
     )
 
 
-def _possible_marks(cell: str) -> str:
-    if "," not in cell and "." not in cell:
-        return ""
-    return "".join(mark for mark in OTHER_MARK if not math.isnan(number(cell, mark)))
+@lru_cache(maxsize=4096)
+def _shown_by(shape: str) -> str:
+    """A mark, `_EITHER`, `_LIST`, `_HUNDREDS` or nothing, for a cell whose digits are all 0 or 1."""
+    readings = {mark: found for mark in OTHER_MARK if (found := amount(shape, mark)) and not found.remark}
+    if not readings:
+        return _LIST if re.fullmatch(r"\s*\d+(,\d+){2,}\s*", shape) else ""
+    found = next(iter(readings.values()))
+    if len(readings) == 1:
+        return next(iter(readings)) if found.is_sure or found.suffix[0].isspace() else ""
+    if found.prefix.strip() in ("$", "£", "¥", "₹") and "," in found.digits:
+        return "."
+    if readings["."].value != readings[","].value:
+        return _EITHER
+    return _HUNDREDS if re.fullmatch(r"1\d\d", found.digits) else ""
 
 
-def _winner(votes: Counter[str]) -> str:
-    return "," if votes[","] > votes["."] else "."
+def _winner(votes: Counter[str]) -> str | None:
+    return "," if votes[","] > votes["."] else "." if votes["."] else None

@@ -5,13 +5,15 @@ import math
 import re
 from array import array
 from collections import defaultdict
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from itertools import count
 
 import numpy as np
 
 from drsl_cli.errors import UserError
+from drsl_cli.tables.files.amounts import Amounts
 from drsl_cli.tables.files.columns import Column
+from drsl_cli.tables.files.decimals import Watch, settle_decimals
 from drsl_cli.tables.files.layout.rows import Skipped
 from drsl_cli.tables.files.layout.summaries import SUMMARY_LABEL, Summaries
 from drsl_cli.tables.files.options import ReadOptions
@@ -19,6 +21,7 @@ from drsl_cli.tables.files.source import Cells, Source
 from drsl_cli.tables.limits import MAX_LABELS, check_size
 from drsl_cli.tables.spelling import (
     OTHER_MARK,
+    USUAL_MARKERS,
     describe_lines,
     fold,
     is_number,
@@ -39,7 +42,7 @@ class _Builder:
     """
 
     def __init__(self, decimal: str) -> None:
-        self.decimal = decimal
+        self.decimal, self.watch = decimal, Watch(decimal)
         self.numbers, self.word_codes = bytearray(), bytearray()
         self.words = {"": 0}
         self.cells: dict[str, int] | None = defaultdict(count().__next__)
@@ -49,15 +52,21 @@ class _Builder:
         """The row and the text of the first number whose thousands could be taken for a fraction."""
 
     def add(self, cells: Cells) -> None:
-        if self.cells is not None and (isinstance(cells, np.ndarray) or len(self.cells) > MAX_LABELS + 1):
+        self.watch.add(cells)
+        if isinstance(cells, np.ndarray):
+            self._stop_listing()
+            self._append(cells.astype(np.float64), np.zeros(len(cells), np.int32))
+        elif self.cells is None:
+            self._append(*self._parse(cells))
+        else:
+            self.cell_codes.extend(map(self.cells.__getitem__, cells))
+            if len(self.cells) > MAX_LABELS + len(USUAL_MARKERS):
+                self._stop_listing()
+
+    def _stop_listing(self) -> None:
+        if self.cells is not None:
             self._parse_listed()
             self.cells, self.cell_codes = None, array("H")
-        if self.cells is not None:
-            self.cell_codes.extend(map(self.cells.__getitem__, cells))
-        elif isinstance(cells, np.ndarray):
-            self._append(cells.astype(np.float64), np.zeros(len(cells), np.int32))
-        else:
-            self._append(*self._parse(cells))
 
     def _append(self, numbers: np.ndarray, codes: np.ndarray) -> None:
         self.numbers += numbers.tobytes()
@@ -105,15 +114,11 @@ class _Builder:
         )
 
 
-def read_columns(
-    source: Source, positions: Sequence[int], options: ReadOptions, states: Collection[str] = ()
-) -> tuple[list[Column], Skipped]:
-    """Every data row of the columns at `positions`, with the cells that equal a marker made missing.
-
-    A row that sums up others is skipped, unless its label is among a model's `states`.
-    """
-    labelling = [] if options.keep_summaries else _labelling(source)
-    builders = {j: _Builder(source.decimals[j]) for j in (*positions, *labelling)}
+def _gather(
+    source: Source, decimals: Mapping[int, str]
+) -> tuple[dict[int, _Builder], list[np.ndarray], Skipped]:
+    """The columns at the positions in `decimals`, the lines of each block, and the lines that hold no row."""
+    builders = {position: _Builder(decimal) for position, decimal in decimals.items()}
     skipped: Skipped = {}
     parts, rows = [], 0
     for block_lines, block in source.blocks(skipped):
@@ -122,6 +127,28 @@ def read_columns(
         parts.append(np.array(block_lines))
         for position, builder in builders.items():
             builder.add(block[position])
+    return builders, parts, skipped
+
+
+def read_columns(
+    source: Source,
+    positions: Sequence[int],
+    options: ReadOptions,
+    states: Collection[str] = (),
+    customary: str | None = None,
+) -> tuple[list[Column], Skipped]:
+    """Every data row of the columns at `positions`, with the cells that equal a marker made missing.
+
+    A row that sums up others is skipped, unless its label is among a model's `states`.
+    A `customary` decimal mark settles a doubt.
+    """
+    labelling = [] if options.keep_summaries else _labelling(source)
+    builders, parts, skipped = _gather(source, {j: source.decimals[j] for j in (*positions, *labelling)})
+    rows = sum(map(len, parts))
+    if not (options.decimal or all(builders[j].watch.is_sure for j in positions)):
+        marks = settle_decimals(source, positions, customary)
+        if changed := {j: marks[j] for j in positions if marks[j] != source.decimals[j]}:
+            builders |= _gather(source, changed)[0]
     if not rows:
         raise UserError(
             f"{source.file} has no rows of data", "Add some, or set dataset.header=none if it has no header"
@@ -134,7 +161,7 @@ def read_columns(
     }
     grouped = next((builders[j].grouped for j in positions if builders[j].grouped), None)
     if grouped and not options.decimal:
-        logger.warning(
+        logger.info(
             "Read %s on line %d, and others like it, as thousands. If it is a fraction, set dataset.decimal",
             quoted(grouped[1]),
             lines[grouped[0]],
@@ -172,6 +199,7 @@ def _summaries(columns: list[Column], labelling: list[Column], states: Collectio
             ):
                 labelled[label], shown[word] = rows, rows[0]
     filled, words = np.zeros(len(lines), bool), np.zeros(len(lines), np.int16)
+    columns = [Amounts(column).loosely() for column in columns]
     for column in columns:
         filled |= ~column.missing
         words[column.text_rows] += 1

@@ -1,18 +1,19 @@
 """What kind of column a file's cells make: numbers, counts or labels."""
 
 import logging
-import re
 from collections.abc import Sequence
 
 import numpy as np
 
 from drsl_cli.errors import UserError
 from drsl_cli.tables.bins import FEW_VALUES, is_continuous
-from drsl_cli.tables.choice.rules import Wants, bookkeeping_reason
+from drsl_cli.tables.choice.rules import Wants, bookkeeping_reason, holds_codes
+from drsl_cli.tables.files.amounts import Amounts, without_slips
 from drsl_cli.tables.files.columns import Column, Labels
-from drsl_cli.tables.limits import LARGEST, MAX_LABELS, MAX_STATES
+from drsl_cli.tables.limits import LARGEST, MAX_STATES
 from drsl_cli.tables.schema import Field, Kind
 from drsl_cli.tables.spelling import (
+    SURE_MARKERS,
     USUAL_MARKERS,
     column_setting,
     is_padded_code,
@@ -25,16 +26,13 @@ from drsl_cli.tables.spelling import (
 
 logger = logging.getLogger(__name__)
 
-SURE_MARKERS = USUAL_MARKERS - {"none", "missing", "-", "--", "."}
-"""Those that are seldom an answer, and so mark a gap even among labels."""
 _MOST_MARKERS = 3
-_CODE_NAME = re.compile(r"(?i)(^|[\W_])(zip|zipcode|postcode|plz|fips|code)$")
 
 
 class Typing:
     def __init__(self, columns: Sequence[Column], wants: Wants, file_columns: Sequence[str]) -> None:
         self.wants, self.file_columns = wants, file_columns
-        numeric = [c for c in columns if wants == "mixed" and _has_numbers(c)]
+        numeric = [c for c in columns if wants != "numbers" and _has_numbers(c)]
         used = {word.casefold() for column in numeric for word in column.words}
         self.markers = SURE_MARKERS | (used & USUAL_MARKERS - {"none"})
         """The gaps among labels. A mark that the file has among its numbers means the same there."""
@@ -44,10 +42,11 @@ class Typing:
     def field(self, column: Column, kind: Kind | None, *, named: bool) -> tuple[Field, np.ndarray]:
         """`kind` is the user's choice. A label's states are still as the cells give them, in no order."""
         if kind == "label" or (kind is None and self._holds_labels(column, named)):
-            if kind is None and self.wants == "mixed":
-                self._point_out_measurements(column)
             return self._labels(column, declared=kind is not None)
-        column.refuse_text(f", or leave the column out with {list_setting('exclude', column.name)}")
+        column, notes = without_slips(column)
+        column.refuse_text(_or_exclude(column))
+        for note in notes:
+            logger.warning("%s", note)
         fractions = np.flatnonzero(np.isfinite(column.numbers) & (column.numbers != np.round(column.numbers)))
         if kind == "count" and len(fractions):
             raise UserError(
@@ -57,9 +56,8 @@ class Typing:
         if kind is None and self.wants == "mixed":
             self._point_out_twins(column)
         is_count = self.wants == "mixed" and not len(fractions)
-        if kind is None and is_count:
-            self._point_out_codes(column)
-        return Field(column.name, kind or ("count" if is_count else "number")), column.numbers
+        kind = kind or ("count" if is_count else "number")
+        return Field(column.name, kind, notation=column.notation), column.numbers
 
     def point_out_gaps(self) -> None:
         if self.marked:
@@ -77,11 +75,19 @@ class Typing:
         if self.wants == "numbers":
             return not named and not column.is_numeric()
         numbers = column.numbers[np.abs(column.numbers) <= LARGEST]
-        if not column.is_numeric() or not len(numbers):
-            return True
         distinct, strays = np.unique(numbers), column.text_rows
+        if not column.is_numeric():
+            # Measurements are no labels just because most cells hold a word such as <LOD.
+            few_words = len(np.unique(column.word_codes[strays])) <= _MOST_MARKERS
+            is_measured = len(distinct) > FEW_VALUES and is_continuous(distinct, len(numbers))
+            return not (self.wants == "mixed" and few_words and is_measured)
+        if not len(numbers):
+            return True
         is_padded = is_whole(distinct) and any(is_padded_code(cell.strip()) for cell in column.cells)
         if is_padded and (self.wants == "mixed" or len(distinct) <= MAX_STATES):
+            return True
+        may_be_codes = not column.notation and (self.wants == "mixed" or len(distinct) <= MAX_STATES)
+        if may_be_codes and holds_codes(column.name, numbers, distinct, misspelt=bool(len(strays))):
             return True
         if not is_continuous(distinct, len(numbers)):
             return self.wants == "labels" or bool(len(strays))
@@ -89,44 +95,23 @@ class Typing:
             return False
         # No one should have to correct a column of serial numbers and codes, which is then left out.
         many_codes = is_whole(distinct) and len(np.unique(column.word_codes[strays])) > FEW_VALUES
+        many_codes = many_codes and len(without_slips(column)[0].text_rows) > 0
         return many_codes or bool(bookkeeping_reason(column.name, numbers, distinct))
 
     def _labels(self, column: Column, *, declared: bool) -> tuple[Field, np.ndarray]:
         labels = column.labels()
         among_numbers = _has_numbers(column)
-        markers = USUAL_MARKERS if among_numbers else () if declared else self.markers
-        if self.wants != "mixed":
-            markers = ()
+        markers = USUAL_MARKERS if among_numbers else self.markers
+        if declared:
+            markers = markers - {"none"} if among_numbers else frozenset()
+        if self.wants == "numbers":
+            markers = frozenset()
         is_state = np.array([text.casefold() not in markers for text in labels.texts], bool)
         codes = np.append(np.where(is_state, np.cumsum(is_state) - 1, np.nan), np.nan)
         if not (among_numbers or is_state.all()):
             self.marked[column.name] = labels.texts[np.argmin(is_state)]
         states = tuple(text for text, kept in zip(labels.texts, is_state, strict=True) if kept)
-        return Field(column.name, "label", states), codes[labels.codes]
-
-    def _point_out_measurements(self, column: Column) -> None:
-        """Where most cells hold one word, such as <LOD, and the rest hold numbers."""
-        numbers = column.numbers[np.abs(column.numbers) <= LARGEST]
-        words = np.unique(column.word_codes[column.text_rows])
-        if 0 < len(words) <= _MOST_MARKERS and len(np.unique(numbers)) > FEW_VALUES:
-            word = column.word(column.text_rows[0])
-            logger.warning(
-                "The numbers in column %s are read as text, because of %s. To treat that as missing, set %s",
-                quoted(column.name),
-                quoted(word),
-                list_setting("missing", word),
-            )
-
-    def _point_out_codes(self, column: Column) -> None:
-        numbers = column.numbers[np.abs(column.numbers) <= LARGEST]
-        if _CODE_NAME.search(column.name) and 2 < len(np.unique(numbers)) <= min(
-            len(numbers) / 2, MAX_LABELS
-        ):
-            logger.warning(
-                "Column %s is read as amounts, so a fill can lie between two. If they are codes, set %s",
-                quoted(column.name),
-                self._setting(column, "label"),
-            )
+        return Field(column.name, "label", states, notation=column.notation), codes[labels.codes]
 
     def _point_out_twins(self, column: Column) -> None:
         """1.1 and 1.10 are one number, but two sections."""
@@ -137,6 +122,39 @@ class Typing:
                 listing(twins),
                 self._setting(column, "label"),
             )
+
+
+def with_amounts(column: Column, kind: Kind | None, file_columns: Sequence[str]) -> Column:
+    """The column with numbers for cells such as $5, (5) and <5, unless it is better read as labels."""
+    if kind == "label" or not len(column.text_rows) or not (amounts := Amounts(column)).found:
+        return column
+    unit = amounts.own_unit()
+    if conflict := amounts.conflict(unit):
+        if kind or _is_measured(amounts.loosely()):
+            as_labels = column_setting("kinds", column.name, file_columns, "label")
+            raise amounts.refusal(conflict, f", or read them as labels with {as_labels}{_or_exclude(column)}")
+        logger.info("Column %s %s. It is read as labels", quoted(column.name), conflict)
+        return column
+    read, notes = amounts.read(unit)
+    is_whole_column = not len(read.text_rows) and not amounts.may_be_labels()
+    if not (
+        kind
+        or is_whole_column
+        or (read.is_numeric() and len(amounts.plain) + len(unit) and _is_measured(read))
+    ):
+        return column
+    for note in notes:
+        logger.info("%s", note)
+    return read
+
+
+def _is_measured(column: Column) -> bool:
+    numbers = column.numbers[np.abs(column.numbers) <= LARGEST]
+    return is_continuous(np.unique(numbers), len(numbers))
+
+
+def _or_exclude(column: Column) -> str:
+    return f", or leave the column out with {list_setting('exclude', column.name)}"
 
 
 def _has_numbers(column: Column) -> bool:

@@ -72,6 +72,8 @@ class ReadOptions:
     """The line that names the columns, counted from 1. A file without one takes `none`, or 0."""
     missing: Texts | None = None
     """Words or numbers that mark a missing cell, beside the usual ones."""
+    keep_markers: bool | None = None
+    """Whether numbers such as -999, which look like marks of a missing cell, are true values."""
     columns: Texts | None = None
     """The columns to model, which no rule of thumb then leaves out."""
     exclude: Texts | None = None

@@ -1,39 +1,55 @@
-"""Giving a file's cells back as they came, with its gaps filled in each column's own notation."""
+"""Writing values in each column's own notation: new rows, or a file's cells with its gaps filled."""
 
 import csv
-import re
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from types import SimpleNamespace
-from typing import TextIO
+from typing import Any, TextIO
 
 import numpy as np
 
 from drsl_cli.files import spreadsheet_text
 from drsl_cli.tables.files.source import Cells, Source
-from drsl_cli.tables.spelling import is_number, number_text, tidy
+from drsl_cli.tables.notation import is_amount, written
+from drsl_cli.tables.schema import Field, Notation
+from drsl_cli.tables.spelling import cell_texts, is_number, number_text, tidy
+
+_BLOCK_ROWS = 4096
 
 
 @dataclass(frozen=True)
-class Notation:
+class Style:
     """How one column of a file writes its values."""
 
-    decimal: str = "."
-    grouping: str = ""
+    notation: Notation
     states: Sequence[str] = ()
 
     def text(self, value: float) -> str:
-        if np.isnan(value):
-            return ""
-        return self.states[int(value)] if self.states else self.numeral(number_text(value))
+        return (
+            self.states[int(value)] if self.states and not np.isnan(value) else written(value, self.notation)
+        )
 
-    def numeral(self, text: str) -> str:
-        """A number that is written with a point, in this notation. Other text is unchanged."""
-        if not (match := re.fullmatch(r"(-?\d+)(\.\d+)?(e[-+]\d+)?", text)):
-            return text
-        whole, fraction, exponent = match.groups("")
-        whole = re.sub(r"(?<=\d)(?=(\d{3})+$)", self.grouping, whole)
-        return whole + fraction.replace(".", self.decimal) + exponent
+
+def write_values(stream: TextIO, fields: Sequence[Field], values: np.ndarray) -> None:
+    """New rows as CSV, with the units of the file that was fitted."""
+    writer = _writer(stream)
+    writer.writerow(_inert([field.name for field in fields]))
+    for start in range(0, len(values), _BLOCK_ROWS):
+        writer.writerows(zip(*map(_cells, fields, values[start : start + _BLOCK_ROWS].T), strict=True))
+
+
+def _writer(stream: TextIO) -> Any:
+    # The csv module quotes a cell with a carriage return only if its own lines end in one.
+    return csv.writer(
+        SimpleNamespace(write=lambda line: stream.write(line[:-2] + "\n")), lineterminator="\r\n"
+    )
+
+
+def _cells(field: Field, values: np.ndarray) -> list[object]:
+    texts = cell_texts(field, values)
+    if notation := field.notation:
+        texts = [written(float(text), notation) if is_number(text) else text for text in texts]
+    return _inert(texts)
 
 
 def as_written(cells: Cells) -> list[str]:
@@ -45,25 +61,22 @@ def as_written(cells: Cells) -> list[str]:
 def write_filled(
     stream: TextIO,
     source: Source,
-    notations: Mapping[int, Notation],
+    styles: Mapping[int, Style],
     gaps: np.ndarray,
     draws: Iterable[np.ndarray],
     *,
     stacked: bool,
 ) -> None:
-    """`gaps` and each of the `draws` have a column for each of the file's positions in `notations`."""
-    # The csv module quotes a cell with a carriage return only if its own lines end in one.
-    writer = csv.writer(
-        SimpleNamespace(write=lambda line: stream.write(line[:-2] + "\n")), lineterminator="\r\n"
-    )
+    """`gaps` and each of the `draws` have a column for each of the file's positions in `styles`."""
+    writer = _writer(stream)
     writer.writerow([_unused("draw", source.names)] * stacked + _inert(_header(source)))
     for draw, filled in enumerate(draws, start=1):
         start = 0
         for lines, block in source.blocks({}):
             texts, stop = list(map(as_written, block)), start + len(lines)
-            for j, (position, notation) in enumerate(notations.items()):
+            for j, (position, style) in enumerate(styles.items()):
                 for row in np.flatnonzero(gaps[start:stop, j]).tolist():
-                    texts[position][row] = notation.text(filled[start + row, j])
+                    texts[position][row] = style.text(filled[start + row, j])
             writer.writerows(zip(*[[draw] * len(lines)] * stacked, *map(_inert, texts), strict=True))
             start = stop
 
@@ -71,10 +84,8 @@ def write_filled(
 def _header(source: Source) -> list[str]:
     if not any(source.header):
         return list(source.names)
-    written = dict(enumerate(source.written))
-    return [
-        written[j] if tidy(written.get(j, "\0")) == name else name for j, name in enumerate(source.header)
-    ]
+    cells = dict(enumerate(source.written))
+    return [cells[j] if tidy(cells.get(j, "\0")) == name else name for j, name in enumerate(source.header)]
 
 
 def _unused(name: str, names: Sequence[str]) -> str:
@@ -82,5 +93,11 @@ def _unused(name: str, names: Sequence[str]) -> str:
 
 
 def _inert(texts: list[str]) -> list[object]:
-    """-1,5 is a number to a spreadsheet that has decimal commas, and no formula to any other."""
-    return [text if (safe := spreadsheet_text(text)) is text or is_number(text) else safe for text in texts]
+    """-1,5 and -$5 are numbers to some spreadsheets, and no formula to any other."""
+    return [
+        text if (safe := spreadsheet_text(text)) is text or _is_harmless(text) else safe for text in texts
+    ]
+
+
+def _is_harmless(text: str) -> bool:
+    return is_number(text) or is_amount(text)

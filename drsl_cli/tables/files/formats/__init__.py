@@ -54,7 +54,7 @@ def _text(path: Path, options: ReadOptions, expected: Sequence[str], customary: 
     head = read_head(records(), path.name, options.header)
     layout = find_layout(head, path.name, options, expected)
     delimited.check_length(path, options.encoding, layout.first_line - 1, len(layout.header))
-    decimals = find_decimals(head, layout, path.name, options.decimal, customary, semicolons=separator == ";")
+    decimals = find_decimals(head, layout, options.decimal, customary)
     marks = " and ".join(sorted({"point" if mark == "." else "comma" for mark in decimals}))
     separators = delimited.SEPARATORS.get(separator, quoted(separator))
     describe(path.name, f"separated by {separators}, decimal {marks}", layout)

@@ -38,7 +38,7 @@ def open_workbook(path: Path, options: ReadOptions, expected: Sequence[str], cus
     layout = find_layout(head, path.name, options, expected)
     others = f" of {listing(titles)} (dataset.sheet picks another)" if len(titles) > 1 else ""
     describe(path.name, f"sheet {quoted(title)}{others}", layout)
-    decimals = find_decimals(head, layout, path.name, options.decimal, customary)
+    decimals = find_decimals(head, layout, options.decimal, customary)
     return Source.of_records(path.name, lambda: records(decimals), layout, decimals)
 
 

@@ -9,6 +9,7 @@ from itertools import pairwise, zip_longest
 from typing import NamedTuple
 
 from drsl_cli.tables.limits import MIN_ROWS
+from drsl_cli.tables.notation import is_amount
 from drsl_cli.tables.spelling import USUAL_MARKERS, fold, is_number, number, tidy
 
 HEAD_ROWS = 200
@@ -17,7 +18,7 @@ HEAD_ROWS = 200
 _ALPHABETS = (string.ascii_lowercase, string.ascii_uppercase)
 _READING = re.compile(
     r"(?i)([<>≤≥~≈]=?|ca\.|approx\.?) ?([-+]?[.,]?\d.*|lo[dq]|dl)|[-+]?\d[\d.,]* ?[*?+]"
-    r"|n[./]?d\.?|b\.?d\.?l\.?|blq|lo[dq]|trace|#[a-z/0]+[!?]"
+    r"|n[./]?d\.?|b\.?d\.?l\.?|blq|lo[dq]|trace|#[a-z/0]+[!?]|\(\d[\d.,]{2,}\)"
 )
 _UNIT = re.compile(
     r"[(\[].*[)\]]|.*[%‰°º^²³µμΩ$€£¥·].*|[^\W\d][\w. ]*/[\w./ ]+|1/\w+|.* per .*|(in|deg(rees?)?) .*"
@@ -41,6 +42,11 @@ class Record(NamedTuple):
 def is_reading(cell: str) -> bool:
     """Whether the text stands where a measurement failed or was out of range, as <0.5 and n.d. do."""
     return bool(_READING.fullmatch(tidy(cell)))
+
+
+def is_below_limit(cell: str) -> bool:
+    """Whether the text stands for a value that was too small to measure, but gives no limit."""
+    return bool(re.fullmatch(r"(?i)(< ?)?(l?lo[dq]|m?dl)|b\.?d\.?l\.?|blq|trace", cell))
 
 
 def share_of_units(cells: Sequence[str]) -> float:
@@ -68,7 +74,9 @@ class Profile:
     def kind(self, cell: str) -> str:
         if cell.casefold() in self.markers or cell.casefold().lstrip("+-") in ("inf", "infinity"):
             return "missing"
-        return "number" if is_number(cell) else "code" if re.search(r"\d", cell) else "word"
+        if not re.search(r"\d", cell):
+            return "word"
+        return "number" if is_number(cell) else "amount" if is_amount(cell) else "code"
 
     def given(self, record: Record) -> dict[int, str]:
         """The cells that are not missing, by position."""
@@ -79,7 +87,11 @@ class Profile:
         like, unlike = 0, []
         for position, cell in self.given(record).items():
             kind, usual = self.kind(cell), self.kinds[position]
-            if kind == "number" or (usual != "number" and self.counts[position][cell] > 1):
+            if (
+                kind == "number"
+                or kind == usual == "amount"
+                or (usual != "number" and self.counts[position][cell] > 1)
+            ):
                 like += 1
             elif kind != usual or self.repetitive[position]:
                 unlike.append(position)

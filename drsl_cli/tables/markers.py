@@ -1,0 +1,97 @@
+"""Numbers such as -999 that mark a missing cell, and how they are told from true values."""
+
+import logging
+import re
+from collections.abc import Mapping
+
+import numpy as np
+
+from drsl_cli.tables.limits import LARGEST
+from drsl_cli.tables.spelling import counted, listing, number_text
+
+logger = logging.getLogger(__name__)
+
+_NINES = [float("9" * digits + tail) for digits in range(2, 11) for tail in ("", ".9", ".99", ".999")]
+_OTHER_CODES = [
+    float(run * digits + last) for digits in range(1, 7) for run, last in ("96", "97", "98", "88", "77")
+]
+_ROUND = [-100.0 * hundreds for hundreds in range(1, 11)]
+_NEGATIVE_CODES = [-1, -7, -8, -9, -32767, -32768, *_ROUND]
+_CUSTOMARY = np.array(
+    [*(sign * code for code in _NINES + _OTHER_CODES for sign in (1, -1)), *_NEGATIVE_CODES]
+)
+_UNMISTAKABLE = re.compile(r"(-99|9999)9*(\.9+)?")
+"""Even one such cell is a marker. One 99 or -100 is as likely a true value or a slip."""
+_REPEATS = 3
+_SCALE_POINTS = 10
+
+
+def find_markers(columns: Mapping[str, np.ndarray]) -> dict[str, tuple[float, ...]]:
+    """For each column of numbers, the table's markers that cannot be true values of it.
+
+    A marker is a customary code that stands well apart from the rest of a column, and repeats there.
+    It then holds for every column from which it would stand apart, so that a later file may have it there.
+    """
+    split = {name: _Rest(numbers) for name, numbers in columns.items() if _codes_in(numbers).any()}
+    found = set()
+    for rest in split.values():
+        for code, count in rest.codes.items():
+            is_repeated = count >= _REPEATS or _UNMISTAKABLE.fullmatch(number_text(code))
+            is_loss = code in _ROUND and rest.low < 0  # As a return of -100% is, among other losses.
+            if is_repeated and not is_loss and rest.is_apart(code):
+                found.add(code)
+    if not found:
+        return {}
+    rests = {name: split.get(name) or _Rest(numbers) for name, numbers in columns.items()}
+    markers = {name: tuple(filter(rest.is_apart, sorted(found))) for name, rest in rests.items()}
+    return {name: own for name, own in markers.items() if own}
+
+
+def blank_markers(columns: Mapping[str, np.ndarray], markers: Mapping[str, tuple[float, ...]]) -> None:
+    """Make gaps of the markers, in place, and tell the user."""
+    for code in sorted({code for own in markers.values() for code in own}):
+        counts = {}
+        for name in (name for name, own in markers.items() if code in own):
+            marked = columns[name] == code
+            columns[name][marked], counts[name] = np.nan, int(marked.sum())
+        if any(counts.values()):
+            logger.warning(
+                "Read %s as missing (%s in %s). If it is a true value, set dataset.keep_markers=true",
+                number_text(code),
+                counted(sum(counts.values()), "cell"),
+                listing((name for name, count in counts.items() if count), 3),
+            )
+
+
+def _codes_in(numbers: np.ndarray) -> np.ndarray:
+    return np.isin(numbers, _CUSTOMARY)
+
+
+class _Rest:
+    """A column without the numbers that could be markers."""
+
+    def __init__(self, numbers: np.ndarray) -> None:
+        finite = numbers[np.abs(numbers) <= LARGEST]
+        is_code = _codes_in(finite)
+        codes, counts = np.unique(finite[is_code], return_counts=True)
+        self.codes: dict[float, int] = dict(zip(codes.tolist(), counts.tolist(), strict=True))
+        self.numbers = finite[~is_code]
+        self.low, self.high = self.numbers.min(initial=np.inf), self.numbers.max(initial=-np.inf)
+
+    def is_apart(self, code: float) -> bool:
+        if len(self.numbers) < 2 or self.low <= code <= self.high:
+            return False
+        distinct = np.unique(self.numbers)
+        if len(distinct) < 2:
+            return False
+        gap, step = max(self.low - code, code - self.high), np.median(np.diff(distinct))
+        if gap <= 2 * step:  # As -1 is beside 0 and 1.
+            return False
+        if code < 0 <= self.low:
+            return bool(gap > self.numbers.std() / 2 or (code <= -99 and code not in _ROUND))
+        # 99 may follow a few prices such as 10 and 25, or many such as 19.99, but hardly a scale of 1 to 5.
+        if len(distinct) <= _SCALE_POINTS and step > 1 and gap < 10 * (self.high - self.low):
+            return False
+        if code > 0 and np.mean([number_text(value).endswith("9") for value in distinct[-20:]]) > 0.5:
+            return False
+        return bool(gap > max(3 * self.numbers.std(), (self.high - self.low) / 2))
