@@ -162,5 +162,7 @@ def written_numeral(text: str, notation: Notation) -> str:
         return text
     sign, whole, fraction, exponent = match.groups("")
     whole = re.sub(r"(?<=\d)(?=(\d{3})+$)", notation.grouping, whole)
-    size = notation.prefix + whole + fraction.replace(".", notation.decimal) + exponent + notation.suffix
+    size = whole + fraction.replace(".", notation.decimal) + exponent
+    if not notation.mostly_bare:
+        size = notation.prefix + size + notation.suffix
     return f"({size})" if sign and notation.brackets else sign + size

@@ -23,6 +23,8 @@ class Notation(NamedTuple):
     """Whether -5 is written (5)."""
     places: int = 0
     """The decimal places, if every number has that many."""
+    mostly_bare: bool = False
+    """Whether most numbers lack the unit, so that new ones do too."""
 
 
 @dataclass(frozen=True)

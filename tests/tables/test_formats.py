@@ -55,7 +55,7 @@ def test_parquet_types(tmp_path):
     frame = answers().astype("category").assign(flag=[True, False] * 30, code=pd.array([1, 7, None] * 20))
     frame.to_parquet(tmp_path / "table.parquet")
     data = read_table(tmp_path / "table.parquet", ReadOptions(), "labels")
-    assert states(data)[-3:] == [("EU", "NA"), ("False", "True"), ("1", "7")]
+    assert states(data)[-3:] == [("EU", "SA"), ("False", "True"), ("1", "7")]
 
 
 class Trap:
@@ -125,7 +125,7 @@ def test_a_stray_word_in_a_workbook_is_named_by_its_row(tmp_path):
 
 def test_air_quality_workbook(real_data, notes):
     table = read_table(real_data / "airquality" / "AirQualityUCI.xlsx", ReadOptions(), "numbers")
-    assert "dataset.missing=-200" in notes.text
+    assert "Read -200 as missing" in notes.text
     rounded = read_table(real_data / "airquality" / "AirQualityUCI.csv", ReadOptions(), "numbers")
     assert table.schema.names == rounded.schema.names
     np.testing.assert_allclose(table.values, rounded.values, atol=0.5 + 1e-9, rtol=0)

@@ -212,13 +212,13 @@ def test_bad_settings_are_refused(key, value):
 def test_air_quality_as_published_equals_a_clean_copy(real_data, tmp_path, notes):
     path = real_data / "airquality" / "AirQualityUCI.csv"
     clean = pd.read_csv(path, sep=";", decimal=",").dropna(how="all").dropna(axis=1, how="all")
-    table = read_table(path, ReadOptions(), "numbers")
-    assert "dataset.missing=-200" in notes.text
+    table = read_table(path, ReadOptions(keep_markers=True), "numbers")
     # Only its wild -200s make AH correlated with C6H6(GT), and they hide that PT08.S2(NMHC) is.
     assert list(table.origin.left_out_columns) == ["Date", "Time", "PT08.S2(NMHC)"]
-    np.testing.assert_array_equal(table.values, continuous(tmp_path, clean).values)
+    np.testing.assert_array_equal(table.values, continuous(tmp_path, clean, keep_markers=True).values)
     np.testing.assert_allclose(table.values, clean.iloc[:, 2:].drop(columns="PT08.S2(NMHC)"), rtol=1e-15)
 
-    marked = read_table(path, ReadOptions(missing="-200"), "numbers")
+    marked = read_table(path, ReadOptions(), "numbers")
+    assert "Read -200 as missing (16,701 cells" in notes.text
     assert marked.origin.left_out_columns["NMHC(GT)"].startswith("mostly empty")
     np.testing.assert_allclose(marked.values, clean[list(marked.schema.names)].replace(-200, np.nan).dropna())

@@ -39,7 +39,8 @@ _DATE = re.compile(
 )
 _SHORT_DATE_OR_TIME = re.compile(
     rf"({_DAY}[-/.]{_MONTH_NUMBER}[-/.]\d\d|{_MONTH_NUMBER}[-/.]{_DAY}[-/.]\d\d"
-    rf"|\d\d[-/.]{_MONTH_NUMBER}[-/.]{_DAY})($|[ T,])|\d\d?:[0-5]\d(?![^:]*(-|\u2013|to) ?\d\d?:\d\d)"
+    rf"|\d\d[-/.]{_MONTH_NUMBER}[-/.]{_DAY}|\d\d\.[0-5]\d\.[0-5]\d)($|[ T,])"
+    r"|\d\d?:[0-5]\d(?![^:]*(-|\u2013|to) ?\d\d?:\d\d)"
 )
 """These may be labels as well: 20-10-10 is a fertiliser, and 08:00 a shift. A span of hours always is."""
 _MONTH = re.compile(r"(19|20)\d\d[-/](0[1-9]|1[0-2])|(0[1-9]|1[0-2])[-/](19|20)\d\d")
@@ -130,11 +131,9 @@ def holds_codes(name: str, numbers: np.ndarray, distinct: np.ndarray, *, misspel
     """Whether numbers that repeat, such as postcodes, name things and so have no values between them."""
     if not (2 < len(distinct) <= min(len(numbers) / 2, MAX_LABELS) and is_whole(distinct)):
         return False
-    is_suspect = _SERIAL_NAME.search(name) or name.lower().endswith("number") or misspelt
-    is_round = np.mean(distinct % 10 == 0) > 0.5
-    return bool(
-        _CODE_NAME.search(name) or (is_suspect and not is_round and _are_long(distinct, _SERIAL_DIGITS))
-    )
+    is_named = _SERIAL_NAME.search(name) or name.lower().endswith("_number")
+    is_suspect = is_named or (misspelt and np.mean(distinct % 10 == 0) < 0.5)
+    return bool(_CODE_NAME.search(name) or (is_suspect and _are_long(distinct, _SERIAL_DIGITS)))
 
 
 def _are_serials(numbers: np.ndarray, distinct: np.ndarray, digits: int) -> bool:

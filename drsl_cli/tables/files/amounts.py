@@ -143,7 +143,8 @@ class Amounts:
         places = {len(digits.partition(decimal)[2]) for digits in numerals}
         is_fixed = len(places) == 1 and (np.round(self.plain, max(places)) == self.plain).all()
         grouping = min(groupings, default=self.column.grouping)
-        return Notation(decimal, grouping, prefix, suffix, brackets, max(places) if is_fixed else 0)
+        is_bare = 0 < spellings.total() < np.count_nonzero(self.plain)
+        return Notation(decimal, grouping, prefix, suffix, brackets, max(places) if is_fixed else 0, is_bare)
 
 
 def amounts_like(column: Column, field: Field) -> Column:
@@ -164,11 +165,13 @@ def amounts_like(column: Column, field: Field) -> Column:
     if conflict := amounts.conflict(unit):
         raise amounts.refusal(conflict)
     column, notes = amounts.read(unit)
-    if unit == "%" and not field.notation and field.seen and max(map(abs, field.seen)) <= 1:
+    was_fraction = not field.notation and field.seen and max(map(abs, field.seen)) <= 1
+    if unit == "%" and was_fraction:
         raise amounts.refusal("has percentages, but the model was fitted to fractions")
     if field.kind != "label":
         column, slips = without_slips(column)
-        notes += slips
+        for note in slips:
+            logger.warning("%s", note)
     for note in notes:
         logger.info("%s", note)
     return column
@@ -217,4 +220,5 @@ def _is_misspelt(word: str, notation: Notation) -> bool:
     has_digit = any(map(str.isdecimal, digits))
     if start >= stop or wrong > (len(unit) // 4 + has_digit) or not (has_digit or unit):
         return False
-    return is_number(re.sub(r"[^\W\d_]|[#?]", "1", digits))
+    mended = re.sub(r"[^\W\d_]|[#?]", "1", digits)
+    return (mended != digits or wrong > 0) and is_number(mended)

@@ -149,6 +149,12 @@ def read_columns(
         marks = settle_decimals(source, positions, customary)
         if changed := {j: marks[j] for j in positions if marks[j] != source.decimals[j]}:
             builders |= _gather(source, changed)[0]
+            for mark in sorted(set(changed.values())):
+                own = [source.names[j] for j in changed if changed[j] == mark]
+                word = "point" if mark == "." else "comma"
+                logger.info(
+                    "The rows as a whole show a decimal %s, which holds for %s", word, listing(own, 3)
+                )
     if not rows:
         raise UserError(
             f"{source.file} has no rows of data", "Add some, or set dataset.header=none if it has no header"
