@@ -2,14 +2,16 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import replace
+from functools import cache, partial
 
 import numpy as np
 
 from drsl_cli.density.blend.ensemble import Layout
 from drsl_cli.density.blend.fitting.ladder import Rung
+from drsl_cli.density.blend.fitting.neighbours import filled_from_nearest, label_priors, nearness
 from drsl_cli.density.blend.fitting.passes import Moments, Passes, Rows
 from drsl_cli.density.blend.fitting.ties import distinct_patterns
-from drsl_cli.density.blend.labels import LabelGroup
+from drsl_cli.density.blend.labels import NO_CODE, LabelGroup
 from drsl_cli.density.blend.members import Members, starts_of
 from drsl_cli.density.blend.views import View
 
@@ -63,7 +65,7 @@ class EM:
             [rng.choice(len(chances), size, size > len(chances), chances) for size in self._sizes]
         )
         centres = (
-            np.nan_to_num(rows.coordinates[seeds]).clip(-5, 5)
+            filled_from_nearest(rows.coordinates[seeds], rows.coordinates).clip(-5, 5)
             * (self._sizes > 1).repeat(self._sizes)[:, None]
         )
         tables = []
@@ -88,17 +90,19 @@ class EM:
             for group, patterns, table in groups
         ]
         moments = self._passes.moments(members, np.vstack([np.empty((0, len(self._focus))), *log_labels]))
-        tables = []
+        occupancy, tables = moments.occupancy + _TINY, []
+        centres, scatters = self._shapes(moments)
+        near = cache(partial(nearness, centres, self._sizes))
         for (group, patterns, table), start, marginal in zip(
             groups, self._starts, self._marginals, strict=True
         ):
             counts = group.expected_counts(
                 patterns, table, moments.label_masses[start : start + len(patterns)]
             )
-            counts += marginal * (self._label_rows + _TINY)
+            has_gaps = (patterns[0] == NO_CODE).all()  # The patterns are sorted.
+            prior = label_priors(counts, occupancy, marginal, near()) if has_gaps else marginal
+            counts += prior * (self._label_rows + _TINY)
             tables.append(counts / counts.sum(axis=0))
-        occupancy = moments.occupancy + _TINY
-        centres, scatters = self._shapes(moments)
         proportions = occupancy / self._by_member(occupancy)
         return replace(
             members, proportions=proportions, centres=centres, scatters=scatters, tables=tuple(tables)
