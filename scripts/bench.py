@@ -18,6 +18,7 @@ PARTS = (
     "damage",
     "blend",
     "questions",
+    "imputation",
     "applying",
     "sharing",
     "scaling",
@@ -54,7 +55,7 @@ def main() -> None:
 def table_of(part: str, arguments: argparse.Namespace) -> str:
     if part == "scaling":
         return scaling_table(arguments.out)
-    if part in ("networks", "damage", "blend", "questions"):
+    if part in ("networks", "damage", "blend", "questions", "imputation"):
         return importlib.import_module(f"bench_{part}").table(arguments.data_dir)
     ratios = importlib.import_module(f"bench_{part}").measure(arguments.data_dir, arguments.turns)
     return tabulate(map(line, ratios), HEADER, "github", disable_numparse=True)

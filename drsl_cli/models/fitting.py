@@ -8,6 +8,7 @@ import numpy as np
 from drsl_cli.family import Run
 from drsl_cli.models.families import FAMILIES
 from drsl_cli.models.fitted import FittedModel
+from drsl_cli.models.imputing.gaps import record_of_gaps
 from drsl_cli.models.reference import independent_rows, reference_of
 from drsl_cli.settings import plain_values
 from drsl_cli.tables.hashing import table_digest
@@ -24,6 +25,7 @@ def fit_model(name: str, table: Table, settings: Any, run: Run, **given: Any) ->
         "seed": run.seed,
         "rows": round(independent_rows(table.schema, table.values[used], table.row_weights[used]), 3),
         "table_sha256": table_digest(table.values),
+        "gaps": record_of_gaps(table),
         **fit.provenance,
         "settings": plain_values(family.part("settings"), settings),
     }

@@ -4,8 +4,12 @@ import logging
 
 import numpy as np
 
+from drsl_cli.density.blend.blunt import blunted
+from drsl_cli.density.blend.model import BlendModel
 from drsl_cli.errors import UserError
 from drsl_cli.models.fitted import FittedModel
+from drsl_cli.models.imputing.draws import proper_draws
+from drsl_cli.models.imputing.gaps import Region
 from drsl_cli.monitor import Progress, no_progress
 from drsl_cli.tables.limits import MAX_CELLS
 from drsl_cli.tables.schema import Field
@@ -13,11 +17,17 @@ from drsl_cli.tables.spelling import counted, listing
 
 log = logging.getLogger(__name__)
 
+_FEW_ROWS = 100
+"""Fewer rows could correct a model only a little, so they are drawn from all of it. A model that does not
+say how many rows it was fitted to is trusted for so many."""
+_NAMED_REGIONS = 3
+
 
 def impute(
     model: FittedModel, rows: np.ndarray, seed: int = 0, progress: Progress = no_progress
 ) -> np.ndarray:
     """The rows with their gaps filled. No fill has a sign that its column never had in training."""
+    _note_extrapolation(model, rows)
     filled = model.distribution.impute(rows, seed, progress)
     strays = {
         column.name: _keep_sign(values, np.isnan(given), column)
@@ -44,11 +54,33 @@ def completions(
             f"{draws:,} draws of this table are past the limit of {MAX_CELLS:,} cells",
             f"Ask for up to {MAX_CELLS // rows.size:,} at a time, each time with another seed",
         )
-    stacked = np.tile(rows, (draws, 1))
-    drawn = model.distribution.draw(stacked, seed, progress)
-    for column, values, given in zip(model.schema.fields, drawn.T, stacked.T, strict=True):
-        _keep_sign(values, np.isnan(given), column)
-    return drawn.reshape(draws, *rows.shape)
+    _note_extrapolation(model, rows)
+    distribution, is_training_table = model.distribution, model.was_fitted_to(rows)
+    if isinstance(distribution, BlendModel) and (is_training_table or len(rows) >= _FEW_ROWS):
+        # These may be training rows. A member that remembers their cells would seem to need no correction.
+        distribution = blunted(distribution, model.provenance.get("rows", len(rows)))
+    recorded = 1 - np.array(model.provenance.get("gaps", {}).get("shares", [0.0] * rows.shape[1]))
+    fitted_cells = recorded * (0 if is_training_table else model.provenance.get("rows", _FEW_ROWS))
+    rng = np.random.default_rng(seed)
+    drawn = proper_draws(distribution, model.schema, rows, fitted_cells, draws, rng, progress)
+    for column, values, given in zip(model.schema.fields, drawn.T, rows.T, strict=True):
+        _keep_sign(values, np.isnan(given)[:, None], column)
+    return drawn
+
+
+def _note_extrapolation(model: FittedModel, rows: np.ndarray) -> None:
+    regions = [Region(*parts) for parts in model.provenance.get("gaps", {}).get("regions", ())]
+    found = sorted(((region.gaps_in(rows), region) for region in regions), key=lambda pair: -pair[0])
+    if places := [region.describe(model.schema) for count, region in found if count]:
+        log.warning(
+            "%s %s from the nearest rows, since no training row records %s%s.",
+            counted(total := sum(count for count, _ in found), "fill"),
+            "extrapolates" if total == 1 else "extrapolate",
+            ", or ".join(places[:_NAMED_REGIONS]),
+            f", and likewise for {counted(more, 'more column')}"
+            if (more := len(places[_NAMED_REGIONS:]))
+            else "",
+        )
 
 
 def _keep_sign(values: np.ndarray, gaps: np.ndarray, column: Field) -> int:

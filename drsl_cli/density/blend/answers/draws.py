@@ -4,7 +4,6 @@ import numpy as np
 
 from drsl_cli.density.blend.ensemble import Ensemble
 from drsl_cli.density.blend.gaps import alike_rows
-from drsl_cli.density.blend.labels import choose
 from drsl_cli.density.blend.members import Members
 from drsl_cli.monitor import Progress
 
@@ -14,32 +13,49 @@ _LABEL_CELLS_AT_ONCE = 2**20
 def draw_components(
     ensemble: Ensemble, rows: np.ndarray, rng: np.random.Generator, progress: Progress
 ) -> np.ndarray:
-    """A component (n,) for each row, by its posterior probability."""
-    if len(rows) and np.array_equal(rows, np.broadcast_to(rows[0], rows.shape), equal_nan=True):
-        shares = ensemble.overall(ensemble.read(rows[:1]).terms)[1][0]
-        return rng.choice(len(shares), len(rows), p=shares)
-    blocks = ensemble.ask(lambda reading: ensemble.overall(reading.terms)[1], rows, progress, "Drawing")
-    # Each block's shares are dropped once it has chosen; the choices are made in order, on one thread.
-    return np.concatenate([choose(shares, rng) for shares in blocks])
+    """A component (n,) for each row, by its posterior probability. A run of equal rows is read once."""
+    is_new = np.ones(len(rows), bool)
+    is_new[1:] = ((rows[1:] != rows[:-1]) & ~(np.isnan(rows[1:]) & np.isnan(rows[:-1]))).any(axis=1)
+    bounds, components, done = np.append(np.flatnonzero(is_new), len(rows)), rng.random(len(rows)), 0
+    for shares in ensemble.ask(
+        lambda read: ensemble.overall(read.terms)[1], rows[is_new], progress, "Drawing"
+    ):
+        own, done = bounds[done : done + len(shares) + 1], done + len(shares)
+        # With its number added, each run's cumulative shares go on from the last run's, for one search.
+        runs = np.arange(len(shares))
+        ladder, runs = (
+            (shares.cumsum(axis=1)[:, :-1].clip(max=1) + runs[:, None]).ravel(),
+            runs.repeat(np.diff(own)),
+        )
+        block = components[own[0] : own[-1]]
+        block[:] = np.searchsorted(ladder, block + runs, side="right") - runs * (shares.shape[1] - 1)
+    return components.astype(np.intp).clip(max=len(ensemble.chances) - 1)
 
 
 def draw_cells(
     ensemble: Ensemble, rows: np.ndarray, components: np.ndarray, rng: np.random.Generator
 ) -> np.ndarray:
     """The rows, completed from the given components. Numbers are those of the smooth density."""
-    layout, result = ensemble.layout, rows.copy()
+    layout, result, missing = ensemble.layout, rows.copy(), np.isnan(rows)
+    lacks_numbers = missing[:, layout.numeric].any(axis=1)
     for members, span in zip(ensemble.sets, ensemble.spans, strict=True):
-        own = np.flatnonzero((components >= span.start) & (components < span.stop))
+        own = np.flatnonzero(lacks_numbers & (components >= span.start) & (components < span.stop))
         cells = np.ix_(own, layout.numeric)
         result[cells] = _draw_numbers(members, rows[cells], components[own] - span.start, rng)
     for group, table in zip(layout.groups, ensemble.tables, strict=True):
-        step = max(_LABEL_CELLS_AT_ONCE // group.states, 1)
-        for start in range(0, len(rows), step):
-            block = result[start : start + step]
-            drawn = group.draw(group.codes(block), table.T[components[start : start + step]], rng)
-            for column, codes in zip(group.columns, drawn.T, strict=True):
-                gaps = np.isnan(block[:, column.position])
-                block[gaps, column.position] = column.values(codes[gaps])
+        positions = [column.position for column in group.columns]
+        lacking, step = (
+            np.flatnonzero(missing[:, positions].any(axis=1)),
+            max(_LABEL_CELLS_AT_ONCE // group.states, 1),
+        )
+        for start in range(0, len(lacking), step):
+            own = lacking[start : start + step]
+            given = np.column_stack([column.codes(rows[own, column.position]) for column in group.columns])
+            for column, codes in zip(
+                group.columns, group.draw(given, table.T[components[own]], rng).T, strict=True
+            ):
+                gaps = missing[own, column.position]
+                result[own[gaps], column.position] = column.values(codes[gaps])
     return result
 
 
