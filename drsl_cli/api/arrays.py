@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from drsl_cli.models.fitted import FittedModel
-from drsl_cli.tables.frames import Unknown, fill, frame_like, to_frame, without_markers
+from drsl_cli.tables.frames import Unknown, fill_like, frame_like, to_frame
 from drsl_cli.tables.schema import numbered
 
 Rows: TypeAlias = np.ndarray | pd.DataFrame
@@ -52,7 +52,7 @@ class Arrays:
         schema = self._model.schema
         fills = to_frame(values, schema, self._seen)
         filled = pd.DataFrame(
-            {name: fill(without_markers(frame[name], schema.missing), fills[name]) for name in frame}
+            {own.name: fill_like(frame[own.name], fills[own.name], own, schema) for own in schema.fields}
         )
         if isinstance(X, pd.DataFrame):
             return filled.set_axis(X.index).set_axis(X.columns, axis="columns")

@@ -17,7 +17,7 @@ from drsl_cli.density.settings import MixMGSettings
 from drsl_cli.devices import DeviceName
 from drsl_cli.dro.settings import GameSettings
 from drsl_cli.errors import UserError
-from drsl_cli.tables.frames import require_numbers, without_markers
+from drsl_cli.tables.frames import as_fitted, require_numbers
 from drsl_cli.tables.limits import LARGEST, MAX_CONTINUOUS
 from drsl_cli.tables.table import Table
 
@@ -32,8 +32,10 @@ class _GaussianEstimator(ValidatingEstimator):
     def _validated(self, X: ArrayLike, reset: bool) -> np.ndarray:
         if isinstance(X, pd.DataFrame) and reset:
             require_numbers(X)
-        elif isinstance(X, pd.DataFrame) and (markers := self._model.schema.missing):
-            X = X.apply(without_markers, markers=markers)  # A marker may be a word.
+        elif isinstance(X, pd.DataFrame) and X.shape[1] == len((schema := self._model.schema).fields):
+            # A marker may be a word, and a number may have a unit.
+            columns = [as_fitted(X.iloc[:, j], field, schema) for j, field in enumerate(schema.fields)]
+            X = pd.concat(columns, axis="columns").set_axis(X.columns, axis="columns")
         fewest = self._min_columns if reset else 1
         return validate_data(
             self, X, reset=reset, dtype=np.float64, ensure_all_finite="allow-nan", ensure_min_features=fewest

@@ -2,6 +2,7 @@
 
 import contextlib
 from collections.abc import Mapping, Sequence
+from functools import partial
 from typing import Literal
 
 import numpy as np
@@ -9,9 +10,12 @@ import pandas as pd
 
 from drsl_cli.errors import UserError
 from drsl_cli.tables.bins import is_far
+from drsl_cli.tables.files.texts import numbers_in, numbers_like
 from drsl_cli.tables.limits import LARGEST
-from drsl_cli.tables.schema import MISSING_STATE, Field, Kind, Schema
-from drsl_cli.tables.spelling import fold, listing, number, plain_numbers, quoted
+from drsl_cli.tables.markers import point_out_markers
+from drsl_cli.tables.notation import written
+from drsl_cli.tables.schema import MISSING_STATE, Field, Kind, Notation, Schema
+from drsl_cli.tables.spelling import fold, listing, number, number_text, plain_numbers, quoted
 from drsl_cli.tables.states import state_finder, state_order
 from drsl_cli.tables.table import UNSEEN, Table
 
@@ -39,6 +43,8 @@ def from_frame(frame: pd.DataFrame, kinds: Mapping[str, Kind], weights: np.ndarr
     for position, name in enumerate(names):
         field, values[used, position] = _typed(name, frame.iloc[used, position], kinds.get(name))
         fields.append(field)
+    numeric = {field.name: own for field, own in zip(fields, values.T, strict=True) if not field.has_states}
+    point_out_markers(numeric)
     return Table(Schema(tuple(fields)), values, weights)
 
 
@@ -46,6 +52,9 @@ def _typed(name: str, column: pd.Series, kind: Kind | None) -> tuple[Field, np.n
     content = pd.api.types.infer_dtype(column)
     if kind is None and content in _TIMES:
         raise _no_numbers(name, "dates")
+    notation = None
+    if kind != "label" and content == "string" and (read := numbers_in(name, _texts(column), kind)):
+        column, content, notation = pd.Series(read.numbers, column.index), "floating", read.notation
     if kind == "label" or (kind is None and content not in _NUMBERS):
         codes, states = _factorise(column)
         return Field(name, "label", states), np.where(codes < 0, np.nan, codes)
@@ -58,7 +67,11 @@ def _typed(name: str, column: pd.Series, kind: Kind | None) -> tuple[Field, np.n
     is_whole = not (numbers % 1 > 0).any()
     if kind == "count" and not is_whole:
         raise UserError(f"Column {quoted(name)} has fractions, so it is no count", "Make its kind 'number'")
-    return Field(name, kind or ("count" if is_whole else "number")), numbers
+    return Field(name, kind or ("count" if is_whole else "number"), notation=notation), numbers
+
+
+def _texts(column: pd.Series) -> list[str]:
+    return list(map(str, column.to_numpy(object, na_value="")))
 
 
 def require_numbers(frame: pd.DataFrame) -> None:
@@ -108,11 +121,40 @@ def frame_like(frame: pd.DataFrame, schema: Schema, unknown: Unknown) -> np.ndar
     """The values of a frame that has the schema's columns in order. The schema's markers are gaps."""
     values = np.empty(frame.shape)
     for position, field in enumerate(schema.fields):
-        column = without_markers(frame.iloc[:, position], schema.missing)
+        column = as_fitted(frame.iloc[:, position], field, schema)
         values[:, position] = (
             _codes(column, field, unknown) if field.has_states else _numbers(field.name, column)
         )
     return values
+
+
+def as_fitted(column: pd.Series, field: Field, schema: Schema) -> pd.Series:
+    """The column with gaps for the model's markers, and with numbers for text such as $5."""
+    column = without_markers(column, schema.missing)
+    if _is_written(column, field):
+        read = numbers_like(field, _texts(column))
+        numbers = pd.Series(read.numbers, column.index)
+        numbers_or_words = numbers.astype(object)
+        numbers_or_words.iloc[read.text_rows] = column.iloc[read.text_rows].to_numpy(object)
+        column = numbers_or_words if len(read.text_rows) else numbers
+    return without_markers(column, list(map(number_text, field.markers)))
+
+
+def _is_written(column: pd.Series, field: Field) -> bool:
+    """Whether the column has text for a field of numbers."""
+    takes_numbers = field.kind != "label" or field.notation is not None
+    return takes_numbers and pd.api.types.infer_dtype(column) in ("string", "mixed", "mixed-integer")
+
+
+def fill_like(column: pd.Series, values: pd.Series, field: Field, schema: Schema) -> pd.Series:
+    """As `fill`, for the cells that the model takes for gaps. Among text, a number is written as text."""
+    gaps = as_fitted(column, field, schema).isna()
+    if _is_written(column, field) and pd.api.types.is_numeric_dtype(values):
+        read = numbers_like(field, _texts(without_markers(column, schema.missing)))
+        notation = (field.notation or read.notation) if read.notation else None
+        values = values.map(partial(written, notation=notation or Notation(read.decimal, read.grouping)))
+        gaps &= True if read.misspelt is None else ~read.misspelt
+    return fill(column.mask(gaps) if (gaps & column.notna()).any() else column, values)
 
 
 def without_markers(column: pd.Series, markers: Sequence[str]) -> pd.Series:

@@ -63,6 +63,20 @@ def blank_markers(columns: Mapping[str, np.ndarray], markers: Mapping[str, tuple
             )
 
 
+def point_out_markers(columns: Mapping[str, np.ndarray]) -> None:
+    """For a DataFrame, whose numbers are taken as given: its owner has NaN to say what is missing."""
+    markers = find_markers(columns)
+    for code in sorted({code for own in markers.values() for code in own}):
+        names = [name for name, own in markers.items() if code in own and (columns[name] == code).any()]
+        text = number_text(code)
+        logger.warning(
+            "%s in %s is fitted as a number. If it marks a missing cell, pass X.replace(%s, np.nan)",
+            text,
+            listing(names, 3),
+            text,
+        )
+
+
 def _codes_in(numbers: np.ndarray) -> np.ndarray:
     return np.isin(numbers, _CUSTOMARY)
 

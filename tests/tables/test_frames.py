@@ -64,7 +64,7 @@ def test_later_rows_follow_the_markers_bins_and_states(unknown, code):
         (pd.DataFrame([[0, 1]], columns=[1, "1"]), {}, "named '1'"),
         (FRAME.assign(day=pd.Timestamp("2020-01-01")), {}, "'day' holds dates"),
         (FRAME.assign(far=[0, 1, np.inf, 2]), {}, "'far' holds infinity in row 2"),
-        (FRAME, {"text": "number"}, "'text' holds text"),
+        (FRAME, {"level": "number"}, "'level' holds text"),
         (FRAME, {"length": "count"}, "'length' has fractions"),
         (FRAME, {"absent": "label"}, "no column 'absent'"),
     ],

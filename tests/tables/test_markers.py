@@ -7,6 +7,7 @@ import pandas as pd
 import pytest
 
 from drsl_cli.tables.files.options import ReadOptions
+from drsl_cli.tables.frames import frame_like, from_frame
 from drsl_cli.tables.markers import find_markers
 from drsl_cli.tables.matching import read_like
 from drsl_cli.tables.schema import Field, Schema
@@ -87,3 +88,10 @@ def test_a_network_has_the_gaps_that_a_blend_has(tmp_path):
     assert states(kept)[1:3] == [("Mild", "None", "Very bad"), ("EU", "NA", "SA")]
     again = read_like(save(tmp_path, frame), ReadOptions(), kept.schema).table
     assert pd.Series(labels(again)["region"]).equals(frame.region.astype(str))
+
+
+def test_a_frame_keeps_its_numbers_but_a_model_s_markers_hold_in_it(tmp_path, notes):
+    frame = with_cell(measurements(), 0, "height", -999).astype(float)
+    assert from_frame(frame, {}).values[0, 0] == -999
+    assert "X.replace(-999, np.nan)" in notes.text
+    assert np.isnan(frame_like(frame, mixed(tmp_path, frame).schema, "error")[0, 0])

@@ -11,8 +11,10 @@ from hypothesis import strategies as st
 from drsl_cli.errors import UserError
 from drsl_cli.tables.files.options import ReadOptions
 from drsl_cli.tables.files.writing import write_values
+from drsl_cli.tables.frames import fill_like, frame_like, from_frame
 from drsl_cli.tables.matching import read_like
 from drsl_cli.tables.notation import amount, without_notation, written
+from drsl_cli.tables.reading import read_table
 from drsl_cli.tables.schema import Notation
 from tests.tables.samples import continuous, discrete, measurements, mixed, save, states, with_cell
 
@@ -207,3 +209,21 @@ def test_a_late_doubt_is_refused_as_an_early_one_is(tmp_path):
 def test_the_fitted_file_settles_a_doubt_in_a_later_one(tmp_path):
     table = mixed(tmp_path, FRAME.assign(x=VALUES).to_csv(index=False, sep=";", decimal=","))
     np.testing.assert_array_equal(later(tmp_path, table, "height;x\n170;1,250\n").table.values, [[170, 1.25]])
+
+
+def test_a_frame_of_text_is_read_and_filled_as_its_file_is(tmp_path):
+    frame = with_cell(
+        FRAME.assign(x=cells("dollars"), y=VALUES.astype(str)), 0, ["x", "y"], "?"
+    ).infer_objects()
+    table, expected = from_frame(frame, {}), mixed(tmp_path, frame)
+    assert table.schema.fields == expected.schema.fields
+    np.testing.assert_array_equal(table.values, expected.values)
+    np.testing.assert_array_equal(frame_like(frame, table.schema, "error"), expected.values)
+    column = fill_like(frame.x, pd.Series([1234.5] * ROWS), table.schema.fields[1], table.schema)
+    assert list(column) == ["$1,234.50", *cells("dollars")[1:]]
+
+
+def test_a_sheet_s_own_numbers_are_never_thousands(tmp_path):
+    frame = pd.DataFrame({"a": [*range(900, 930), 1.046], "b": np.arange(31) ** 2 % 97})
+    frame.to_excel(tmp_path / "t.xlsx", index=False)
+    np.testing.assert_array_equal(read_table(tmp_path / "t.xlsx", ReadOptions(), "numbers").values, frame)

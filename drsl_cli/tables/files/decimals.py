@@ -91,17 +91,18 @@ def settle_decimals(source: Source, used: Collection[int], customary: str | None
     for lines, block in source.blocks({}):
         for own, cells in zip(evidence, block, strict=True):
             own.add(lines, cells)
-    marks, shown = _marks(evidence, customary), _shown(evidence)
-    if customary and not shown[OTHER_MARK[customary]]:
-        return marks
+    marks, shown = list(_marks(evidence, customary)), _shown(evidence)
     for j in used:
         own = evidence[j]
-        if own.mark or not own.doubt:
+        if not own.doubt:
             continue
         line, cell = own.doubt
-        # A sheet stores its numbers with a point, and those who group with points separate with semicolons.
-        if "," not in cell and not source.separator:
+        if not source.separator and source.decimals[j] in cell:
+            marks[j] = source.decimals[j]  # It may be a stored number, which is given that mark.
             continue
+        if own.mark or (customary and not shown[OTHER_MARK[customary]]):
+            continue
+        # Those who group thousands with points separate their cells with semicolons.
         is_unfounded = not shown and ("," in cell or source.separator == ";")
         # Among 955 and 987, 1,046 is hardly a fraction, whatever the other columns use.
         if is_unfounded or (marks[j] in cell and len(own.hundreds) > 1):
@@ -109,7 +110,7 @@ def settle_decimals(source: Source, used: Collection[int], customary: str | None
                 f"{quoted(cell)} on line {line} of {source.file} may be a fraction or a number of thousands",
                 REMEDY,
             )
-    return marks
+    return tuple(marks)
 
 
 def _marks(evidence: Sequence[Evidence], customary: str | None) -> tuple[str, ...]:

@@ -34,6 +34,9 @@ from drsl_cli.tables.spelling import (
 
 logger = logging.getLogger(__name__)
 
+_MOST_LISTED_AT_ONCE = 60_000
+"""The codes of listed cells have 16 bits."""
+
 
 class _Builder:
     """Gathers a column in buffers that grow in place, so that the table is never in memory twice.
@@ -56,7 +59,8 @@ class _Builder:
         if isinstance(cells, np.ndarray):
             self._stop_listing()
             self._append(cells.astype(np.float64), np.zeros(len(cells), np.int32))
-        elif self.cells is None:
+        elif self.cells is None or len(cells) > _MOST_LISTED_AT_ONCE:
+            self._stop_listing()
             self._append(*self._parse(cells))
         else:
             self.cell_codes.extend(map(self.cells.__getitem__, cells))
