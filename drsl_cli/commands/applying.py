@@ -129,10 +129,12 @@ def output(target: Path | None) -> Iterator[TextIO]:
 
 def write_rows(target: Path | None, header: Sequence[str], rows: Iterable[Iterable[object]]) -> None:
     """CSV in which no text is a formula."""
+    from drsl_cli.tables.files.writing import inert  # Late, so that --help waits for no numpy.
+
     with output(target) as stream:
         writer = csv.writer(stream, lineterminator="\n")
         writer.writerow(map(spreadsheet_text, header))
-        writer.writerows(map(spreadsheet_text, row) for row in rows)
+        writer.writerows(map(inert, row) for row in rows)
 
 
 def add_evidence_argument(parser: argparse.ArgumentParser) -> None:

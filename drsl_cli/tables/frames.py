@@ -10,12 +10,12 @@ import pandas as pd
 
 from drsl_cli.errors import UserError
 from drsl_cli.tables.bins import is_far
+from drsl_cli.tables.files.columns import Column
 from drsl_cli.tables.files.texts import numbers_in, numbers_like
 from drsl_cli.tables.limits import LARGEST
 from drsl_cli.tables.markers import point_out_markers
-from drsl_cli.tables.notation import written
 from drsl_cli.tables.schema import MISSING_STATE, Field, Kind, Notation, Schema
-from drsl_cli.tables.spelling import fold, listing, number, number_text, plain_numbers, quoted
+from drsl_cli.tables.spelling import fold, listing, number, number_text, plain_numbers, quoted, written
 from drsl_cli.tables.states import state_finder, state_order
 from drsl_cli.tables.table import UNSEEN, Table
 
@@ -44,7 +44,7 @@ def from_frame(frame: pd.DataFrame, kinds: Mapping[str, Kind], weights: np.ndarr
         field, values[used, position] = _typed(name, frame.iloc[used, position], kinds.get(name))
         fields.append(field)
     numeric = {field.name: own for field, own in zip(fields, values.T, strict=True) if not field.has_states}
-    point_out_markers(numeric)
+    point_out_markers(numeric, "pass X.replace({}, np.nan)")
     return Table(Schema(tuple(fields)), values, weights)
 
 
@@ -153,8 +153,21 @@ def fill_like(column: pd.Series, values: pd.Series, field: Field, schema: Schema
         read = numbers_like(field, _texts(without_markers(column, schema.missing)))
         notation = (field.notation or read.notation) if read.notation else None
         values = values.map(partial(written, notation=notation or Notation(read.decimal, read.grouping)))
-        gaps &= True if read.misspelt is None else ~read.misspelt
+        gaps &= ~_misspelt(read)
     return fill(column.mask(gaps) if (gaps & column.notna()).any() else column, values)
+
+
+def misspelt_like(frame: pd.DataFrame, schema: Schema) -> np.ndarray:
+    """A mask of the gaps in `frame_like` whose cell is a misspelt number, such as 1x5."""
+    mask = np.zeros(frame.shape, bool)
+    for position, field in enumerate(schema.fields):
+        if _is_written(column := without_markers(frame.iloc[:, position], schema.missing), field):
+            mask[:, position] = _misspelt(numbers_like(field, _texts(column)))
+    return mask
+
+
+def _misspelt(column: Column) -> np.ndarray:
+    return np.isin(column.lines, list(column.misspelt))
 
 
 def without_markers(column: pd.Series, markers: Sequence[str]) -> pd.Series:

@@ -24,6 +24,8 @@ _UNMISTAKABLE = re.compile(r"(-99|9999)9*(\.9+)?")
 """Even one such cell is a marker. One 99 or -100 is as likely a true value or a slip."""
 _REPEATS = 3
 _SCALE_POINTS = 10
+_LONG_TAIL = 10
+"""In standard deviations."""
 
 
 def find_markers(columns: Mapping[str, np.ndarray]) -> dict[str, tuple[float, ...]]:
@@ -63,17 +65,17 @@ def blank_markers(columns: Mapping[str, np.ndarray], markers: Mapping[str, tuple
             )
 
 
-def point_out_markers(columns: Mapping[str, np.ndarray]) -> None:
-    """For a DataFrame, whose numbers are taken as given: its owner has NaN to say what is missing."""
+def point_out_markers(columns: Mapping[str, np.ndarray], remedy: str) -> None:
+    """Where numbers are taken as given. The `remedy` has a place, {}, for the marker."""
     markers = find_markers(columns)
     for code in sorted({code for own in markers.values() for code in own}):
         names = [name for name, own in markers.items() if code in own and (columns[name] == code).any()]
         text = number_text(code)
         logger.warning(
-            "%s in %s is fitted as a number. If it marks a missing cell, pass X.replace(%s, np.nan)",
+            "%s in %s is read as a number. If it marks a missing cell, %s",
             text,
             listing(names, 3),
-            text,
+            remedy.format(text),
         )
 
 
@@ -108,4 +110,8 @@ class _Rest:
             return False
         if code > 0 and np.mean([number_text(value).endswith("9") for value in distinct[-20:]]) > 0.5:
             return False
-        return bool(gap > max(3 * self.numbers.std(), (self.high - self.low) / 2))
+        spread = self.numbers.std()
+        # A very long tail, as of capital gains, may well reach 99999, and is often capped there.
+        if code > 0 and self.high - self.numbers.mean() > _LONG_TAIL * spread and code < 3 * self.high:
+            return False
+        return bool(gap > max(3 * spread, (self.high - self.low) / 2))

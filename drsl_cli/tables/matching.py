@@ -19,8 +19,7 @@ from drsl_cli.tables.files.options import ReadOptions
 from drsl_cli.tables.files.source import Source
 from drsl_cli.tables.files.writing import Style, as_written, write_filled
 from drsl_cli.tables.limits import LARGEST
-from drsl_cli.tables.markers import blank_markers, find_markers
-from drsl_cli.tables.notation import written, written_numeral
+from drsl_cli.tables.markers import blank_markers, point_out_markers
 from drsl_cli.tables.schema import MISSING_STATE, Field, Notation, Schema
 from drsl_cli.tables.spelling import (
     DITTO_MARKS,
@@ -33,6 +32,8 @@ from drsl_cli.tables.spelling import (
     listing,
     number_text,
     quoted,
+    written,
+    written_numeral,
 )
 from drsl_cli.tables.states import cuts_of, is_respelled, state_finder
 from drsl_cli.tables.table import UNSEEN, Origin, Table
@@ -49,8 +50,10 @@ class Matched:
     """Where each of the schema's columns is in the file."""
     styles: dict[int, Style]
     """By those positions."""
-    misspelt: np.ndarray
-    """A mask of the values that are unknown because their cell is a misspelt number, such as 1x5."""
+
+    @property
+    def misspelt(self) -> np.ndarray:
+        return self.table.misspelt
 
     def texts(self, name: str) -> list[str]:
         """Any column's cells, as written."""
@@ -76,15 +79,14 @@ def read_like(
     *,
     unseen_labels: bool = False,
     optional: Sequence[str] = (),
-    new_markers: bool = True,
 ) -> Matched:
     """Every data row of the file, in the schema's columns, with NaN for a gap.
 
     A label that is no state is UNSEEN if `unseen_labels`, and is otherwise refused. So is a number far
     beyond its column's bins, which otherwise goes into the nearest.
     A column in `optional` may be absent, and is then all gaps. It may always hold such labels.
-    The schema's markers of a missing cell hold, unless the options give others. With `new_markers`, so does
-    a number such as -999 that the fit never saw.
+    The schema's markers of a missing cell hold, unless the options give others. A number such as -999 that
+    the fit did not take for one stays a number, so that it can be found as an outlier.
     """
     if options.missing is None:
         options = replace(options, missing=schema.missing)
@@ -108,10 +110,9 @@ def read_like(
     fields = [schema.fields[j] for j in present]
     columns = list(map(amounts_like, columns, fields))
     if not options.keep_markers:
-        _blank_markers(columns, fields, new_markers)
+        _apply_markers(columns, fields)
     lines, usual = columns[0].lines, options.decimal or _usual_mark(source, columns)
     values, styles = np.full((len(lines), len(found)), np.nan), {}
-    misspelt = np.zeros(values.shape, bool)
     for (j, position), column, field in zip(present.items(), columns, fields, strict=True):
         notation = _notation(column, field, usual)
         if field.has_states:
@@ -119,22 +120,22 @@ def read_like(
         else:
             values[:, j], texts = _numbers(column), []
         styles[position] = Style(notation, texts)
-        if column.misspelt is not None:
-            misspelt[:, j] = column.misspelt
-    origin = Origin(source.file, np.arange(1, len(lines) + 1), lines, left_out_rows=skipped)
+    misspelt = {field.name: own.misspelt for own, field in zip(columns, fields, strict=True) if own.misspelt}
+    origin = Origin(source.file, np.arange(1, len(lines) + 1), lines, {}, skipped, misspelt)
     source = source.without(skipped.get("totals", ()))
-    return Matched(Table(schema, values, origin=origin), source, found, styles, misspelt)
+    return Matched(Table(schema, values, origin=origin), source, found, styles)
 
 
-def _blank_markers(columns: Sequence[Column], fields: Sequence[Field], new_markers: bool) -> None:
+def _apply_markers(columns: Sequence[Column], fields: Sequence[Field]) -> None:
     numbers = {field.name: column.numbers for column, field in zip(columns, fields, strict=True)}
+    blank_markers(numbers, {field.name: field.markers for field in fields})
     spans = {field.name: span for field in fields if (span := field.seen or field.limits)}
-    found = find_markers({name: numbers[name] for name in spans}) if new_markers else {}
-    markers = {field.name: field.markers for field in fields}
-    for name, own in found.items():
-        low, high = spans[name]
-        markers[name] += tuple(code for code in own if not low <= code <= high)
-    blank_markers(numbers, markers)
+    beyond = {
+        name: numbers[name]
+        for name, (low, high) in spans.items()
+        if ((numbers[name] < low) | (numbers[name] > high)).any()
+    }
+    point_out_markers(beyond, "set dataset.missing={}")
 
 
 def _notation(column: Column, field: Field, usual_mark: str) -> Notation:
@@ -195,12 +196,10 @@ def _codes(
     values[~numeric] = np.array([*codes, math.nan])[labels.codes]
 
     # A fill is spelled as the file spells that state most often, and a bin as a number unless none is.
-    texts = [written_numeral(text, notation) for text in cell_texts(field, np.arange(len(field.states)))]
+    every = np.arange(len(field.states))
+    texts = [written_numeral(text, notation) for text in cell_texts(replace(field, notation=None), every)]
     if field.notation and (numeric.any() or not cuts):
-        texts = [
-            written(float(t), notation) if is_number(t) else t
-            for t in cell_texts(field, np.arange(len(texts)))
-        ]
+        texts = cell_texts(replace(field, notation=notation), every)
     elif numeric.any() and not field.typical:
         for code in np.unique(values[numeric]).astype(int):
             inside = np.quantile(column.numbers[numeric & (values == code)], 0.5, method="lower")

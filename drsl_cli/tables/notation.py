@@ -1,8 +1,6 @@
 """Numbers that are written with a currency sign, a unit, an accountant's brackets or a detection limit."""
 
-import math
 import re
-from decimal import Decimal
 from functools import lru_cache
 from typing import NamedTuple
 
@@ -142,27 +140,3 @@ def without_notation(text: str, notation: Notation | None) -> str:
     if not (found and is_own) or (text == found.digits and "," not in text):
         return text
     return number_text(found.estimate)
-
-
-def written(value: float, notation: Notation) -> str:
-    """The number as a cell of a column with this notation. NaN is an empty cell."""
-    text = number_text(value)
-    if not math.isfinite(value):
-        return text
-    if notation.places:
-        text = f"{value:z.{notation.places}f}"
-    elif "e" in text and (notation.prefix or notation.suffix):
-        text = f"{Decimal(text):f}"
-    return written_numeral(text, notation)
-
-
-def written_numeral(text: str, notation: Notation) -> str:
-    """A number that is written with a point, in this notation. Other text is unchanged."""
-    if not (match := re.fullmatch(r"(-?)(\d+)(\.\d+)?(e[-+]\d+)?", text)):
-        return text
-    sign, whole, fraction, exponent = match.groups("")
-    whole = re.sub(r"(?<=\d)(?=(\d{3})+$)", notation.grouping, whole)
-    size = whole + fraction.replace(".", notation.decimal) + exponent
-    if not notation.mostly_bare:
-        size = notation.prefix + size + notation.suffix
-    return f"({size})" if sign and notation.brackets else sign + size

@@ -105,8 +105,8 @@ def _whole_table(
         column = columns.pop(0)  # Each is freed as its copy is made.
         field, target[:] = typing.field(column, kinds.get(column.name), named=bool(options.columns))
         fields.append(replace(field, markers=markers.get(field.name, ())))
-    typing.point_out_gaps()
-    origin = Origin(source.file, np.arange(1, len(lines) + 1), lines, left_out, skipped)
+    typing.point_out_choices()
+    origin = Origin(source.file, np.arange(1, len(lines) + 1), lines, left_out, skipped, typing.misspelt)
     schema = Schema(tuple(fields), options.missing or (), names, decimal, options.encoding)
     return Table(schema, values, None, groups, times, origin)
 

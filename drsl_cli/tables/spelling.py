@@ -4,12 +4,13 @@ import math
 import re
 import unicodedata
 from collections.abc import Iterable, Sequence
+from decimal import Decimal
 
 import numpy as np
 from pydantic_core import SchemaValidator, core_schema
 
 from drsl_cli.errors import UserError
-from drsl_cli.tables.schema import MISSING_STATE, Field
+from drsl_cli.tables.schema import MISSING_STATE, Field, Notation
 
 SURE_MARKERS = frozenset({"", "na", "n/a", "n.a.", "#n/a", "<na>", "nan", "null", "?"})
 """Those that are seldom an answer, and so mark a gap even among labels."""
@@ -74,25 +75,59 @@ def number_text(value: float) -> str:
     return "" if math.isnan(value) else repr(float(value) + 0.0).removesuffix(".0")
 
 
+def written(value: float, notation: Notation) -> str:
+    """The number as a cell of a column with this notation. NaN is an empty cell."""
+    text = number_text(value)
+    if not math.isfinite(value):
+        return text
+    if notation.places:
+        text = f"{value:z.{notation.places}f}"
+    elif "e" in text and (notation.prefix or notation.suffix):
+        text = f"{Decimal(text):f}"
+    return written_numeral(text, notation)
+
+
+def written_numeral(text: str, notation: Notation) -> str:
+    """A number that is written with a point, in this notation. Other text is unchanged."""
+    if not (match := re.fullmatch(r"(-?)(\d+)(\.\d+)?(e[-+]\d+)?", text)):
+        return text
+    sign, whole, fraction, exponent = match.groups("")
+    whole = re.sub(r"(?<=\d)(?=(\d{3})+$)", notation.grouping, whole)
+    size = whole + fraction.replace(".", notation.decimal) + exponent
+    if not notation.mostly_bare:
+        size = notation.prefix + size + notation.suffix
+    return f"({size})" if sign and notation.brackets else sign + size
+
+
 def cell_texts(field: Field, values: np.ndarray) -> list[str]:
     """How a field's values are written in outputs. A bin is its typical number, and a gap is blank."""
     if not field.has_states:
-        return list(map(number_text, np.asarray(values, float).tolist()))
+        numbers = np.asarray(values, float).tolist()
+        return [written(value, field.notation) if field.notation else number_text(value) for value in numbers]
     texts = [*map(number_text, field.typical), *field.states[len(field.typical) :], ""]
-    texts = ["" if text == MISSING_STATE else text for text in texts]
+    texts = ["" if text == MISSING_STATE else _in_notation(text, field) for text in texts]
     return [texts[code] for code in np.nan_to_num(values, nan=-1).astype(int).tolist()]
 
 
 def state_texts(field: Field, values: np.ndarray) -> list[str]:
     """As `cell_texts`, for a guess and not a cell: a bin, or the state of being blank, goes by its name."""
-    return [field.states[int(code)] for code in values] if field.has_states else cell_texts(field, values)
+    if not field.has_states:
+        return cell_texts(field, values)
+    names = [_in_notation(state, field) for state in field.states]
+    return [names[int(code)] for code in values]
+
+
+def _in_notation(state: str, field: Field) -> str:
+    if field.notation and not math.isnan(value := number(state, ".")):
+        return written(value, field.notation)
+    return state
 
 
 def rough_text(field: Field, value: float) -> str:
     """A guess for a person to read: a number keeps its whole part, and at least four digits."""
-    if field.has_states or not math.isfinite(value):
-        return state_texts(field, np.array([value]))[0]
-    return number_text(round(value, 1) if abs(value) >= 100 else float(f"{value:.4g}"))
+    if not field.has_states and math.isfinite(value):
+        value = round(value, 1) if abs(value) >= 100 else float(f"{value:.4g}")
+    return state_texts(field, np.array([value]))[0]
 
 
 def tidy(cell: str) -> str:

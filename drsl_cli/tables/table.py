@@ -25,6 +25,8 @@ class Origin:
     """The reason for each name."""
     left_out_rows: Mapping[str, list[int]] = field(default_factory=dict)
     """The lines for each reason."""
+    misspelt: Mapping[str, Mapping[int, str]] = field(default_factory=dict)
+    """By column and line, the text of each misspelt number, such as 1x5. Its value is a gap."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -50,6 +52,15 @@ class Table:
     @property
     def row_weights(self) -> np.ndarray:
         return np.ones(len(self)) if self.weights is None else self.weights
+
+    @property
+    def misspelt(self) -> np.ndarray:
+        """A mask of the values that are unknown because their cell is a misspelt number."""
+        mask = np.zeros(self.values.shape, bool)
+        for position, name in enumerate(self.schema.names):
+            if self.origin and name in self.origin.misspelt:
+                mask[:, position] = np.isin(self.origin.lines, list(self.origin.misspelt[name]))
+        return mask
 
     def take(self, rows: np.ndarray) -> Self:
         """The rows that indices or a mask choose."""

@@ -1,7 +1,5 @@
 """What marks a gap, for every model and in later files."""
 
-from dataclasses import replace
-
 import numpy as np
 import pandas as pd
 import pytest
@@ -31,6 +29,7 @@ def markers_of(rest, *added):
         (RNG.normal(0, 9, 200), (-999.9,)),
         (RNG.lognormal(10, 1, 200), (-99,)),
         (RNG.gamma(2, 100, 200), (-200,)),
+        (np.geomspace(9_000, 400_000, 200), (999_999,)),
     ],
 )
 def test_a_customary_code_that_stands_apart_is_a_marker(rest, codes):
@@ -50,6 +49,7 @@ def test_a_customary_code_that_stands_apart_is_a_marker(rest, codes):
         (RNG.normal(10, 1, 200), [99]),
         (RNG.normal(100, 9, 200), [-50] * 9),
         ([1] * 50, [-1] * 50),
+        ([0] * 900 + [*range(100, 9000, 100), 41_000], [99_999] * 9),
     ],
 )
 def test_true_values_stay(rest, added):
@@ -65,17 +65,11 @@ def test_a_marker_holds_in_later_files_where_it_cannot_be_a_value(tmp_path):
     assert read_like(path, ReadOptions(keep_markers=True), schema).table.values[0, 0] == -200
 
 
-def test_a_new_marker_is_a_gap_unless_the_fit_had_that_value_or_it_is_to_be_judged(tmp_path):
-    path, field = (
-        save(tmp_path, with_cell(measurements(), 0, "height", -999)),
-        Field("height", seen=(150, 190)),
-    )
-
-    def first(own, **choices):
-        return read_like(path, ReadOptions(), Schema((own,)), **choices).table.values[0, 0]
-
-    assert np.isnan(first(field))
-    assert first(field, new_markers=False) == first(replace(field, seen=(-999, 190))) == -999
+def test_a_marker_that_the_fit_did_not_see_stays_a_number_and_is_pointed_out(tmp_path, notes):
+    path = save(tmp_path, with_cell(measurements(), 0, "height", -999))
+    schema = Schema((Field("height", seen=(150, 190)),))
+    assert read_like(path, ReadOptions(), schema).table.values[0, 0] == -999
+    assert "set dataset.missing=-999" in notes.text
 
 
 def test_a_network_has_the_gaps_that_a_blend_has(tmp_path):

@@ -56,13 +56,22 @@ def test_a_real_file_gives_the_table_that_pandas_gives(real_data, name):
         (["2024-01-01", "2024-02-01"] * 30, "dates"),
         (["2024-01", "2024-02"] * 30, "dates"),
         ([f"came back on day {row}" if row % 5 < 2 else "fine" for row in range(ROWS)], "free text"),
-        ("same", "constant"),
+        (["x", "x", ""] * 20, "one value in 40 of 60 rows"),
+        ([7, None, None] * 20, "one value in 20 of 60 rows"),
     ],
 )
 def test_a_column_is_left_out_with_its_reason(tmp_path, cells, reason):
     left_out = mixed(tmp_path, FRAME.assign(x=cells)).origin.left_out_columns
     assert list(left_out) == ["x"]
     assert left_out["x"].startswith(reason)
+
+
+def test_a_constant_stays_unless_it_is_all_there_is(tmp_path):
+    constants = pd.DataFrame({"errors": [0] * ROWS, "rate": 0.25, "plant": ["north", "north", ""] * 20})
+    table = mixed(tmp_path, constants.assign(height=FRAME.height, batch_id=7))
+    assert kinds(table) == {"errors": "count", "rate": "number", "plant": "label", "height": "number"}
+    with pytest.raises(UserError, match="but the constant 'errors'"):
+        mixed(tmp_path, constants)
 
 
 def test_a_column_s_kind_can_be_set(tmp_path):

@@ -11,11 +11,12 @@ from hypothesis import strategies as st
 from drsl_cli.errors import UserError
 from drsl_cli.tables.files.options import ReadOptions
 from drsl_cli.tables.files.writing import write_values
-from drsl_cli.tables.frames import fill_like, frame_like, from_frame
+from drsl_cli.tables.frames import fill_like, frame_like, from_frame, misspelt_like
 from drsl_cli.tables.matching import read_like
-from drsl_cli.tables.notation import amount, without_notation, written
+from drsl_cli.tables.notation import amount, without_notation
 from drsl_cli.tables.reading import read_table
 from drsl_cli.tables.schema import Notation
+from drsl_cli.tables.spelling import state_texts, written
 from tests.tables.samples import continuous, discrete, measurements, mixed, save, states, with_cell
 
 ROWS = 40
@@ -58,6 +59,7 @@ def test_a_notation_is_read_and_written(tmp_path, style):
     assert list(pd.read_csv(io.StringIO(stream.getvalue()), dtype=str).x) == cells(style)
 
     fill = STYLES[style](-1234.5)
+    assert state_texts(table.schema.fields[1], np.array([-1234.501])) == [fill]
     gappy = later(tmp_path, table, with_cell(frame, 0, "x", ""))
     assert list(filled(gappy, -1234.5).x) == [fill, *cells(style)[1:]]
     assert set(filled(later(tmp_path, table, FRAME.assign(x="")), -1234.5).x) == {fill}
@@ -167,9 +169,18 @@ def test_a_misspelt_number_is_unknown_and_is_not_overwritten(tmp_path, notes):
     assert "'1O4.5', on line 5" in notes.text
     matched = later(tmp_path, table, frame)
     assert np.argwhere(matched.misspelt).tolist() == [[3, 1]]
+    assert np.argwhere(table.take(np.arange(2, ROWS)).misspelt).tolist() == [[1, 1]]
+    np.testing.assert_array_equal(misspelt_like(frame, table.schema), matched.misspelt)
     assert filled(matched, 1).x[3] == "1O4.5"
+    assert fill_like(frame.x, pd.Series([1.0] * ROWS), table.schema.fields[1], table.schema)[3] == "1O4.5"
     with pytest.raises(UserError, match=r"'1\.5k' on line 5"):
         mixed(tmp_path, with_cell(frame, 3, "x", "1.5k"))
+
+
+@pytest.mark.parametrize(("values", "kind"), [(5, "label"), (15, "count")])
+def test_a_letter_after_a_digit_is_a_class_only_beside_few_numbers(tmp_path, values, kind):
+    frame = with_cell(measurements(120).assign(x=np.arange(120) % values), 3, "x", "4b")
+    assert mixed(tmp_path, frame).schema.fields[-1].kind == kind
 
 
 def test_misspelt_codes_and_names_are_labels(tmp_path):

@@ -4,13 +4,8 @@ import logging
 
 import numpy as np
 
-from drsl_cli.tables.spelling import (
-    USUAL_MARKERS,
-    is_number,
-    list_setting,
-    listing,
-    quoted,
-)
+from drsl_cli.tables.bins import FEW_VALUES
+from drsl_cli.tables.spelling import USUAL_MARKERS, is_number, list_setting, listing, quoted
 from drsl_cli.tables.table import Table
 
 logger = logging.getLogger(__name__)
@@ -37,6 +32,7 @@ def point_out_odd_states(table: Table) -> None:
         words = [code for code, state in enumerate(field.states) if not (is_number(state) or state in own)]
         if (
             numerals
+            and (len(numerals) <= FEW_VALUES or len(words) <= 3)  # Many are misspelt codes.
             and words
             and 0 < (strays := np.isin(values, words)).sum() <= np.isin(values, numerals).sum()
         ):

@@ -20,6 +20,8 @@ DISCRETE_REPEATS = 5
 
 _SERIAL_DIGITS, _LONG_DIGITS = 5, 8
 
+_TICKS = frozenset({"x", "1", "y", "yes", "true", "checked", "✓", "✔"})
+
 DATES, IDENTIFIER = "dates or times", "an identifier"
 
 _IDENTIFIER_NAME = re.compile(r"(?i:(^|[\W_])id|^unnamed: 0|^__index_level_\d+__)$|[a-z]I[dD]$")
@@ -70,11 +72,21 @@ def reason_to_leave_out(
         )
     if 2 * len(given) < rows and not (named or sparse):
         return f"mostly empty ({len(given):,} of {rows:,} cells are filled)"
+    spread = np.ptp(given)
+    is_kept_constant = wants == "mixed" and not spread
+    if is_kept_constant and not named and _is_tick(field, given, rows):
+        return f"one value in {len(given):,} of {rows:,} rows, and blank in the rest"
     if field.has_states:
         return None if named else _of_labels(field, given, wants)
-    if np.ptp(given) < 1 / LARGEST:  # The square of a smaller spread underflows.
+    if spread < 1 / LARGEST and not is_kept_constant:  # The square of a smaller spread underflows.
         return "constant"
     return None if named else _of_numbers(field.name, given, wants)
+
+
+def _is_tick(field: Field, given: np.ndarray, rows: int) -> bool:
+    """Whether the blanks beside a column's one value may mean "no", so that filling them would be wrong."""
+    value = field.states[int(given[0])] if field.has_states else number_text(given[0])
+    return len(given) < rows * (0.9 if value.casefold() in _TICKS else 0.5)
 
 
 def _first_word(field: Field, values: np.ndarray) -> int:
@@ -117,8 +129,10 @@ def bookkeeping_reason(name: str, numbers: np.ndarray, distinct: np.ndarray) -> 
     """Why a column of finite numbers, with these sorted distinct values, is no measurement."""
     if _all_match(_PACKED_DATE, distinct) or (_DATE_NAME.search(name) and _may_be_times(numbers, distinct)):
         return DATES
-    if not is_whole(distinct) or len(distinct) < 2:
+    if not is_whole(distinct):
         return None
+    if len(distinct) < 2:
+        return IDENTIFIER if _IDENTIFIER_NAME.search(name) else None
     counts_rows = len(distinct) == len(numbers) >= MIN_ROWS and _is_even(distinct)
     in_order = _INDEX_NAME.search(name) and (np.diff(numbers) >= 0).all()
     is_serial = _SERIAL_NAME.search(name) and _are_serials(numbers, distinct, _SERIAL_DIGITS)
@@ -131,7 +145,7 @@ def holds_codes(name: str, numbers: np.ndarray, distinct: np.ndarray, *, misspel
     """Whether numbers that repeat, such as postcodes, name things and so have no values between them."""
     if not (2 < len(distinct) <= min(len(numbers) / 2, MAX_LABELS) and is_whole(distinct)):
         return False
-    is_named = _SERIAL_NAME.search(name) or name.lower().endswith("_number")
+    is_named = _SERIAL_NAME.search(name) or re.search(r"(?i:[\W_]number)$|[a-z]Number$", name)
     is_suspect = is_named or (misspelt and np.mean(distinct % 10 == 0) < 0.5)
     return bool(_CODE_NAME.search(name) or (is_suspect and _are_long(distinct, _SERIAL_DIGITS)))
 

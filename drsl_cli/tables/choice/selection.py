@@ -105,7 +105,10 @@ class _Choice:
                     f"and the limit is {most:,}",
                     f"Group its states, or leave it out with {list_setting('exclude', name)}",
                 )
-            if len(field.states) == 1 and not (blank_is_state and np.isnan(values[self.filled]).any()):
+            is_constant = len(field.states) == 1 and not (
+                blank_is_state and np.isnan(values[self.filled]).any()
+            )
+            if is_constant and self.wants != "mixed":
                 self.left_out[name] = "constant, with one state"
 
     def require_columns(self) -> None:
@@ -123,6 +126,11 @@ class _Choice:
             )
         if not columns:
             raise UserError(f"{file} has no column to model{reasons}", "Name some with dataset.columns")
+        if all(np.nanmin(values) == np.nanmax(values) for values in columns.values()):
+            raise UserError(
+                f"{file} has no column to model but the constant {listing(columns, 3)}{reasons}",
+                "Check the file, or name some with dataset.columns",
+            )
         check_width(
             sum(not self.fields[name].has_states for name in columns) * (self.wants != "labels"), file
         )

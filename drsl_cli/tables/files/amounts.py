@@ -12,7 +12,7 @@ from drsl_cli.errors import UserError
 from drsl_cli.tables.files.columns import Column
 from drsl_cli.tables.notation import Amount, amount, is_known_unit, shown_unit, unit_of
 from drsl_cli.tables.schema import Field, Notation
-from drsl_cli.tables.spelling import counted, describe_lines, is_number, listing, quoted
+from drsl_cli.tables.spelling import counted, describe_lines, is_number, listing, number_text, quoted
 
 logger = logging.getLogger(__name__)
 
@@ -106,7 +106,12 @@ class Amounts:
         if notation := self._notation(found):
             column = replace(column, notation=notation)
             example = max(found, key=lambda code: (bool(found[code].unit), found[code].bracketed))
-            notes.append(f"Read column {name} as numbers, written like {quoted(column.words[example])}")
+            note = f"Read column {name} as numbers, written like {quoted(column.words[example])}"
+            if unit and len(bare := self.plain[self.plain != 0]):
+                note += (
+                    f". Those with no unit, such as {number_text(bare[0])}, are taken to be in that one too"
+                )
+            notes.append(note)
         if remarks := [column.words[code] for code, own in found.items() if own.remark]:
             notes.append(f"In column {name}, ignored the words after the unit in {listing(remarks, 2)}")
         if limits := {code: own for code, own in found.items() if own.limit}:
@@ -169,7 +174,7 @@ def amounts_like(column: Column, field: Field) -> Column:
     if unit == "%" and was_fraction:
         raise amounts.refusal("has percentages, but the model was fitted to fractions")
     if field.kind != "label":
-        column, slips = without_slips(column)
+        column, slips = without_slips(column, 0.5)  # The model vouches that these are numbers.
         for note in slips:
             logger.warning("%s", note)
     for note in notes:
@@ -191,10 +196,10 @@ def _is_among(some: np.ndarray, others: np.ndarray) -> bool:
     return bool(low <= np.median(some) <= high)
 
 
-def without_slips(column: Column) -> tuple[Column, list[str]]:
+def without_slips(column: Column, share: float = FEW_CELLS) -> tuple[Column, list[str]]:
     """The column with gaps for a few misspelt numbers, such as 1x5.3, and what to tell its user."""
     rows = column.text_rows
-    if not 0 < len(rows) <= max(FEW_CELLS * np.count_nonzero(~column.missing), 1):
+    if not 0 < len(rows) <= max(share * np.count_nonzero(~column.missing), 1):
         return column, []
     used, notation = np.unique(column.word_codes[rows]).tolist(), column.notation or Notation()
     slips = [code for code in used if _is_misspelt(column.words[code], notation)]
@@ -205,7 +210,8 @@ def without_slips(column: Column) -> tuple[Column, list[str]]:
         f"Column {quoted(column.name)} has a misspelt number, such as {quoted(column.word(rows[0]))}, on "
         f"{describe_lines(column.lines[rows].tolist())}. Its value is taken as unknown"
     )
-    return replace(column, word_codes=column.word_codes * ~misspelt, misspelt=misspelt), [note]
+    texts = {int(column.lines[row]): column.word(row) for row in rows}
+    return replace(column, word_codes=column.word_codes * ~misspelt, misspelt=texts), [note]
 
 
 def _is_misspelt(word: str, notation: Notation) -> bool:

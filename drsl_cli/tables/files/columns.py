@@ -1,6 +1,7 @@
 """A table's columns in memory, with every cell a number, a word or missing."""
 
-from dataclasses import dataclass, replace
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import NamedTuple, Self
 
@@ -48,8 +49,8 @@ class Column:
     cells: tuple[str, ...]
     notation: Notation | None = None
     """Once cells with a unit or in brackets have been read as numbers."""
-    misspelt: np.ndarray | None = None
-    """A mask of the cells that are missing only because they could not be read."""
+    misspelt: Mapping[int, str] = field(default_factory=dict)
+    """By line, the cells that are missing only because they could not be read."""
 
     @property
     def missing(self) -> np.ndarray:

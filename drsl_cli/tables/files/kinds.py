@@ -1,13 +1,13 @@
 """What kind of column a file's cells make: numbers, counts or labels."""
 
 import logging
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 
 from drsl_cli.errors import UserError
 from drsl_cli.tables.bins import FEW_VALUES, is_continuous
-from drsl_cli.tables.choice.rules import Wants, bookkeeping_reason, holds_codes
+from drsl_cli.tables.choice.rules import DISCRETE_VALUES, Wants, bookkeeping_reason, holds_codes
 from drsl_cli.tables.files.amounts import Amounts, without_slips
 from drsl_cli.tables.files.columns import Column, Labels
 from drsl_cli.tables.limits import LARGEST, MAX_STATES
@@ -38,6 +38,9 @@ class Typing:
         """The gaps among labels. A mark that the file has among its numbers means the same there."""
         self.marked: dict[str, str] = {}
         """For each column of words that had such a gap, its first."""
+        self.misspelt: dict[str, Mapping[int, str]] = {}
+        self.codes: list[str] = []
+        """The columns of numbers that are taken for labels."""
 
     def field(self, column: Column, kind: Kind | None, *, named: bool) -> tuple[Field, np.ndarray]:
         """`kind` is the user's choice. A label's states are still as the cells give them, in no order."""
@@ -47,6 +50,7 @@ class Typing:
         column.refuse_text(_or_exclude(column))
         for note in notes:
             logger.warning("%s", note)
+            self.misspelt[column.name] = column.misspelt
         fractions = np.flatnonzero(np.isfinite(column.numbers) & (column.numbers != np.round(column.numbers)))
         if kind == "count" and len(fractions):
             raise UserError(
@@ -59,7 +63,13 @@ class Typing:
         kind = kind or ("count" if is_count else "number")
         return Field(column.name, kind, notation=column.notation), column.numbers
 
-    def point_out_gaps(self) -> None:
+    def point_out_choices(self) -> None:
+        if self.codes and self.wants == "mixed":
+            logger.info(
+                "Read the numbers in %s as codes. Where they are amounts, say so as in %s",
+                listing(self.codes, 3),
+                column_setting("kinds", self.codes[0], self.file_columns, "count"),
+            )
         if self.marked:
             logger.info(
                 "Read %s as missing in %s. Where that is a state, say so as in %s",
@@ -88,9 +98,12 @@ class Typing:
             return True
         may_be_codes = not column.notation and (self.wants == "mixed" or len(distinct) <= MAX_STATES)
         if may_be_codes and holds_codes(column.name, numbers, distinct, misspelt=bool(len(strays))):
+            self.codes.append(column.name)
             return True
         if not is_continuous(distinct, len(numbers)):
-            return self.wants == "labels" or bool(len(strays))
+            # Beside a few numbers, 4b may well be one more class. Beside many it is a slip.
+            words = without_slips(column)[0].text_rows if len(distinct) > DISCRETE_VALUES else strays
+            return self.wants == "labels" or bool(len(words))
         if named or not len(strays):
             return False
         # No one should have to correct a column of serial numbers and codes, which is then left out.
@@ -108,7 +121,7 @@ class Typing:
             markers = frozenset()
         is_state = np.array([text.casefold() not in markers for text in labels.texts], bool)
         codes = np.append(np.where(is_state, np.cumsum(is_state) - 1, np.nan), np.nan)
-        if not (among_numbers or is_state.all()):
+        if is_state.any() and not (among_numbers or is_state.all()):
             self.marked[column.name] = labels.texts[np.argmin(is_state)]
         states = tuple(text for text, kept in zip(labels.texts, is_state, strict=True) if kept)
         return Field(column.name, "label", states, notation=column.notation), codes[labels.codes]

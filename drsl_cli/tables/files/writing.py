@@ -10,9 +10,9 @@ import numpy as np
 
 from drsl_cli.files import spreadsheet_text
 from drsl_cli.tables.files.source import Cells, Source
-from drsl_cli.tables.notation import is_amount, written
+from drsl_cli.tables.notation import is_amount
 from drsl_cli.tables.schema import Field, Notation
-from drsl_cli.tables.spelling import cell_texts, is_number, number_text, tidy
+from drsl_cli.tables.spelling import cell_texts, is_number, number_text, tidy, written
 
 _BLOCK_ROWS = 4096
 
@@ -46,10 +46,7 @@ def _writer(stream: TextIO) -> Any:
 
 
 def _cells(field: Field, values: np.ndarray) -> list[object]:
-    texts = cell_texts(field, values)
-    if notation := field.notation:
-        texts = [written(float(text), notation) if is_number(text) else text for text in texts]
-    return _inert(texts)
+    return _inert(cell_texts(field, values))
 
 
 def as_written(cells: Cells) -> list[str]:
@@ -93,11 +90,10 @@ def _unused(name: str, names: Sequence[str]) -> str:
 
 
 def _inert(texts: list[str]) -> list[object]:
-    """-1,5 and -$5 are numbers to some spreadsheets, and no formula to any other."""
-    return [
-        text if (safe := spreadsheet_text(text)) is text or _is_harmless(text) else safe for text in texts
-    ]
+    return list(map(inert, texts))
 
 
-def _is_harmless(text: str) -> bool:
-    return is_number(text) or is_amount(text)
+def inert(cell: object) -> object:
+    """As `spreadsheet_text`. But -1,5 and -$5 are numbers to some spreadsheets, and harmless in any other."""
+    safe = spreadsheet_text(cell)
+    return cell if safe is cell or is_number(str(cell)) or is_amount(str(cell)) else safe
