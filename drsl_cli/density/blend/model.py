@@ -11,7 +11,7 @@ from drsl_cli.density.blend.answers.draws import draw_cells, draw_components
 from drsl_cli.density.blend.answers.fills import filled, label_probabilities
 from drsl_cli.density.blend.answers.quantiles import quantiles
 from drsl_cli.density.blend.answers.surprise import Judges, Typical
-from drsl_cli.density.blend.answers.values import PossibleValues
+from drsl_cli.density.blend.answers.values import PossibleValues, drawn_cells
 from drsl_cli.density.blend.ensemble import Ensemble, Reading, in_blocks
 from drsl_cli.density.blend.storage import pack, unpack
 from drsl_cli.devices import DeviceName
@@ -105,11 +105,8 @@ class BlendModel:
         return filled(self.ensemble, self.fill_weights, self.possible, reading)
 
     def _complete(self, rows: np.ndarray, components: np.ndarray, rng: np.random.Generator) -> np.ndarray:
-        drawn = draw_cells(self.ensemble, rows, components, rng)
-        for position, possible in zip(self.ensemble.layout.numeric, self.possible, strict=True):
-            gaps = np.isnan(rows[:, position])
-            drawn[gaps, position] = possible.draw(drawn[gaps, position])
-        return drawn
+        columns = dict(zip(self.ensemble.layout.numeric.tolist(), self.possible, strict=True))
+        return drawn_cells(columns, rows, draw_cells(self.ensemble, rows, components, rng), self.impute)
 
     def _predict(self, position: int, levels: Sequence[float], reading: Reading) -> Prediction:
         ensemble = self.ensemble
@@ -117,9 +114,9 @@ class BlendModel:
             column = int(np.searchsorted(ensemble.layout.numeric, position))
             possible = self.possible[column]
             found = quantiles(ensemble, reading, column, levels, possible.span)
-            ranges = [PossibleValues(values.low, values.high) for values in self.possible]
+            ranges = [values.smooth for values in self.possible]
             means = filled(ensemble, self.fill_weights, ranges, reading)[:, position]
-            return Prediction(means, possible.quantile(found), cell_quantiles=possible.draw(found))
+            return Prediction(means, possible.quantile(found), cell_quantiles=possible.percentile(found))
         chances = label_probabilities(ensemble, reading.rows, ensemble.overall(reading.terms)[1], position)
         numbers = ensemble.layout.labels[position][2].numbers
         if numbers is None:

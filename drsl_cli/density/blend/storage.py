@@ -12,6 +12,7 @@ from drsl_cli.density.blend.ensemble import Ensemble, Layout
 from drsl_cli.density.blend.labels import LabelColumn, LabelGroup
 from drsl_cli.density.blend.members import Members
 from drsl_cli.density.blend.views import View
+from drsl_cli.density.marginal import from_exact_range
 from drsl_cli.family import Stored
 from drsl_cli.monitor import Arrays
 from drsl_cli.tables.schema import Schema
@@ -43,7 +44,7 @@ def unpack(
     stored: Stored, schema: Schema
 ) -> tuple[Ensemble, np.ndarray, tuple[PossibleValues, ...], Typical]:
     """Parts that do not fit each other raise a ValueError, since the kernels check no bounds."""
-    description, arrays = stored.description, stored.arrays
+    _, description, arrays = _upgraded(stored) if stored.description.get("version") == 2 else stored
     groups = []
     for number, group in enumerate(description["groups"]):
         columns = tuple(
@@ -60,8 +61,21 @@ def unpack(
     return ensemble, arrays["fill_weights"], possible, _built(Typical, {}, "typical", arrays)
 
 
+def _upgraded(stored: Stored) -> Stored:
+    """From version 2, whose ranges and knots hold single rows' numbers. The density stays as it is."""
+    arrays, numeric = dict(stored.arrays), []
+    for part in stored.description["numeric"]:
+        prefix = f"column{part['position']}"
+        old = {name: value for name, value in part.items() if name != "position"}
+        possible = from_exact_range(**{"knots": arrays.pop(f"{prefix}.knots", None)} | old)
+        numeric.append({"position": part["position"], **_plain(possible, prefix, arrays)})
+    arrays |= {f"{name}.curved": np.zeros(len(numeric), bool) for name in stored.description["views"]}
+    return Stored(stored.kind, {**stored.description, "numeric": numeric}, arrays)
+
+
 def member_arrays(members: Members) -> dict[str, np.ndarray]:
     arrays = {name: getattr(members, name) for name in _PARAMETERS} | {"view": members.view.parameters}
+    arrays |= {"curved": members.view.curved}
     arrays |= {f"table{number}": table for number, table in enumerate(members.tables)}
     return {f"{_name(members.view)}.{name}": np.ascontiguousarray(array) for name, array in arrays.items()}
 
@@ -69,7 +83,7 @@ def member_arrays(members: Members) -> dict[str, np.ndarray]:
 def members_from(arrays: Arrays, warped: bool, groups: int) -> Members:
     prefix = "warped" if warped else "scaled"
     return Members(
-        view=View(warped, arrays[f"{prefix}.view"]),
+        view=View(warped, arrays[f"{prefix}.view"], arrays[f"{prefix}.curved"]),
         tables=tuple(arrays[f"{prefix}.table{number}"] for number in range(groups)),
         **{name: arrays[f"{prefix}.{name}"] for name in _PARAMETERS},
     )
@@ -99,7 +113,11 @@ def _check(ensemble: Ensemble, arrays: Arrays, schema: Schema) -> None:
     for members in ensemble.sets:
         size = members.sizes.sum()
         shapes += [(members.view.parameters, (4, width)), (members.freedom, (size,))]
-        shapes += [(members.proportions, (size,)), (members.centres, (size, width))]
+        shapes += [
+            (members.view.curved, (width,)),
+            (members.proportions, (size,)),
+            (members.centres, (size, width)),
+        ]
         shapes += [(members.scatters, (size, width, width))]
         shapes += [
             (table, (group.states, size)) for table, group in zip(members.tables, layout.groups, strict=True)

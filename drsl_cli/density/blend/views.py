@@ -1,6 +1,7 @@
 """The coordinates in which a member sees the numeric columns: scaled, or warped and scaled."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
@@ -14,42 +15,57 @@ _WIDEST = 2.0
 
 @dataclass(frozen=True, eq=False)
 class View:
-    """z = (f((x - origin) / unit) - centre) / spread in each column. f is asinh if `warped`, else nothing."""
+    """z = (f((x - origin) / unit) - centre) / spread in each column.
+
+    f is asinh in the `curved` columns, and nothing in the others.
+    With an origin of 0 and a unit far below the column's values, asinh is their logarithm.
+    """
 
     warped: bool
     parameters: np.ndarray
     """(4, d): origin, unit, centre and spread."""
+    logarithmic: np.ndarray | None = None
+    """(d,): the columns that span so many decades that they are curved even if the view is not `warped`."""
+
+    @cached_property
+    def curved(self) -> np.ndarray:
+        """(d,): the columns whose f is asinh."""
+        everywhere = np.full(self.parameters.shape[1], self.warped)
+        return everywhere if self.logarithmic is None else everywhere | self.logarithmic
 
     def forward(self, numbers: np.ndarray) -> np.ndarray:
         origin, unit, centre, spread = self.parameters
         with np.errstate(over="ignore"):
             scaled = ((numbers - origin) / unit).clip(-FARTHEST, FARTHEST)
-        return ((np.arcsinh(scaled) if self.warped else scaled) - centre) / spread
+        return (np.arcsinh(scaled, out=scaled, where=self.curved) - centre) / spread
 
     def backward(self, coordinates: np.ndarray, columns: np.ndarray | int) -> np.ndarray:
         """`columns` says which column each coordinate is of, and broadcasts against them."""
         origin, unit, centre, spread = self.parameters[:, columns]
         scaled = coordinates * spread + centre
         with np.errstate(over="ignore"):
-            return (_sinh(scaled) if self.warped else scaled) * unit + origin
+            if self.curved.any():
+                scaled = np.where(self.curved[columns], _sinh(scaled), scaled)
+            return scaled * unit + origin
 
     def between(self, coordinates: np.ndarray, offsets: np.ndarray, columns: np.ndarray) -> np.ndarray:
-        """The mean of a warped view's `backward` at `coordinates` plus and minus `offsets`."""
+        """The mean of `backward` at `coordinates` plus and minus `offsets`."""
         origin, _, _, spread = self.parameters[:, columns]
-        growth = np.exp(np.minimum(offsets * spread, _WIDEST))
+        growth = np.exp(np.minimum(offsets * (spread * self.curved[columns]), _WIDEST))
         return (self.backward(coordinates, columns) - origin) * ((growth + 1 / growth) / 2) + origin
 
     def log_slopes(self, numbers: np.ndarray) -> np.ndarray:
         """log dz/dx of each cell, and 0 in a gap."""
         origin, unit, _, spread = self.parameters
         logs = -np.log(unit * spread)
-        if self.warped:
+        if self.curved.any():
             with np.errstate(over="ignore"):
-                logs = logs - np.log1p(((numbers - origin) / unit).clip(-FARTHEST, FARTHEST) ** 2) / 2
+                scaled = ((numbers - origin) / unit).clip(-FARTHEST, FARTHEST)
+            logs = logs - self.curved * np.log1p(scaled**2) / 2
         return np.where(np.isnan(numbers), 0.0, logs)
 
     def column(self, position: int) -> "View":
-        return View(self.warped, self.parameters[:, [position]])
+        return View(self.warped, self.parameters[:, [position]], self.curved[[position]])
 
 
 def _sinh(values: np.ndarray) -> np.ndarray:

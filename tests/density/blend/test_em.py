@@ -8,13 +8,14 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from drsl_cli.density.blend.ensemble import Ensemble
-from drsl_cli.density.blend.fitting.columns import Marginal, scaled_view, warped_view
+from drsl_cli.density.blend.fitting.columns import views_of
 from drsl_cli.density.blend.fitting.em import EM
 from drsl_cli.density.blend.fitting.ladder import Rung
 from drsl_cli.density.blend.fitting.passes import CompiledPasses, Rows
 from drsl_cli.density.blend.fitting.tensors import TensorPasses
 from drsl_cli.density.blend.fitting.ties import find_layout
 from drsl_cli.density.blend.gaps import solve
+from drsl_cli.density.marginal import Marginal
 from drsl_cli.tables.frames import from_frame
 from tests.density.blend import naive
 from tests.density.blend.samples import fitted, shop
@@ -83,7 +84,7 @@ def test_the_sweep_gives_the_marginal_and_the_conditional(compiled, sizes, width
         )
 
 
-@pytest.mark.parametrize("view", [scaled_view, warped_view])
+@pytest.mark.parametrize("view", [0, 1])
 @pytest.mark.parametrize("gaps", [0.0, 0.25])
 def test_with_no_shrinkage_and_no_floor_em_never_lowers_the_likelihood(gaps, view):
     table, rng = (
@@ -96,7 +97,9 @@ def test_with_no_shrinkage_and_no_floor_em_never_lowers_the_likelihood(gaps, vie
     assert any(len(group.columns) > 1 for group in layout.groups)
     rungs = [Rung(size, 4, floor=0, label_rows=0, shrinkage=0) for size in (1, 2, 4)]
     numeric = [marginals[position] for position in layout.numeric]
-    em = EM(layout, view(numeric), rungs, np.zeros(len(numeric), bool), rows, counts, CompiledPasses)
+    em = EM(
+        layout, views_of(numeric)[view], rungs, np.zeros(len(numeric), bool), rows, counts, CompiledPasses
+    )
     members, history = em.start(rng), []
     for _ in range(30):
         history.append(counts @ Ensemble(layout, (members,), np.ones(3)).member_scores(rows) / counts.sum())

@@ -115,7 +115,7 @@ def test_intervals_cover_and_a_spike_is_a_point_mass(model, rows):
 
 @pytest.mark.parametrize("given", [(), (WEIGHT, TIER)])
 def test_draws_follow_the_predicted_distributions(model, rows, given):
-    smooth = replace(model, possible=tuple(PossibleValues(-1e9, 1e9) for _ in model.possible))
+    smooth = replace(model, possible=tuple(PossibleValues(-1e9, 1e9, -1e9, 1e9) for _ in model.possible))
     row = without(rows[5], *(set(range(8)) - set(given)))
     copies = np.tile(row, (4000, 1))
     copies[0] = rows[0]  # Unequal rows take the longer way.
@@ -138,8 +138,8 @@ def test_fills_and_samples_are_possible_values(model, rows):
         model.sample(2000),
         *(np.where(np.isnan(gapped), how(gapped), np.nan) for how in (model.impute, model.draw)),
     ):
-        assert (np.nanmin(made, axis=0) >= np.nanmin(training, axis=0)).all()
-        assert (np.nanmax(made, axis=0) <= np.nanmax(training, axis=0)).all()
+        assert np.nanmin(made) >= 0 and np.nanmin(made[:, PRICE]) > 0
+        assert (np.nanmax(made, axis=0) <= 1.3 * np.nanmax(training, axis=0)).all()
         assert not np.nansum(made[:, ITEMS:].take([0, 2, 3, 4, 5], axis=1) % 1)
         assert np.mean(made[~np.isnan(made[:, REFUND]), REFUND] == 0) == pytest.approx(0.8, abs=0.12)
 

@@ -14,19 +14,23 @@ def member_numbers(
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """Each numeric gap's row and numeric column, and each member's guess (gaps, M) for it.
 
-    That is the conditional mean for an unwarped member. A warped one has none, so each of its components
-    gives the mean of the points one scale either side of its centre, kept within the column's range.
+    That is the conditional mean for a column that a member only scales. A warped one has none, so each
+    component gives the mean of the points one scale either side of its centre. A warp magnifies any excess,
+    so these pass the column's range only as far as the first member's guess does, or a little further.
     """
     gaps = np.isnan(reading.rows[:, ensemble.layout.numeric])
     rows, columns = np.nonzero(gaps)
-    low, high = np.array([(values.low, values.high) for values in possible]).reshape(-1, 2)[columns].T
+    plainest = ensemble.sets[0].view.backward(reading.solutions[0].centres[:, 0], columns)
+    limits = np.empty((2, len(columns)))
+    for column in np.unique(columns):
+        limits[:, columns == column] = possible[column].window(plainest[columns == column])
     guesses = shares[rows]
     for members, span, solution in zip(ensemble.sets, ensemble.spans, reading.solutions, strict=True):
-        if members.view.warped:
+        if members.view.curved.any():
             freedom = members.freedom + (~gaps).sum(axis=1, keepdims=True)
             scales = np.sqrt(solution.variances * ((members.freedom + solution.distances) / freedom)[rows])
             means = members.view.between(solution.centres, scales, columns[:, None])
-            guesses[:, span] *= means.clip(low[:, None], high[:, None])
+            guesses[:, span] *= means.clip(*limits[:, :, None]) if members.view.warped else means
         else:
             guesses[:, span] *= members.view.backward(solution.centres, columns[:, None])
     return rows, columns, np.add.reduceat(guesses, starts_of(ensemble.sizes), axis=1)

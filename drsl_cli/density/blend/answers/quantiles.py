@@ -1,4 +1,4 @@
-"""Quantiles of one numeric gap, whose exact distribution is a mixture of Student t's in two views."""
+"""Quantiles and draws of one numeric gap, whose distribution is a mixture of Student t's in two views."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -26,6 +26,7 @@ class _Terms:
     centres: np.ndarray
     widths: np.ndarray
     """The scale times the root of the degrees of freedom."""
+    freedom: np.ndarray
     curves: np.ndarray
     """Which row of `table` is the component's `_curve`."""
     table: np.ndarray
@@ -72,6 +73,19 @@ def quantiles(
     return result
 
 
+def column_draws(
+    ensemble: Ensemble, reading: Reading, column: int, count: int, rng: np.random.Generator
+) -> np.ndarray:
+    """About `count` draws for each row, in no order, of a numeric column that is a gap in every row."""
+    draws = []
+    for terms in _terms(ensemble, reading, column):
+        copies = np.diff(np.floor(np.append(0.0, terms.shares.cumsum()) * count + rng.random()))
+        own = np.arange(len(copies)).repeat(copies.astype(int))
+        noise = rng.standard_normal(len(own)) / np.sqrt(rng.chisquare(terms.freedom[own]))
+        draws.append(terms.view.backward(terms.centres[own] + terms.widths[own] * noise, 0))
+    return np.concatenate(draws)
+
+
 def _terms(ensemble: Ensemble, reading: Reading, column: int) -> list[_Terms]:
     gaps = np.isnan(reading.rows[:, ensemble.layout.numeric])
     cells, observed = np.cumsum(gaps).reshape(gaps.shape)[:, column] - 1, (~gaps).sum(axis=1)
@@ -86,7 +100,8 @@ def _terms(ensemble: Ensemble, reading: Reading, column: int) -> list[_Terms]:
         freedoms, curves = np.unique(members.freedom[own] + observed[rows], return_inverse=True)
         table = np.array([_curve(freedom) for freedom in freedoms])
         view, centres = members.view.column(column), solution.centres[cells[rows], own]
-        terms.append(_Terms(view, rows, shares[:, span][rows, own], centres, np.sqrt(spreads), curves, table))
+        parts = shares[:, span][rows, own], centres, np.sqrt(spreads), freedoms[curves]
+        terms.append(_Terms(view, rows, *parts, curves, table))
     return terms
 
 

@@ -1,17 +1,26 @@
-"""From a number of the smooth density to a value that its column can hold."""
+"""From a number of a smooth density to a value that its column can hold."""
 
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, replace
 
 import numpy as np
+
+_SLACK = 0.25
+"""A draw may always lie this share of the column's range from its row's best guess."""
 
 
 @dataclass(frozen=True, eq=False)
 class PossibleValues:
     low: float
     high: float
+    """Round numbers around the training rows' values."""
+    floor: float = -np.inf
+    ceiling: float = np.inf
+    """No answer passes these. One that equals `low` or `high` is a value that rows pile up on."""
     decimals: int | None = None
     step: float = 0.0
-    """With `decimals`: the values lie so many units of the last decimal apart."""
+    offset: float = 0.0
+    """With `decimals`: in units of the last decimal, each value is `offset` plus a multiple of `step`."""
     knots: np.ndarray | None = None
     """(2, k), for a column in which many rows share a value: a rising map from the density's numbers to the
     column's values. It is flat over an interval that has each shared value's probability."""
@@ -21,21 +30,45 @@ class PossibleValues:
     """A fill this near to the spike is the spike, which makes that as common in fills as in the column."""
 
     @property
+    def smooth(self) -> "PossibleValues":
+        """With the same bounds, and any number between them."""
+        return replace(self, decimals=None, knots=None, spike=None)
+
+    @property
     def span(self) -> tuple[float, float]:
         """Beyond this, every number of the density gives the same value."""
         if self.knots is None:
-            return self.low, self.high
-        margin = (self.high - self.low) / 100
-        return min(self.low, self.knots[0, 1] - margin), max(self.high, self.knots[0, -2] + margin)
+            return self.floor, self.ceiling
+        first, last = self.knots[0, [0, -1]] - self.knots[1, [0, -1]]
+        return self.floor + min(first, 0), self.ceiling + max(last, 0)
+
+    def window(self, guesses: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The plausible values in rows with these best guesses, which are NaN for an empty row.
+
+        That is the column's range, and more for a row whose guess lies near an end or beyond it.
+        """
+        guesses = guesses.clip(self.floor, self.ceiling)
+        slack = _SLACK * self.high - _SLACK * self.low + np.abs(guesses - guesses.clip(self.low, self.high))
+        # A column of one sign nears zero by ratios.
+        below = np.maximum(guesses - slack, guesses / 2) if self.low > 0 else guesses - slack
+        above = np.minimum(guesses + slack, guesses / 2) if self.high < 0 else guesses + slack
+        return np.fmin(self.low, below).clip(min=self.floor), np.fmax(self.high, above).clip(max=self.ceiling)
 
     def fill(self, numbers: np.ndarray) -> np.ndarray:
-        numbers = numbers.clip(self.low, self.high)
         if self.spike is not None:
-            numbers = np.where(np.abs(numbers - self.spike) <= self.pull, self.spike, numbers)
-        return self._rounded(numbers)
+            near = np.abs(numbers.clip(self.floor, self.ceiling) - self.spike) <= self.pull
+            numbers = np.where(near, self.spike, numbers)
+        return self._rounded(numbers, self.floor, self.ceiling)
 
-    def draw(self, numbers: np.ndarray) -> np.ndarray:
-        return self._rounded(numbers if self.knots is None else np.interp(numbers, *self.knots))
+    def mapped(self, numbers: np.ndarray) -> np.ndarray:
+        """Through the knots. Beyond the last one, a number keeps its distance from it."""
+        if self.knots is None:
+            return numbers
+        return np.interp(numbers, *self.knots) + (numbers - numbers.clip(*self.knots[0, [0, -1]]))
+
+    def percentile(self, numbers: np.ndarray) -> np.ndarray:
+        """From quantiles of the density, those of the column's values."""
+        return self._rounded(self.mapped(numbers), self.floor, self.ceiling)
 
     def quantile(self, numbers: np.ndarray) -> np.ndarray:
         """Not rounded, since an interval between whole numbers covers more than its level."""
@@ -43,11 +76,53 @@ class PossibleValues:
             start, end = self.knots[0, self.knots[1] == self.spike][[0, -1]]
             on_spike = (numbers >= min(start, self.spike)) & (numbers <= max(end, self.spike))
             numbers = np.where(on_spike, self.spike, numbers)
-        return numbers.clip(self.low, self.high)
+        return numbers.clip(self.floor, self.ceiling)
 
-    def _rounded(self, numbers: np.ndarray) -> np.ndarray:
-        numbers = numbers.clip(self.low, self.high)
+    def draw(self, numbers: np.ndarray, guesses: np.ndarray) -> np.ndarray:
+        """For draws that are `mapped`. Long tails keep a fit robust, but would give absurd values, so a
+        draw that leaves its row's window is folded back into it. Clipping would pile them up on its ends."""
+        low, high = self.window(guesses)
+        numbers = numbers.clip(
+            self.low if self.low == self.floor else -np.finfo(float).max,
+            self.high if self.high == self.ceiling else np.finfo(float).max,
+        )
+        ends = numbers.clip(low, high)
+        if len(out := np.flatnonzero(numbers != ends)):
+            excess, depth = numbers[out] - ends[out], _SLACK * high[out] - _SLACK * low[out]
+            if self.low > 0 or self.high < 0:
+                depth = np.minimum(depth, np.abs(ends[out]))
+            ends[out] -= excess / (np.abs(excess) + depth) * depth
+        return self._rounded(ends, low, high)
+
+    def _rounded(self, numbers: np.ndarray, low: np.ndarray | float, high: np.ndarray | float) -> np.ndarray:
         if self.decimals is None:
-            return numbers
-        units, origin = numbers * 10.0**self.decimals, np.rint(self.low * 10.0**self.decimals)
-        return (origin + self.step * np.rint((units - origin) / self.step)) / 10.0**self.decimals + 0.0
+            return numbers.clip(low, high)
+        scale = 10.0**self.decimals
+        steps, first, last = (
+            (np.asarray(part) * scale - self.offset) / self.step
+            for part in (numbers.clip(low, high), low, high)
+        )
+        steps = np.rint(steps).clip(np.ceil(first - 1e-6), np.floor(last + 1e-6))
+        return (self.offset + self.step * steps) / scale + 0.0
+
+
+def drawn_cells(
+    columns: Mapping[int, PossibleValues],
+    rows: np.ndarray,
+    drawn: np.ndarray,
+    guess: Callable[[np.ndarray], np.ndarray],
+) -> np.ndarray:
+    """`drawn`, with possible values in the gaps of `rows`. `guess` fills rows, and is asked only about those
+    whose draws leave a column's range."""
+    gaps, strays = np.isnan(rows), np.zeros(len(rows), bool)
+    for position, possible in columns.items():
+        cells = drawn[gaps[:, position], position] = possible.mapped(drawn[gaps[:, position], position])
+        cells = cells.clip(possible.floor, possible.ceiling)
+        strays[gaps[:, position]] |= (cells < possible.low) | (cells > possible.high)
+    guesses = rows.copy()
+    if (strays := strays & ~gaps.all(axis=1)).any():
+        guesses[strays] = guess(rows[strays])
+    for position, possible in columns.items():
+        own = gaps[:, position]
+        drawn[own, position] = possible.draw(drawn[own, position], guesses[own, position])
+    return drawn

@@ -1,94 +1,64 @@
-"""What is learnt from each numeric column alone: its two views, and the values that it can hold."""
-
-from dataclasses import dataclass, replace
-from functools import cached_property
+"""Choosing the two views of each numeric column."""
 
 import numpy as np
 
-from drsl_cli.density.blend.answers.values import PossibleValues
-from drsl_cli.density.blend.ensemble import Ensemble
 from drsl_cli.density.blend.views import View
+from drsl_cli.density.marginal import Marginal
 
-_TAIL = 0.02
-_FENCE = 3.0
-"""Values further beyond the tails than so many times the span between them do not set a column's scale."""
 _WARP_ORIGINS = (0.0, 0.1, 0.5, 0.9, 1.0)
 _WARP_UNITS = (0.1, 0.3, 1.0, 3.0, 30.0)
 _WARP_POINTS = 1000
-_MOST_DECIMALS = 6
-_SHARED, _SPIKE = 0.03, 0.1
-"""The share of the rows from which a value is shared by many, and from which it may be a spike."""
-_SPIKE_HEIGHT = 3.0
-_ANCHORS = 256
-_MARGINAL_DRAWS = 20_000
+_LEVELS = (np.arange(_WARP_POINTS) + 0.5) / _WARP_POINTS
+_LOG_UNIT = 1e-3
+"""As a share of a column's small values: asinh is then their logarithm, and that of far smaller ones too."""
+_LOG_PREFERENCE = 0.02
+"""In nats for each row. The other warps have two more parameters, and gain about this by chance."""
+_MANY_DECADES = 40.0
+"""The ratio of the last decile of the sizes to the first. A normal column has 13, an exponential one 22."""
 
 
-@dataclass(frozen=True, eq=False)
-class Marginal:
-    """A column's distinct values, ascending, and the weight of the rows with each."""
-
-    values: np.ndarray
-    masses: np.ndarray
-
-    @classmethod
-    def of(cls, cells: np.ndarray, counts: np.ndarray) -> "Marginal":
-        seen = ~np.isnan(cells)
-        values, places = np.unique(cells[seen], return_inverse=True)
-        return cls(values, np.bincount(places, counts[seen]))
-
-    @property
-    def cumulative(self) -> np.ndarray:
-        return self.masses.cumsum() / self.masses.sum()
-
-    @property
-    def is_whole(self) -> bool:
-        return not (self.values % 1).any()
-
-    def quantiles(self, levels: np.ndarray | tuple[float, ...]) -> np.ndarray:
-        return self.values[np.searchsorted(self.cumulative, levels).clip(max=len(self.values) - 1)]
-
-    @cached_property
-    def tame(self) -> "Marginal":
-        """Without its wild values. Each tail loses at least one value, or a short column would have none."""
-        low, high = self.quantiles((_TAIL, 1 - _TAIL))
-        if len(self.values) > 4:
-            low, high = np.clip([low, high], self.values[1], self.values[-2])
-        if low == high:
-            low, high = np.quantile(self.values, (_TAIL, 1 - _TAIL), method="nearest")
-        kept = np.abs(self.values - self.values.clip(low, high)) <= _FENCE * (high - low)
-        span = slice(kept.argmax(), len(kept) - kept[::-1].argmax())  # A view, which takes no memory.
-        return Marginal(self.values[span], self.masses[span])
-
-    def moments(self) -> tuple[float, float]:
-        """The mean and the standard deviation, which is 1 for a constant."""
-        low, width = self.values[0], np.ptp(self.values)
-        if not width:
-            return low, 1.0
-        unit = (self.values - low) / width
-        mean = np.average(unit, weights=self.masses)
-        return low + mean * width, np.sqrt(np.average((unit - mean) ** 2, weights=self.masses)) * width
+def views_of(marginals: list[Marginal]) -> list[View]:
+    """The scaled view and the warped one. On a linear scale most rows of a column that spans many decades
+    would be one point, so both views warp it."""
+    wide = np.array([_spans_decades(marginal) for marginal in marginals], bool)
+    warps = [
+        _warp(one if is_wide else one.tame, is_wide) for one, is_wide in zip(marginals, wide, strict=True)
+    ]
+    scales = [(*marginal.tame.moments(), 0.0, 1.0) for marginal in marginals]
+    warped, scaled = (np.array(parameters).reshape(-1, 4).T.copy() for parameters in (warps, scales))
+    return [View(False, np.where(wide, warped, scaled), wide), View(True, warped)]
 
 
-def scaled_view(marginals: list[Marginal]) -> View:
-    parameters = [(*marginal.tame.moments(), 0.0, 1.0) for marginal in marginals]
-    return View(False, np.array(parameters).reshape(-1, 4).T.copy())
+def _sizes(marginal: Marginal) -> Marginal:
+    """The absolute values, but for zero."""
+    return Marginal.of(np.where(marginal.values == 0, np.nan, np.abs(marginal.values)), marginal.masses)
 
 
-def warped_view(marginals: list[Marginal]) -> View:
-    return View(True, np.array([_warp(marginal.tame) for marginal in marginals]).reshape(-1, 4).T.copy())
+def _spans_decades(marginal: Marginal) -> bool:
+    """The longest step is left out, since it may lead to a marker or to a cluster far from the rest."""
+    if len((sizes := _sizes(marginal)).values) < 10:
+        return False
+    steps = np.diff(np.log(sizes.quantiles((0.1, 0.3, 0.5, 0.7, 0.9))))
+    return bool(steps.sum() - steps.max() + np.median(steps) > np.log(_MANY_DECADES))
 
 
-def _warp(marginal: Marginal) -> tuple[float, float, float, float]:
+def _warp(marginal: Marginal, is_wide: bool) -> tuple[float, float, float, float]:
     """Of a few warps, that under which the column is likeliest as a Gaussian."""
-    levels, deviation = (np.arange(_WARP_POINTS) + 0.5) / _WARP_POINTS, marginal.moments()[1]
-    if np.ptp(marginal.quantiles(levels)) == 0:
-        return marginal.quantiles((0.5,))[0], deviation, 0.0, 1.0
-    points = _spread_quantiles(marginal, levels)
-    grid = np.meshgrid(marginal.quantiles(_WARP_ORIGINS), deviation * np.array(_WARP_UNITS))
-    origins, units = (axis.reshape(-1, 1) for axis in grid)
+    deviation = marginal.moments()[1]
+    if np.ptp(marginal.quantiles(_LEVELS)) == 0:
+        return marginal.blurred_quantile(0.5), deviation, 0.0, 1.0
+    points = _spread_quantiles(marginal, _LEVELS)
+    small = _sizes(marginal).blurred_quantile(0.02)
+    centres = [0.0] if is_wide else [marginal.blurred_quantile(level) for level in _WARP_ORIGINS]
+    widths = small * np.logspace(-0.5, 2, 6) if is_wide else deviation * np.array(_WARP_UNITS)
+    warps = [(origin, unit, 0.0) for unit in widths for origin in centres]
+    if points.min() > 0 or points.max() < 0:
+        warps.append((0.0, _LOG_UNIT * small, _LOG_PREFERENCE))
+    origins, units, preferences = np.array(warps).T[:, :, None]
     scaled = (points - origins) / units
     warped = np.arcsinh(scaled)
-    best = np.argmin(np.log(warped.std(axis=1) * units[:, 0]) + np.log1p(scaled**2).mean(axis=1) / 2)
+    losses = np.log(warped.std(axis=1) * units[:, 0]) + np.log(np.hypot(1, scaled)).mean(axis=1)
+    best = np.argmin(losses - preferences[:, 0])
     return origins[best, 0], units[best, 0], warped[best].mean(), warped[best].std()
 
 
@@ -103,47 +73,3 @@ def _spread_quantiles(marginal: Marginal, levels: np.ndarray) -> np.ndarray:
     shares = marginal.masses[places] / marginal.masses.sum()
     within = ((marginal.cumulative[places] - levels) / shares).clip(0, 1)
     return marginal.values[places] + (0.5 - within) * np.minimum(steps[places], steps[places + 1])
-
-
-def possible_values(marginal: Marginal) -> PossibleValues:
-    """Its range, its precision and its spike. The rest depends on the fitted members."""
-    values, masses = marginal.values, np.pad(marginal.masses, 1)
-    possible = PossibleValues(float(values[0]), float(values[-1]))
-    top = int(marginal.masses.argmax())
-    stands_out = values[top] == 0 or masses[top + 1] >= _SPIKE_HEIGHT * max(masses[top], masses[top + 2])
-    if stands_out and masses[top + 1] >= _SPIKE * masses.sum():
-        possible = replace(possible, spike=float(values[top]))
-    for decimals in range(_MOST_DECIMALS + 1):
-        units = np.rint(values * 10.0**decimals)
-        if np.abs(units).max() < 2**53 and (units / 10.0**decimals == values).all():
-            step = max(np.gcd.reduce(np.diff(units.astype(np.int64))), 1)
-            return replace(possible, decimals=decimals, step=float(step))
-    return possible
-
-
-def with_knots(
-    possible: PossibleValues, marginal: Marginal, ensemble: Ensemble, column: int, rng: np.random.Generator
-) -> PossibleValues:
-    """Give each value that many rows share the interval of the density that has its probability."""
-    if marginal.masses.max() < max(_SHARED * marginal.masses.sum(), 3 * marginal.masses.min()) and (
-        len(marginal.values) > 1 / _SHARED
-    ):
-        return possible
-    places = np.arange(len(marginal.values))
-    if len(places) > _ANCHORS:
-        places = np.union1d(np.searchsorted(marginal.cumulative, np.arange(_ANCHORS) / _ANCHORS), places[-2:])
-    levels = np.column_stack([np.append(0.0, marginal.cumulative)[places], marginal.cumulative[places]])
-    draws = np.sort(_marginal_draws(ensemble, column, rng))
-    numbers = draws[np.rint(levels.ravel() * (len(draws) - 1)).astype(int)]
-    return replace(possible, knots=np.array([numbers, marginal.values[places].repeat(2)]))
-
-
-def _marginal_draws(ensemble: Ensemble, column: int, rng: np.random.Generator) -> np.ndarray:
-    ladder = ensemble.chances.cumsum()
-    components = np.searchsorted(ladder[:-1], (np.arange(_MARGINAL_DRAWS) + 0.5) / _MARGINAL_DRAWS)
-    draws = []
-    for members, span in zip(ensemble.sets, ensemble.spans, strict=True):
-        own = components[(components >= span.start) & (components < span.stop)] - span.start
-        noise = np.sqrt(members.scatters[own, column, column]) * rng.standard_t(members.freedom[own])
-        draws.append(members.view.backward(members.centres[own, column] + noise, column))
-    return np.concatenate(draws).clip(-np.finfo(float).max / 4, np.finfo(float).max / 4)

@@ -10,15 +10,10 @@ import numpy as np
 
 from drsl_cli.density.blend.answers.surprise import Judges
 from drsl_cli.density.blend.ensemble import Ensemble
-from drsl_cli.density.blend.fitting.columns import (
-    Marginal,
-    possible_values,
-    scaled_view,
-    warped_view,
-    with_knots,
-)
+from drsl_cli.density.blend.fitting.columns import views_of
 from drsl_cli.density.blend.fitting.em import EM
 from drsl_cli.density.blend.fitting.game import adversary_shares, robust_weights
+from drsl_cli.density.blend.fitting.knots import with_knots
 from drsl_cli.density.blend.fitting.ladder import Rung, rungs_for
 from drsl_cli.density.blend.fitting.passes import CompiledPasses, Passes, Rows
 from drsl_cli.density.blend.fitting.rehearsal import choose_fill_weights, with_pulls
@@ -29,6 +24,7 @@ from drsl_cli.density.blend.model import BlendModel
 from drsl_cli.density.blend.parallel import Mapper, side_by_side
 from drsl_cli.density.blend.settings import BlendFit
 from drsl_cli.density.blend.storage import member_arrays, members_from
+from drsl_cli.density.marginal import Marginal, possible_values
 from drsl_cli.devices import select_device
 from drsl_cli.errors import UserError
 from drsl_cli.family import Fit, HeldOut, Run
@@ -76,7 +72,7 @@ def fit(table: Table, settings: BlendFit, run: Run, split: Split | None = None) 
         layout = find_layout(table.schema, marginals, rows, counts, seeds[0])
         numeric = [marginals[position] for position in layout.numeric]
         whole = np.array([marginal.is_whole for marginal in numeric], bool)
-        views = [scaled_view(numeric), warped_view(numeric)]
+        views = views_of(numeric)
         distinct = [len(marginal.values) for marginal in numeric]
         rungs = rungs_for(
             len(rows) if numeric else counts.sum(), layout, distinct, settings.model.max_components
@@ -99,7 +95,7 @@ def fit(table: Table, settings: BlendFit, run: Run, split: Split | None = None) 
         held, held_counts = rows[validation], counts[validation]
         scores = trained.member_scores(held)
         trained = replace(trained, weights=robust_weights(scores, held_counts, settings.delta))
-        possible = [possible_values(marginal) for marginal in numeric]
+        possible = [possible_values(marginals[position], names[position]) for position in layout.numeric]
         fill_weights = choose_fill_weights(trained, held, held_counts, marginals, possible)
 
         iterations = -(-settings.model.iterations // 4)
@@ -108,10 +104,7 @@ def fit(table: Table, settings: BlendFit, run: Run, split: Split | None = None) 
         usual = seeds[3].choice(len(rows), _TYPICAL_ROWS, p=counts / counts.sum())
         typical = Judges(final).typical(rows[usual], seeds[3])
         possible = with_pulls(final, fill_weights, rows[usual], marginals, possible, seeds[3])
-    possible = [
-        with_knots(*parts, final, at, seeds[3])
-        for at, parts in enumerate(zip(possible, numeric, strict=True))
-    ]
+    possible = with_knots(possible, numeric, final, rows, counts, seeds[3])
 
     scores = np.vstack([scores.T, np.logaddexp.reduce(scores + np.log(trained.weights), axis=1)])
     shares, worst = held_counts / held_counts.sum(), adversary_shares(scores, held_counts, settings.delta)

@@ -10,8 +10,8 @@ from scipy.optimize import nnls
 from drsl_cli.density.blend.answers.fills import filled, label_probabilities, member_numbers
 from drsl_cli.density.blend.answers.values import PossibleValues
 from drsl_cli.density.blend.ensemble import Ensemble, Reading
-from drsl_cli.density.blend.fitting.columns import Marginal
 from drsl_cli.density.blend.members import starts_of
+from drsl_cli.density.marginal import Marginal
 
 _ROWS = 2000
 _FOLDS = 8
@@ -66,9 +66,7 @@ def with_pulls(
     hidden = np.zeros(rows.shape, bool)
     hidden[:, spiked] = rng.random((len(rows), len(spiked))) < _HIDDEN_SHARE
     rows, hidden = rows[hidden.any(axis=1)], hidden[hidden.any(axis=1)]
-    fill = partial(
-        filled, ensemble, weights, [PossibleValues(values.low, values.high) for values in possible]
-    )
+    fill = partial(filled, ensemble, weights, [values.smooth for values in possible])
     fills = np.vstack(list(ensemble.ask(fill, np.where(hidden, np.nan, rows))))
     for column, (position, values) in enumerate(zip(ensemble.layout.numeric, possible, strict=True)):
         own = hidden[:, position] & ~np.isnan(rows[:, position])
@@ -103,8 +101,9 @@ def _errors(
     if position in ensemble.layout.labels:
         column = ensemble.layout.labels[position][2]
         return guesses - (column.codes(truth)[:, None, None] == np.arange(column.states))
-    span = marginal.tame.values[[0, -1]]
-    return (guesses.clip(*span) - truth.clip(*span)[:, None, None]) / marginal.tame.moments()[1]
+    view = ensemble.sets[0].view.column(int(np.searchsorted(ensemble.layout.numeric, position)))
+    span = (marginal if view.curved[0] else marginal.tame).values[[0, -1]]
+    return view.forward(guesses.clip(*span)) - view.forward(truth.clip(*span)[:, None, None])
 
 
 def _least_squares(grams: np.ndarray, cells: np.ndarray) -> np.ndarray:

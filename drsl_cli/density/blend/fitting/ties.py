@@ -11,8 +11,8 @@ import numpy as np
 from scipy.special import xlogy
 
 from drsl_cli.density.blend.ensemble import Layout
-from drsl_cli.density.blend.fitting.columns import Marginal
 from drsl_cli.density.blend.labels import NO_CODE, LabelColumn, LabelGroup
+from drsl_cli.density.marginal import Marginal
 from drsl_cli.tables.schema import Schema
 
 _LABEL_TIE, _NUMBER_TIE = 0.3, 0.9

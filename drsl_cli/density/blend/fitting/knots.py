@@ -1,0 +1,99 @@
+"""Quantile mapping from the smooth density to a column in which many rows share a value."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from drsl_cli.density.blend.answers.quantiles import column_draws
+from drsl_cli.density.blend.answers.values import PossibleValues
+from drsl_cli.density.blend.ensemble import Ensemble
+from drsl_cli.density.marginal import BLURRED, COMMON_SHARE, Marginal
+
+_KNOTS = 256
+_MARGINAL_DRAWS = 20_000
+_FEW_GAPS = 0.02
+"""Below this share of gaps, a column's observed values are as good as all of them."""
+_LEAST_ROWS, _MOST_ROWS = 150, 2000
+"""For one column. All columns together take about as many rows as the table has."""
+
+
+def with_knots(
+    possible: Sequence[PossibleValues],
+    marginals: Sequence[Marginal],
+    ensemble: Ensemble,
+    rows: np.ndarray,
+    counts: np.ndarray,
+    rng: np.random.Generator,
+) -> list[PossibleValues]:
+    """Give each value that many rows share the interval of the density that has its probability.
+
+    The rows in which a column was observed need not be like the others. So its observed values are matched
+    with what the model would have drawn in those rows, which is right when cells are missing at random.
+    """
+    result = list(possible)
+    lumpy = [column for column, marginal in enumerate(marginals) if _is_lumpy(marginal)]
+    gappy = [column for column in lumpy if marginals[column].masses.sum() < (1 - _FEW_GAPS) * counts.sum()]
+    size = int(np.clip(len(rows) / max(len(gappy), 1), _LEAST_ROWS, _MOST_ROWS))
+    for column in lumpy:
+        if column in gappy:
+            draws = _draws_where_observed(ensemble, column, rows, counts, size, rng)
+        else:
+            draws = _marginal_draws(ensemble, column, rng)
+        levels, values = _anchors(marginals[column], possible[column])
+        draws = np.sort(draws).clip(-np.finfo(float).max / 4, np.finfo(float).max / 4)
+        numbers = draws[np.rint(levels * (len(draws) - 1)).astype(int)]
+        result[column] = replace(possible[column], knots=np.array([numbers, values]))
+    return result
+
+
+def _is_lumpy(marginal: Marginal) -> bool:
+    masses = marginal.masses
+    is_peaked = masses.max() >= max(COMMON_SHARE * masses.sum(), 3 * masses.min())
+    return bool(marginal.shared.any() and (is_peaked or len(masses) <= 1 / COMMON_SHARE))
+
+
+def _anchors(marginal: Marginal, possible: PossibleValues) -> tuple[np.ndarray, np.ndarray]:
+    """Rising levels and values. A shared value has two, its first level and its last. The values between
+    these are averaged in runs, so that no single row's number is kept or drawn."""
+    values, shares, ends = marginal.values, marginal.masses / marginal.masses.sum(), marginal.cumulative
+    is_kept = marginal.shared & ((shares >= 1 / _KNOTS) | (len(values) <= _KNOTS))
+    kept, length = np.flatnonzero(is_kept), max(BLURRED, len(values) // _KNOTS)
+    anchors = [(level, values[at]) for at in kept for level in (ends[at] - shares[at], ends[at])]
+    for start, stop in zip(np.append(0, kept + 1), np.append(kept, len(values)), strict=True):
+        if runs := (stop - start) // length:
+            for run in np.array_split(np.arange(start, stop), runs):
+                anchors.append((ends[run[-1]] - shares[run].sum() / 2, values[run].mean()))
+    levels, places = np.sort(anchors or [(0.5, marginal.blurred_quantile(0.5))], axis=0).T
+    # The draws beyond an end that is no bound must be free to pass it.
+    lowest = 0.0 if possible.floor == possible.low else shares[0] / 2
+    highest = 1.0 if possible.ceiling == possible.high else 1 - shares[-1] / 2
+    return levels.clip(lowest, highest), places
+
+
+def _draws_where_observed(
+    ensemble: Ensemble, column: int, rows: np.ndarray, counts: np.ndarray, size: int, rng: np.random.Generator
+) -> np.ndarray:
+    """Given the other cells of `size` rows, which are spread evenly over the column's observed values."""
+    position = ensemble.layout.numeric[column]
+    order = rng.permutation(np.flatnonzero(~np.isnan(rows[:, position])))
+    order = order[np.argsort(rows[order, position], kind="stable")]
+    ladder = counts[order].cumsum() / counts[order].sum()
+    hidden = rows[order[np.searchsorted(ladder[:-1], (np.arange(size) + 0.5) / size)]]
+    hidden[:, position] = np.nan
+    # The blocks are read side by side, and drawn from in order.
+    readings = ensemble.ask(lambda reading: reading, hidden)
+    return np.concatenate(
+        [column_draws(ensemble, reading, column, _MARGINAL_DRAWS // size, rng) for reading in readings]
+    )
+
+
+def _marginal_draws(ensemble: Ensemble, column: int, rng: np.random.Generator) -> np.ndarray:
+    ladder = ensemble.chances.cumsum()
+    components = np.searchsorted(ladder[:-1], (np.arange(_MARGINAL_DRAWS) + 0.5) / _MARGINAL_DRAWS)
+    draws = []
+    for members, span in zip(ensemble.sets, ensemble.spans, strict=True):
+        own = components[(components >= span.start) & (components < span.stop)] - span.start
+        noise = np.sqrt(members.scatters[own, column, column]) * rng.standard_t(members.freedom[own])
+        draws.append(members.view.backward(members.centres[own, column] + noise, column))
+    return np.concatenate(draws)
