@@ -1,6 +1,7 @@
 """Numbers with units, brackets, limits and slips, and the decimal mark that all the rows show."""
 
 import io
+import json
 
 import numpy as np
 import pandas as pd
@@ -54,6 +55,8 @@ def test_a_notation_is_read_and_written(tmp_path, style):
     frame = FRAME.assign(x=cells(style))
     table = mixed(tmp_path, frame)
     np.testing.assert_array_equal(table.values[:, 1], VALUES)
+    notation = table.schema.fields[1].notation
+    assert Notation(*json.loads(json.dumps(notation))) == notation  # As a saved model keeps it.
     stream = io.StringIO()
     write_values(stream, table.schema.fields, table.values)
     assert list(pd.read_csv(io.StringIO(stream.getvalue()), dtype=str).x) == cells(style)

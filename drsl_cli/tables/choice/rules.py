@@ -101,7 +101,7 @@ def _first_word(field: Field, values: np.ndarray) -> int:
 
 def _of_numbers(name: str, numbers: np.ndarray, wants: Wants) -> str | None:
     distinct = np.unique(numbers)
-    few = len(distinct) == 2 or (len(distinct) <= DISCRETE_VALUES and is_whole(distinct))
+    few = len(distinct) == 2 or (1 < len(distinct) <= DISCRETE_VALUES and is_whole(distinct))
     if few and len(numbers) >= DISCRETE_REPEATS * len(distinct):
         return "discrete" if wants == "numbers" else None
     return bookkeeping_reason(name, numbers, distinct)

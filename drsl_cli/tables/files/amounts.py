@@ -148,7 +148,7 @@ class Amounts:
         places = {len(digits.partition(decimal)[2]) for digits in numerals}
         is_fixed = len(places) == 1 and (np.round(self.plain, max(places)) == self.plain).all()
         grouping = min(groupings, default=self.column.grouping)
-        is_bare = 0 < spellings.total() < np.count_nonzero(self.plain)
+        is_bare = 0 < spellings.total() < int(np.count_nonzero(self.plain))
         return Notation(decimal, grouping, prefix, suffix, brackets, max(places) if is_fixed else 0, is_bare)
 
 
