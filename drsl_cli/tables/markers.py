@@ -99,7 +99,7 @@ class _Rest:
             return False
         distinct = np.unique(self.numbers)
         if len(distinct) < 2:
-            return False
+            return bool(_UNMISTAKABLE.fullmatch(number_text(code)))
         gap, step = max(self.low - code, code - self.high), np.median(np.diff(distinct))
         if gap <= 2 * step:  # As -1 is beside 0 and 1.
             return False

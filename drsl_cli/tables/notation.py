@@ -9,7 +9,9 @@ from drsl_cli.tables.spelling import is_padded_code, number_text, numeral
 
 _LONGEST = 60
 _CURRENCY = (
-    r"[A-Z]{0,2}\$|[€£¥₹₩₽₺₪₫฿₱₦¢]|USD|EUR|GBP|CHF|JPY|CAD|AUD|CNY|INR|SEK|NOK|DKK|PLN|BRL|Rs\.?|kr\.?|Fr\."
+    r"[A-Z]{0,2}\$|[¢£¥฿\u20a0-\u20c0\uff04\uffe0\uffe1\uffe5\uffe6円元원]|Rs\.?|Rp\.?|RM|kr\.?|Fr\."
+    r"|USD|EUR|GBP|CHF|JPY|CAD|AUD|NZD|CNY|HKD|SGD|KRW|INR|IDR|THB|SEK|NOK|DKK|PLN|CZK|HUF|RON|RUB|TRY|ILS"
+    r"|AED|SAR|ZAR|NGN|KES|BRL|MXN|ARS|CLP|COP"
 )
 _AMOUNT = re.compile(
     rf"(?:(?P<limit>[<>]=?|[≤≥])\s*)?(?P<sign>[-+]?)(?P<prefix>(?:{_CURRENCY})\s*)?"
@@ -18,6 +20,8 @@ _AMOUNT = re.compile(
     r"(?P<remark>\s(?!per\b)\D+)?"
 )
 _BRACKETED = re.compile(r"([^\d()]*)\(([^()]+)\)([^\d()]*)")
+_LAKHS = re.compile(r"\d\d?(,\d\d)+,\d{3}(\.\d+)?")
+"""How sums of money are grouped in India."""
 _NO_MONEY = re.compile(rf"((?:{_CURRENCY})\s*)-|-(\s*(?:{_CURRENCY}))")
 """How a spreadsheet's accounting format shows zero."""
 
@@ -95,6 +99,8 @@ def amount(cell: str, decimal: str) -> Amount | None:
     text = cell.strip().replace("\u2212", "-")
     if zero := _NO_MONEY.fullmatch(text):
         return Amount(0.0, "", zero[1] or "", zero[2] or "", False, "", "")
+    if text.endswith("+") and text[:-1].isdecimal():
+        text = "≥" + text[:-1]
     if brackets := _BRACKETED.fullmatch(text) if "(" in text else None:
         text = "".join(brackets.groups())
     if not (match := _AMOUNT.fullmatch(text)):
@@ -102,6 +108,8 @@ def amount(cell: str, decimal: str) -> Amount | None:
     limit, sign, prefix, digits, minus, suffix, remark = match.groups("")
     signs = sign + minus + "-" * bool(brackets) + digits[0] * (digits[0] in "+-")
     digits = digits.lstrip("+-")
+    if prefix and decimal == "." and _LAKHS.fullmatch(digits):
+        digits = digits.replace(",", "")
     if len(signs) > 1 or is_padded_code(digits) or not (plain := numeral(digits, decimal)):
         return None
     if (remark and not suffix) or (minus and suffix[:1].isalpha()):  # As in 5-door.

@@ -23,6 +23,7 @@ def markers_of(rest, *added):
     ("rest", "codes"),
     [
         (SCALE, (99,)),
+        ([0] * 50, (-999,)),
         (SCALE, (98, 99)),
         (SCALE, (-9, -8)),
         (RNG.normal(170, 9, 200), (-1,)),

@@ -82,7 +82,19 @@ def test_what_is_written_is_read_back(cents, marks, unit, brackets):
 
 
 @pytest.mark.parametrize(
-    ("cell", "value"), [("$(5.5)", -5.5), ("$-5", -5), ("5.5-", -5.5), ("$ -", 0), ("(3%)", -3), ("≤4", 2)]
+    ("cell", "value"),
+    [
+        ("$(5.5)", -5.5),
+        ("$-5", -5),
+        ("5.5-", -5.5),
+        ("$ -", 0),
+        ("(3%)", -3),
+        ("≤4", 2),
+        ("90+", 90),
+        ("₹12,34,567", 1234567),
+        ("MXN 5", 5),
+        ("5円", 5),
+    ],
 )
 def test_rarer_spellings(cell, value):
     assert amount(cell, ".").estimate == value
@@ -113,6 +125,7 @@ def test_the_spellings_of_one_unit_are_one(tmp_path):
         ("1Story", "2Story"),
         ("3G", "4G", "5G"),
         ("<1", "1", "2", ">2"),
+        ("0", "1", "2", "3+"),
         ("<=50K", ">50K"),
         ("(1)", "(2)", "(3)"),
         ("1 day", "1 week", "2 weeks"),
@@ -133,12 +146,31 @@ def test_labels_that_resemble_numbers_or_dates_stay_labels(tmp_path, labels):
         ("${}", "€9", r"'\$' and '€'"),
         ("{} mW", "9 MW", "'mW' and 'MW'"),
         ("{}%", "0.09", "percentages and fractions"),
+        ("{}k", "850", "multiples and plain numbers"),
     ],
 )
 def test_mixed_units_are_both_named(tmp_path, usual, odd, message):
     frame = FRAME.assign(x=[usual.format(value) for value in FRAME.height])
     with pytest.raises(UserError, match=f"{message}.* on line 9"):
         mixed(tmp_path, with_cell(frame, 7, "x", odd))
+
+
+@pytest.mark.parametrize("word", ["CR", "million"])
+def test_a_word_that_changes_some_of_the_numbers_is_not_ignored(tmp_path, word):
+    texts = [f"{value} {word}" if row % 3 else value for row, value in enumerate(FRAME.height)]
+    with pytest.raises(UserError, match=word):
+        mixed(tmp_path, FRAME.assign(x=texts[::3] * 2 + texts[1:13]))
+
+
+def test_two_unknown_units_are_named_and_stay_labels(tmp_path, notes):
+    table = mixed(tmp_path, FRAME.assign(x=["2 boxes", "3 boxes", "2 crates", "5 crates"] * 10))
+    assert len(states(table)[1]) == 4
+    assert "mixes the units 'boxes' and 'crates'" in notes.text
+
+
+def test_half_a_limit_keeps_its_last_digit(tmp_path):
+    table = mixed(tmp_path, with_cell(FRAME.assign(x=cells("unit")), 0, "x", "<0.01 mg/l"))
+    assert state_texts(table.schema.fields[1], table.values[:1, 1]) == ["0.005 mg/l"]
 
 
 def test_a_later_file_in_another_unit_is_refused(tmp_path):

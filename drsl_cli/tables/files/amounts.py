@@ -9,6 +9,7 @@ from dataclasses import replace
 import numpy as np
 
 from drsl_cli.errors import UserError
+from drsl_cli.tables.choice.rules import DISCRETE_VALUES
 from drsl_cli.tables.files.columns import Column
 from drsl_cli.tables.notation import Amount, amount, is_known_unit, shown_unit, unit_of
 from drsl_cli.tables.schema import Field, Notation
@@ -18,6 +19,9 @@ logger = logging.getLogger(__name__)
 
 FEW_CELLS = 0.1
 """The share of a column's cells that may be slips, or have a remark after their unit."""
+_MULTIPLIERS = frozenset({"k", "M", "b", "mn", "bn", "thousand", "million", "billion"})
+_NO_UNITS = frozenset({"am", "pm", "a.m", "p.m", "cr", "dr"})
+"""These follow a number but change its meaning, as credit and debit do."""
 
 
 class Amounts:
@@ -56,15 +60,16 @@ class Amounts:
             if not _is_unit(found):
                 break
             marked, bare = self._values(found), self.plain[self.plain != 0]
-            if count >= len(bare) or (count >= FEW_CELLS * self.cells and _is_among(marked, bare)):
+            is_common = count >= FEW_CELLS * self.cells and next(iter(found.values())).is_sure
+            if count >= len(bare) or (is_common and _is_among(marked, bare)):
                 return unit
         return ""
 
     def may_be_labels(self) -> bool:
         """Whether the cells may be answers: <1, 1, 2 and >2 are classes, and so are (1), (2) and (3)."""
         if any(found.limit for found in self.found.values()):
-            return not (self.plain % 1).any() or len(np.unique(self.plain)) < 5
-        return not (self.units or len(self.plain))
+            return len(np.unique(self.plain)) < (5 if (self.plain % 1).any() else DISCRETE_VALUES + 1)
+        return not (self.units or len(self.plain) or any(found.value % 1 for found in self.found.values()))
 
     def conflict(self, unit: str) -> str | None:
         """Where the cells of a column with this unit have another, in words."""
@@ -72,14 +77,19 @@ class Amounts:
             return None
         first = self.cell(min(own))
         for code, found in self.found.items():
-            if found.unit not in ("", unit) and found.is_sure and self._is_mostly_amounts():
+            is_no_slip = found.is_sure or self.units[found.unit] > FEW_CELLS * self.cells
+            if found.unit not in ("", unit) and is_no_slip and self._is_mostly_amounts():
                 units = f"{quoted(shown_unit(own[min(own)]))} and {quoted(shown_unit(found))}"
                 return f"mixes the units {units}: {first} and {self.cell(code)}"
         bare = self.plain[self.plain != 0]
-        if unit == "%" and len(bare) and np.abs(bare).max() < 1 <= np.quantile(abs(self._values(own)), 0.25):
-            row = int(np.argmax(self.column.numbers == bare[0]))
-            return f"mixes percentages and fractions: {first} and {bare[0]} on line {self.column.lines[row]}"
-        return None
+        if not len(bare):
+            return None
+        plain = (
+            f"{number_text(bare[0])} on line {self.column.lines[np.argmax(self.column.numbers == bare[0])]}"
+        )
+        if unit == "%" and np.abs(bare).max() < 1 <= np.quantile(abs(self._values(own)), 0.25):
+            return f"mixes percentages and fractions: {first} and {plain}"
+        return f"mixes multiples and plain numbers: {first} and {plain}" if unit in _MULTIPLIERS else None
 
     def _is_mostly_amounts(self) -> bool:
         return 2 * (len(self.plain) + self._count(self.found)) > self.cells
@@ -98,8 +108,11 @@ class Amounts:
         """With a number for each cell that surely is one, whatever its unit."""
         return self._with({code: found for code, found in self.found.items() if found.is_sure})
 
-    def read(self, unit: str) -> tuple[Column, list[str]]:
-        """The column with numbers for its cells in this unit or in none, and what to tell its user."""
+    def read(self, unit: str, *, expected: bool = False) -> tuple[Column, list[str]]:
+        """The column with numbers for its cells in this unit or in none, and what to tell its user.
+
+        An `expected` notation is no news.
+        """
         found = self._in("") | (self._in(unit) if unit else {})
         column, notes = self._with(found), []
         name = quoted(column.name)
@@ -111,7 +124,7 @@ class Amounts:
                 note += (
                     f". Those with no unit, such as {number_text(bare[0])}, are taken to be in that one too"
                 )
-            notes.append(note)
+            notes += [] if expected else [note]
         if remarks := [column.words[code] for code, own in found.items() if own.remark]:
             notes.append(f"In column {name}, ignored the words after the unit in {listing(remarks, 2)}")
         if limits := {code: own for code, own in found.items() if own.limit}:
@@ -146,7 +159,8 @@ class Amounts:
         decimal, numerals = self.column.decimal, [own.digits for own in found.values() if own.digits]
         groupings = set(re.findall(rf"\d([^\deE{decimal}|])\d{{3}}", "|".join(numerals)))
         places = {len(digits.partition(decimal)[2]) for digits in numerals}
-        is_fixed = len(places) == 1 and (np.round(self.plain, max(places)) == self.plain).all()
+        others = np.append(self.plain, [own.estimate for own in found.values() if own.limit])
+        is_fixed = len(places) == 1 and (np.round(others, max(places)) == others).all()
         grouping = min(groupings, default=self.column.grouping)
         is_bare = 0 < spellings.total() < int(np.count_nonzero(self.plain))
         return Notation(decimal, grouping, prefix, suffix, brackets, max(places) if is_fixed else 0, is_bare)
@@ -169,7 +183,7 @@ def amounts_like(column: Column, field: Field) -> Column:
     unit = unit or amounts.own_unit()
     if conflict := amounts.conflict(unit):
         raise amounts.refusal(conflict)
-    column, notes = amounts.read(unit)
+    column, notes = amounts.read(unit, expected=field.notation is not None)
     was_fraction = not field.notation and field.seen and max(map(abs, field.seen)) <= 1
     if unit == "%" and was_fraction:
         raise amounts.refusal("has percentages, but the model was fitted to fractions")
@@ -186,7 +200,7 @@ def _is_unit(found: Mapping[int, Amount]) -> bool:
     """What touches its number must be a known unit, unlike in 2nd. A few such as 4G and 5G are names."""
     own = min(found.values(), key=lambda one: one.suffix)
     if own.prefix or own.suffix[0].isspace():
-        return own.unit not in ("am", "pm", "a.m", "p.m")
+        return own.unit not in _NO_UNITS
     is_letter = len(own.suffix) == 1 and own.suffix.isupper()
     return is_known_unit(own.suffix) and not (is_letter and len(found) < 10)
 
@@ -226,5 +240,5 @@ def _is_misspelt(word: str, notation: Notation) -> bool:
     has_digit = any(map(str.isdecimal, digits))
     if start >= stop or wrong > (len(unit) // 4 + has_digit) or not (has_digit or unit):
         return False
-    mended = re.sub(r"[^\W\d_]|[#?]", "1", digits)
+    mended = re.sub(r"[^\W\d_]|[#?]|(?<=\d[.,])[.,](?=\d)", "1", digits)
     return (mended != digits or wrong > 0) and is_number(mended)

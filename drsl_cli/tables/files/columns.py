@@ -89,6 +89,11 @@ class Column:
             remedy = "Use one decimal mark in the column, and name it: dataset.decimal=comma or point"
         elif is_below_limit(word):  # As gaps, the lowest values would be filled from the higher ones.
             remedy = f"Write the detection limit in such cells, as in <0.01{otherwise}"
+        elif word.casefold().replace(".", "") in ("nd", "n/d"):
+            remedy = (
+                "If it means 'not detected', write the detection limit in such cells, as in <0.01. "
+                f"If it means 'no data', set {list_setting('missing', word)}"
+            )
         raise UserError(f"{quoted(word)} {self.place(rows[0])}, is not a number{more}", remedy)
 
     def labels(self) -> Labels:
