@@ -157,9 +157,9 @@ def test_mixed_units_are_both_named(tmp_path, usual, odd, message):
 
 @pytest.mark.parametrize("word", ["CR", "million"])
 def test_a_word_that_changes_some_of_the_numbers_is_not_ignored(tmp_path, word):
-    texts = [f"{value} {word}" if row % 3 else value for row, value in enumerate(FRAME.height)]
+    texts = [value if row % 3 else f"{value} {word}" for row, value in enumerate(FRAME.height)]
     with pytest.raises(UserError, match=word):
-        mixed(tmp_path, FRAME.assign(x=texts[::3] * 2 + texts[1:13]))
+        mixed(tmp_path, FRAME.assign(x=texts))
 
 
 def test_two_unknown_units_are_named_and_stay_labels(tmp_path, notes):
