@@ -1,4 +1,5 @@
 import os
+import socket
 from contextlib import ExitStack
 from pathlib import Path
 
@@ -42,11 +43,19 @@ def real_data():
     return Path(REAL_DATA).resolve()
 
 
+@pytest.fixture(scope="session")
+def deaf_url():
+    """A port that the tests hold, and on which nothing listens."""
+    with socket.socket() as deaf:
+        deaf.bind(("127.0.0.1", 0))
+        yield f"http://127.0.0.1:{deaf.getsockname()[1]}"
+
+
 @pytest.fixture(autouse=True)
-def isolated_environment(monkeypatch, tmp_path_factory):
+def isolated_environment(monkeypatch, tmp_path_factory, deaf_url):
     """No test shares a cache, finds the real data by accident, or reaches beyond loopback."""
     monkeypatch.delenv("DRSL_DATA", raising=False)
     monkeypatch.setenv("DRSL_CACHE", str(tmp_path_factory.mktemp("cache")))
     for name in ("http_proxy", "https_proxy"):
-        monkeypatch.setenv(name, "http://127.0.0.1:9")
+        monkeypatch.setenv(name, deaf_url)
     monkeypatch.setenv("no_proxy", "127.0.0.1,localhost")

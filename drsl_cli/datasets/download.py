@@ -11,6 +11,7 @@ import requests
 import urllib3.exceptions
 from urllib3 import BaseHTTPResponse, Retry
 
+from drsl_cli.datasets.causes import explain, proxy_remedy, through
 from drsl_cli.datasets.partial import DownloadFailed, PartialFile
 from drsl_cli.monitor import Progress
 
@@ -27,8 +28,8 @@ RETRY = Retry(total=5, backoff_factor=1, status_forcelist=(408, 429, *range(500,
 class _Setback(DownloadFailed):
     """Another attempt may succeed."""
 
-    def __init__(self, reason: str, reply: BaseHTTPResponse | None = None) -> None:
-        super().__init__(reason)
+    def __init__(self, reason: str, remedy: str | None = None, reply: BaseHTTPResponse | None = None) -> None:
+        super().__init__(reason, remedy)
         self.reply = reply
 
 
@@ -54,7 +55,7 @@ def download(url: str, target: Path, progress: Progress) -> bool:
                 retry, most_bytes = RETRY, partial.size
             if not (has_answered and retry.total):
                 kept = f"; the {partial.size / 1e6:.1f} MB that arrived are kept" if partial.size else ""
-                raise DownloadFailed(f"{setback}{kept}") from setback
+                raise DownloadFailed(f"{setback}{kept}", setback.remedy) from setback
             retry = retry.increment("GET", url)
             seconds = _wait(retry, setback.reply)
             log.info("Downloading %s: %s. Trying again in %.0f s.", target.name, setback, seconds)
@@ -77,11 +78,11 @@ def _attempt(url: str, partial: PartialFile, progress: Progress) -> bool:
     with _request(url, partial.size) as response:
         status, reply = response.status_code, response.raw
         if RETRY.is_retry("GET", status):
-            raise _Setback(f"HTTP {status}", reply)
+            raise _Setback(_answer(response), reply=reply)
         if status == 200:  # Also from a server that ignores Range.
             partial.restart(reply.headers)
         elif status not in (206, 416):
-            raise DownloadFailed(f"HTTP {status}")
+            raise DownloadFailed(_answer(response), proxy_remedy(response.url))
         elif status == 416 or not partial.is_continued_by(reply.headers):
             partial.discard()
             raise _Setback("the server's file does not continue the part that is here")
@@ -96,15 +97,17 @@ def _request(url: str, start: int) -> requests.Response:
     try:
         return requests.get(url, headers=headers, stream=True, timeout=(CONNECT_SECONDS, TIMEOUT_SECONDS))
     except requests.ReadTimeout as error:
-        raise _Unreachable(f"no answer in {TIMEOUT_SECONDS} s") from error
-    except requests.exceptions.SSLError as error:
-        raise _Unreachable("no secure connection") from error
+        raise _Unreachable(f"no answer in {TIMEOUT_SECONDS} s{through(url)}", proxy_remedy(url)) from error
     except requests.ConnectionError as error:
         if isinstance(error.args[0], urllib3.exceptions.ProtocolError):
             raise _Setback("cut off") from error
-        raise _Unreachable("no connection") from error
-    except requests.RequestException as error:
-        raise DownloadFailed(type(error).__name__) from error
+        raise _Unreachable(*explain(error, url)) from error
+    except (OSError, urllib3.exceptions.HTTPError) as error:  # Such as a setting that requests cannot use.
+        raise DownloadFailed(*explain(error, url)) from error
+
+
+def _answer(response: requests.Response) -> str:
+    return f"HTTP {response.status_code}{through(response.url)}"
 
 
 def _receive(reply: BaseHTTPResponse, partial: PartialFile, progress: Progress) -> None:

@@ -13,7 +13,11 @@ _IDENTIFYING = ("ETag", "Last-Modified", "Content-Length", "Content-Encoding")
 
 
 class DownloadFailed(Exception):
-    """Its text says why, in a few words."""
+    """Its text says why, in a few words. `remedy` is for a cause that the user can remove."""
+
+    def __init__(self, reason: str, remedy: str | None = None) -> None:
+        super().__init__(reason)
+        self.remedy = remedy
 
 
 class PartialFile:

@@ -105,9 +105,10 @@ class DataStore:
                 f"The download of {file.name} is corrupt and was discarded ({reasons})",
                 f"Try again, or put a good copy in {place}",
             )
+        remedy = next(filter(None, (failure.remedy for failure in failures.values())), None)
         return DataUnavailable(
             f"There is no copy of {source.folder}/{file.name}, and it cannot be downloaded ({reasons})",
-            f"Try again with a network, or put the file in {place}",
+            f"{remedy or 'Try again with a network'}, or put the file in {place}",
         )
 
 

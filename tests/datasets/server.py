@@ -32,6 +32,10 @@ class _Handler(BaseHTTPRequestHandler):
             self.server.before_answer()
             self._send_file(body, manner)
 
+    def do_CONNECT(self):
+        """As a proxy that wants a password."""
+        self.send_error(407)
+
     def _send_file(self, body, manner):
         status, headers, size = 200, dict(self.server.extra_headers), len(body)
         if self.server.takes_ranges and (asked := self.headers["Range"]):
@@ -56,12 +60,14 @@ class _Handler(BaseHTTPRequestHandler):
 
 
 @contextmanager
-def loopback_server():
+def loopback_server(tls=None):
     with ThreadingHTTPServer(("127.0.0.1", 0), _Handler) as server:
+        if tls:
+            server.socket = tls.wrap_socket(server.socket, server_side=True)
         server.files, server.requests, server.closing = {}, [], threading.Event()
         server.script, server.headers_seen, server.extra_headers, server.takes_ranges = [], [], {}, False
         server.before_answer = lambda: None
-        server.url = f"http://127.0.0.1:{server.server_port}"
+        server.url = f"{'https' if tls else 'http'}://127.0.0.1:{server.server_port}"
         threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
         try:
             yield server

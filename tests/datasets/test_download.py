@@ -73,15 +73,15 @@ def test_retry_after_is_obeyed_up_to_a_minute(server, store, source, waits):
     assert waits == [7, 60, 60, 8]
 
 
-def test_no_network_is_given_up_at_once(store, waits):
-    with pytest.raises(DataUnavailable, match="no connection"):
-        store.fetch(pinned("http://127.0.0.1:9/rows.csv"))
+def test_no_network_is_given_up_at_once(store, waits, deaf_url):
+    with pytest.raises(DataUnavailable, match=r"no connection: Connection refused.* with a network"):
+        store.fetch(pinned(f"{deaf_url}/rows.csv"))
     assert waits == []
 
 
-def test_a_network_that_goes_away_in_mid_download_is_waited_for(server, store, source, monkeypatch):
+def test_a_network_that_goes_away_in_mid_download_is_waited_for(server, store, source, monkeypatch, deaf_url):
     server.script, get = ["cut"], requests.get
-    urls = iter([source.urls[0], "http://127.0.0.1:9/", source.urls[0]])
+    urls = iter([source.urls[0], deaf_url, source.urls[0]])
     monkeypatch.setattr(download.requests, "get", lambda _, **options: get(next(urls), **options))
     assert fetches(store, source)
 
