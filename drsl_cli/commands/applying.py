@@ -27,7 +27,6 @@ log = logging.getLogger(__name__)
 
 _MODEL_KEYS = ("device", "seed")
 _TABLE_KEYS = (*_MODEL_KEYS, *(f"dataset.{name}" for name in ReadOptions.__annotations__))
-_OTHER_FORMATS = (".xlsx", ".xls", ".parquet", ".npy", ".tsv", ".gz", ".zip")
 
 
 def add_model_arguments(parser: argparse.ArgumentParser, *, with_table: bool) -> None:
@@ -35,7 +34,12 @@ def add_model_arguments(parser: argparse.ArgumentParser, *, with_table: bool) ->
         "model", type=_path, metavar="MODEL", help="a model's folder, or the run's that holds it"
     )
     if with_table:
-        parser.add_argument("file", type=_path, metavar="FILE", help="a table with the model's columns")
+        parser.add_argument(
+            "file",
+            type=_path,
+            metavar="FILE",
+            help="a table with the model's columns, or - for standard input",
+        )
     keys = ", ".join(_TABLE_KEYS if with_table else _MODEL_KEYS)
     parser.add_argument("overrides", nargs="*", default=[], metavar="KEY=VALUE", help=f"settings: {keys}")
     parser.add_argument(
@@ -59,14 +63,16 @@ def read_settings(arguments: argparse.Namespace) -> RunSettings:
 def open_model(arguments: argparse.Namespace, device: DeviceName) -> "FittedModel":
     """Load the model, once it is sure that `--out` can be written and destroys no input."""
     from drsl_cli.models.folder import load_model, model_files  # Late, so that --help is quick.
+    from drsl_cli.tables.files.formats.names import TEXT, by_suffix
 
     if (out := arguments.out) is not None:
         inputs = model_files(arguments.model) + ([arguments.file] if "file" in arguments else [])
+        inputs = [Path("/dev/stdin") if str(path) == "-" else path for path in inputs]
         if out.is_dir():
             raise UserError(f"--out '{out}' is a folder", "Name a CSV file")
-        if out.exists() and any(path.exists() and out.samefile(path) for path in inputs):
+        if out.is_file() and any(path.exists() and out.samefile(path) for path in inputs):
             raise UserError(f"--out '{out}' would overwrite an input", "Name another file")
-        if out.suffix.lower() in _OTHER_FORMATS:
+        if out.suffix.lower() == ".tsv" or by_suffix(out.name) is not TEXT:
             raise UserError(
                 f"The output is CSV, but --out '{out}' names another format", "End its name in .csv"
             )

@@ -51,7 +51,9 @@ _MAIN_OUTPUTS = {
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("file", type=Path, metavar="FILE", help="a CSV, TSV, xlsx, Parquet or npy table")
+    parser.add_argument(
+        "file", type=Path, metavar="FILE", help="a table, such as CSV or xlsx; - is standard input"
+    )
     parser.add_argument("--out", required=True, metavar="DIR", help="the folder to write into")
     add_config_arguments(parser, EXAMPLES)
 
@@ -97,8 +99,11 @@ def _own_overrides(arguments: argparse.Namespace) -> tuple[str, ...]:
 
 
 def _say_what_is_next(file: Path, out: Path, dataset: Mapping[str, Any]) -> None:
+    from drsl_cli.tables.files.formats.inputs import is_pipe  # Late, so that --help is quick.
+
     lines = [f"  {out / name}: {content}" for name, content in _MAIN_OUTPUTS.items() if (out / name).exists()]
     if (out / "model").is_dir() and (out / "report.html").is_file():  # Not so for a model of the user's own.
+        file = Path("FILE") if is_pipe(file) else file  # A pipe cannot be read a second time.
         is_network = FileDataset(path=file).is_network
         model, rows = _argument(out / "model"), out / "sample.csv" if is_network else file
         table = [_argument(rows), *([] if is_network else _reading_settings(dataset))]

@@ -29,7 +29,8 @@ from drsl_cli.datasets.store import DataStore
 from drsl_cli.datasets.unpacking import open_plain_or_gzip
 from drsl_cli.errors import UserError
 from drsl_cli.files import sha256
-from drsl_cli.tables.files.formats.arrays import parquet_parts
+from drsl_cli.tables.files.formats.arrow import parquet_parts
+from drsl_cli.tables.files.formats.inputs import is_pipe, regular_file
 
 ASIA = Path(__file__).with_name("asia.bif")
 
@@ -153,9 +154,9 @@ def _require_columns(table: pd.DataFrame, columns: Sequence[str], dataset_name: 
 
 
 def _user_file(dataset: FileDataset) -> Path:
-    if not dataset.path.is_file():
+    if not (dataset.path.is_file() or is_pipe(dataset.path)):
         raise UserError(f"There is no file {dataset.path}", "Check the path")
-    return dataset.path
+    return regular_file(dataset.path)
 
 
 def _embedded_network(dataset: DatasetSettings) -> Path:

@@ -24,6 +24,7 @@ from drsl_cli.jobs.job import Job
 from drsl_cli.monitor import Monitor, Progress
 from drsl_cli.reports.report import write_tables
 from drsl_cli.results import FAILED, NOT_INSTALLED, OK, UNAVAILABLE, Cell, as_text, write_results
+from drsl_cli.tables.files.formats.inputs import file_title
 from drsl_cli.threads import limited_threads
 
 
@@ -44,7 +45,7 @@ def run_job(job: Job, folder: RunFolder, threads: int, progress: Progress) -> Re
             _stage_results(job, folder, cells)
             if isinstance(dataset := job.settings.dataset, FileDataset):
                 with context.timed("page"):
-                    write_page(as_text(dataset.path.name), notes, context)
+                    write_page(as_text(file_title(dataset.path)), notes, context)
             record = folder.publish(_with_measurements(_record(job, cells), context))
         finally:
             folder.discard_staging()

@@ -22,6 +22,7 @@ from drsl_cli.network.fit import usable_rows
 from drsl_cli.network.model import Network
 from drsl_cli.results import Cell, as_text
 from drsl_cli.settings import settings
+from drsl_cli.tables.files.formats.inputs import file_title
 from drsl_cli.tables.files.options import ReadOptions
 from drsl_cli.tables.frames import from_frame
 from drsl_cli.tables.reading import read_table
@@ -74,7 +75,7 @@ def run(settings: Settings, context: JobContext) -> list[Cell]:
 
 
 def _shown_name(dataset: DatasetSettings) -> str:
-    return as_text(dataset.path.name) if isinstance(dataset, FileDataset) else dataset.name
+    return as_text(file_title(dataset.path)) if isinstance(dataset, FileDataset) else dataset.name
 
 
 def _load(dataset: NetworkDataset | LabelsDataset | FileDataset, context: JobContext) -> Network | Table:

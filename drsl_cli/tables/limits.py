@@ -13,6 +13,8 @@ MAX_LABELS = 1_000
 """The states of a column in a model of numbers and labels together."""
 MAX_LINE = 1_000_000
 """The characters in a line of text, and in a cell."""
+MAX_BYTES = 4_000_000_000
+"""What a compressed file or a pipe may yield, since its size does not show beforehand."""
 LARGEST = 1e150
 """Beyond this a square overflows, so a number counts as infinite."""
 
@@ -28,4 +30,12 @@ def check_size(file: str, rows: int, columns: int) -> None:
     if rows * columns > MAX_CELLS:
         raise UserError(
             f"{file} has more cells than the limit of {MAX_CELLS:,}", "Save a part of its rows or columns"
+        )
+
+
+def check_bytes(file: str, size: int) -> None:
+    if size > MAX_BYTES:
+        raise UserError(
+            f"{file} holds more than the limit of {MAX_BYTES / 1e9:g} GB for a pipe or a compressed file",
+            "Save it as a plain CSV or Parquet file, or save a part of it",
         )

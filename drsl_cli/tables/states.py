@@ -79,6 +79,9 @@ def state_finder(states: Sequence[str], cuts: Sequence[float] = ()) -> Callable[
     known = {_key(state): code for code, state in enumerate(states)}
     known |= {tidy(state): code for code, state in enumerate(states)}
     by_value = {value: own[0] for value, own in _by_value(states).items() if len(own) == 1}
+    # A state may have come from single precision, as 0.10000000149011612 does from 0.1.
+    narrow = {value: code for value, code in by_value.items() if float(np.float32(value)) == value}
+    by_value = {float(str(np.float32(value))): code for value, code in narrow.items() if value % 1} | by_value
     cuts = cuts or cuts_of(states)
 
     def find(label: str) -> int | None:

@@ -59,9 +59,10 @@ def states(table):
     return [field.states for field in table.schema.fields]
 
 
-def labels(table):
+def labels(table, names=None):
     """Each column's states, with an empty text for a gap."""
     return {
         field.name: ["" if np.isnan(code) else field.states[int(code)] for code in codes]
         for field, codes in zip(table.schema.fields, table.values.T, strict=True)
+        if names is None or field.name in names
     }

@@ -1,4 +1,4 @@
-"""Workbooks, Parquet and NumPy files, and the limits on a table's size."""
+"""The formats other than delimited text, and the limits on a table's size."""
 
 import pickle
 import sys
@@ -6,6 +6,7 @@ import sys
 import numpy as np
 import openpyxl
 import pandas as pd
+import pyreadstat
 import pytest
 
 from drsl_cli.datasets.loaders import data_digest
@@ -20,6 +21,10 @@ FRAME = measurements()
 WRITERS = {
     "table.xlsx": lambda frame, path: frame.to_excel(path, index=False),
     "table.parquet": lambda frame, path: frame.to_parquet(path),
+    "table.feather": lambda frame, path: frame.to_feather(path),
+    "table.dta": lambda frame, path: frame.to_stata(path, write_index=False, version=118),
+    "table.sav": lambda frame, path: pyreadstat.write_sav(frame, path),
+    "table.jsonl": lambda frame, path: frame.to_json(path, orient="records", lines=True),
     "table.npy": lambda frame, path: np.save(
         path,
         frame.to_records(
@@ -48,7 +53,7 @@ def test_a_plain_array_has_numbered_columns(tmp_path):
     np.save(tmp_path / "table.npy", np.asfortranarray(values))
     table = read_table(tmp_path / "table.npy", ReadOptions(), "numbers")
     assert (table.schema.names, table.values.dtype) == (("column_1", "column_2"), np.float64)
-    np.testing.assert_array_equal(table.values, values)
+    np.testing.assert_array_equal(table.values, values.astype(str).astype(float))
 
 
 def test_parquet_types(tmp_path):
@@ -85,11 +90,14 @@ def test_a_missing_or_damaged_file_is_refused(tmp_path, name):
         read_table(path, ReadOptions(), "numbers")
     WRITERS[name](FRAME, path)
     path.write_bytes(path.read_bytes()[:500])
-    with pytest.raises(UserError, match=f"Cannot read {name}"):
+    with pytest.raises(UserError, match=f"(Cannot read|Line \\d+ of) {name}"):
         read_table(path, ReadOptions(), "numbers")
 
 
-@pytest.mark.parametrize(("name", "module"), [("table.xlsx", "openpyxl"), ("table.parquet", "pyarrow")])
+@pytest.mark.parametrize(
+    ("name", "module"),
+    [("table.xlsx", "openpyxl"), ("table.parquet", "pyarrow"), ("table.sav", "pyreadstat")],
+)
 def test_a_missing_extra_gives_the_install_hint(tmp_path, monkeypatch, name, module):
     monkeypatch.setitem(sys.modules, module, None)
     with pytest.raises(UserError, match=rf"needs {module}.*install '\.\[tables\]"):

@@ -1,7 +1,6 @@
 """A text file as people save it gives the clean file's table, or a message that names the cause."""
 
 import csv
-import gzip
 import re
 
 import numpy as np
@@ -13,6 +12,8 @@ from hypothesis import strategies as st
 from drsl_cli.errors import UserError
 from drsl_cli.settings import parse
 from drsl_cli.tables.files.formats.delimited import records
+from drsl_cli.tables.files.formats.inputs import open_input
+from drsl_cli.tables.files.formats.text import Text
 from drsl_cli.tables.files.options import ReadOptions
 from drsl_cli.tables.reading import read_table
 from drsl_cli.tables.spelling import number, number_text, plain_numbers
@@ -75,15 +76,6 @@ def test_the_name_of_the_file_does_not_matter(tmp_path, name):
     )
 
 
-def test_gzip(tmp_path):
-    path, packed = tmp_path / "table.csv.gz", gzip.compress(CLEAN.encode())
-    path.write_bytes(packed)
-    np.testing.assert_array_equal(read_table(path, ReadOptions(), "numbers").values, FRAME)
-    path.write_bytes(packed[:-20])
-    with pytest.raises(UserError, match="Cannot read"):
-        read_table(path, ReadOptions(), "numbers")
-
-
 def test_says_how_it_read_the_file(tmp_path, notes):
     table = continuous(tmp_path, "Survey\n\n" + EUROPEAN + ";;\n;;\n")
     assert "separated by semicolons, decimal comma, header on line 3" in notes.text
@@ -121,15 +113,6 @@ def test_settings_override_what_is_worked_out(tmp_path):
     table = continuous(tmp_path, text, separator=":", decimal=",", header=3)
     assert table.schema.names == ("400", "410", "425")
     np.testing.assert_array_equal(table.values, FRAME)
-
-
-@pytest.mark.parametrize("encoding", ["cp1252", "utf-16", "utf-16-le"])
-def test_another_encoding_has_to_be_named(tmp_path, encoding):
-    path = tmp_path / "table.csv"
-    path.write_bytes(CLEAN.replace("height", "Größe").encode(encoding))
-    with pytest.raises(UserError, match=r"not UTF-8 text.*dataset\.encoding"):
-        read_table(path, ReadOptions(), "numbers")
-    assert read_table(path, ReadOptions(encoding=encoding), "numbers").schema.names[0] == "Größe"
 
 
 THOUSANDS = "a;b\n" + "".join(f"{row},{row**2 * 37 % 900 + 100};{row * row}\n" for row in range(1, 21))
@@ -179,7 +162,7 @@ def test_records_are_what_the_csv_module_wrote(tmp_path_factory, rows):
     path = tmp_path_factory.getbasetemp() / "records.csv"
     with path.open("w", newline="") as stream:
         csv.writer(stream).writerows(rows)
-    assert [record.cells for record in records(path, ",", None)] == rows
+    assert [record.cells for record in records(Text(open_input(path), "utf-8"), ",")] == rows
 
 
 @given(st.floats(allow_nan=False, allow_infinity=False), st.sampled_from([".", ","]))

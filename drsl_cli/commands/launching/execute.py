@@ -22,6 +22,7 @@ from drsl_cli.jobs.job import Job, plan_job
 from drsl_cli.jobs.runner import log_error, record_failure, run_job
 from drsl_cli.reports.report import terminal_table
 from drsl_cli.results import OK, UNAVAILABLE
+from drsl_cli.tables.files.formats.inputs import is_pipe
 from drsl_cli.threads import available_threads
 
 log = logging.getLogger(__name__)
@@ -56,6 +57,8 @@ def run_sweep(configs: Mapping[tuple[str, ...], DictConfig]) -> int:
     if OmegaConf.is_interpolation(config.hydra.sweep, "subdir") or config.hydra.sweep.subdir:
         raise UserError("drsl names the folder of each job by its settings", "Remove hydra.sweep.subdir")
     launch = plan_launch(config, len({job.key for _, job in planned}), planned[0][1].settings.threads)
+    if launch.kind != "basic" and any(is_pipe(path) for _, job in planned for path in input_of(job)):
+        raise UserError("A launcher's workers cannot read a pipe", "Save the table as a file, and name that")
     if launch.kind != "slurm":  # A cluster's GPUs cannot be seen from its login node.
         for _, job in planned:
             select_device(job.settings.device)

@@ -1,6 +1,7 @@
 """What kind of column a file's cells make: numbers, counts or labels."""
 
 import logging
+import re
 from collections.abc import Mapping, Sequence
 
 import numpy as np
@@ -11,6 +12,7 @@ from drsl_cli.tables.choice.rules import DISCRETE_VALUES, Wants, bookkeeping_rea
 from drsl_cli.tables.files.amounts import Amounts, without_slips
 from drsl_cli.tables.files.columns import Column, Labels
 from drsl_cli.tables.limits import LARGEST, MAX_STATES
+from drsl_cli.tables.precision import LARGEST_EXACT, are_long_codes
 from drsl_cli.tables.schema import Field, Kind
 from drsl_cli.tables.spelling import (
     SURE_MARKERS,
@@ -93,6 +95,8 @@ class Typing:
             return not (self.wants == "mixed" and few_words and is_measured)
         if not len(numbers):
             return True
+        if np.abs(numbers).max() >= LARGEST_EXACT and _holds_long_codes(column, len(numbers)):
+            return True
         is_padded = is_whole(distinct) and any(is_padded_code(cell.strip()) for cell in column.cells)
         if is_padded and (self.wants == "mixed" or len(distinct) <= MAX_STATES):
             return True
@@ -159,6 +163,11 @@ def with_amounts(column: Column, kind: Kind | None, file_columns: Sequence[str])
     for note in notes:
         logger.info("%s", note)
     return read
+
+
+def _holds_long_codes(column: Column, cells: int) -> bool:
+    texts = (cell.strip() for cell in column.cells)
+    return are_long_codes({int(text) for text in texts if re.fullmatch(r"-?\d{1,100}", text)}, cells)
 
 
 def _is_measured(column: Column) -> bool:

@@ -5,8 +5,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from functools import partial
 from itertools import compress, islice
-from pathlib import Path
-from typing import Self
+from typing import NamedTuple, Self
 
 import numpy as np
 
@@ -18,6 +17,8 @@ from drsl_cli.tables.spelling import fold, listing, quoted
 
 BLOCK_ROWS = 128
 """So few that the text of a block stays in the processor's cache."""
+TYPED_BLOCK_ROWS = 2048
+"""For the formats that store columns by type."""
 
 Cells = Sequence[str] | np.ndarray
 """A part of a column: text, or an array where the format itself stores numbers."""
@@ -104,6 +105,21 @@ class Source:
         return positions
 
 
+class Typed(NamedTuple):
+    """How to read the text in a format that stores columns by type. Its stored numbers need no mark."""
+
+    decimal: str
+    named_encoding: str | None
+
+    def text(self, cell: bytes) -> str:
+        """Some writers store text as bytes. Bytes that are no text, such as a hash, are spelled in hex."""
+        try:
+            text = cell.decode(self.named_encoding or "utf-8")
+        except UnicodeError:
+            return cell.hex()
+        return cell.hex() if "\0" in text else text
+
+
 def _record_blocks(
     records: Callable[[], Iterator[Record]], layout: Layout, file: str, skipped: Skipped
 ) -> Iterator[Block]:
@@ -114,17 +130,17 @@ def _record_blocks(
 
 
 @contextmanager
-def reading(path: Path, form: str) -> Iterator[None]:
+def reading(file: str, form: str) -> Iterator[None]:
     try:
         yield
-    except UserError:
+    except (UserError, MemoryError):
         raise
     except ImportError as error:
         raise UserError(
             f"Reading {form} needs {error.name}", "Run pip install '.[tables]' in drsl's source folder"
         ) from None
     except Exception as error:  # These libraries raise a dozen kinds of error for a damaged file.
-        raise UserError(f"Cannot read {path.name} as {form}: {error}", "Save the table again") from None
+        raise UserError(f"Cannot read {file} as {form}: {error}", "Save the table again") from None
 
 
 def as_text(value: object) -> str:

@@ -6,16 +6,26 @@ from pathlib import Path
 
 from drsl_cli.errors import UserError
 from drsl_cli.tables.files.decimals import find_decimals
-from drsl_cli.tables.files.formats import delimited
-from drsl_cli.tables.files.formats.arrays import PARQUET_SUFFIXES, open_array, open_parquet
+from drsl_cli.tables.files.formats import delimited, names
+from drsl_cli.tables.files.formats.arrays import open_array, open_statistical
+from drsl_cli.tables.files.formats.arrow import open_arrow, open_folder
+from drsl_cli.tables.files.formats.inputs import open_input
+from drsl_cli.tables.files.formats.json_lines import open_json_lines
+from drsl_cli.tables.files.formats.text import Text, open_text
 from drsl_cli.tables.files.formats.workbook import open_workbook
 from drsl_cli.tables.files.layout.header import describe, find_layout, read_head
 from drsl_cli.tables.files.networks import refuse_other_networks
 from drsl_cli.tables.files.options import ReadOptions
-from drsl_cli.tables.files.source import Source
+from drsl_cli.tables.files.source import Source, Typed
 from drsl_cli.tables.spelling import quoted
 
-OTHER_FORMATS = {".xls", ".xlsb", ".ods", ".npz", ".pkl", ".pickle", ".json", ".jsonl", ".zip", ".h5", ".mat"}
+_TYPED = {
+    names.PARQUET: open_arrow,
+    names.FEATHER: open_arrow,
+    names.NPY: open_array,
+    names.STATA: open_statistical,
+    names.SPSS: open_statistical,
+}
 
 
 def open_source(
@@ -27,35 +37,35 @@ def open_source(
 ) -> Source:
     """Work out how to read the file, and say so.
 
-    `expected` names help to find the header, and a `customary` decimal mark settles a doubt.
+    `expected` names help to find the header, and a `customary` decimal mark settles a doubt. Text that is
+    not Unicode has this `encoding`, unless the options name one.
     """
+    typed = Typed(options.decimal or customary or ".", options.encoding or encoding)
     if path.is_dir():
-        return open_parquet(path, options.decimal or ".")
-    if not path.is_file():
-        raise UserError(f"{path} {'is not a file' if path.exists() else 'does not exist'}", "Check the path")
-    refuse_other_networks(path)
-    suffix = path.suffix.lower()
-    if suffix in OTHER_FORMATS:
-        raise UserError(
-            f"Cannot read {suffix} files such as {path.name}", "Save it as CSV, xlsx, Parquet or npy"
-        )
-    if suffix in (".xlsx", ".xlsm"):
-        return open_workbook(path, options, expected, customary)
-    if suffix in PARQUET_SUFFIXES:
-        return open_parquet(path, options.decimal or ".")
-    if suffix == ".npy":
-        return open_array(path, options.decimal or ".")
-    return _text(path, options, expected, customary)
+        return open_folder(path, typed)
+    file = open_input(path)
+    refuse_other_networks(file.path)
+    if file.form in _TYPED:
+        return _TYPED[file.form](file, typed)
+    if file.form is names.XLSX:
+        return open_workbook(file, options, expected, customary)
+    if file.form is names.JSON_LINES:
+        return open_json_lines(open_text(file, options.encoding, encoding), typed.decimal)
+    if file.form is names.TEXT:
+        return _delimited(open_text(file, options.encoding, encoding), options, expected, customary)
+    if file.form in names.PACKINGS:
+        raise UserError(f"{file.name} is compressed twice", "Unpack it, and name the table's file")
+    raise UserError(f"Cannot read {file.form.name} files such as {file.name}", file.form.remedy)
 
 
-def _text(path: Path, options: ReadOptions, expected: Sequence[str], customary: str | None) -> Source:
-    separator = delimited.find_separator(path, options)
-    records = partial(delimited.records, path, separator, options.encoding)
-    head = read_head(records(), path.name, options.header)
-    layout = find_layout(head, path.name, options, expected)
-    delimited.check_length(path, options.encoding, layout.first_line - 1, len(layout.header))
+def _delimited(text: Text, options: ReadOptions, expected: Sequence[str], customary: str | None) -> Source:
+    separator = delimited.find_separator(text, options)
+    records = partial(delimited.records, text, separator)
+    head = read_head(records(), text.name, options.header)
+    layout = find_layout(head, text.name, options, expected)
+    text.check_length(layout.first_line - 1, len(layout.header))
     decimals = find_decimals(head, layout, options.decimal, customary)
     marks = " and ".join(sorted({"point" if mark == "." else "comma" for mark in decimals}))
     separators = delimited.SEPARATORS.get(separator, quoted(separator))
-    describe(path.name, f"separated by {separators}, decimal {marks}", layout)
-    return Source.of_records(path.name, records, layout, decimals, separator)
+    describe(text.name, text.described(f"separated by {separators}, decimal {marks}"), layout)
+    return Source.of_records(text.name, records, layout, decimals, separator)

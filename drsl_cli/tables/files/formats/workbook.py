@@ -1,45 +1,57 @@
 """A sheet of an xlsx workbook."""
 
-import re
 from collections.abc import Iterator, Sequence
 from contextlib import closing, contextmanager
 from dataclasses import replace
-from itertools import chain, islice, repeat
+from functools import partial
+from itertools import islice
 from pathlib import Path
 from typing import Any
+from zipfile import ZipFile
 
 from drsl_cli.errors import UserError
 from drsl_cli.tables.files.decimals import find_decimals
+from drsl_cli.tables.files.formats.inputs import Input
 from drsl_cli.tables.files.layout.header import describe, find_layout, read_head
-from drsl_cli.tables.files.layout.merged import Merge, header_stacks, unmerged
+from drsl_cli.tables.files.layout.merged import header_stacks, unmerged
 from drsl_cli.tables.files.layout.profile import Record
 from drsl_cli.tables.files.options import ReadOptions
 from drsl_cli.tables.files.source import Source, as_text, reading
-from drsl_cli.tables.limits import MIN_ROWS
+from drsl_cli.tables.limits import MIN_ROWS, check_bytes
 from drsl_cli.tables.spelling import fold, listing, number_text, quoted
 
-_MERGE = re.compile(rb"mergeCell\s+ref=[\"']([A-Z]+\d+:[A-Z]+\d+)[\"']")
 
+def open_workbook(
+    file: Input, options: ReadOptions, expected: Sequence[str], customary: str | None
+) -> Source:
+    book_of = partial(_book, file.unpacked(), file.name)
+    with book_of() as book:
+        from drsl_cli.tables.files.formats import sheets  # It needs openpyxl, which is an extra.
 
-def open_workbook(path: Path, options: ReadOptions, expected: Sequence[str], customary: str | None) -> Source:
-    with _book(path) as book:
         titles = [sheet.title for sheet in book.worksheets]
-        title = _choose_sheet(book.worksheets, options.sheet, path.name)
-        merges = _merges(book[title])
-    stacks = header_stacks(_head(_sheet_records(path, title, ()), path.name, None), merges) if merges else []
+        title = _choose_sheet(book.worksheets, options.sheet, file.name)
+        merges, has_formulas = sheets.outline(book[title])
+        if has_formulas:
+            sheets.refuse_unsaved_formulas(book[title], f"Sheet {quoted(title)} of {file.name}")
+
+    def sheet_records(decimals: Sequence[str]) -> Iterator[Record]:
+        with book_of() as book:
+            yield from _records(sheets.rows(book[title]), decimals)
+
+    stacks = header_stacks(_head(sheet_records(()), file.name, None), merges) if merges else []
     for stack in stacks:
         if options.header and stack.top <= options.header <= stack.bottom:
             options = replace(options, header=stack.bottom)
 
     def records(decimals: Sequence[str]) -> Iterator[Record]:
-        return unmerged(_sheet_records(path, title, decimals), merges, stacks)
+        return unmerged(sheet_records(decimals), merges, stacks)
 
-    head = _head(records(()), path.name, options.header)
-    layout = find_layout(head, path.name, options, expected)
+    head = _head(records(()), file.name, options.header)
+    layout = find_layout(head, file.name, options, expected)
     others = f" of {listing(titles)} (dataset.sheet picks another)" if len(titles) > 1 else ""
-    describe(path.name, f"sheet {quoted(title)}{others}", layout)
+    describe(file.name, f"sheet {quoted(title)}{others}", layout)
     decimals = find_decimals(head, layout, options.decimal, customary)
-    return Source.of_records(path.name, lambda: records(decimals), layout, decimals)
+    return Source.of_records(file.name, lambda: records(decimals), layout, decimals)
 
 
 def _head(records: Iterator[Record], file: str, header_line: int | None) -> list[Record]:
@@ -48,34 +60,29 @@ def _head(records: Iterator[Record], file: str, header_line: int | None) -> list
     return [Record(line, cells + [""] * (width - len(cells))) for line, cells in head]
 
 
-def _merges(sheet: Any) -> list[Merge]:
-    """openpyxl gives these only for a sheet that it holds whole in memory, so they are taken from the XML."""
-    from openpyxl.utils import range_boundaries
-
-    areas, text = set(), b""
-    with sheet._get_source() as stream:
-        while chunk := stream.read(1 << 20):
-            text = text[-100:] + chunk
-            areas.update(_MERGE.findall(text))
-    corners = sorted(range_boundaries(area.decode()) for area in areas)
-    return [Merge(top, bottom, range(left - 1, right)) for left, top, right, bottom in corners]
-
-
 @contextmanager
-def _book(path: Path) -> Iterator[Any]:
-    with reading(path, "xlsx"):
+def _book(path: Path, file: str) -> Iterator[Any]:
+    with reading(file, "xlsx"), path.open("rb") as stream:  # Given a path, openpyxl insists on its suffix.
         import openpyxl
 
-        with closing(openpyxl.load_workbook(path, read_only=True, data_only=True)) as book:
+        check_bytes(file, sum(entry.file_size for entry in ZipFile(stream).infolist()))
+        with closing(openpyxl.load_workbook(stream, read_only=True, data_only=True)) as book:
             yield book
 
 
 def _choose_sheet(sheets: list[Any], wanted: str | None, file: str) -> str:
+    from drsl_cli.tables.files.formats.sheets import has_content, rows
+
     titles = [sheet.title for sheet in sheets]
     if wanted is None:
         # The first sheet may be a cover or a few notes.
-        shown = [sheet for sheet in sheets if sheet.sheet_state == "visible"]
-        return max(shown, key=lambda sheet: len(list(islice(filter(any, sheet.values), MIN_ROWS)))).title
+        lengths = {}
+        for sheet in (sheet for sheet in sheets if sheet.sheet_state == "visible"):
+            filled = (cells for _, cells in rows(sheet) if any(map(has_content, cells)))
+            lengths[sheet.title] = len(list(islice(filled, MIN_ROWS)))
+            if lengths[sheet.title] == MIN_ROWS:
+                break
+        return max(lengths, key=lengths.__getitem__)
     choices = {str(place): title for place, title in enumerate(titles, start=1)}
     choices |= {fold(title): title for title in titles}
     if fold(wanted) not in choices:
@@ -85,16 +92,17 @@ def _choose_sheet(sheets: list[Any], wanted: str | None, file: str) -> str:
     return choices[fold(wanted)]
 
 
-def _sheet_records(path: Path, title: str, decimals: Sequence[str]) -> Iterator[Record]:
+def _records(rows: Iterator[tuple[int, list[dict[str, Any]]]], decimals: Sequence[str]) -> Iterator[Record]:
     """The sheet as text, in which a stored number has the mark of the typed numbers in its column."""
-    with _book(path) as book:
-        sheet = book[title]
-        sheet.reset_dimensions()  # Some programs store a wrong size, which would cut the table short.
-        for line, values in enumerate(sheet.values, start=1):
-            cells = [
-                number_text(value).replace(".", mark) if isinstance(value, float) else as_text(value)
-                for value, mark in zip(values, chain(decimals, repeat(".")), strict=False)
-            ]
-            while cells and not cells[-1]:
-                cells.pop()
-            yield Record(line, cells + [""] * (len(decimals) - len(cells)) if values else [])
+    marks, last = dict(enumerate(decimals, start=1)), 0
+    for line, cells in rows:
+        yield from (Record(empty, []) for empty in range(last + 1, line))
+        texts = {
+            cell["column"]: number_text(value).replace(".", marks.get(cell["column"], "."))
+            if isinstance(value, float)
+            else as_text(value)
+            for cell in cells
+            if (value := cell["value"]) not in (None, "")
+        }
+        yield Record(line, [texts.get(j, "") for j in range(1, max([len(marks), *texts]) + 1)])
+        last = line
