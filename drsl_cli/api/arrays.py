@@ -1,7 +1,7 @@
 """Between what a caller passes or gets, and the values of a fitted model's table."""
 
 from collections.abc import Mapping
-from typing import TypeAlias
+from typing import Any, TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -10,9 +10,23 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 
 from drsl_cli.models.fitted import FittedModel
 from drsl_cli.tables.frames import Unknown, fill_like, frame_like, to_frame
+from drsl_cli.tables.precision import are_exact
 from drsl_cli.tables.schema import numbered
 
 Rows: TypeAlias = np.ndarray | pd.DataFrame
+
+
+def unmasked(values: Any) -> Any:
+    """With a gap for each masked cell. numpy and scikit-learn would use the value under the mask."""
+    if isinstance(values, list | tuple) and any(map(np.ma.isMaskedArray, values)):
+        values = np.ma.stack(values)
+    if not np.ma.isMaskedArray(values):
+        return values
+    if not np.ma.is_masked(values):
+        return values.data
+    kind = values.dtype.kind
+    is_exact = kind in "iu" and are_exact(values.data.min(), values.data.max())
+    return values.astype(values.dtype if kind == "f" else np.float64 if is_exact else object).filled(np.nan)
 
 
 class Arrays:
@@ -23,7 +37,7 @@ class Arrays:
         """The rows under the model's column names, with no index."""
         if not reset:
             check_is_fitted(self)
-        frame = pd.DataFrame(self._validated(X, reset))
+        frame = pd.DataFrame(self._validated(unmasked(X), reset))
         names = getattr(self, "feature_names_in_", numbered(frame.shape[1]))
         return frame.set_axis(list(names), axis="columns").reset_index(drop=True)
 

@@ -19,6 +19,7 @@ from drsl_cli.dro.settings import GameSettings
 from drsl_cli.errors import UserError
 from drsl_cli.tables.frames import as_fitted, require_numbers
 from drsl_cli.tables.limits import LARGEST, MAX_CONTINUOUS
+from drsl_cli.tables.precision import widened
 from drsl_cli.tables.table import Table
 
 DEFAULT_DELTA = 0.1
@@ -36,6 +37,9 @@ class _GaussianEstimator(ValidatingEstimator):
             # A marker may be a word, and a number may have a unit.
             columns = [as_fitted(X.iloc[:, j], field, schema) for j, field in enumerate(schema.fields)]
             X = pd.concat(columns, axis="columns").set_axis(X.columns, axis="columns")
+        elif isinstance(X, np.ndarray) and not reset:
+            schema = self._model.schema
+            X = widened(X) if schema.missing or any(field.markers for field in schema.fields) else X
         fewest = self._min_columns if reset else 1
         return validate_data(
             self, X, reset=reset, dtype=np.float64, ensure_all_finite="allow-nan", ensure_min_features=fewest

@@ -12,6 +12,7 @@ from numpy.typing import ArrayLike
 from sklearn.utils import check_array
 from torch import Tensor
 
+from drsl_cli.api.arrays import unmasked
 from drsl_cli.api.parameters import RandomState, seed_from
 from drsl_cli.api.rows import checked_weights
 from drsl_cli.dro.adversary import best_response
@@ -66,7 +67,7 @@ def worst_case(
     -5.2
     """
     game = parse(GameSettings, {"delta": delta, "epsilon": epsilon, "rules": {"max_weight": max_weight}})
-    scores = np.asarray(log_likelihood, dtype=np.float64)
+    scores = np.asarray(unmasked(log_likelihood), dtype=np.float64)
     if scores.ndim != 1 or not scores.size:
         raise UserError(f"log_likelihood has the shape {scores.shape}", "Give one number for each row")
     counts = checked_weights(sample_weight, len(scores))
@@ -145,7 +146,7 @@ def make_robust(
     (50,)
     """
     game = parse(GameSettings, {"delta": delta, "rounds": rounds})
-    rows = check_array(X, dtype=np.float64)
+    rows = check_array(unmasked(X), dtype=np.float64)
     table = Table.of_numbers(rows, numbered(rows.shape[1]))
     split = split_table(
         replace(table, weights=checked_weights(sample_weight, len(rows))), seed_from(random_state)

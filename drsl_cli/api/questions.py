@@ -11,7 +11,7 @@ import pandas as pd
 from numpy.typing import ArrayLike
 from sklearn.utils.validation import check_is_fitted
 
-from drsl_cli.api.arrays import Arrays, Rows
+from drsl_cli.api.arrays import Arrays, Rows, unmasked
 from drsl_cli.api.parameters import RandomState, seed_from
 from drsl_cli.api.rows import checked_weights
 from drsl_cli.errors import UserError
@@ -224,6 +224,7 @@ class Questions(Arrays):
 
     def _with_column(self, X: ArrayLike, column: int) -> ArrayLike:
         """`X`, with an empty column put in if it lacks that one."""
+        X = unmasked(X)
         names, is_frame = self._model.schema.names, isinstance(X, pd.DataFrame)
         rows = pd.DataFrame(X if is_frame else np.array(X, dtype=object if isinstance(X, list) else None))
         if rows.shape[1] != len(names) - 1 or names[column] in rows:

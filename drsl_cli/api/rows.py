@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
+from drsl_cli.api.arrays import unmasked
 from drsl_cli.errors import UserError
 
 
@@ -11,7 +12,7 @@ def checked_weights(sample_weight: ArrayLike | None, rows: int) -> np.ndarray:
     """A new float64 array (rows,)."""
     if sample_weight is None:
         return np.ones(rows)
-    weights = np.asarray(sample_weight).astype(np.float64)
+    weights = np.asarray(unmasked(sample_weight)).astype(np.float64)
     if weights.shape != (rows,):
         raise UserError(
             f"sample_weight has the shape {weights.shape}, for {rows} rows", "Give one weight for each row"

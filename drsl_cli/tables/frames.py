@@ -12,8 +12,9 @@ from drsl_cli.errors import UserError
 from drsl_cli.tables.bins import is_far
 from drsl_cli.tables.files.columns import Column
 from drsl_cli.tables.files.texts import numbers_in, numbers_like
-from drsl_cli.tables.limits import LARGEST
+from drsl_cli.tables.limits import LARGEST, MAX_LABELS
 from drsl_cli.tables.markers import point_out_markers
+from drsl_cli.tables.precision import are_exact, are_long_codes, is_narrow, widened
 from drsl_cli.tables.schema import MISSING_STATE, Field, Kind, Notation, Schema
 from drsl_cli.tables.spelling import fold, listing, number, number_text, plain_numbers, quoted, written
 from drsl_cli.tables.states import state_finder, state_order
@@ -55,7 +56,7 @@ def _typed(name: str, column: pd.Series, kind: Kind | None) -> tuple[Field, np.n
     notation = None
     if kind != "label" and content == "string" and (read := numbers_in(name, _texts(column), kind)):
         column, content, notation = pd.Series(read.numbers, column.index), "floating", read.notation
-    if kind == "label" or (kind is None and content not in _NUMBERS):
+    if kind == "label" or (kind is None and (content not in _NUMBERS or _holds_long_codes(column, content))):
         codes, states = _factorise(column)
         return Field(name, "label", states), np.where(codes < 0, np.nan, codes)
     numbers = _numbers(name, column)
@@ -68,6 +69,19 @@ def _typed(name: str, column: pd.Series, kind: Kind | None) -> tuple[Field, np.n
     if kind == "count" and not is_whole:
         raise UserError(f"Column {quoted(name)} has fractions, so it is no count", "Make its kind 'number'")
     return Field(name, kind or ("count" if is_whole else "number"), notation=notation), numbers
+
+
+def _holds_long_codes(column: pd.Series, content: str) -> bool:
+    if content != "integer" or (whole := column.dropna()).empty or are_exact(whole.min(), whole.max()):
+        return False
+    return whole.nunique() <= MAX_LABELS and are_long_codes(set(map(int, whole.unique())), len(whole))
+
+
+def _wide(column: pd.Series) -> pd.Series:
+    """With float32 as the decimals that a file would hold."""
+    if not is_narrow(column.dtype):
+        return column
+    return pd.Series(widened(column.to_numpy(f"f{column.dtype.itemsize}", na_value=np.nan)), column.index)
 
 
 def _texts(column: pd.Series) -> list[str]:
@@ -89,7 +103,7 @@ def _numbers(name: str, column: pd.Series) -> np.ndarray:
     if pd.api.types.infer_dtype(column) in _TIMES:
         raise _no_numbers(name, "dates")
     try:
-        numbers = column.to_numpy(np.float64, na_value=np.nan)
+        numbers = _wide(column).to_numpy(np.float64, na_value=np.nan)
     except ValueError:
         raise _no_numbers(name, "text") from None
     for row in column.index[np.isinf(numbers)][:1]:
@@ -100,7 +114,7 @@ def _numbers(name: str, column: pd.Series) -> np.ndarray:
 def _factorise(column: pd.Series) -> tuple[np.ndarray, tuple[str, ...]]:
     """Each cell's code, with -1 for a gap, and the states in sorted order."""
     try:
-        codes, values = pd.factorize(column, sort=True)
+        codes, values = pd.factorize(_wide(column), sort=True)
     except TypeError as error:
         raise TypeError(f"Each cell of the argument must be a string or a number ({error})") from None
     # Values that print alike, such as 1 and "1", are one state.
@@ -174,7 +188,7 @@ def without_markers(column: pd.Series, markers: Sequence[str]) -> pd.Series:
     if not markers:
         return column
     words, numbers = set(map(fold, markers)), plain_numbers([text.replace(",", ".") for text in markers], ".")
-    marked = column.isin(numbers)
+    marked = _wide(column).isin(numbers)
     if not pd.api.types.is_numeric_dtype(column):
         marked |= column.isin([value for value in column.unique() if fold(str(value)) in words])
     return column.mask(marked) if marked.any() else column
