@@ -9,6 +9,8 @@ import numpy as np
 import torch
 
 from drsl_cli.density.guard import Guarded, add_guards, most_robust
+from drsl_cli.density.privacy import copies
+from drsl_cli.density.scrubbing import without_lone_rows
 from drsl_cli.devices import DeviceName, select_device
 from drsl_cli.dro.adversary import best_response
 from drsl_cli.dro.game import Outcome
@@ -50,6 +52,14 @@ class DensityRecords:
         """What the validation rows picked for a method."""
         choice = self.outcome.choices.get(method.removesuffix("+guard"))
         return {"method": method} | ({"candidate": choice.candidate, "round": choice.round} if choice else {})
+
+    def stored(self, family: str, method: str) -> Stored:
+        """A method's density as it is saved, which is without its components of one or two rows."""
+        split = self.split
+        density = without_lone_rows(
+            self.densities[method], self.train.rows, copies(split.counts)[split.train]
+        )
+        return store(family, density, split.scaling)
 
     def adversary_weights(self, positions: np.ndarray) -> np.ndarray:
         """Its response, over these of the split's rows, to the delivered density without its guard."""
@@ -100,7 +110,7 @@ def fit_density(
         densities |= guarded
     records = DensityRecords(table, split, train, validation, game, outcome, densities, method)
     return Fit(
-        load(store(family, densities[method], scaling), table.schema, run.device),
+        load(records.stored(family, method), table.schema, run.device),
         records,
         {"delta": game.delta, **records.choice(method)},
         HeldOut(split.rows[split.validation], split.counts[split.validation]),

@@ -51,6 +51,13 @@ def widen(mixture: Mixture) -> Mixture:
     )
 
 
+def unwiden(fallback: Mixture) -> Mixture:
+    """The inverse of `widen`."""
+    proportions, means, covariances = (part.chunk(len(WIDTHS))[0] for part in fallback.tensors().values())
+    blur = WIDTHS[0] ** 2 * torch.eye(means.shape[1]).to(means)
+    return Mixture(proportions * len(WIDTHS), means, covariances - blur)
+
+
 def add_guards(
     models: Mapping[str, Density],
     share: float,

@@ -7,10 +7,11 @@ from functools import cached_property
 import numpy as np
 
 from drsl_cli.density.blend.answers.values import PossibleValues
+from drsl_cli.density.privacy import COMMON_SHARE, copies
 from drsl_cli.tables.ranges import SHARED_ROWS, outer_range
 
-COMMON_SHARE, _SPIKE_SHARE = 0.03, 0.1
-"""The share of the rows from which a value is common, and from which it may be a spike."""
+_SPIKE_SHARE = 0.1
+"""The share of the rows from which a value may be a spike."""
 BLURRED = 4
 """A model keeps the mean of so many values in place of one that a single row has."""
 _SPIKE_HEIGHT = 3.0
@@ -33,13 +34,13 @@ class Marginal:
     values: np.ndarray
     masses: np.ndarray
     rows: np.ndarray
-    """How many distinct rows have each."""
+    """How many rows have each."""
 
     @classmethod
     def of(cls, cells: np.ndarray, counts: np.ndarray) -> "Marginal":
         seen = ~np.isnan(cells)
         values, places = np.unique(cells[seen], return_inverse=True)
-        return cls(values, np.bincount(places, counts[seen]), np.bincount(places))
+        return cls(values, np.bincount(places, counts[seen]), np.bincount(places, copies(counts)[seen]))
 
     @property
     def cumulative(self) -> np.ndarray:
@@ -51,10 +52,8 @@ class Marginal:
 
     @cached_property
     def shared(self) -> np.ndarray:
-        """The values that belong to no single row. A row's weight counts only for a common value, since
-        a survey gives each person a weight of hundreds."""
-        common = self.masses >= max(COMMON_SHARE * self.masses.sum(), SHARED_ROWS)
-        return common | (self.rows >= SHARED_ROWS)
+        """The values that belong to no single row."""
+        return self.rows >= SHARED_ROWS
 
     def blurred_quantile(self, level: float) -> float:
         """The quantile if it is a shared value, and else the mean of a few values around it."""

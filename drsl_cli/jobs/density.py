@@ -11,7 +11,7 @@ from pydantic import Field
 from torch import Tensor
 
 from drsl_cli.datasets.settings import FileDataset, require_continuous
-from drsl_cli.density.fitting import DensityRecords, store
+from drsl_cli.density.fitting import DensityRecords
 from drsl_cli.density.settings import CorruptionSettings, GuardedGame, Share
 from drsl_cli.dro.game import Round
 from drsl_cli.dro.protocols import Density, Sample
@@ -151,8 +151,10 @@ def _save_every_method(
     family: str, model: FittedModel, densities: Mapping[str, Density], records: DensityRecords, folder: Path
 ) -> None:
     shared = {key: value for key, value in model.provenance.items() if key not in ("candidate", "round")}
-    for method, density in densities.items():
-        distribution = load_distribution(store(family, density, records.split.scaling), model.schema, "cpu")
+    for method in densities:
+        distribution = load_distribution(
+            replace(records, densities=densities).stored(family, method), model.schema, "cpu"
+        )
         write_model(
             replace(model, distribution=distribution, provenance=shared | records.choice(method)),
             folder / method,

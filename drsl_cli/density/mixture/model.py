@@ -47,6 +47,11 @@ class Mixture:
     def log_prob(self, rows: Tensor) -> Tensor:
         return passes_over(rows).log_likelihood(self._stack)[0]
 
+    def responsibilities(self, rows: Tensor) -> Tensor:
+        """(K, n): each component's posterior probability in each row."""
+        apart = self._stack._replace(sizes=(1,) * len(self.proportions))
+        return passes_over(rows).log_likelihood(apart).softmax(0).nan_to_num()
+
     def condition(self, rows: Tensor, generator: torch.Generator) -> tuple[Tensor, Tensor]:
         size, width = self.means.shape
         gap_counts = rows.isnan().sum(1)

@@ -138,7 +138,8 @@ def test_fills_and_samples_are_possible_values(model, rows):
         model.sample(2000),
         *(np.where(np.isnan(gapped), how(gapped), np.nan) for how in (model.impute, model.draw)),
     ):
-        assert np.nanmin(made) >= 0 and np.nanmin(made[:, PRICE]) > 0
+        assert np.nanmin(made) >= 0
+        assert np.nanmin(made[:, PRICE]) > 0
         assert (np.nanmax(made, axis=0) <= 1.3 * np.nanmax(training, axis=0)).all()
         assert not np.nansum(made[:, ITEMS:].take([0, 2, 3, 4, 5], axis=1) % 1)
         assert np.mean(made[~np.isnan(made[:, REFUND]), REFUND] == 0) == pytest.approx(0.8, abs=0.12)

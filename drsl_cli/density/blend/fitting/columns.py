@@ -4,6 +4,7 @@ import numpy as np
 
 from drsl_cli.density.blend.views import View
 from drsl_cli.density.marginal import Marginal
+from drsl_cli.tables.ranges import SHARED_ROWS, outer_range
 
 _WARP_ORIGINS = (0.0, 0.1, 0.5, 0.9, 1.0)
 _WARP_UNITS = (0.1, 0.3, 1.0, 3.0, 30.0)
@@ -20,6 +21,7 @@ _MANY_DECADES = 40.0
 def views_of(marginals: list[Marginal]) -> list[View]:
     """The scaled view and the warped one. On a linear scale most rows of a column that spans many decades
     would be one point, so both views warp it."""
+    marginals = list(map(_anonymous, marginals))
     wide = np.array([_spans_decades(marginal) for marginal in marginals], bool)
     warps = [
         _warp(one if is_wide else one.tame, is_wide) for one, is_wide in zip(marginals, wide, strict=True)
@@ -29,9 +31,19 @@ def views_of(marginals: list[Marginal]) -> list[View]:
     return [View(False, np.where(wide, warped, scaled), wide), View(True, warped)]
 
 
+def _anonymous(marginal: Marginal) -> Marginal:
+    """The mean and the spread of one or two cells would give them away, so round numbers stand in."""
+    if marginal.rows.sum() >= SHARED_ROWS:
+        return marginal
+    ends = np.unique(outer_range(marginal.values, marginal.rows))
+    return Marginal(ends, np.ones(len(ends)), np.full(len(ends), SHARED_ROWS))
+
+
 def _sizes(marginal: Marginal) -> Marginal:
     """The absolute values, but for zero."""
-    return Marginal.of(np.where(marginal.values == 0, np.nan, np.abs(marginal.values)), marginal.masses)
+    kept = marginal.values != 0
+    sizes, places = np.unique(np.abs(marginal.values[kept]), return_inverse=True)
+    return Marginal(sizes, *(np.bincount(places, part[kept]) for part in (marginal.masses, marginal.rows)))
 
 
 def _spans_decades(marginal: Marginal) -> bool:

@@ -17,6 +17,7 @@ from drsl_cli.density.blend.fitting.knots import with_knots
 from drsl_cli.density.blend.fitting.ladder import Rung, rungs_for
 from drsl_cli.density.blend.fitting.passes import CompiledPasses, Passes, Rows
 from drsl_cli.density.blend.fitting.rehearsal import choose_fill_weights, with_pulls
+from drsl_cli.density.blend.fitting.scrubbing import without_lone_rows
 from drsl_cli.density.blend.fitting.tensors import TensorPasses
 from drsl_cli.density.blend.fitting.ties import find_layout
 from drsl_cli.density.blend.members import Members
@@ -100,7 +101,7 @@ def fit(table: Table, settings: BlendFit, run: Run, split: Split | None = None) 
 
         iterations = -(-settings.model.iterations // 4)
         sets = _iterate("all", learners(slice(None)), list(sets), iterations, each_view, run.monitor)
-        final = replace(trained, sets=sets)
+        final = without_lone_rows(replace(trained, sets=sets), rows, counts)
         usual = seeds[3].choice(len(rows), _TYPICAL_ROWS, p=counts / counts.sum())
         typical = Judges(final).typical(rows[usual], seeds[3])
         possible = with_pulls(final, fill_weights, rows[usual], marginals, possible, seeds[3])

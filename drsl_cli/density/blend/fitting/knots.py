@@ -8,7 +8,8 @@ import numpy as np
 from drsl_cli.density.blend.answers.quantiles import column_draws
 from drsl_cli.density.blend.answers.values import PossibleValues
 from drsl_cli.density.blend.ensemble import Ensemble
-from drsl_cli.density.marginal import BLURRED, COMMON_SHARE, Marginal
+from drsl_cli.density.marginal import BLURRED, Marginal
+from drsl_cli.density.privacy import COMMON_SHARE
 
 _KNOTS = 256
 _MARGINAL_DRAWS = 20_000

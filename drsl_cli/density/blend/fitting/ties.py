@@ -62,16 +62,18 @@ def find_layout(
 
 
 def _as_label(position: int, states: int | None, marginal: Marginal) -> LabelColumn | None:
-    """The chance of a new value is Good and Turing's: the share of the rows whose value was seen once."""
-    novelty = float(min((_seen_once(marginal.masses) + _LEAST_NOVEL_ROWS) / marginal.masses.sum(), 0.5))
+    """The chance of a new value is Good and Turing's: the share of the rows whose value was seen once.
+
+    A number that only one or two rows have is no state, since the states are saved. It counts as new.
+    """
+    masses, numbers = marginal.masses, marginal.values[marginal.shared]
+    new = _seen_once(masses) if states is not None else masses[~marginal.shared].sum()
+    novelty = float(min((new + _LEAST_NOVEL_ROWS) / masses.sum(), 0.5))
     if states is not None:
         return LabelColumn(position, states, novelty)
-    if (
-        1 < len(marginal.values) <= _MOST_NUMBERS
-        and marginal.is_whole
-        and np.abs(marginal.values).max() < 2**50
-    ):
-        return LabelColumn(position, len(marginal.values), novelty, marginal.values)
+    is_code = marginal.is_whole and len(masses) <= _MOST_NUMBERS and np.abs(marginal.values).max() < 2**50
+    if is_code and len(numbers) > 1 and novelty <= 1 - _NUMBER_TIE:
+        return LabelColumn(position, len(numbers), novelty, numbers)
     return None
 
 
