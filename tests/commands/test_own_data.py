@@ -53,7 +53,7 @@ def test_air_quality_as_published_gives_a_clean_copy_s_model(drsl, real_data, tm
     published = real_data / "airquality" / "AirQualityUCI.csv"
     frame = pd.read_csv(published, sep=";", decimal=",").dropna(how="all").dropna(axis=1, how="all")
     clean = save(tmp_path, frame)
-    assert "dataset.missing=-200" in drsl("fit", published, "--out", "published", *QUICK["mixmg"]).err
+    assert "Read -200 as missing" in drsl("fit", published, "--out", "published", *QUICK["mixmg"]).err
     drsl("fit", clean, "--out", "clean", *QUICK["mixmg"])
     scores = table_of(drsl("score", "published", published))
     assert len(scores) == 9357
@@ -105,7 +105,7 @@ def test_a_survey_s_names_and_states_survive_to_the_graph_and_the_samples(drsl, 
     frame = pd.DataFrame(
         {
             "person": [f"p{row}" for row in range(300)],
-            names[0]: np.array(["None", "NA", "very bad"])[cause],
+            names[0]: np.array(["None", "n/a (yet)", "very bad"])[cause],
             names[1]: np.where(np.arange(300) % 25, np.array(["1", "5", "20"])[effect], ""),
             "site": "north",
         }
@@ -117,7 +117,7 @@ def test_a_survey_s_names_and_states_survive_to_the_graph_and_the_samples(drsl, 
     assert sorted(edge) == names
     assert sorted(networkx.read_graphml("graph/edges.graphml")) == names
     assert r'"pain, worst" -- "said \"no\""' in (tmp_path / "graph" / "edges.dot").read_text()
-    assert set(table_of(drsl("sample", "graph", "-n", 100))[names[0]]) == {"None", "NA", "very bad"}
+    assert set(table_of(drsl("sample", "graph", "-n", 100))[names[0]]) == set(frame[names[0]])
     filled = table_of(drsl("impute", "graph", path))
     assert list(filled[names[1]][::25]) == list(np.array([1, 5, 20])[cause[::25]])
     assert list(filled.person) == list(frame.person)

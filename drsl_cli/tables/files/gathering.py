@@ -169,7 +169,8 @@ def read_columns(
     columns = {
         j: own.column(source.file, names[j], lines, options.missing or ()) for j, own in builders.items()
     }
-    grouped = next((builders[j].grouped for j in positions if builders[j].grouped), None)
+    unexpected = (builders[j] for j in positions if builders[j].decimal != customary)
+    grouped = next((own.grouped for own in unexpected if own.grouped), None)
     if grouped and not options.decimal:
         logger.info(
             "Read %s on line %d, and others like it, as thousands. If it is a fraction, set dataset.decimal",
