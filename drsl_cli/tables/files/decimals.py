@@ -70,7 +70,7 @@ class Watch:
 
 
 def find_decimals(
-    head: Sequence[Record], layout: Layout, declared: str | None, customary: str | None
+    head: Sequence[Record], layout: Layout, declared: str | None, customary: str | None, separator: str = ""
 ) -> tuple[str, ...]:
     """A guess from the first rows."""
     if declared:
@@ -79,7 +79,7 @@ def find_decimals(
     evidence = [Evidence() for _ in layout.header]
     for j, own in enumerate(evidence):
         own.add([line for line, _ in rows], [cells[j] if j < len(cells) else "" for _, cells in rows])
-    return _marks(evidence, customary)
+    return _marks(evidence, customary, separator)
 
 
 def settle_decimals(source: Source, used: Collection[int], customary: str | None) -> tuple[str, ...]:
@@ -91,7 +91,7 @@ def settle_decimals(source: Source, used: Collection[int], customary: str | None
     for lines, block in source.blocks({}):
         for own, cells in zip(evidence, block, strict=True):
             own.add(lines, cells)
-    marks, shown = list(_marks(evidence, customary)), _shown(evidence)
+    marks, shown = list(_marks(evidence, customary, source.separator)), _shown(evidence)
     for j in used:
         own = evidence[j]
         if not own.doubt:
@@ -113,9 +113,11 @@ def settle_decimals(source: Source, used: Collection[int], customary: str | None
     return tuple(marks)
 
 
-def _marks(evidence: Sequence[Evidence], customary: str | None) -> tuple[str, ...]:
+def _marks(evidence: Sequence[Evidence], customary: str | None, separator: str) -> tuple[str, ...]:
     shown = _shown(evidence)
-    has_doubt = any(own.doubt and not own.mark for own in evidence)
+    doubts = [own.doubt[1] for own in evidence if own.doubt and not own.mark]
+    # Between commas, a bare 1.013 is a program's fraction, whatever the custom of the fitted file was.
+    has_doubt = any(separator != "," or not re.fullmatch(r"[-+]?\d+\.\d+", cell) for cell in doubts)
     usual = customary if customary and has_doubt and not shown[OTHER_MARK[customary]] else _winner(shown)
     return tuple(own.mark or usual or "." for own in evidence)
 

@@ -64,7 +64,7 @@ def _delimited(text: Text, options: ReadOptions, expected: Sequence[str], custom
     head = read_head(records(), text.name, options.header)
     layout = find_layout(head, text.name, options, expected)
     text.check_length(layout.first_line - 1, len(layout.header))
-    decimals = find_decimals(head, layout, options.decimal, customary)
+    decimals = find_decimals(head, layout, options.decimal, customary, separator)
     marks = " and ".join(sorted({"point" if mark == "." else "comma" for mark in decimals}))
     separators = delimited.SEPARATORS.get(separator, quoted(separator))
     describe(text.name, text.described(f"separated by {separators}, decimal {marks}"), layout)
