@@ -20,10 +20,10 @@ _FENCE = 3.0
 """Values further beyond the tails than so many times the span between them do not set a column's scale."""
 _MOST_DECIMALS = 6
 _RATING_VALUES = 12
-_REACH = 10.0
-"""With no bound, answers stop so many times the column's range beyond it."""
-_TOWARD_ZERO = 1e-3
-"""In a column of one sign that never has zero, they stop at this share of the value nearest to zero."""
+_REACH = 1e6
+"""With no bound, answers stop so many times the column's range beyond it, or so many times nearer to zero
+in a column of one sign. That only keeps them finite."""
+_PILED_ROWS = 10
 _PERCENTAGE = re.compile(r"%|percent(?!ile)|(?<![a-z])pct(?![a-z])", re.IGNORECASE)
 
 
@@ -120,11 +120,11 @@ def _is_rating(marginal: Marginal) -> bool:
 
 def _ceiling(marginal: Marginal, low: float, high: float) -> float:
     """A value on which rows pile up, zero for negative numbers, or else a far limit."""
-    masses = marginal.masses
-    piled = min(COMMON_SHARE * masses.sum(), _SPIKE_HEIGHT * masses[-BLURRED - 1 : -1].max(initial=0))
-    if marginal.shared[-1] and masses[-1] >= piled:
+    rows = marginal.rows
+    is_common = rows[-1] >= max(COMMON_SHARE * rows.sum(), _PILED_ROWS)
+    if is_common or rows[-1] >= _SPIKE_HEIGHT * (rows[-BLURRED - 1 : -1].max(initial=0) + 1):
         return high
-    return high * _TOWARD_ZERO if high <= 0 else min(high + _REACH * (high - low), np.finfo(float).max)
+    return high / _REACH if high <= 0 else min(high + _REACH * (high - low), np.finfo(float).max)
 
 
 def _full_scale(marginal: Marginal, name: str) -> float | None:
@@ -134,33 +134,3 @@ def _full_scale(marginal: Marginal, name: str) -> float | None:
         if top <= full and (full - top <= (top - near) / 2 or (full == 100 and _PERCENTAGE.search(name))):
             return full
     return None
-
-
-def from_exact_range(
-    low: float,
-    high: float,
-    decimals: int | None,
-    step: float,
-    knots: np.ndarray | None,
-    spike: float | None,
-    pull: float,
-) -> PossibleValues:
-    """Those of a saved model of version 2, which does not say how many rows had each of its numbers.
-
-    Only a spike and the values of a rating are taken to be shared.
-    """
-    offset = 0.0 if decimals is None else float(np.rint(low * 10.0**decimals) % step)
-    if knots is None or len(np.unique(knots[1])) > _RATING_VALUES:
-        ends = np.array([low, high])
-        low, high = outer_range(ends, (ends == spike) * SHARED_ROWS)
-        if knots is not None:
-            on_spike = knots[1] == spike
-            sides = np.split(knots, np.flatnonzero(np.diff(on_spike)) + 1, axis=1)
-            knots = np.hstack([side if side[1, 0] == spike else _thinned(side) for side in sides])
-    return PossibleValues(low, high, low, high, decimals, step, offset, knots, spike, pull)
-
-
-def _thinned(knots: np.ndarray) -> np.ndarray:
-    runs = len(knots[0]) // (2 * BLURRED)
-    parts = np.array_split(knots, runs, axis=1) if runs else []
-    return np.array([part.mean(axis=1) for part in parts]).reshape(-1, 2).T

@@ -59,6 +59,8 @@ class Ensemble:
     """The members, by view. Arrays over all M members or all C components follow this order."""
     weights: np.ndarray
     """(M,), summing to 1."""
+    tempering: float = 0.0
+    """In a number's fill, a member's weight is multiplied by its density of the row to this power."""
 
     @cached_property
     def sizes(self) -> np.ndarray:

@@ -11,8 +11,8 @@ from drsl_cli.density.blend.answers.values import PossibleValues
 from drsl_cli.density.blend.ensemble import Ensemble, Layout
 from drsl_cli.density.blend.labels import LabelColumn, LabelGroup
 from drsl_cli.density.blend.members import Members
+from drsl_cli.density.blend.upgrade import possible_values_of_version_2
 from drsl_cli.density.blend.views import View
-from drsl_cli.density.marginal import from_exact_range
 from drsl_cli.family import Stored
 from drsl_cli.monitor import Arrays
 from drsl_cli.tables.schema import Schema
@@ -37,14 +37,15 @@ def pack(
         for position, values in zip(ensemble.layout.numeric, possible, strict=True)
     ]
     views = [_name(members.view) for members in ensemble.sets]
-    return Stored("blend", {"views": views, "numeric": numeric, "groups": groups}, arrays)
+    description = {"views": views, "numeric": numeric, "groups": groups, "tempering": ensemble.tempering}
+    return Stored("blend", description, arrays)
 
 
 def unpack(
     stored: Stored, schema: Schema
 ) -> tuple[Ensemble, np.ndarray, tuple[PossibleValues, ...], Typical]:
     """Parts that do not fit each other raise a ValueError, since the kernels check no bounds."""
-    _, description, arrays = _upgraded(stored) if stored.description.get("version") == 2 else stored
+    description, arrays = stored.description, stored.arrays
     groups = []
     for number, group in enumerate(description["groups"]):
         columns = tuple(
@@ -52,25 +53,16 @@ def unpack(
         )
         groups.append(_built(LabelGroup, {**group, "columns": columns}, f"group{number}", arrays))
     layout = Layout(np.array([part["position"] for part in description["numeric"]], np.intp), tuple(groups))
-    possible = tuple(
-        _built(PossibleValues, part, f"column{part['position']}", arrays) for part in description["numeric"]
-    )
     sets = tuple(members_from(arrays, name == "warped", len(groups)) for name in description["views"])
-    ensemble = Ensemble(layout, sets, arrays["weights"])
+    ensemble = Ensemble(layout, sets, arrays["weights"], description.get("tempering", 0.0))
     _check(ensemble, arrays, schema)
+    possible = tuple(
+        possible_values_of_version_2(part, arrays, ensemble, column)
+        if description.get("version") == 2
+        else _built(PossibleValues, part, f"column{part['position']}", arrays)
+        for column, part in enumerate(description["numeric"])
+    )
     return ensemble, arrays["fill_weights"], possible, _built(Typical, {}, "typical", arrays)
-
-
-def _upgraded(stored: Stored) -> Stored:
-    """From version 2, whose ranges and knots hold single rows' numbers. The density stays as it is."""
-    arrays, numeric = dict(stored.arrays), []
-    for part in stored.description["numeric"]:
-        prefix = f"column{part['position']}"
-        old = {name: value for name, value in part.items() if name != "position"}
-        possible = from_exact_range(**{"knots": arrays.pop(f"{prefix}.knots", None)} | old)
-        numeric.append({"position": part["position"], **_plain(possible, prefix, arrays)})
-    arrays |= {f"{name}.curved": np.zeros(len(numeric), bool) for name in stored.description["views"]}
-    return Stored(stored.kind, {**stored.description, "numeric": numeric}, arrays)
 
 
 def member_arrays(members: Members) -> dict[str, np.ndarray]:
@@ -83,7 +75,7 @@ def member_arrays(members: Members) -> dict[str, np.ndarray]:
 def members_from(arrays: Arrays, warped: bool, groups: int) -> Members:
     prefix = "warped" if warped else "scaled"
     return Members(
-        view=View(warped, arrays[f"{prefix}.view"], arrays[f"{prefix}.curved"]),
+        view=View(warped, arrays[f"{prefix}.view"], arrays.get(f"{prefix}.curved")),
         tables=tuple(arrays[f"{prefix}.table{number}"] for number in range(groups)),
         **{name: arrays[f"{prefix}.{name}"] for name in _PARAMETERS},
     )

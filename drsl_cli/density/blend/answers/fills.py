@@ -8,6 +8,9 @@ from drsl_cli.density.blend.answers.values import PossibleValues
 from drsl_cli.density.blend.ensemble import Ensemble, Reading
 from drsl_cli.density.blend.members import starts_of
 
+_LEAST_TRUST = 100.0
+"""In nats, so that a column's weights never all underflow."""
+
 
 def member_numbers(
     ensemble: Ensemble, reading: Reading, shares: np.ndarray, possible: Sequence[PossibleValues]
@@ -50,9 +53,14 @@ def filled(
 ) -> np.ndarray:
     """`weights` is (the table's columns, M)."""
     layout, result = ensemble.layout, reading.rows.copy()
-    shares = ensemble.within_members(reading.terms)[1]
+    scores, shares = ensemble.within_members(reading.terms)
     rows, columns, guesses = member_numbers(ensemble, reading, shares, possible)
-    means = np.einsum("gm,gm->g", guesses, weights[layout.numeric[columns]])
+    # A member that cannot explain a row's other cells has no good guess for its gaps.
+    trust = np.exp(
+        (ensemble.tempering * (scores - scores.max(axis=1, keepdims=True))).clip(min=-_LEAST_TRUST)
+    )
+    trust = trust[rows] * weights[layout.numeric[columns]]
+    means = np.einsum("gm,gm->g", guesses, trust) / trust.sum(axis=1)
     for column in np.unique(columns):
         own = columns == column
         result[rows[own], layout.numeric[column]] = possible[column].fill(means[own])
