@@ -23,7 +23,7 @@ def njit(*signatures: Any, cache: bool = False, **options: Any) -> Any:
     """As `numba.njit(...)`, which must be called before it decorates."""
 
     def decorate(function: Callable[..., Any]) -> Any:
-        kernel = numba.njit(**options)(function)
+        kernel = numba.njit(**options)(function)  # noqa: TID251
         if kernel is function:  # NUMBA_DISABLE_JIT is set.
             return function
         if cache:
