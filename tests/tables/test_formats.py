@@ -15,7 +15,7 @@ from drsl_cli.errors import UserError
 from drsl_cli.tables import limits
 from drsl_cli.tables.files.options import ReadOptions
 from drsl_cli.tables.reading import read_table
-from tests.tables.samples import answers, continuous, discrete, labels, measurements, save, states, with_cell
+from tests.tables.samples import answers, continuous, discrete, labels, measurements, states, with_cell
 
 FRAME = measurements()
 WRITERS = {
@@ -99,9 +99,10 @@ def test_a_missing_or_damaged_file_is_refused(tmp_path, name):
     [("table.xlsx", "openpyxl"), ("table.parquet", "pyarrow"), ("table.sav", "pyreadstat")],
 )
 def test_a_missing_extra_gives_the_install_hint(tmp_path, monkeypatch, name, module):
+    WRITERS[name](FRAME, tmp_path / name)
     monkeypatch.setitem(sys.modules, module, None)
     with pytest.raises(UserError, match=rf"needs {module}.*install '\.\[tables\]"):
-        read_table(save(tmp_path, "", name), ReadOptions(), "numbers")
+        read_table(tmp_path / name, ReadOptions(), "numbers")
 
 
 def test_a_workbook_with_a_cover_a_title_and_typed_numbers(tmp_path, notes):

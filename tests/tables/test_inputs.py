@@ -168,8 +168,10 @@ def test_a_foreign_format_is_refused_by_its_name(tmp_path, form):
         ("t.json", FRAME.to_json().encode(), "Cannot read JSON files"),
         ("t.zip", zipped({"a.csv": CSV, "b.csv": CSV}), "holds 'a.csv', 'b.csv'"),
         ("t.zip", zipped({"a.csv.gz": gzip.compress(CSV)}), "compressed twice"),
+        ("t.xls", FRAME.to_html().encode(), "Cannot read HTML files"),
+        ("t.xlsx", b"", "is empty"),
     ],
-    ids=["ods", "json", "two tables", "twice"],
+    ids=["ods", "json", "two tables", "twice", "web page", "empty"],
 )
 def test_a_container_that_is_no_one_table_is_refused(tmp_path, name, content, message):
     with pytest.raises(UserError, match=message):
@@ -200,3 +202,8 @@ def test_a_terminal_is_not_waited_for(monkeypatch):
     monkeypatch.setattr(sys.stdin, "isatty", lambda: True)
     with pytest.raises(UserError, match="Nothing is piped"):
         read(Path("-"))
+
+
+@pytest.mark.parametrize("name", ["export.xls", "old.dta", "unpacked.csv.gz"])
+def test_text_under_another_format_s_suffix_is_read(tmp_path, name):
+    np.testing.assert_array_equal(read(tmp_path / name, CSV).values, FRAME)

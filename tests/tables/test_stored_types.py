@@ -128,3 +128,8 @@ def test_json_lines_may_differ_in_their_keys_and_types(tmp_path):
 def test_a_saved_state_with_all_the_digits_of_single_precision_is_still_found():
     find = state_finder([str(float(np.float32(dose))) for dose in (0.1, 0.7)])
     assert [find(label) for label in ("0.7", "0.1", "0.10000000149011612", "0.2")] == [1, 0, 0, None]
+
+
+def test_a_far_time_in_a_list_does_not_refuse_the_file(tmp_path):
+    lists = pa.array([[4 * 10**17]] * len(FRAME), pa.list_(pa.timestamp("us")))
+    np.testing.assert_array_equal(read(with_arrow(tmp_path, lists)).values[:, :3], FRAME)

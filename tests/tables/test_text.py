@@ -157,7 +157,7 @@ def test_lines_are_counted_through_blank_lines_and_cells_with_line_breaks(tmp_pa
         continuous(tmp_path, "\n" + frame.to_csv(index=False))
 
 
-@given(st.lists(st.lists(st.text('a1,;"\n', max_size=4), min_size=2, max_size=3), max_size=6))
+@given(st.lists(st.lists(st.text('a1,;"\n', max_size=4), min_size=2, max_size=3), min_size=1, max_size=6))
 def test_records_are_what_the_csv_module_wrote(tmp_path_factory, rows):
     path = tmp_path_factory.getbasetemp() / "records.csv"
     with path.open("w", newline="") as stream:

@@ -117,7 +117,7 @@ class Typed(NamedTuple):
             text = cell.decode(self.named_encoding or "utf-8")
         except UnicodeError:
             return cell.hex()
-        return cell.hex() if "\0" in text else text
+        return text if "".join(text.split()).isprintable() else cell.hex()
 
 
 def _record_blocks(

@@ -107,6 +107,8 @@ def _of_parts(file: str, form: str, parts: Sequence[_Part], typed: Typed) -> Sou
         is_whole = types.is_integer(column.type) and not column.null_count and name not in codes
         if is_whole or types.is_floating(column.type):
             return widened(column.to_numpy(zero_copy_only=False))
+        if types.is_string(column.type) or types.is_large_string(column.type):
+            return column.fill_null("").to_pylist()
         return [_text(value, typed) for value in _values(column)]
 
     def blocks(skipped: Skipped) -> Iterator[Block]:
@@ -153,9 +155,11 @@ def _values(column: Any) -> list[Any]:
     try:
         return column.to_pylist()
     except (OverflowError, ValueError):  # Python's dates end with the year 9999, and Arrow's do not.
-        if len(column) == 1:
-            return column.cast("string").to_pylist()
-        return _values(column[: len(column) // 2]) + _values(column[len(column) // 2 :])
+        if half := len(column) // 2:
+            return _values(column[:half]) + _values(column[half:])
+        if column.type.num_fields:  # A list or a struct cannot be cast.
+            return [column.to_string(skip_new_lines=True)]
+        return column.cast("string").to_pylist()
 
 
 def _text(value: object, typed: Typed) -> str:

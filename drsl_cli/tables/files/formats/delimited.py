@@ -95,7 +95,7 @@ def find_separator(file: Text, options: ReadOptions) -> str:
             break
     text = "".join(lines)
     if "\0" in text:
-        raise file.undecodable()
+        raise file.undecodable(has_zeros=True)
     if options.separator:
         return options.separator
     lines = list(islice(filter(str.strip, _QUOTED_CELL.sub("text", text).split("\n")), HEAD_ROWS))

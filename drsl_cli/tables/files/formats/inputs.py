@@ -116,6 +116,8 @@ def chunks(stream: IO[bytes], name: str, *, is_plain: bool = False) -> Iterator[
 
 def open_input(path: Path) -> Input:
     file = Input(file_title(path), regular_file(path), names.TEXT)
+    if not file.path.stat().st_size:
+        raise UserError(f"{file.name} is empty", "Give a file with a table in it")
     form, inner_name = _format(file, path.name), path.stem
     if form is names.ZIP:
         if _WORKBOOK in (members := _members(file)):

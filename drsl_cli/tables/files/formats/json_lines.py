@@ -48,7 +48,7 @@ def open_json_lines(text: Text, decimal: str) -> Source:
 def _objects(text: Text) -> Iterator[tuple[int, dict[str, Any]]]:
     for place, line in enumerate(text.lines(), start=1):
         if "\0" in line:
-            raise text.undecodable()
+            raise text.undecodable(has_zeros=True)
         if not line.strip():
             continue
         try:

@@ -36,23 +36,25 @@ PACKINGS = (
 
 _UNPACK = "Unpack it, and name the table's file"
 _JSON = Format("JSON", ".json", rb'\s*(\[\s*\{|\{\s*\n)\s*"', "Save it as CSV, or as JSON Lines (.jsonl)")
+_XLS = Format("old or password-protected Excel", ".xls", rb"\xd0\xcf\x11\xe0")
 _REFUSED = (
     _JSON,
     Format("BIF", "", rb"\s*network\s[^{,;\t\n]*\{", "Fit it from a file whose name ends in .bif"),
-    Format("old or password-protected Excel", ".xls", rb"\xd0\xcf\x11\xe0"),
+    _XLS,
     Format("binary Excel", ".xlsb"),
     Format("OpenDocument", ".ods .fods"),
     Format("Apple Numbers", ".numbers"),
     Format("Word", ".docx"),
     Format("PDF", ".pdf", rb"%PDF-\d"),
-    Format("HTML", ".html .htm", rb"(?i)\s*<(!doctype html|html[ >])"),
+    Format("HTML", ".html .htm", rb"(?i)\s*<(!doctype html|(html|table)[ >])"),
+    Format("XML", "", rb"(\xef\xbb\xbf)?<\?xml "),
     Format("SAS", ".sas7bdat .xpt", rb"\x00{12}\xc2\xea\x81\x60|HEADER RECORD\*{7}LIB"),
     Format("SPSS portable", ".por"),
     Format("R data", ".rds .rda .rdata", rb"RD[AX][23]\n|X\n\x00\x00\x00[\x02\x03]"),
     Format("MATLAB", ".mat", rb"MATLAB \d\.\d MAT-file"),
     Format("HDF5", ".h5 .hdf5", rb"\x89HDF"),
     Format("NetCDF", ".nc", rb"CDF[\x01\x02\x05]"),
-    Format("ORC", ".orc"),
+    Format("ORC", ".orc", rb"ORC.*\x00"),
     Format("Avro", ".avro", rb"Obj\x01"),
     Format("Arrow stream", ".arrows", rb"\xff\xff\xff\xff...\x00"),
     Format("SQLite", ".sqlite .sqlite3", rb"SQLite format 3\x00"),
@@ -66,6 +68,8 @@ _REFUSED = (
     Format("LZ4", ".lz4", rb"\x04\x22\x4d\x18", _UNPACK),
 )
 _FORMATS = (JSON_LINES, XLSX, PARQUET, FEATHER, NPY, STATA, SPSS, *PACKINGS, *_REFUSED)
+_OFTEN_TEXT = (STATA, _XLS, *PACKINGS)
+"""Exports give text these suffixes, and a browser may unpack a download without renaming it."""
 
 
 def by_suffix(name: str) -> Format:
@@ -76,7 +80,8 @@ def by_suffix(name: str) -> Format:
 def format_of(name: str, head: bytes) -> Format:
     """The first bytes count for more than the name, which a pipe lacks and a download often gets wrong."""
     named = by_suffix(name)
-    signed = next((form for form in _FORMATS if re.match(form.signature, head, re.DOTALL)), named)
+    unsigned = TEXT if named in _OFTEN_TEXT else named
+    signed = next((form for form in _FORMATS if re.match(form.signature, head, re.DOTALL)), unsigned)
     if signed is ZIP and named is not TEXT and named.signature == TEXT.signature:  # As xlsx and ods are.
         return named
     # JSON that is all on one line starts as JSON Lines does.

@@ -33,9 +33,9 @@ class Text:
     def described(self, form: str) -> str:
         return form if self.encoding == "utf-8" else f"{self.encoding} text, {form}"
 
-    def undecodable(self) -> UserError:
+    def undecodable(self, *, has_zeros: bool = False) -> UserError:
         return UserError(
-            f"{self.name} is not {self.encoding} text throughout",
+            f"{self.name} is not {self.encoding} text throughout" + ": it has zero bytes" * has_zeros,
             "Save it as UTF-8, or name its encoding, as in dataset.encoding=cp1251 or utf-16-le",
         )
 

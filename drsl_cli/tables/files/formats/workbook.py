@@ -1,5 +1,6 @@
 """A sheet of an xlsx workbook."""
 
+import warnings
 from collections.abc import Iterator, Sequence
 from contextlib import closing, contextmanager
 from dataclasses import replace
@@ -65,6 +66,7 @@ def _book(path: Path, file: str) -> Iterator[Any]:
     with reading(file, "xlsx"), path.open("rb") as stream:  # Given a path, openpyxl insists on its suffix.
         import openpyxl
 
+        warnings.filterwarnings("ignore", module="openpyxl")  # They tell what saving it again would lose.
         check_bytes(file, sum(entry.file_size for entry in ZipFile(stream).infolist()))
         with closing(openpyxl.load_workbook(stream, read_only=True, data_only=True)) as book:
             yield book
