@@ -224,7 +224,7 @@ def without_slips(column: Column, share: float = FEW_CELLS) -> tuple[Column, lis
         f"Column {quoted(column.name)} has a misspelt number, such as {quoted(column.word(rows[0]))}, on "
         f"{describe_lines(column.lines[rows].tolist())}. Its value is taken as unknown"
     )
-    texts = {int(column.lines[row]): column.word(row) for row in rows}
+    texts = {int(column.lines[row]): column.word(row) for row in rows.tolist()}
     return replace(column, word_codes=column.word_codes * ~misspelt, misspelt=texts), [note]
 
 
