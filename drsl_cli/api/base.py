@@ -1,6 +1,7 @@
 """What the estimators share: fitting and saving, by scikit-learn's conventions."""
 
 import copy
+import logging
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
 from dataclasses import replace
@@ -11,23 +12,27 @@ from typing import Any, ClassVar, Self
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
-from sklearn.base import BaseEstimator, DensityMixin
+from sklearn.base import BaseEstimator, DensityMixin, clone
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
 from drsl_cli.api.parameters import in_parameter_names, seed_from, settings_from
 from drsl_cli.api.questions import Questions
 from drsl_cli.api.rows import checked_weights, ranks
+from drsl_cli.api.supervised import Y_FOLDER, refusal, with_blank_y, with_y
 from drsl_cli.devices import DeviceName
 from drsl_cli.family import Run
 from drsl_cli.models.families import FAMILIES
 from drsl_cli.models.fitted import FittedModel
 from drsl_cli.models.fitting import fit_model
 from drsl_cli.models.folder import save_model
+from drsl_cli.models.questions.predictions import DEFAULT_LEVEL
 from drsl_cli.tables.frames import values_seen
 from drsl_cli.tables.limits import check_size
 from drsl_cli.tables.schema import numbered
 from drsl_cli.tables.table import Table
+
+log = logging.getLogger(__name__)
 
 
 class Estimator(Questions, DensityMixin, BaseEstimator, ABC):
@@ -40,6 +45,8 @@ class Estimator(Questions, DensityMixin, BaseEstimator, ABC):
     """For the dotted key of each of the family's settings, the parameter that gives it."""
 
     device: DeviceName
+    _with_y: "Estimator | None" = None
+    """A model of X and y together, if `fit` was given a y."""
 
     @abstractmethod
     def _table(self, frame: pd.DataFrame, weights: np.ndarray) -> Table:
@@ -49,14 +56,15 @@ class Estimator(Questions, DensityMixin, BaseEstimator, ABC):
     def _describe(self, records: Any) -> None:
         """Set the attributes that tell of the fit."""
 
-    def fit(self, X: ArrayLike, y: None = None, sample_weight: ArrayLike | None = None) -> Self:
+    def fit(self, X: ArrayLike, y: ArrayLike | None = None, sample_weight: ArrayLike | None = None) -> Self:
         """Fit the model. If that fails or is interrupted, the estimator stays as it was.
 
         Parameters
         ----------
         X : array-like or DataFrame of shape (n_samples, n_features)
             Every column is modelled. NaN, None and pandas' NA are gaps.
-        y : ignored
+        y : array-like of shape (n_samples,), optional
+            What `predict(X)` predicts. It costs a second fit, and changes no other result.
         sample_weight : array-like of shape (n_samples,), optional
             An integer weight acts as that many copies of its row, and 0 leaves the row out.
 
@@ -64,16 +72,48 @@ class Estimator(Questions, DensityMixin, BaseEstimator, ABC):
         -------
         self
         """
-        return self._fit(X, sample_weight)
+        return self._fit(X, y, sample_weight)
 
     def save(self, folder: str | PathLike[str]) -> None:
         """Write the model into a folder, in the format that `load` and the `drsl` commands read."""
         check_is_fitted(self)
         save_model(self._model, Path(folder))
+        if self._with_y:
+            self._with_y.save(Path(folder) / Y_FOLDER)
+
+    def predict(
+        self, X: ArrayLike, target: str | int | None = None, level: float = DEFAULT_LEVEL
+    ) -> pd.DataFrame | np.ndarray:
+        """One column of each row, given its other cells.
+
+        Parameters
+        ----------
+        X : array-like or DataFrame of shape (n_samples, n_features) or (n_samples, n_features - 1)
+            The target may be absent. If it is there, it is not used, and a note gives the error.
+        target : str or int, optional
+            The name or position of a column, or the name of the `y` that `fit` was given ("y" if it had
+            none). Without a target, the result is scikit-learn's: an array of shape (n_samples,), for which
+            unknown labels are gaps. It predicts `y`, or the last column if there was no `y`.
+        level : float, default=0.9
+            The probability within each interval.
+
+        Returns
+        -------
+        DataFrame with a row for each of `X`, and its index
+            `row` from 1 and `prediction`; then `lower` and `upper`, or a probability for each state.
+        """
+        check_is_fitted(self)
+        y = self._model.provenance.get("y")
+        if y is None or target not in (None, y.get("name")):
+            return super().predict(X, target, level)
+        if self._with_y is None:
+            raise refusal(y.get("refusal", f"Its folder '{Y_FOLDER}' is missing"))
+        return self._with_y.predict(with_blank_y(X, self._frame(X), y["name"]), target, level)
 
     def _fit(
         self,
         X: ArrayLike,
+        y: ArrayLike | None,
         sample_weight: ArrayLike | None,
         groups: ArrayLike | None = None,
         times: ArrayLike | None = None,
@@ -93,6 +133,16 @@ class Estimator(Questions, DensityMixin, BaseEstimator, ABC):
                 times=ranks("times", times, len(frame)),
             )
             model, records = fit_model(self._family, table, settings, run)
+        trial._with_y = None
+        if y is not None:
+            try:
+                joint = clone(self).set_params(random_state=run.seed)
+                trial._with_y = joint._fit(with_y(frame, y), None, weights, groups, times)
+                record = {"name": joint._model.schema.names[-1]}
+            except ValueError as error:  # A pipeline may pass any y to a model that is to score X alone.
+                record = {"refusal": getattr(error, "cause", "It is no column of numbers")}
+                log.warning("%s", refusal(record["refusal"]))
+            model = replace(model, provenance={**model.provenance, "y": record})
         trial._adopt(model, values_seen(frame, table))
         trial._describe(records)
         self.__dict__ = trial.__dict__
@@ -125,7 +175,7 @@ class ValidatingEstimator(Estimator):
     def fit(
         self,
         X: ArrayLike,
-        y: None = None,
+        y: ArrayLike | None = None,
         sample_weight: ArrayLike | None = None,
         *,
         groups: ArrayLike | None = None,
@@ -137,7 +187,8 @@ class ValidatingEstimator(Estimator):
         ----------
         X : array-like or DataFrame of shape (n_samples, n_features)
             Every column is modelled. NaN, None and pandas' NA are gaps.
-        y : ignored
+        y : array-like of shape (n_samples,), optional
+            What `predict(X)` predicts. It costs a second fit, and changes no other result.
         sample_weight : array-like of shape (n_samples,), optional
             An integer weight acts as that many copies of its row, and 0 leaves the row out.
         groups, times : array-like of shape (n_samples,), optional
@@ -147,4 +198,4 @@ class ValidatingEstimator(Estimator):
         -------
         self
         """
-        return self._fit(X, sample_weight, groups, times)
+        return self._fit(X, y, sample_weight, groups, times)

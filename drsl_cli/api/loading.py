@@ -9,6 +9,7 @@ from typing import Any
 import yaml
 
 from drsl_cli.api.parameters import parameters_from
+from drsl_cli.api.supervised import Y_FOLDER
 from drsl_cli.density.distribution import guard_share
 from drsl_cli.devices import DeviceName
 from drsl_cli.models.fitted import FittedModel
@@ -35,6 +36,8 @@ def load(path: str | PathLike[str], device: DeviceName = "auto") -> Any:
     """
     model = load_model(Path(path), device)
     estimator = resolve_name(f"drsl_cli.api:{model.family.estimator}")()._adopt(model, {})
+    if "name" in model.provenance.get("y", {}) and (joint := model_folder(Path(path)) / Y_FOLDER).is_dir():
+        estimator._with_y = load(joint, device)
     settings = model.provenance.get("settings") or _run_settings(model, model_folder(Path(path)))
     # In format 1 the API kept its parameters at the top of the provenance.
     recorded = {**parameters_from(settings, estimator._parameters, estimator._recipes), **model.provenance}
