@@ -50,3 +50,10 @@ def damaged(data, rng, gaps=0.0, wrong=0.0):
     others = (data.codes + rng.integers(1, data.sizes, shape)) % data.sizes
     codes = np.where(rng.random(shape) < wrong, others, data.codes)
     return DiscreteData(np.where(rng.random(shape) < gaps, GAP, codes), data.names, data.states)
+
+
+def ratings(rows, items, traits, rng, variety=0.5):
+    """Answers from 1 to 6 that scatter around a person's traits, by an amount that varies between people."""
+    opinions = rng.normal(size=(rows, traits))[:, np.arange(items) % traits]
+    scatter = rng.lognormal(0, variety, (rows, 1)) * rng.normal(size=(rows, items))
+    return np.clip(np.round(4.1 + 0.8 * opinions + 0.7 * scatter), 1, 6).astype(int)

@@ -9,7 +9,7 @@ import numpy as np
 from drsl_cli.monitor import Progress, no_progress
 from drsl_cli.network.data import GAP, DiscreteData
 from drsl_cli.network.hidden.chains import Chains
-from drsl_cli.network.hidden.evidence import has_leaks, has_wrong_cells
+from drsl_cli.network.hidden.evidence import has_leaks, has_wrong_cells, is_only_scatter
 from drsl_cli.network.hidden.structural import StructuralEM
 from drsl_cli.network.search.cell_noise import rate_bound, stray_states
 from drsl_cli.network.search.chow_liu import best_forest
@@ -93,7 +93,7 @@ def _with_wrong_cells(
         search = StructuralEM(shown, skeleton, constraints, "bic", search.chains.rate)
     search.run(_NOISE_ROUNDS, progress, "Learning through wrong cells")
     search.prune(progress, "Checking weak arrows")
-    if search.chains.rate < _LEAST_RATE:
+    if search.chains.rate < _LEAST_RATE or is_only_scatter(search.chains, shown):
         return None
     in_data = _states_in(data.codes[tally.places >= 0])
     states = [own[kept] for own, kept in zip(in_data, _states_in(rows), strict=True)]

@@ -12,6 +12,7 @@ from drsl_cli.network.hidden.chains import Chains
 from drsl_cli.network.inference import log_marginal
 from drsl_cli.network.model import Network, parents_of
 from drsl_cli.network.search.cell_noise import channel
+from drsl_cli.network.search.common_factors import fit_factors
 from drsl_cli.network.search.scores.counting import Tally
 from drsl_cli.network.search.scores.independence import calibrated_test
 
@@ -47,7 +48,6 @@ def has_wrong_cells(noisy: Chains, rivals: Iterable[Chains]) -> bool:
 
     A rival need not be a special case of it, so this is Vuong's test (Econometrica, 1989).
     """
-    weights, log_rows = noisy.row_weights, np.log(noisy.row_weights.sum())
     noisy = _narrowed(noisy)
     fit = log_likelihood(noisy)
     for rival in rivals:
@@ -55,11 +55,27 @@ def has_wrong_cells(noisy: Chains, rivals: Iterable[Chains]) -> bool:
             gains = fit - log_likelihood(rival)
         except UserError:  # The gaps hang together too widely for exact inference.
             return False
-        penalty = (_parameters(noisy) + 1 - _parameters(rival)) * log_rows / 2
-        scatter = np.sqrt(weights @ (gains - np.average(gains, weights=weights)) ** 2)
-        if weights @ gains - penalty < _DEVIATIONS * scatter + log_rows:
+        if not _is_clear(gains, _parameters(noisy) + 1 - _parameters(rival), noisy.row_weights):
             return False
     return True
+
+
+def is_only_scatter(noisy: Chains, shown: Tally) -> bool:
+    """Whether common factors clearly explain the rows better than the network with wrong cells does.
+
+    Answers that scatter around a person's opinion leak as wrong cells do, but none of them is wrong.
+    """
+    if (factors := fit_factors(shown)) is None:
+        return False
+    noisy = _narrowed(noisy)
+    gains = factors.log_likelihood - log_likelihood(noisy)
+    return _is_clear(gains, factors.parameters - _parameters(noisy) - 1, shown.weights)
+
+
+def _is_clear(gains: np.ndarray, more_parameters: int, weights: np.ndarray) -> bool:
+    log_rows = np.log(weights.sum())
+    scatter = np.sqrt(weights @ (gains - np.average(gains, weights=weights)) ** 2)
+    return weights @ gains - more_parameters * log_rows / 2 >= _DEVIATIONS * scatter + log_rows
 
 
 def log_likelihood(chains: Chains) -> np.ndarray:

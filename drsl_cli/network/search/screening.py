@@ -1,18 +1,22 @@
 """Finding junk rows: copies of one row, and rows whose cells have nothing to do with each other.
 
 The second kind is found by EM on a mixture of a Chow-Liu forest and junk, which is either flat or a product
-of marginals of its own. A gap counts for neither side.
+of marginals of its own. A gap counts for neither side. Junk must also stand apart from the honest rows, since
+some people's answers merely scatter more than others'.
 """
 
 from typing import NamedTuple
 
 import numpy as np
-from scipy.special import expit
+from scipy.special import expit, softmax
 
 from drsl_cli.monitor import Progress
 from drsl_cli.network.search.chow_liu import best_forest
+from drsl_cli.network.search.common_factors import fit_factors
+from drsl_cli.network.search.mixing import mixed
 from drsl_cli.network.search.scores.counting import Tally
 from drsl_cli.network.search.scores.left_out import (
+    IMAGINARY_ROWS,
     forest_log_likelihood,
     junk_log_likelihood,
     modelled_variables,
@@ -27,6 +31,8 @@ _FEW_ROWS = 3
 _FEW_COPIES, _SMALL_SHARE = 10, 0.02
 _CLEAR_GAIN, _CLEAR_GAIN_PER_ROW = 2.5, 0.15
 """In nats: for each junk row, and for each row of the table."""
+_LEAST_APART = 0.75
+"""Of the rows that look like junk. It is over 0.8 for the paper's junk, and under 0.5 on real surveys."""
 
 
 class _Mixture(NamedTuple):
@@ -75,13 +81,15 @@ def _unrelated_cells(tally: Tally, progress: Progress) -> np.ndarray:
     nothing, forest = np.zeros(len(tally.weights)), best_forest(tally)
     flat, learnt = (_fit_mixture(tally, forest, is_flat, progress) for is_flat in (True, False))
     fits = [flat, learnt] if _is_plainly_junk(tally, forest, learnt) else [flat]
-    inlier, gain = max(fits, key=lambda fit: fit.gain)
+    inlier, gain = best = max(fits, key=lambda fit: fit.gain)
     # On clean data the junk still gains a little for each row, where a forest is the wrong shape.
     if gain < 3 * np.log(tally.total) + 0.01 * tally.total:
         return nothing
     # In nearly uniform data, the forest gains a fraction of a nat by shedding rows that spoil chance edges.
     if gain < tally.weights @ (inlier < 0.5):
         return nothing
+    if best is flat:
+        inlier = _reconsidered(tally, inlier)
     outlier = np.where(_stragglers(tally, inlier >= 0.5), 1.0, 1 - inlier)
     return outlier if tally.weights @ (outlier > 0.5) <= _MOST_OUTLIERS * tally.total else nothing
 
@@ -90,8 +98,7 @@ def _fit_mixture(tally: Tally, forest: dict[int, int], is_flat: bool, progress: 
     """Every row starts as an inlier, so that a rare but coherent group of rows is never shut out."""
     inlier, share = np.ones(len(tally.weights)), _FIRST_SHARE
     as_forest = plain = forest_log_likelihood(tally, forest, inlier)
-    modelled = modelled_variables(tally)
-    as_junk = -np.log(tally.sizes[modelled]) @ (tally.columns[modelled] < tally.sizes[modelled, None])
+    as_junk = _as_flat(tally)
     for step in range(_STEPS):
         if step and step % _STEPS_PER_FOREST == 0:
             forest = best_forest(tally.reweighted(tally.weights * np.maximum(inlier, _TINY)))
@@ -106,6 +113,53 @@ def _fit_mixture(tally: Tally, forest: dict[int, int], is_flat: bool, progress: 
         if share * tally.total < 0.1:
             break
     return _Mixture(inlier, tally.weights @ (np.logaddexp(as_inlier, as_outlier) - plain))
+
+
+def _as_flat(tally: Tally) -> np.ndarray:
+    modelled = modelled_variables(tally)
+    return -np.log(tally.sizes[modelled]) @ (tally.columns[modelled] < tally.sizes[modelled, None])
+
+
+def _reconsidered(tally: Tally, inlier: np.ndarray) -> np.ndarray:
+    """Each row's probability of being honest, once honest rows may also scatter more than the forest has it.
+
+    If that takes back many of the outliers, they were only the tail of the honest rows, and all stay.
+    """
+    honest = tally.reweighted(tally.weights * np.maximum(inlier, _TINY))
+    forest = best_forest(honest)
+    models = [
+        _as_flat(tally),
+        forest_log_likelihood(tally, forest, inlier),
+        _as_scattered(tally, honest, forest),
+    ]
+
+    def as_honest(*more: np.ndarray) -> np.ndarray:
+        return 1 - softmax(mixed(np.array([*models, *more]), tally.weights), axis=0)[0]
+
+    if tally.weights @ (as_honest() < 0.5) < _LEAST_APART * tally.weights @ (inlier < 0.5):
+        return np.ones_like(inlier)
+    factors = fit_factors(honest)
+    if factors and honest.weights @ (factors.log_likelihood - models[1]) > factors.parameters:
+        return as_honest(factors.log_likelihood)
+    return inlier
+
+
+def _as_scattered(tally: Tally, honest: Tally, forest: dict[int, int]) -> np.ndarray:
+    """The log-likelihood under the square roots of the forest's tables, which doubles a normal's variance.
+
+    That would favour a state that only junk has, so each state is weighted by its share of honest rows.
+    """
+    logs = np.zeros(len(tally.weights))
+    for variable in modelled_variables(tally):
+        codes, size = tally.columns[variable], tally.sizes[variable]
+        strata = tally.columns[forest[variable]] if variable in forest else np.zeros_like(codes)
+        counts, marginal = np.zeros((strata.max() + 1, size + 1)), honest.marginal(variable) + 0.5
+        np.add.at(counts, (strata, codes), honest.weights)
+        table = np.sqrt(counts[:, :size] + IMAGINARY_ROWS * marginal / marginal.sum())
+        table *= marginal / (tally.marginal(variable) + 0.5)
+        shown = codes < size
+        logs[shown] += np.log(table / table.sum(axis=1, keepdims=True))[strata[shown], codes[shown]]
+    return logs
 
 
 def _is_plainly_junk(tally: Tally, forest: dict[int, int], fit: _Mixture) -> bool:

@@ -9,7 +9,7 @@ from drsl_cli.network.data import GAP
 from drsl_cli.network.hidden import completion
 from drsl_cli.network.search.auto import auto
 from drsl_cli.network.search.settings import AutoSettings
-from tests.network.samples import chain, damaged, skeleton_of, table
+from tests.network.samples import chain, damaged, ratings, skeleton_of, table
 
 CHAIN = chain(8, fidelity=0.9)
 
@@ -70,6 +70,12 @@ def test_a_long_table_is_tested_on_a_part_and_learned_whole(monkeypatch):
 @pytest.mark.parametrize("fidelity", [0.4, 0.8])
 def test_loose_ties_are_not_taken_for_wrong_cells(fidelity):
     assert auto(sample(3000, network=chain(8, fidelity=fidelity))[1]).completed is None
+
+
+@pytest.mark.parametrize("answers", ["1 2 3 4 5 6", "never rarely sometimes often mostly always"])
+def test_answers_that_scatter_are_not_wrong_even_if_their_order_is_unknown(answers):
+    codes = ratings(1000, 10, 2, np.random.default_rng(0))
+    assert auto(table(np.array(answers.split())[codes - 1])).completed is None
 
 
 def test_the_search_for_wrong_cells_can_be_turned_off():

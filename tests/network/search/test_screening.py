@@ -5,7 +5,7 @@ from drsl_cli.monitor import no_progress
 from drsl_cli.network.data import GAP
 from drsl_cli.network.search.scores.available import tally_of
 from drsl_cli.network.search.screening import outlier_probabilities
-from tests.network.samples import chain
+from tests.network.samples import chain, ratings
 
 JUNK = np.arange(1000) < 200
 LOPSIDED = np.array([0, 0, 0, 0, 0, 1, 2, 3])
@@ -52,3 +52,17 @@ def test_rows_are_not_screened_for_their_gaps():
     codes = honest(rng)
     codes[(rng.random(codes.shape) < 0.8) & JUNK[:, None]] = GAP
     assert not screened(codes).any()
+
+
+@pytest.mark.parametrize(("rows", "items", "traits"), [(400, 12, 3), (1000, 10, 2), (2000, 20, 4)])
+def test_people_whose_answers_scatter_more_are_no_junk(rows, items, traits):
+    assert screened(ratings(rows, items, traits, np.random.default_rng(0))).mean() < 0.01
+
+
+def test_random_answers_in_a_survey_are_junk():
+    rng = np.random.default_rng(0)
+    codes = ratings(1000, 20, 4, rng, variety=0)
+    codes[JUNK] = rng.integers(1, 7, (200, 20))
+    found = screened(codes)
+    assert found[JUNK].mean() > 0.9
+    assert found[~JUNK].mean() < 0.02  # A few honest rows look random by chance.

@@ -8,7 +8,7 @@ import numpy as np
 from drsl_cli.jit import njit
 from drsl_cli.network.search.scores.counting import Tally
 
-_IMAGINARY_ROWS = 2.0
+IMAGINARY_ROWS = 2.0
 """How far each conditional distribution is drawn towards its variable's marginal."""
 _IMAGINARY_JUNK = 20.0
 """How far the junk's marginals are drawn towards the table's."""
@@ -24,7 +24,7 @@ def modelled_variables(tally: Tally) -> np.ndarray:
 def forest_log_likelihood(tally: Tally, forest: dict[int, int], share: np.ndarray) -> np.ndarray:
     """`forest` gives the parent of each variable that has one. A parent's gap counts as a state."""
     parents = np.array([forest.get(variable, -1) for variable in range(len(tally.sizes))])
-    return _log_likelihood(tally, parents, share, share, _IMAGINARY_ROWS)
+    return _log_likelihood(tally, parents, share, share, IMAGINARY_ROWS)
 
 
 def junk_log_likelihood(tally: Tally, share: np.ndarray) -> np.ndarray:

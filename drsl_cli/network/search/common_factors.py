@@ -1,0 +1,112 @@
+"""A factor model of labels, for tables in which many columns measure the same few traits, as in a survey.
+
+No sparse network fits such a table, so junk rows or wrong cells would seem to explain the misfit. This model
+is their rival. Each state gets a position on its column's scale, and each column is predicted from the
+positions of those before it.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+from scipy.sparse import csr_array
+from scipy.special import logsumexp
+
+from drsl_cli.network.search.mixing import mixed
+from drsl_cli.network.search.scores.counting import Tally
+
+_MOST_STATES = 2000
+"""Over all columns. The fit holds a table of every pair of them."""
+_IMAGINARY_ROWS = 0.5
+_LEAST_VARIANCE = 0.01
+_SHARPNESS = np.array([2, 1, 0.5, 0.1])
+"""People differ in how much their answers scatter. Each row's probabilities are raised to one of these."""
+
+
+class FactorFit(NamedTuple):
+    log_likelihood: np.ndarray
+    """Of each distinct row. A gap adds nothing."""
+    parameters: int
+
+
+def fit_factors(tally: Tally) -> FactorFit | None:
+    """None if the columns have no common factor, or too many states."""
+    varied = tally.sizes > 1
+    sizes, columns, weights = tally.sizes[varied], tally.columns[varied], tally.weights
+    if sizes.sum() > _MOST_STATES:
+        return None
+    shares = [_shares(column, size, weights) for column, size in zip(columns, sizes, strict=True)]
+    # Numbers come in their order. Words such as "rarely" do not, so correspondence analysis finds one.
+    scales = list(map(_in_order, shares)), _by_correspondence(columns, shares, weights / tally.total)
+    fits = [fit for positions in scales if (fit := _fit(columns, weights, shares, positions))]
+    return max(fits, key=lambda fit: weights @ fit.log_likelihood, default=None)
+
+
+def _fit(
+    columns: np.ndarray, weights: np.ndarray, shares: list[np.ndarray], positions: list[np.ndarray]
+) -> FactorFit | None:
+    sizes, total = np.array([len(own) for own in shares]), weights.sum()
+    scores = np.array([np.append(own, 0)[column] for own, column in zip(positions, columns, strict=True)])
+    correlation, factors = _factor_correlation(scores * weights @ scores.T / total, total)
+    if not factors:
+        return None
+    root, innovations = np.linalg.cholesky(correlation), np.zeros(scores.shape)
+    logs = np.zeros((len(_SHARPNESS), len(weights)))
+    for j, column in enumerate(columns):
+        shown, predicted = column < sizes[j], root[j, :j] @ innovations[:j]
+        innovations[j] = shown * (scores[j] - predicted) / root[j, j]
+        logs[:, shown] += _discriminant(column[shown], predicted[shown], weights[shown], shares[j])
+    parameters = 2 * (sizes - 1).sum() + len(sizes) * factors + len(_SHARPNESS) - 1
+    return FactorFit(logsumexp(mixed(logs, weights), axis=0), int(parameters))
+
+
+def _shares(column: np.ndarray, size: int, weights: np.ndarray) -> np.ndarray:
+    counts = np.bincount(column, weights, size)[:size] + _IMAGINARY_ROWS
+    return counts / counts.sum()
+
+
+def _in_order(shares: np.ndarray) -> np.ndarray:
+    steps = np.arange(len(shares)) - shares @ np.arange(len(shares))
+    return steps / np.sqrt(shares @ steps**2)
+
+
+def _by_correspondence(
+    columns: np.ndarray, shares: list[np.ndarray], weights: np.ndarray
+) -> list[np.ndarray]:
+    """For each column, the standardised scores of its states that correlate best with the other columns."""
+    sizes = np.array([len(own) for own in shares])
+    starts = np.cumsum(sizes) - sizes
+    variable, row = np.nonzero(columns < sizes[:, None])
+    cells = (starts[variable] + columns[variable, row], row)
+    indicators = csr_array((np.sqrt(weights[row]), cells), shape=(sizes.sum(), len(weights)))
+    joint, owners = (indicators @ indicators.T).toarray(), np.repeat(np.arange(len(sizes)), sizes)
+    # Each pair of columns is compared with its own margins, since gaps differ from pair to pair.
+    margins = np.add.reduceat(joint, starts, axis=1)
+    totals = np.add.reduceat(margins, starts)[owners][:, owners].clip(min=1e-300)
+    roots = np.sqrt(np.concatenate(shares))
+    residuals = (joint - margins[:, owners] * margins[:, owners].T / totals) / np.outer(roots, roots)
+    residuals[owners[:, None] == owners] = 0
+    return [
+        np.linalg.eigh(block @ block.T).eigenvectors[:, -1] / np.sqrt(own) * block.any()
+        for block, own in zip(np.split(residuals, starts[1:]), shares, strict=True)
+    ]
+
+
+def _factor_correlation(moments: np.ndarray, rows: float) -> tuple[np.ndarray, int]:
+    """Keeps the principal components that chance would not give, which is Marchenko and Pastur's bound."""
+    np.fill_diagonal(moments, 1)
+    values, vectors = np.linalg.eigh(moments)
+    kept = values > (1 + np.sqrt(len(values) / rows)) ** 2
+    common = vectors[:, kept] * (values[kept] - values[~kept].mean()) @ vectors[:, kept].T
+    return common + np.diag((1 - common.diagonal()).clip(min=_LEAST_VARIANCE)), int(kept.sum())
+
+
+def _discriminant(
+    codes: np.ndarray, index: np.ndarray, weights: np.ndarray, shares: np.ndarray
+) -> np.ndarray:
+    """The log-probability of each code given its row's index, by linear discriminants, at each sharpness."""
+    counts = np.bincount(codes, weights, len(shares)) + _IMAGINARY_ROWS
+    means = np.bincount(codes, weights * index, len(shares)) / counts
+    variance = max(weights @ (index - means[codes]) ** 2 / counts.sum(), _LEAST_VARIANCE**2)
+    logits = np.log(shares) - (index[:, None] - means) ** 2 / (2 * variance)
+    own = logits[np.arange(len(codes)), codes]
+    return np.array([power * own - logsumexp(power * logits, axis=1) for power in _SHARPNESS])
