@@ -40,7 +40,8 @@ class _Cache(caching.FunctionCache):
     def __init__(self, function: Callable[..., Any]) -> None:
         super().__init__(function)
         stem = Path(self.cache_path, self._impl.filename_base)
-        self._cache_file = _Variants(stem, _stamp(function.__module__, Path(function.__code__.co_filename)))
+        stamp = _stamp(function.__module__, Path(function.__code__.co_filename))
+        self._cache_file = _Variants(stem, stamp)  # type: ignore[assignment]
 
 
 class _Variants:

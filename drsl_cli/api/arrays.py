@@ -26,7 +26,8 @@ def unmasked(values: Any) -> Any:
         return values.data
     kind = values.dtype.kind
     is_exact = kind in "iu" and are_exact(values.data.min(), values.data.max())
-    return values.astype(values.dtype if kind == "f" else np.float64 if is_exact else object).filled(np.nan)
+    dtype = values.dtype if kind == "f" else np.float64 if is_exact else object
+    return np.ma.filled(values.astype(dtype), np.nan)
 
 
 class Arrays:

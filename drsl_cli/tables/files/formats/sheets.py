@@ -79,19 +79,18 @@ def outline(sheet: Any) -> Outline:
 
 def refuse_unsaved_formulas(sheet: Any, file: str) -> None:
     """Programs that cannot calculate save a formula with no value, or with 0 and a request to calculate."""
-    formulas = (cell for _, cells in rows(sheet) for cell in cells if cell["is_formula"])
     archive = sheet.parent._archive
     book = b"".join(archive.read(name) for name in archive.namelist() if name.endswith("workbook.xml"))
-    unsaved, zeros = [], [] if _RECALCULATES.search(book) else None
-    for cell in formulas:
+    unsaved, zeros, are_placeholders = [], [], bool(_RECALCULATES.search(book))
+    for cell in (cell for _, cells in rows(sheet) for cell in cells if cell["is_formula"]):
         place = f"{get_column_letter(cell['column'])}{cell['row']}"
         if cell["value"] is None and cell["data_type"] != "str":  # The type marks a saved empty text.
             unsaved.append(place)
-        elif zeros is not None and cell["value"] == 0 and cell["data_type"] == "n":
+        elif are_placeholders and cell["value"] == 0 and cell["data_type"] == "n":
             zeros.append(place)
         else:
-            zeros = None
-    if places := unsaved or zeros:
+            are_placeholders = False
+    if places := unsaved or (zeros if are_placeholders else []):
         more = f" and {len(places) - _NAMED_CELLS:,} more" if len(places) > _NAMED_CELLS else ""
         raise UserError(
             f"{file} has formulas with no saved value, in {', '.join(islice(places, _NAMED_CELLS))}{more}",
