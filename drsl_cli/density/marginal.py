@@ -1,7 +1,7 @@
 """What is learnt from one numeric column alone: its distribution, its bounds and its precision."""
 
 import re
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
@@ -20,6 +20,7 @@ _FENCE = 3.0
 """Values further beyond the tails than so many times the span between them do not set a column's scale."""
 _MOST_DECIMALS = 6
 _RATING_VALUES = 12
+_SCALE_TOPS = (5, 7, 10)
 _REACH = 1e6
 """With no bound, answers stop so many times the column's range beyond it, or so many times nearer to zero
 in a column of one sign. That only keeps them finite."""
@@ -42,7 +43,7 @@ class Marginal:
         values, places = np.unique(cells[seen], return_inverse=True)
         return cls(values, np.bincount(places, counts[seen]), np.bincount(places, copies(counts)[seen]))
 
-    @property
+    @cached_property
     def cumulative(self) -> np.ndarray:
         return self.masses.cumsum() / self.masses.sum()
 
@@ -88,43 +89,54 @@ class Marginal:
 
 def possible_values(marginal: Marginal, name: str) -> PossibleValues:
     """Its range, its bounds, its precision and its spike. The rest depends on the fitted model."""
-    values, masses = marginal.values, np.pad(marginal.masses, 1)
-    low, high = outer_range(values, marginal.shared * SHARED_ROWS)
+    values, (decimals, step, offset) = marginal.values, _grid(marginal)
+    low, high = outer_range(values, marginal.rows)
+    unit = 0.0 if decimals is None else 10.0**-decimals
     mirrored = Marginal(-values[::-1], marginal.masses[::-1], marginal.rows[::-1])
-    floor, ceiling = -_ceiling(mirrored, -high, -low) + 0.0, _ceiling(marginal, low, high)
-    if _is_rating(marginal):
-        floor, ceiling = low, high
+    floor, ceiling = -_ceiling(mirrored, -high, -low, unit) + 0.0, _ceiling(marginal, low, high, unit)
+    if len(values) <= _RATING_VALUES and marginal.shared.mean() > 0.5:
+        # Where a rating starts or ends as scales do, even a rare end is a bound.
+        first, last = map(float, values[[0, -1]])
+        floor = first if first in (0, 1, -last) else floor
+        is_top = last in _SCALE_TOPS or last == -first or (floor == first and marginal.shared[-1])
+        ceiling = last if is_top else ceiling
     if values[0] >= 0 and (full := _full_scale(marginal, name)):
         ceiling = min(ceiling, full)
-    possible = PossibleValues(max(low, floor), min(high, ceiling), floor, ceiling)
-    top = int(marginal.masses.argmax())
-    stands_out = values[top] == 0 or masses[top + 1] >= _SPIKE_HEIGHT * max(masses[top], masses[top + 2])
-    if stands_out and marginal.shared[top] and masses[top + 1] >= _SPIKE_SHARE * masses.sum():
-        possible = replace(possible, spike=float(values[top]))
+    low, high = max(low, floor), min(high, ceiling)
+    return PossibleValues(low, high, floor, ceiling, decimals, step, offset, spike=_spike(marginal))
+
+
+def _grid(marginal: Marginal) -> tuple[int | None, float, float]:
+    """The `decimals`, `step` and `offset` of `PossibleValues`."""
+    values = marginal.values
     for decimals in range(_MOST_DECIMALS + 1):
         units = np.rint(values * 10.0**decimals)
         if np.abs(units).max() < 2**53 and (units / 10.0**decimals == values).all():
             # The step between a few values that single rows have would give them away.
             telling = len(values) <= BLURRED and not marginal.shared.all()
             step = 1 if telling else max(np.gcd.reduce(np.diff(units.astype(np.int64))), 1)
-            return replace(possible, decimals=decimals, step=float(step), offset=float(units[0] % step))
-    return possible
+            return decimals, float(step), float(units[0] % step)
+    return None, 0.0, 0.0
 
 
-def _is_rating(marginal: Marginal) -> bool:
-    """Its few values start or end where scales do, so even a rare end is a bound."""
-    first, last = marginal.values[[0, -1]]
-    is_scale = first in (0, 1, -last) or (first > 0 and last in (5, 7, 10))
-    return is_scale and len(marginal.values) <= _RATING_VALUES and marginal.shared.mean() > 0.5
+def _spike(marginal: Marginal) -> float | None:
+    """The commonest value, if many rows have it and it is zero or towers over its neighbours."""
+    top, masses = int(marginal.masses.argmax()), np.pad(marginal.masses, 1)
+    before, own, after = masses[top : top + 3]
+    stands_out = marginal.values[top] == 0 or own >= _SPIKE_HEIGHT * max(before, after)
+    is_spike = stands_out and marginal.shared[top] and own >= _SPIKE_SHARE * masses.sum()
+    return float(marginal.values[top]) if is_spike else None
 
 
-def _ceiling(marginal: Marginal, low: float, high: float) -> float:
-    """A value on which rows pile up, zero for negative numbers, or else a far limit."""
+def _ceiling(marginal: Marginal, low: float, high: float, unit: float) -> float:
+    """A value on which rows pile up, the last `unit` before zero for negative numbers, or a far limit."""
     rows = marginal.rows
     is_common = rows[-1] >= max(COMMON_SHARE * rows.sum(), _PILED_ROWS)
     if is_common or rows[-1] >= _SPIKE_HEIGHT * (rows[-BLURRED - 1 : -1].max(initial=0) + 1):
         return high
-    return high / _REACH if high <= 0 else min(high + _REACH * (high - low), np.finfo(float).max)
+    if high <= 0:
+        return max(high, -unit) if unit else high / _REACH
+    return min(high + _REACH * (high - low), np.finfo(float).max)
 
 
 def _full_scale(marginal: Marginal, name: str) -> float | None:

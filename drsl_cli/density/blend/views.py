@@ -44,7 +44,9 @@ class View:
         origin, unit, centre, spread = self.parameters[:, columns]
         scaled = coordinates * spread + centre
         with np.errstate(over="ignore"):
-            if self.curved.any():
+            if self.warped:
+                scaled = _sinh(scaled)
+            elif self.curved.any():
                 scaled = np.where(self.curved[columns], _sinh(scaled), scaled)
             return scaled * unit + origin
 

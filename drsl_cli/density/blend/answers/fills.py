@@ -40,12 +40,12 @@ def member_numbers(
 
 
 def label_probabilities(
-    ensemble: Ensemble, rows: np.ndarray, shares: np.ndarray, position: int, span: slice = slice(None)
+    ensemble: Ensemble, rows: np.ndarray, shares: np.ndarray, position: int
 ) -> np.ndarray:
-    """(n, states) for a label that is a gap in all these rows, from the shares of a span of components."""
+    """(n, states) for a label that is a gap in all these rows, from the components' shares."""
     number, index, _ = ensemble.layout.labels[position]
     group, table = ensemble.layout.groups[number], ensemble.tables[number]
-    return group.probabilities(group.codes(rows), table[:, span], shares[:, span], index)
+    return group.probabilities(group.codes(rows), table, shares, index)
 
 
 def filled(

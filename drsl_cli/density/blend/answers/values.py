@@ -16,7 +16,7 @@ class PossibleValues:
     """Round numbers around the training rows' values."""
     floor: float = -np.inf
     ceiling: float = np.inf
-    """No answer passes these. One that equals `low` or `high` is a value that rows pile up on."""
+    """No answer passes these."""
     decimals: int | None = None
     step: float = 0.0
     offset: float = 0.0
@@ -82,9 +82,11 @@ class PossibleValues:
         """For draws that are `mapped`. Long tails keep a fit robust, but would give absurd values, so a
         draw that leaves its row's window is folded back into it. Clipping would pile them up on its ends."""
         low, high = self.window(guesses)
+        first, last = (np.nan, np.nan) if self.knots is None else self.knots[1, [0, -1]]
+        # A bound that is also a knot is a value on which real rows pile up.
         numbers = numbers.clip(
-            self.low if self.low == self.floor else -np.finfo(float).max,
-            self.high if self.high == self.ceiling else np.finfo(float).max,
+            first if first == self.floor else -np.finfo(float).max,
+            last if last == self.ceiling else np.finfo(float).max,
         )
         ends = numbers.clip(low, high)
         if len(out := np.flatnonzero(numbers != ends)):

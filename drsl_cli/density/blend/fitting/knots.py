@@ -33,7 +33,7 @@ def with_knots(
     with what the model would have drawn in those rows, which is right when cells are missing at random.
     """
     result = list(possible)
-    lumpy = [column for column, marginal in enumerate(marginals) if _is_lumpy(marginal)]
+    lumpy = [column for column, marginal in enumerate(marginals) if _is_lumpy(marginal, possible[column])]
     gappy = [column for column in lumpy if marginals[column].masses.sum() < (1 - _FEW_GAPS) * counts.sum()]
     size = int(np.clip(len(rows) / max(len(gappy), 1), _LEAST_ROWS, _MOST_ROWS))
     for column in lumpy:
@@ -48,10 +48,16 @@ def with_knots(
     return result
 
 
-def _is_lumpy(marginal: Marginal) -> bool:
+def _piles(marginal: Marginal, possible: PossibleValues) -> np.ndarray:
+    """Whether rows pile up on the column's floor, and on its ceiling."""
+    return marginal.shared[[0, -1]] & (marginal.values[[0, -1]] == (possible.floor, possible.ceiling))
+
+
+def _is_lumpy(marginal: Marginal, possible: PossibleValues) -> bool:
     masses = marginal.masses
     is_peaked = masses.max() >= max(COMMON_SHARE * masses.sum(), 3 * masses.min())
-    return bool(marginal.shared.any() and (is_peaked or len(masses) <= 1 / COMMON_SHARE))
+    has_few_values = len(masses) <= 1 / COMMON_SHARE
+    return bool(marginal.shared.any() and (is_peaked or has_few_values or _piles(marginal, possible).any()))
 
 
 def _anchors(marginal: Marginal, possible: PossibleValues) -> tuple[np.ndarray, np.ndarray]:
@@ -59,6 +65,8 @@ def _anchors(marginal: Marginal, possible: PossibleValues) -> tuple[np.ndarray, 
     these are averaged in runs, so that no single row's number is kept or drawn."""
     values, shares, ends = marginal.values, marginal.masses / marginal.masses.sum(), marginal.cumulative
     is_kept = marginal.shared & ((shares >= 1 / _KNOTS) | (len(values) <= _KNOTS))
+    piles = _piles(marginal, possible)
+    is_kept[[0, -1]] |= piles
     kept, length = np.flatnonzero(is_kept), max(BLURRED, len(values) // _KNOTS)
     anchors = [(level, values[at]) for at in kept for level in (ends[at] - shares[at], ends[at])]
     for start, stop in zip(np.append(0, kept + 1), np.append(kept, len(values)), strict=True):
@@ -67,9 +75,8 @@ def _anchors(marginal: Marginal, possible: PossibleValues) -> tuple[np.ndarray, 
                 anchors.append((ends[run[-1]] - shares[run].sum() / 2, values[run].mean()))
     levels, places = np.sort(anchors or [(0.5, marginal.blurred_quantile(0.5))], axis=0).T
     # The draws beyond an end that is no bound must be free to pass it.
-    lowest = 0.0 if possible.floor == possible.low else shares[0] / 2
-    highest = 1.0 if possible.ceiling == possible.high else 1 - shares[-1] / 2
-    return levels.clip(lowest, highest), places
+    below, above = np.where(piles, 0.0, shares[[0, -1]] / 2)
+    return levels.clip(below, 1 - above), places
 
 
 def _draws_where_observed(

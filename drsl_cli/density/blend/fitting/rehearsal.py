@@ -7,7 +7,7 @@ from functools import partial
 import numpy as np
 from scipy.optimize import nnls
 
-from drsl_cli.density.blend.answers.fills import filled, label_probabilities, member_numbers
+from drsl_cli.density.blend.answers.fills import filled, member_numbers
 from drsl_cli.density.blend.answers.values import PossibleValues
 from drsl_cli.density.blend.ensemble import Ensemble, Reading
 from drsl_cli.density.blend.members import starts_of
@@ -87,8 +87,10 @@ def _guess(
     answers = []
     for position in positions:
         if position in ensemble.layout.labels:
-            spans = map(slice, starts, starts + ensemble.sizes)
-            chances = [label_probabilities(ensemble, reading.rows, shares, position, span) for span in spans]
+            number, index, _ = ensemble.layout.labels[position]
+            group, table = ensemble.layout.groups[number], ensemble.tables[number]
+            codes, spans = group.codes(reading.rows), map(slice, starts, starts + ensemble.sizes)
+            chances = [group.probabilities(codes, table[:, span], shares[:, span], index) for span in spans]
             answers.append(np.stack(chances, axis=1))
         else:
             answers.append(numbers[ensemble.layout.numeric[columns] == position, :, None])
