@@ -61,6 +61,8 @@ class Ensemble:
     """(M,), summing to 1."""
     tempering: float = 0.0
     """In a number's fill, a member's weight is multiplied by its density of the row to this power."""
+    handicap: Callable[[np.ndarray, bool], np.ndarray] | None = None
+    """From rows' numbers and whether a view is warped, the nats (n,) that its members lose in each row."""
 
     @cached_property
     def sizes(self) -> np.ndarray:
@@ -102,6 +104,8 @@ class Ensemble:
         for members, span in zip(self.sets, self.spans, strict=True):
             solution = solve(members, members.view.forward(numbers), compiled)
             offsets = members.view.log_slopes(numbers).sum(axis=1) + shared
+            if self.handicap:
+                offsets -= self.handicap(numbers, members.view.warped)
             terms[:, span] = members.log_terms(observed, *solution[:2]) + offsets[:, None]
             solutions.append(solution)
         for group, table in zip(self.layout.groups, self.tables, strict=True):

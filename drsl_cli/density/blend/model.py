@@ -8,6 +8,7 @@ import numpy as np
 
 from drsl_cli.density.blend.answers.blame import culprits
 from drsl_cli.density.blend.answers.draws import draw_cells, draw_components
+from drsl_cli.density.blend.answers.extrapolation import extrapolating
 from drsl_cli.density.blend.answers.fills import filled, label_probabilities
 from drsl_cli.density.blend.answers.quantiles import quantiles
 from drsl_cli.density.blend.answers.surprise import Judges, Typical
@@ -43,7 +44,7 @@ class BlendModel:
     def impute(self, rows: np.ndarray, seed: int = 0, progress: Progress = no_progress) -> np.ndarray:
         result, incomplete = rows.copy(), np.isnan(rows).any(axis=1)
         result[incomplete] = np.vstack(
-            list(self.ensemble.ask(self._fill, rows[incomplete], progress, "Filling"))
+            list(self._answering.ask(self._fill, rows[incomplete], progress, "Filling"))
         )
         return result
 
@@ -56,7 +57,7 @@ class BlendModel:
         self, rows: np.ndarray, seed: int = 0, progress: Progress = no_progress, *, blanks: bool = False
     ) -> np.ndarray:
         rng, result, incomplete = np.random.default_rng(seed), rows.copy(), np.isnan(rows).any(axis=1)
-        components = draw_components(self.ensemble, rows[incomplete], rng, progress)
+        components = draw_components(self._answering, rows[incomplete], rng, progress)
         result[incomplete] = self._complete(rows[incomplete], components, rng)
         return result
 
@@ -71,7 +72,7 @@ class BlendModel:
         """Probabilities and quantiles are the density's own. A number's best guess is its unrounded fill."""
         rows = rows.copy()
         rows[:, column] = np.nan
-        blocks = self.ensemble.ask(partial(self._predict, column, levels), rows, progress, "Predicting")
+        blocks = self._answering.ask(partial(self._predict, column, levels), rows, progress, "Predicting")
         values, *details = zip(*blocks, strict=True)
         return Prediction(
             np.concatenate(values), *(None if parts[0] is None else np.vstack(parts) for parts in details)
@@ -101,15 +102,19 @@ class BlendModel:
             ~self.ensemble.warped & (self.ensemble.sizes.cumsum() <= _BLAMING_COMPONENTS)
         )
 
+    @cached_property
+    def _answering(self) -> Ensemble:
+        return extrapolating(self.ensemble, self.possible)
+
     def _fill(self, reading: Reading) -> np.ndarray:
-        return filled(self.ensemble, self.fill_weights, self.possible, reading)
+        return filled(self._answering, self.fill_weights, self.possible, reading)
 
     def _complete(self, rows: np.ndarray, components: np.ndarray, rng: np.random.Generator) -> np.ndarray:
         columns = dict(zip(self.ensemble.layout.numeric.tolist(), self.possible, strict=True))
         return drawn_cells(columns, rows, draw_cells(self.ensemble, rows, components, rng), self.impute)
 
     def _predict(self, position: int, levels: Sequence[float], reading: Reading) -> Prediction:
-        ensemble = self.ensemble
+        ensemble = self._answering
         if position not in ensemble.layout.labels:
             column = int(np.searchsorted(ensemble.layout.numeric, position))
             possible = self.possible[column]

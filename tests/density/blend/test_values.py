@@ -51,6 +51,13 @@ def test_answers_follow_a_relation_beyond_the_training_range(decimals):
         np.testing.assert_allclose(answers, truth, rtol=0.1)
 
 
+def test_growth_goes_on_being_exponential_beyond_the_training_range():
+    rng, later = np.random.default_rng(1), np.array([7.0, 8.0])
+    day = rng.uniform(1, 6, 300)
+    model = model_of(day=day, cells=np.exp(0.5 * day + 0.05 * rng.normal(size=300)))
+    np.testing.assert_allclose(model.impute(given(later))[:, 1], np.exp(0.5 * later), rtol=0.15)
+
+
 def test_no_answer_copies_the_one_person_who_is_far_from_the_rest():
     rng = np.random.default_rng(2)
     years = np.append(55, rng.uniform(1, 40, 299))

@@ -19,11 +19,11 @@ def member_numbers(
 
     That is the conditional mean for a column that a member only scales. A warped one has none, so each
     component gives the mean of the points one scale either side of its centre. A warp magnifies any excess,
-    so these pass the column's range only as far as the first member's guess does, or a little further.
+    so these pass the column's range only as far as the plainest member's guess does, or a little further.
     """
     gaps = np.isnan(reading.rows[:, ensemble.layout.numeric])
     rows, columns = np.nonzero(gaps)
-    plainest = ensemble.sets[0].view.backward(reading.solutions[0].centres[:, 0], columns)
+    plainest = _plainest(ensemble, reading, rows, columns)
     limits = np.empty((2, len(columns)))
     for column in np.unique(columns):
         limits[:, columns == column] = possible[column].window(plainest[columns == column])
@@ -37,6 +37,19 @@ def member_numbers(
         else:
             guesses[:, span] *= members.view.backward(solution.centres, columns[:, None])
     return rows, columns, np.add.reduceat(guesses, starts_of(ensemble.sizes), axis=1)
+
+
+def _plainest(ensemble: Ensemble, reading: Reading, rows: np.ndarray, columns: np.ndarray) -> np.ndarray:
+    """The first scaled member's guesses, or the first warped one's where that view extrapolates."""
+    scaled, warped = (
+        ensemble.sets[at].view.backward(reading.solutions[at].centres[:, 0], columns) for at in (0, -1)
+    )
+    if not ensemble.handicap:
+        return scaled
+    numbers = reading.rows[:, ensemble.layout.numeric]
+    return np.where(
+        (ensemble.handicap(numbers, False) > ensemble.handicap(numbers, True))[rows], warped, scaled
+    )
 
 
 def label_probabilities(

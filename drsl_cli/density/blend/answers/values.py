@@ -28,6 +28,8 @@ class PossibleValues:
     """A value, such as zero, that far more rows share than its neighbours."""
     pull: float = 0.0
     """A fill this near to the spike is the spike, which makes that as common in fills as in the column."""
+    is_warped_beyond: bool | None = None
+    """Whether the warped view or the scaled one answers for a row in which this column is out of range."""
 
     @property
     def smooth(self) -> "PossibleValues":

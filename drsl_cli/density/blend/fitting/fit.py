@@ -16,7 +16,7 @@ from drsl_cli.density.blend.fitting.game import adversary_shares, robust_weights
 from drsl_cli.density.blend.fitting.knots import with_knots
 from drsl_cli.density.blend.fitting.ladder import Rung, rungs_for
 from drsl_cli.density.blend.fitting.passes import CompiledPasses, Passes, Rows
-from drsl_cli.density.blend.fitting.rehearsal import choose_fill_weights, with_pulls
+from drsl_cli.density.blend.fitting.rehearsal import rehearse, with_pulls
 from drsl_cli.density.blend.fitting.scrubbing import without_lone_rows
 from drsl_cli.density.blend.fitting.tensors import TensorPasses
 from drsl_cli.density.blend.fitting.ties import find_layout
@@ -99,7 +99,7 @@ def fit(table: Table, settings: BlendFit, run: Run, split: Split | None = None) 
         scores = trained.member_scores(held)
         trained = replace(trained, weights=robust_weights(scores, held_counts, settings.delta))
         possible = [possible_values(marginals[position], names[position]) for position in layout.numeric]
-        fill_weights = choose_fill_weights(trained, held, held_counts, marginals, possible)
+        fill_weights, possible = rehearse(trained, held, held_counts, marginals, possible)
 
         iterations = -(-settings.model.iterations // 4)
         sets = _iterate("all", learners(slice(None)), list(sets), iterations, each_view, run.monitor)

@@ -20,6 +20,8 @@ _BORROWED_CELLS = 100.0
 """A column's errors are joined by so many cells' worth of the average column's."""
 _EVENNESS = 30.0
 """The penalty on the squared weights, in cells' worth of squared error."""
+_CLEAR_GAIN = 0.9
+"""A warp magnifies any error far from the rows, so it extrapolates only if its squared error is less."""
 _HIDDEN_SHARE = 0.25
 _SLACK = 1 + 1e-9
 """Where nothing tells the rows apart, all their fills lie at the pull, but for rounding."""
@@ -27,14 +29,17 @@ _LONGEST_PULL = 1.0
 """In standard deviations."""
 
 
-def choose_fill_weights(
+def rehearse(
     ensemble: Ensemble,
     rows: np.ndarray,
     counts: np.ndarray,
     marginals: Sequence[Marginal],
     possible: Sequence[PossibleValues],
-) -> np.ndarray:
-    """The members' weights (columns, M) with the least squared error on rows that they never saw."""
+) -> tuple[np.ndarray, list[PossibleValues]]:
+    """The members' weights (columns, M) with the least squared error on rows that they never saw.
+
+    And `possible`, with the view in which each column is nearer to one straight function of the others.
+    """
     rows, counts, width, members = rows[:_ROWS], counts[:_ROWS], ensemble.layout.width, len(ensemble.sizes)
     grams, cells = np.zeros((width, members, members)), np.zeros(width)
     for fold in range(min(_FOLDS, width)):
@@ -49,7 +54,12 @@ def choose_fill_weights(
                 errors *= np.sqrt(counts[block][seen] / counts.mean())[:, None, None]
                 grams[position] += np.tensordot(errors, errors, ((0, 2), (0, 2)))
                 cells[position] += seen.sum()
-    return _least_squares(grams, cells)
+    errors = np.diagonal(grams, axis1=1, axis2=2)[ensemble.layout.numeric]
+    scaled, warped = (
+        errors[:, (ensemble.sizes == 1) & (ensemble.warped == own)].min(axis=1) for own in (0, 1)
+    )
+    views = zip(possible, (warped < _CLEAR_GAIN * scaled).tolist(), strict=True)
+    return _least_squares(grams, cells), [replace(values, is_warped_beyond=own) for values, own in views]
 
 
 def with_pulls(
@@ -71,8 +81,14 @@ def with_pulls(
     for column, (position, values) in enumerate(zip(ensemble.layout.numeric, possible, strict=True)):
         own = hidden[:, position] & ~np.isnan(rows[:, position])
         if values.spike is not None and own.any():
-            share = np.mean(rows[own, position] == values.spike)
-            pull = np.quantile(np.abs(fills[own, position] - values.spike), share)
+            on_spike, distances = (
+                rows[own, position] == values.spike,
+                np.abs(fills[own, position] - values.spike),
+            )
+            pull = np.quantile(distances, on_spike.mean())
+            # On a logarithmic scale a wrong zero is endlessly far off, so it must be the likelier answer.
+            if ensemble.sets[0].view.curved[column] and on_spike[distances <= pull].mean() < 0.5:
+                continue
             longest = _LONGEST_PULL * marginals[position].tame.moments()[1]
             result[column] = replace(values, pull=float(min(pull * _SLACK, longest)))
     return result
