@@ -36,7 +36,10 @@ def member_numbers(
             guesses[:, span] *= means.clip(*limits[:, :, None]) if members.view.warped else means
         else:
             guesses[:, span] *= members.view.backward(solution.centres, columns[:, None])
-    return rows, columns, np.add.reduceat(guesses, starts_of(ensemble.sizes), axis=1)
+    # One member's line may cross zero in a column of one sign, and must not drag the others' guesses along.
+    signs = np.array([values.sign_bounds for values in possible]).reshape(-1, 2)[columns]
+    guesses = np.add.reduceat(guesses, starts_of(ensemble.sizes), axis=1)
+    return rows, columns, guesses.clip(signs[:, :1], signs[:, 1:])
 
 
 def _plainest(ensemble: Ensemble, reading: Reading, rows: np.ndarray, columns: np.ndarray) -> np.ndarray:

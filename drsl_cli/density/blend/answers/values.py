@@ -44,6 +44,14 @@ class PossibleValues:
         first, last = self.knots[0, [0, -1]] - self.knots[1, [0, -1]]
         return self.floor + min(first, 0), self.ceiling + max(last, 0)
 
+    @property
+    def sign_bounds(self) -> tuple[float, float]:
+        """The floor or the ceiling that only keeps a column from zero. The other is infinite."""
+        return (
+            self.floor if 0 < self.floor < self.low else -np.inf,
+            self.ceiling if self.high < self.ceiling < 0 else np.inf,
+        )
+
     def window(self, guesses: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The plausible values in rows with these best guesses, which are NaN for an empty row.
 
