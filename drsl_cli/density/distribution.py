@@ -2,18 +2,24 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 
 import numpy as np
 
 from drsl_cli.density.answers import Answers
+from drsl_cli.density.logarithms import LogScaling
+from drsl_cli.density.mixture.answers import MixtureAnswers
 from drsl_cli.errors import UserError
 from drsl_cli.family import Prediction, Stored
 from drsl_cli.monitor import Progress, no_progress
-from drsl_cli.tables.scaling import Scaling
 
 _BLOCK_CELLS = 2**17
 _CAREFUL_ROWS = 300
+GUARD_WIDTHS = (0.03, 0.1, 0.3, 1.0)
+"""Standard deviations, in standardised units, of the blurs that a guard's fallback averages."""
+
+
+Question = Callable[[Answers, np.ndarray], np.ndarray]
 
 
 def guard_share(stored: Stored) -> float:
@@ -37,8 +43,10 @@ class ScaledDensity:
         return self.source.kind
 
     @cached_property
-    def scaling(self) -> Scaling:
-        return Scaling(self.source.arrays["scaling.mean"], self.source.arrays["scaling.scale"])
+    def scaling(self) -> LogScaling:
+        arrays = self.source.arrays
+        mean, scale = arrays["scaling.mean"], arrays["scaling.scale"]
+        return LogScaling(mean, scale, arrays.get("scaling.units", np.zeros(len(mean))))
 
     def stored(self) -> Stored:
         arrays = self.source.arrays
@@ -46,7 +54,7 @@ class ScaledDensity:
         return Stored(self.source.kind, {}, own)
 
     def score(self, rows: np.ndarray, seed: int = 0, progress: Progress = no_progress) -> np.ndarray:
-        return -self.surprise(rows, seed, progress) - ~np.isnan(rows) @ np.log(self.scaling.scale)
+        return -self.surprise(rows, seed, progress) - self.scaling.log_stretch(rows)
 
     def surprise(self, rows: np.ndarray, seed: int = 0, progress: Progress = no_progress) -> np.ndarray:
         """Minus the log-density in standardised units."""
@@ -55,14 +63,14 @@ class ScaledDensity:
         return np.where(np.isfinite(scores), -scores, np.inf)
 
     def impute(self, rows: np.ndarray, seed: int = 0, progress: Progress = no_progress) -> np.ndarray:
-        """Each gap gets its conditional mean."""
-        return self._completed(lambda block: self.answers.condition(block, seed)[1], rows, progress)
+        """Each gap gets its conditional mean, or that of its logarithm in a column of many decades."""
+        return self._completed(lambda answers, block: answers.condition(block, seed)[1], rows, progress)
 
     def draw(
         self, rows: np.ndarray, seed: int = 0, progress: Progress = no_progress, *, blanks: bool = False
     ) -> np.ndarray:
         rng = np.random.default_rng(seed)
-        return self._completed(lambda block: self.answers.draw(block, rng), rows, progress)
+        return self._completed(lambda answers, block: answers.draw(block, rng), rows, progress)
 
     def sample(self, count: int, seed: int = 0) -> np.ndarray:
         return self.scaling.invert(self.answers.sample(count, np.random.default_rng(seed)))
@@ -75,12 +83,14 @@ class ScaledDensity:
         seed: int = 0,
         progress: Progress = no_progress,
     ) -> Prediction:
-        def summary(block: np.ndarray) -> np.ndarray:
-            block[:, column] = np.nan
-            found = self.answers.slice(block, column, seed)
+        def summary(answers: Answers, block: np.ndarray) -> np.ndarray:
+            found = answers.slice(block, column, seed)
             return np.column_stack([found.mean(), *map(found.quantile, levels)])
 
-        values = self._ask(summary, rows, progress) * self.scaling.scale[column] + self.scaling.mean[column]
+        rows = rows.copy()
+        rows[:, column] = np.nan
+        found = self._ask(partial(self._conditional, summary), rows, progress)
+        values = self.scaling.column(column, found.shape[1]).invert(found)
         _refuse_overflow(values)
         return Prediction(values[:, 0], values[:, 1:])
 
@@ -111,12 +121,30 @@ class ScaledDensity:
         found = np.column_stack([cells[1], expected, scores[cells]])
         return np.where(gaps.all(axis=1)[:, None], [-1, np.nan, 0], found)
 
-    def _completed(
-        self, complete: Callable[[np.ndarray], np.ndarray], rows: np.ndarray, progress: Progress
-    ) -> np.ndarray:
+    def _conditional(self, question: Question, block: np.ndarray) -> np.ndarray:
+        """A guard takes a far row for noise, and would answer with the columns' means. So a row beyond the
+        training range is put to the guard's least blurred mixture, which follows a relation there."""
+        if (ends := self.source.arrays.get("scaling.range")) is None:
+            return question(self.answers, block)
+        low, high = self.scaling.apply(ends)
+        beyond = ((block < low) | (block > high)).any(axis=1)
+        found = question(self.answers, block)
+        if beyond.any():
+            found[beyond] = question(self._least_blurred, block[beyond])
+        return found
+
+    @cached_property
+    def _least_blurred(self) -> Answers:
+        proportions, means, covariances = (
+            np.split(self.source.arrays[f"density.fallback.{name}"], len(GUARD_WIDTHS))[0]
+            for name in ("proportions", "means", "covariances")
+        )
+        return MixtureAnswers(proportions / proportions.sum(), means, covariances)
+
+    def _completed(self, complete: Question, rows: np.ndarray, progress: Progress) -> np.ndarray:
         filled, incomplete = rows.copy(), np.isnan(rows).any(axis=1)
         if len(given := rows[incomplete]):
-            found = self._ask(lambda block: self.scaling.invert(complete(block)), given, progress)
+            found = self.scaling.invert(self._ask(partial(self._conditional, complete), given, progress))
             filled[incomplete] = np.where(np.isnan(given), found, given)
         _refuse_overflow(filled)
         return filled

@@ -2,13 +2,16 @@
 
 import logging
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from typing import Any
 
 import numpy as np
 import torch
 
+from drsl_cli.density.blend.fitting.columns import log_unit
 from drsl_cli.density.guard import Guarded, add_guards, most_robust
+from drsl_cli.density.logarithms import LogScaling, logarithms
+from drsl_cli.density.marginal import Marginal
 from drsl_cli.density.privacy import copies
 from drsl_cli.density.scrubbing import without_lone_rows
 from drsl_cli.devices import DeviceName, select_device
@@ -17,6 +20,7 @@ from drsl_cli.dro.game import Outcome
 from drsl_cli.dro.protocols import Density, Sample, samples
 from drsl_cli.dro.settings import GameSettings
 from drsl_cli.family import Distribution, Fit, HeldOut, Run, Stored
+from drsl_cli.tables.ranges import outer_range
 from drsl_cli.tables.scaling import Scaling
 from drsl_cli.tables.schema import Schema
 from drsl_cli.tables.spelling import counted, listing, number_text, quoted
@@ -39,6 +43,7 @@ class DensityRecords:
     table: Table
     """With no weight on the rows that were left out."""
     split: Split
+    scaling: Scaling
     train: Sample
     validation: Sample
     game: GameSettings
@@ -59,12 +64,16 @@ class DensityRecords:
         density = without_lone_rows(
             self.densities[method], self.train.rows, copies(split.counts)[split.train]
         )
-        return store(family, density, split.scaling)
+        arrays = {f"density.{name}": tensor.cpu().numpy() for name, tensor in density.tensors().items()}
+        arrays |= {f"scaling.{name}": array for name, array in asdict(self.scaling).items()}
+        if isinstance(density, Guarded):
+            family, arrays["scaling.range"] = f"{family}+guard", _outer_ranges(split)
+        return Stored(family, {}, {name: np.asarray(array, order="C") for name, array in arrays.items()})
 
     def adversary_weights(self, positions: np.ndarray) -> np.ndarray:
         """Its response, over these of the split's rows, to the delivered density without its guard."""
         game, like = self.game, self.train.rows
-        rows = torch.from_numpy(self.split.scaling.apply(self.split.rows[positions])).to(like)
+        rows = torch.from_numpy(self.scaling.apply(self.split.rows[positions])).to(like)
         response = best_response(
             self.densities[self.method.removesuffix("+guard")].log_prob(rows),
             game.delta,
@@ -86,12 +95,18 @@ def fit_density(
     run: Run,
     split: Split | None,
 ) -> Fit[DensityRecords]:
-    """`play` takes the training and the validation rows. `split` replaces the usual one."""
+    """`play` takes the training and the validation rows. `split` is the papers', which take no logarithms."""
     device = select_device(run.device)
     if split is None:
-        table = usable_rows(table)
+        units = _log_units(table)
+        table = usable_rows(table, units)
         split = split_table(table, run.seed)
-    scaling = split.scaling
+        counts = None if (split.counts == 1).all() else split.counts
+        scaling: Scaling = LogScaling.of_logarithms(split.rows, counts, units)
+        if wide := [name for name, unit in zip(table.schema.names, units, strict=True) if unit]:
+            log.info("Modelled on a logarithmic scale, for spanning many decades: %s.", listing(wide))
+    else:
+        scaling = split.scaling
     train, validation = samples(
         scaling.apply(split.rows), split.counts, (split.train, split.validation), device
     )
@@ -108,7 +123,7 @@ def fit_density(
         guarded = add_guards(densities, guard, train, validation, run.seed, run.monitor)
         method = most_robust(guarded, validation, game)
         densities |= guarded
-    records = DensityRecords(table, split, train, validation, game, outcome, densities, method)
+    records = DensityRecords(table, split, scaling, train, validation, game, outcome, densities, method)
     return Fit(
         load(records.stored(family, method), table.schema, run.device),
         records,
@@ -117,21 +132,26 @@ def fit_density(
     )
 
 
-def store(family: str, density: Density, scaling: Scaling) -> Stored:
-    arrays = {f"density.{name}": tensor.cpu().numpy() for name, tensor in density.tensors().items()}
-    arrays |= {"scaling.mean": scaling.mean, "scaling.scale": scaling.scale}
-    kind = f"{family}+guard" if isinstance(density, Guarded) else family
-    return Stored(kind, {}, {name: np.asarray(array, order="C") for name, array in arrays.items()})
+def _log_units(table: Table) -> np.ndarray:
+    used = (table.row_weights > 0) & ~np.isnan(table.values).any(axis=1)
+    return np.array([log_unit(Marginal.of(cells[used], table.row_weights[used])) for cells in table.values.T])
 
 
-def usable_rows(table: Table) -> Table:
+def _outer_ranges(split: Split) -> np.ndarray:
+    """(2, d)."""
+    marginals = (Marginal.of(cells, split.counts) for cells in split.rows.T)
+    return np.array([outer_range(marginal.values, marginal.rows) for marginal in marginals]).T
+
+
+def usable_rows(table: Table, log_units: np.ndarray | None = None) -> Table:
     """The table with no weight on rows that a Gaussian cannot learn from: those with gaps or wild cells."""
     weights = table.row_weights
     if (incomplete := np.isnan(table.values).any(axis=1) & (weights > 0)).any():
         log.warning(
             "Left out %s with missing cells. Blend would use them.", counted(int(incomplete.sum()), "row")
         )
-    wild = wild_cells(table.values, np.where(incomplete, 0.0, weights))
+    values = table.values if log_units is None else logarithms(table.values, log_units)
+    wild = wild_cells(values, np.where(incomplete, 0.0, weights))
     if len(cells := np.argwhere(wild)):
         names = table.schema.names
         named = [

@@ -7,15 +7,13 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor
 
+from drsl_cli.density.distribution import GUARD_WIDTHS
 from drsl_cli.density.mixture.model import Mixture
 from drsl_cli.density.settings import EMSettings, MixMGSettings
 from drsl_cli.dro.adversary import best_response
 from drsl_cli.dro.protocols import Density, Sample
 from drsl_cli.dro.settings import GameSettings
 from drsl_cli.monitor import UNMONITORED, Monitor
-
-WIDTHS = (0.03, 0.1, 0.3, 1.0)
-"""Standard deviations, in standardised units, of the blurs that the fallback averages."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -42,20 +40,22 @@ class Guarded:
 
 
 def widen(mixture: Mixture) -> Mixture:
-    """The mean over WIDTHS s of the mixture convolved with N(0, s^2 I)."""
+    """The mean over GUARD_WIDTHS s of the mixture convolved with N(0, s^2 I)."""
     identity = torch.eye(mixture.means.shape[1]).to(mixture.means)
     return Mixture(
-        mixture.proportions.repeat(len(WIDTHS)) / len(WIDTHS),
-        mixture.means.repeat(len(WIDTHS), 1),
-        torch.cat([mixture.covariances + width**2 * identity for width in WIDTHS]),
+        mixture.proportions.repeat(len(GUARD_WIDTHS)) / len(GUARD_WIDTHS),
+        mixture.means.repeat(len(GUARD_WIDTHS), 1),
+        torch.cat([mixture.covariances + width**2 * identity for width in GUARD_WIDTHS]),
     )
 
 
 def unwiden(fallback: Mixture) -> Mixture:
     """The inverse of `widen`."""
-    proportions, means, covariances = (part.chunk(len(WIDTHS))[0] for part in fallback.tensors().values())
-    blur = WIDTHS[0] ** 2 * torch.eye(means.shape[1]).to(means)
-    return Mixture(proportions * len(WIDTHS), means, covariances - blur)
+    proportions, means, covariances = (
+        part.chunk(len(GUARD_WIDTHS))[0] for part in fallback.tensors().values()
+    )
+    blur = GUARD_WIDTHS[0] ** 2 * torch.eye(means.shape[1]).to(means)
+    return Mixture(proportions * len(GUARD_WIDTHS), means, covariances - blur)
 
 
 def add_guards(

@@ -1,15 +1,20 @@
 """What a fitted density stores is searched for the table's rows, and for numbers that one row alone has."""
 
+from dataclasses import asdict
+
 import numpy as np
 import pandas as pd
 import pytest
 import torch
 
 from drsl_cli.api import NNGBN, Blend, MixMG
+from drsl_cli.density.blend.answers.quantiles import quantiles
+from drsl_cli.density.blend.upgrade import possible_values_of_version_2
 from drsl_cli.density.guard import unwiden, widen
 from drsl_cli.density.mixture.model import Mixture
 from drsl_cli.density.privacy import copies
 from drsl_cli.density.scrubbing import without_lone_rows
+from tests.density.blend.samples import fitted
 from tests.density.samples import random_mixture
 
 FAR = np.array([[9.0, -8.0, 10.0], [-9.0, 11.0, -8.0], [-9.1, 11.2, -8.1]])
@@ -126,3 +131,20 @@ def test_frequencies_count_as_rows_and_a_surveys_weights_do_not():
     np.testing.assert_array_equal(copies(frequencies), frequencies)
     np.testing.assert_array_equal(copies(frequencies * 120), 1)
     np.testing.assert_array_equal(copies(np.array([40.0, 25.0, 35.0])), [40, 25, 35])
+
+
+def test_a_blend_of_version_2_loses_its_single_rows_values_and_keeps_its_shared_ones():
+    rng = np.random.default_rng(3)
+    cells = np.where(rng.random(200) < 0.5, 25.0, rng.normal(40, 8, 200))
+    ensemble = fitted(pd.DataFrame({"fee": cells}))[0].distribution.ensemble
+    # Version 2 gave each distinct value two knots: the density's quantiles at its first level and its last.
+    values, counts = np.unique(cells, return_counts=True)
+    levels = (np.append(0, counts.cumsum()).repeat(2)[1:-1] / 200).clip(1e-4, 1 - 1e-4)
+    numbers = quantiles(ensemble, ensemble.read(np.array([[np.nan]])), 0, levels, (-1e3, 1e3))[0]
+    part = {"position": 0, "low": values[0], "high": values[-1], "decimals": None, "step": 0.0}
+    arrays = {"column0.knots": np.array([numbers, values.repeat(2)]), "reference.rows": np.empty((40, 1))}
+    possible = possible_values_of_version_2(part | {"spike": 25.0, "pull": 1.0}, arrays, ensemble, 0)
+    assert not found_among(numbers_in(asdict(possible)), cells)
+    assert possible.low < values[0] < values[-1] < possible.high
+    assert possible.spike == 25
+    np.testing.assert_allclose(possible.knots[0, possible.knots[1] == 25], numbers[values.repeat(2) == 25])

@@ -46,6 +46,11 @@ def _sizes(marginal: Marginal) -> Marginal:
     return Marginal(sizes, *(np.bincount(places, part[kept]) for part in (marginal.masses, marginal.rows)))
 
 
+def log_unit(marginal: Marginal) -> float:
+    """For a column that spans many decades, the unit of its warp, whose origin is 0. For any other, 0."""
+    return _warp(marginal, True)[1] if _spans_decades(marginal) else 0.0
+
+
 def _spans_decades(marginal: Marginal) -> bool:
     """The longest step is left out, since it may lead to a marker or to a cluster far from the rest."""
     if len((sizes := _sizes(marginal)).values) < 10:
