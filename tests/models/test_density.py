@@ -136,7 +136,7 @@ def test_a_model_gives_the_same_on_cuda(kind):
     answers = getattr(cuda.distribution.answers, "base", cuda.distribution.answers)
     assert getattr(answers, "model", answers).mixture.means.is_cuda
     np.testing.assert_allclose(cuda.score(rows), cpu.score(rows), atol=1e-8)
-    np.testing.assert_allclose(cuda.impute(rows), cpu.impute(rows), rtol=1e-8)
+    np.testing.assert_allclose(impute(cuda, rows), impute(cpu, rows), rtol=1e-8)
     np.testing.assert_allclose(cuda.sample(20), cpu.sample(20), rtol=1e-8)
     for question in ("draw", "blame"):
         np.testing.assert_allclose(*(getattr(m.distribution, question)(rows) for m in (cuda, cpu)), rtol=1e-8)
