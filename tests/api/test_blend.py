@@ -160,7 +160,7 @@ def test_a_rating_that_piles_up_at_its_top_gets_no_tail_far_below_its_foot(ratin
 def test_a_prediction_is_a_mean_and_a_query_gives_values_that_the_column_holds(ratings):
     frame, model = ratings
     found = model.predict(frame, "returns")
-    assert found.prediction.mean() == pytest.approx(frame.returns.mean(), abs=0.04)
+    assert found.prediction.mean() == pytest.approx(frame.returns.mean(), abs=0.02)
     assert found.prediction.between(found.lower, found.upper).all()
     assert (
         model.query("stars").iloc[1:].tolist() == frame.stars.quantile([0.05, 0.25, 0.5, 0.75, 0.95]).tolist()

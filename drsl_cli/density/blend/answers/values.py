@@ -28,13 +28,15 @@ class PossibleValues:
     """A value, such as zero, that far more rows share than its neighbours."""
     pull: float = 0.0
     """A fill this near to the spike is the spike, which makes that as common in fills as in the column."""
+    gain: float = 1.0
+    """A best guess lies so many times further from the spike than the members' mean does."""
     is_warped_beyond: bool | None = None
     """Whether the warped view or the scaled one answers for a row in which this column is out of range."""
 
     @property
     def smooth(self) -> "PossibleValues":
         """With the same bounds, and any number between them."""
-        return replace(self, decimals=None, knots=None, spike=None)
+        return replace(self, decimals=None, knots=None, pull=0.0)
 
     @property
     def span(self) -> tuple[float, float]:
@@ -67,7 +69,7 @@ class PossibleValues:
     def fill(self, numbers: np.ndarray) -> np.ndarray:
         if self.spike is not None:
             near = np.abs(numbers.clip(self.floor, self.ceiling) - self.spike) <= self.pull
-            numbers = np.where(near, self.spike, numbers)
+            numbers = np.where(near, self.spike, numbers + (self.gain - 1) * (numbers - self.spike))
         return self._rounded(numbers, self.floor, self.ceiling)
 
     def mapped(self, numbers: np.ndarray) -> np.ndarray:

@@ -23,6 +23,7 @@ _EVENNESS = 30.0
 _CLEAR_GAIN = 0.9
 """A warp magnifies any error far from the rows, so it extrapolates only if its squared error is less."""
 _HIDDEN_SHARE = 0.25
+_FEW_VALUES, _MOST_GAIN = 12, 1.5
 _SLACK = 1 + 1e-9
 """Where nothing tells the rows apart, all their fills lie at the pull, but for rounding."""
 _LONGEST_PULL = 1.0
@@ -90,8 +91,20 @@ def with_pulls(
             if ensemble.sets[0].view.curved[column] and on_spike[distances <= pull].mean() < 0.5:
                 continue
             longest = _LONGEST_PULL * marginals[position].tame.moments()[1]
-            result[column] = replace(values, pull=float(min(pull * _SLACK, longest)))
+            gain = _gain(marginals[position], values.spike, rows[own, position], fills[own, position])
+            result[column] = replace(values, pull=float(min(pull * _SLACK, longest)), gain=gain)
     return result
+
+
+def _gain(marginal: Marginal, spike: float, truth: np.ndarray, fills: np.ndarray) -> float:
+    """A Student t discounts the rarer values of a flag or a small count, so its centre lies too near to the
+    commonest. This factor on the distance from it gives the fills the column's mean."""
+    if len(marginal.values) > _FEW_VALUES or spike not in marginal.values[[0, -1]] or not truth.var():
+        return 1.0
+    mean = marginal.moments()[0]
+    # The true cells are a control variate, which takes out the luck of which rows were hidden.
+    filled_mean = fills.mean() - np.cov(fills, truth, ddof=0)[0, 1] / truth.var() * (truth.mean() - mean)
+    return float(1 / np.clip((filled_mean - spike) / (mean - spike), 1 / _MOST_GAIN, _MOST_GAIN))
 
 
 def _guess(
