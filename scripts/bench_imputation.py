@@ -14,7 +14,13 @@ from drsl_cli.api import NNGBN, BayesianNetwork, Blend, MixMG
 DRAWS = 20
 POPULATION = 200_000
 AMES = ["Overall.Qual", "price", "area", "Year.Built", "Garage.Cars", "Central.Air"]
-KINDS = ("decimal", "rating", "skewed", "curved", "label", "two columns")
+KINDS = ("decimal", "rating", "skewed", "curved", "zeros", "label", "two columns")
+MECHANISMS: dict[str, Callable[[pd.DataFrame], pd.Series]] = {
+    "high y": lambda table: table["y"],
+    "extreme y": lambda table: (table["y"] - table["y"].median()).abs(),
+    "low y and a group": lambda table: (table["group"] == "a") - table["y"] / table["y"].std(),
+}
+"""What makes a gap likely."""
 MODELS = {"Blend": Blend, "MixMG": MixMG, "NN-GBN": NNGBN, "network": BayesianNetwork}
 
 Imputer = Callable[[pd.DataFrame, pd.DataFrame, int], pd.DataFrame]
@@ -45,6 +51,8 @@ def population(kind: str, strength: float, rng: np.random.Generator) -> pd.DataF
         table["x"] = np.rint(3.3 + 1.2 * x).clip(1, 5)
     elif kind == "skewed":
         table["x"], table["y"] = np.exp(3 + x / 2).round(1), np.exp(y / 2).round(2)
+    elif kind == "zeros":
+        table["x"] = np.where(x > 0, np.exp(3 + x / 3 + other / 3), 0).round(1)
     elif kind == "label":
         table["x"] = np.where(x > 0.3, "yes", "no")
     elif kind == "two columns":
@@ -52,16 +60,20 @@ def population(kind: str, strength: float, rng: np.random.Generator) -> pd.DataF
     return table.assign(group=np.where(group, "a", "b"))
 
 
-def hide(table: pd.DataFrame, columns: list[str], share: float, rng: np.random.Generator) -> pd.DataFrame:
-    """The higher a row's `y`, the likelier its gaps. A second column's mostly go with the first's."""
-    scores = stats.norm.ppf(table["y"].rank() / (len(table) + 1))
+def hide(
+    table: pd.DataFrame, columns: list[str], share: float, rng: np.random.Generator, mechanism: str = "high y"
+) -> pd.DataFrame:
+    """A second column's gaps mostly go with the first's."""
+    scores = stats.norm.ppf(MECHANISMS[mechanism](table).rank() / (len(table) + 1))
     chances, luck = expit(1.5 * scores + 1.4 * np.log(share / (1 - share))), rng.random(len(table))
     hidden = {columns[0]: luck < chances}
     hidden |= {name: (luck + rng.normal(0, 0.2, len(table))) % 1 < chances for name in columns[1:]}
     return table.assign(**{name: table[name].mask(own) for name, own in hidden.items()})
 
 
-def simulated(kind: str, rng: np.random.Generator, new_rows: int = 0, model: str = "Blend") -> Case:
+def simulated(
+    kind: str, rng: np.random.Generator, new_rows: int = 0, model: str = "Blend", mechanism: str = "high y"
+) -> Case:
     """Of 200 to 1,500 rows, with 20 to 50% of `x` missing, and a multiple correlation of 0.4 to 0.85."""
     truth, size = population(kind, rng.uniform(0.4, 0.85), rng), int(200 * 7.5 ** rng.random())
     share, columns = rng.uniform(0.2, 0.5), ["x", "w"] if kind == "two columns" else ["x"]
@@ -69,7 +81,7 @@ def simulated(kind: str, rng: np.random.Generator, new_rows: int = 0, model: str
         truth[["y", "w"]] = truth[["y", "w"]].round().clip(-2, 2)
     elif model != "Blend":
         truth["group"] = (truth["group"] == "a") + rng.normal(0, 0.3, POPULATION).round(2)
-    training = hide(truth[:size], columns, share, rng)
+    training = hide(truth[:size], columns, share, rng, mechanism)
     return Case(truth, training, hide(truth[-new_rows:], columns, share, rng) if new_rows else training)
 
 

@@ -24,9 +24,9 @@ class Region(NamedTuple):
     side: str
     value: float
 
-    def gaps_in(self, rows: np.ndarray) -> int:
+    def gaps_in(self, rows: np.ndarray) -> np.ndarray:
         compare = {"below": np.less, "above": np.greater, "at": np.equal}[self.side]
-        return int((np.isnan(rows[:, self.column]) & compare(rows[:, self.other], self.value)).sum())
+        return np.isnan(rows[:, self.column]) & compare(rows[:, self.other], self.value)
 
     def describe(self, schema: Schema) -> str:
         other = schema.fields[self.other]

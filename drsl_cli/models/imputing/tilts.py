@@ -23,17 +23,15 @@ class Evidence(NamedTuple):
     """(n, features)."""
     statistics: np.ndarray
     """(n, 1 + draws, statistics): of the true value, and then of each draw."""
-    free: np.ndarray
-    """(features, statistics): a mask of the coefficients that are not 0."""
-    prior: float
-    """The precision of each coefficient, in trials."""
-    doubt: float
-    """The standard deviation of each coefficient before any trial."""
+    precisions: np.ndarray
+    """(features, statistics): of each coefficient's normal prior, or infinity for one that is 0."""
+    repeats: float
+    """The mean number of trials of a known cell. Together they count as one row."""
 
 
 def tilts_of(design: np.ndarray, statistics: np.ndarray, coefficients: np.ndarray) -> np.ndarray:
     """(n, k, M) for k values of each cell, under M sets of coefficients (features, statistics, M)."""
-    return statistics @ np.tensordot(design.astype(np.float32), coefficients.astype(np.float32), 1)
+    return statistics @ np.tensordot(design, coefficients.astype(np.float32), 1)
 
 
 def draw_coefficients(
@@ -45,12 +43,13 @@ def draw_coefficients(
     nearly a draw from the posterior (Newton, Polson and Xu, 2021). The columns are fitted together, since a
     row's gaps are drawn together, and a tilt of one moves the others.
     """
-    shapes = [(*column.free.shape, weights.shape[1]) for column in columns]
+    shapes = [(*column.precisions.shape, weights.shape[1]) for column in columns]
     centres = [
-        rng.standard_normal(shape) * column.doubt * column.free[..., None]
+        rng.standard_normal(shape) / np.sqrt(column.precisions[..., None])
         for shape, column in zip(shapes, columns, strict=True)
     ]
-    whiteners = list(map(_whiteners, columns))
+    penalties = [np.nan_to_num(column.precisions, posinf=1.0) * column.repeats for column in columns]
+    whiteners = list(map(_whiteners, columns, penalties))
     ends = np.cumsum([np.prod(shape) for shape in shapes])
 
     def unpacked(point: np.ndarray) -> list[np.ndarray]:
@@ -60,13 +59,15 @@ def draw_coefficients(
     def objective(point: np.ndarray) -> tuple[float, np.ndarray]:
         coefficients = unpacked(point)
         loss, gradients = _log_loss(columns, coefficients, weights)
-        for column, own, centre, gradient in zip(columns, coefficients, centres, gradients, strict=True):
-            loss += column.prior * np.square(own - centre).sum() / 2
-            gradient += column.prior * (own - centre)
+        for penalty, own, centre, gradient in zip(penalties, coefficients, centres, gradients, strict=True):
+            pulls = penalty[..., None] * (own - centre)
+            loss += (pulls * (own - centre)).sum() / 2
+            gradient += pulls
         return loss, np.concatenate(
             [_times(*pair).ravel() for pair in zip(whiteners, gradients, strict=True)]
         )
 
+    weights = weights.astype(np.float32)
     options = {"maxiter": _ITERATIONS, "gtol": 0.03}
     return unpacked(minimize(objective, np.zeros(ends[-1]), jac=True, method="L-BFGS-B", options=options).x)
 
@@ -81,21 +82,20 @@ def _log_loss(
     tilts -= tilts.max(axis=1, keepdims=True)
     errors = np.exp(tilts)
     totals = errors.sum(axis=1)
-    loss = float((weights * (np.log(totals) - tilts[:, 0])).sum())
-    errors *= (weights / totals).astype(np.float32)[:, None]
+    loss = float((weights * (np.log(totals) - tilts[:, 0])).sum(dtype=float))
+    errors *= (weights / totals)[:, None]
     errors[:, 0] -= weights
     return loss, [
         np.tensordot(own.design.T, own.statistics.swapaxes(1, 2) @ errors[own.trials], 1) for own in columns
     ]
 
 
-def _whiteners(column: Evidence) -> np.ndarray:
+def _whiteners(column: Evidence, penalties: np.ndarray) -> np.ndarray:
     """(statistics, features, features): inverse square roots of the Hessian at 0, as a preconditioner."""
-    free, variances = column.free.T[:, :, None], column.statistics.var(axis=1).T
-    curvatures = (
-        np.array([(column.design.T * own) @ column.design for own in variances]) * free * free.swapaxes(1, 2)
-    )
-    values, vectors = np.linalg.eigh(curvatures + column.prior * np.eye(len(column.free)))
+    free, design = np.isfinite(column.precisions).T[:, :, None], column.design.astype(float)
+    hessians = np.array([(design.T * own) @ design for own in column.statistics.var(axis=1).T])
+    hessians = hessians * free * free.swapaxes(1, 2) + penalties.T[:, :, None] * np.eye(len(penalties))
+    values, vectors = np.linalg.eigh(hessians)
     return (vectors / np.sqrt(values)[:, None]) @ vectors.swapaxes(1, 2) * free
 
 

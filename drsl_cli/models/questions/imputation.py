@@ -4,22 +4,23 @@ import logging
 
 import numpy as np
 
-from drsl_cli.density.blend.blunt import blunted
+from drsl_cli.density.blend.imputer import imputer_of
 from drsl_cli.density.blend.model import BlendModel
 from drsl_cli.errors import UserError
 from drsl_cli.models.fitted import FittedModel
 from drsl_cli.models.imputing.draws import proper_draws
 from drsl_cli.models.imputing.gaps import Region
+from drsl_cli.models.imputing.signs import with_seen_signs
 from drsl_cli.monitor import Progress, no_progress
 from drsl_cli.tables.limits import MAX_CELLS
-from drsl_cli.tables.schema import Field
 from drsl_cli.tables.spelling import counted, listing
 
 log = logging.getLogger(__name__)
 
-_FEW_ROWS = 100
-"""Fewer rows could correct a model only a little, so they are drawn from all of it. A model that does not
-say how many rows it was fitted to is trusted for so many."""
+_FEW_CELLS = 100
+"""Fewer known cells of a column could correct a model only a little."""
+_ASSUMED_ROWS = 100
+"""A model of format 1 or 2 may not say how many rows it was fitted to, and is then trusted for so many."""
 _NAMED_REGIONS = 3
 
 
@@ -27,20 +28,10 @@ def impute(
     model: FittedModel, rows: np.ndarray, seed: int = 0, progress: Progress = no_progress
 ) -> np.ndarray:
     """The rows with their gaps filled. No fill has a sign that its column never had in training."""
-    _note_extrapolation(model, rows)
+    _note_regions(model, rows)
     filled = model.distribution.impute(rows, seed, progress)
-    strays = {
-        column.name: _keep_sign(values, np.isnan(given), column)
-        for column, values, given in zip(model.schema.fields, filled.T, rows.T, strict=True)
-    }
-    if any(strays.values()):
-        log.warning(
-            "%s in %s went beyond the range of the training rows. Check those rows. A fill that would "
-            "have had a sign unseen in its column is the nearest value that was seen.",
-            counted(sum(strays.values()), "fill"),
-            listing(name for name, count in strays.items() if count),
-        )
-    return filled
+    _note_strays(model, rows, filled)
+    return with_seen_signs(model.schema, rows, filled)
 
 
 def completions(
@@ -54,44 +45,39 @@ def completions(
             f"{draws:,} draws of this table are past the limit of {MAX_CELLS:,} cells",
             f"Ask for up to {MAX_CELLS // rows.size:,} at a time, each time with another seed",
         )
-    _note_extrapolation(model, rows)
-    distribution, is_training_table = model.distribution, model.was_fitted_to(rows)
-    if isinstance(distribution, BlendModel) and (is_training_table or len(rows) >= _FEW_ROWS):
-        # These may be training rows. A member that remembers their cells would seem to need no correction.
-        distribution = blunted(distribution, model.provenance.get("rows", len(rows)))
+    _note_regions(model, rows)
+    distribution, is_training_table, gaps = model.distribution, model.was_fitted_to(rows), np.isnan(rows)
+    if isinstance(distribution, BlendModel):
+        # Any file may hold training rows. A member that remembers them would seem to need no correction.
+        checks = is_training_table or ((~gaps).sum(axis=0)[gaps.any(axis=0)] >= _FEW_CELLS).any()
+        distribution = imputer_of(distribution, model.provenance.get("rows", len(rows)) if checks else None)
     recorded = 1 - np.array(model.provenance.get("gaps", {}).get("shares", [0.0] * rows.shape[1]))
-    fitted_cells = recorded * (0 if is_training_table else model.provenance.get("rows", _FEW_ROWS))
+    fitted_cells = recorded * (0 if is_training_table else model.provenance.get("rows", _ASSUMED_ROWS))
     rng = np.random.default_rng(seed)
-    drawn = proper_draws(distribution, model.schema, rows, fitted_cells, draws, rng, progress)
-    for column, values, given in zip(model.schema.fields, drawn.T, rows.T, strict=True):
-        _keep_sign(values, np.isnan(given)[:, None], column)
-    return drawn
+    return proper_draws(distribution, model.schema, rows, fitted_cells, draws, rng, progress)
 
 
-def _note_extrapolation(model: FittedModel, rows: np.ndarray) -> None:
+def _note_regions(model: FittedModel, rows: np.ndarray) -> None:
     regions = [Region(*parts) for parts in model.provenance.get("gaps", {}).get("regions", ())]
-    found = sorted(((region.gaps_in(rows), region) for region in regions), key=lambda pair: -pair[0])
+    found = sorted(((region.gaps_in(rows).sum(), region) for region in regions), key=lambda pair: -pair[0])
     if places := [region.describe(model.schema) for count, region in found if count]:
+        total, more = sum(count for count, _ in found), len(places[_NAMED_REGIONS:])
         log.warning(
             "%s %s from the nearest rows, since no training row records %s%s.",
-            counted(total := sum(count for count, _ in found), "fill"),
+            counted(int(total), "fill"),
             "extrapolates" if total == 1 else "extrapolate",
             ", or ".join(places[:_NAMED_REGIONS]),
-            f", and likewise for {counted(more, 'more column')}"
-            if (more := len(places[_NAMED_REGIONS:]))
-            else "",
+            f", and likewise for {counted(more, 'more column')}" if more else "",
         )
 
 
-def _keep_sign(values: np.ndarray, gaps: np.ndarray, column: Field) -> int:
-    """Mend the fills in place, and count those that were out of range.
-
-    Others are not clipped: for a row beyond the training rows, a fill beyond them can be right.
-    """
-    if column.seen is None:
-        return 0
-    low, high = column.seen
-    count = np.count_nonzero(gaps & ((values < low) | (values > high)))
-    impossible = gaps & (((values < 0) & (low >= 0)) | ((values > 0) & (high <= 0)))
-    values[impossible] = values[impossible].clip(low, high)
-    return int(count)
+def _note_strays(model: FittedModel, rows: np.ndarray, filled: np.ndarray) -> None:
+    low, high = np.transpose([field.seen or (-np.inf, np.inf) for field in model.schema.fields])
+    strays = (np.isnan(rows) & ((filled < low) | (filled > high))).sum(axis=0)
+    if strays.any():
+        log.warning(
+            "%s in %s went beyond the range of the training rows. Check those rows. A fill that would "
+            "have had a sign unseen in its column is the nearest value that was seen.",
+            counted(int(strays.sum()), "fill"),
+            listing(name for name, count in zip(model.schema.names, strays, strict=True) if count),
+        )

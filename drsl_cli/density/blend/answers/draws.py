@@ -1,8 +1,10 @@
 """Drawing a row's gaps from their exact joint distribution, given its observed cells."""
 
+from collections.abc import Callable
+
 import numpy as np
 
-from drsl_cli.density.blend.ensemble import Ensemble
+from drsl_cli.density.blend.ensemble import Ensemble, Reading
 from drsl_cli.density.blend.gaps import alike_rows
 from drsl_cli.density.blend.members import Members
 from drsl_cli.monitor import Progress
@@ -11,25 +13,26 @@ _LABEL_CELLS_AT_ONCE = 2**20
 
 
 def draw_components(
-    ensemble: Ensemble, rows: np.ndarray, rng: np.random.Generator, progress: Progress
+    ensemble: Ensemble,
+    rows: np.ndarray,
+    rng: np.random.Generator,
+    progress: Progress,
+    responsibilities: Callable[[Reading], np.ndarray] | None = None,
 ) -> np.ndarray:
-    """A component (n,) for each row, by its posterior probability. A run of equal rows is read once."""
+    """A component (n,) for each row, by default by its posterior. A run of equal rows is read once."""
     is_new = np.ones(len(rows), bool)
     is_new[1:] = ((rows[1:] != rows[:-1]) & ~(np.isnan(rows[1:]) & np.isnan(rows[:-1]))).any(axis=1)
-    bounds, components, done = np.append(np.flatnonzero(is_new), len(rows)), rng.random(len(rows)), 0
-    for shares in ensemble.ask(
-        lambda read: ensemble.overall(read.terms)[1], rows[is_new], progress, "Drawing"
-    ):
-        own, done = bounds[done : done + len(shares) + 1], done + len(shares)
-        # With its number added, each run's cumulative shares go on from the last run's, for one search.
-        runs = np.arange(len(shares))
-        ladder, runs = (
-            (shares.cumsum(axis=1)[:, :-1].clip(max=1) + runs[:, None]).ravel(),
-            runs.repeat(np.diff(own)),
-        )
-        block = components[own[0] : own[-1]]
-        block[:] = np.searchsorted(ladder, block + runs, side="right") - runs * (shares.shape[1] - 1)
-    return components.astype(np.intp).clip(max=len(ensemble.chances) - 1)
+    runs, uniforms = is_new.cumsum() - 1, rng.random(len(rows))
+    components, done = np.empty(len(rows), np.intp), 0
+    question = responsibilities or (lambda reading: ensemble.overall(reading.terms)[1])
+    for chances in ensemble.ask(question, rows[is_new], progress, "Drawing"):
+        block = slice(*np.searchsorted(runs, [done, done + len(chances)]))
+        own, done = runs[block] - done, done + len(chances)
+        # With its number added, each run's cumulative chances go on from the last run's, for one search.
+        steps = chances.cumsum(axis=1)[:, :-1].clip(max=1) + np.arange(len(chances))[:, None]
+        found = np.searchsorted(steps.ravel(), uniforms[block] + own, side="right")
+        components[block] = np.minimum(found - own * steps.shape[1], steps.shape[1])
+    return components
 
 
 def draw_cells(
@@ -44,16 +47,13 @@ def draw_cells(
         result[cells] = _draw_numbers(members, rows[cells], components[own] - span.start, rng)
     for group, table in zip(layout.groups, ensemble.tables, strict=True):
         positions = [column.position for column in group.columns]
-        lacking, step = (
-            np.flatnonzero(missing[:, positions].any(axis=1)),
-            max(_LABEL_CELLS_AT_ONCE // group.states, 1),
-        )
+        lacking = np.flatnonzero(missing[:, positions].any(axis=1))
+        step = max(_LABEL_CELLS_AT_ONCE // group.states, 1)
         for start in range(0, len(lacking), step):
             own = lacking[start : start + step]
             given = np.column_stack([column.codes(rows[own, column.position]) for column in group.columns])
-            for column, codes in zip(
-                group.columns, group.draw(given, table.T[components[own]], rng).T, strict=True
-            ):
+            drawn = group.draw(given, table.T[components[own]], rng)
+            for column, codes in zip(group.columns, drawn.T, strict=True):
                 gaps = missing[own, column.position]
                 result[own[gaps], column.position] = column.values(codes[gaps])
     return result

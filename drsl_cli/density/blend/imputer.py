@@ -1,0 +1,52 @@
+"""A blend as multiple imputation draws from it."""
+
+from dataclasses import fields, replace
+
+import numpy as np
+
+from drsl_cli.density.blend.answers.draws import draw_components
+from drsl_cli.density.blend.ensemble import Reading
+from drsl_cli.density.blend.model import BlendModel
+from drsl_cli.monitor import Progress, no_progress
+
+_ROWS_PER_PARAMETER = 20
+"""In a component's regression of one number on the others, which makes a row's leverage about 1/20."""
+_LEAST_WEIGHT = 1e-6
+_LEAST_TRUST = 100.0
+"""In nats, so that a row's weights never all underflow."""
+
+
+class Imputer(BlendModel):
+    """It weighs the members in a draw as it does in a fill.
+
+    The density's own weights insure against a shift. They favour the widest members, whose draws would
+    weaken the relations between columns.
+    """
+
+    def draw(
+        self, rows: np.ndarray, seed: int = 0, progress: Progress = no_progress, *, blanks: bool = False
+    ) -> np.ndarray:
+        rng, result, incomplete = np.random.default_rng(seed), rows.copy(), np.isnan(rows).any(axis=1)
+        components = draw_components(self.ensemble, rows[incomplete], rng, progress, self._responsibilities)
+        result[incomplete] = self._complete(rows[incomplete], components, rng)
+        return result
+
+    def _responsibilities(self, reading: Reading) -> np.ndarray:
+        scores, within = self.ensemble.within_members(reading.terms)
+        trust = self.ensemble.tempering * (scores - scores.max(axis=1, keepdims=True))
+        weights = (np.isnan(reading.rows) @ self.fill_weights) * np.exp(trust.clip(min=-_LEAST_TRUST))
+        return within * (weights / weights.sum(axis=1, keepdims=True)).repeat(self.ensemble.sizes, axis=1)
+
+
+def imputer_of(model: BlendModel, training_rows: float | None) -> Imputer:
+    """Given the number of `training_rows`, it lacks the members that are sharp enough to remember them."""
+    ensemble, most = model.ensemble, np.inf
+    if training_rows is not None:
+        most = max(training_rows / (_ROWS_PER_PARAMETER * max(len(ensemble.layout.numeric), 1)), 1)
+    kept = ensemble.sizes <= most
+    weights, fill_weights = ensemble.weights[kept], model.fill_weights[:, kept] + _LEAST_WEIGHT
+    return replace(
+        Imputer(**{field.name: getattr(model, field.name) for field in fields(model)}),
+        ensemble=replace(ensemble.evenly(kept), weights=weights / weights.sum()),
+        fill_weights=fill_weights / fill_weights.sum(axis=1, keepdims=True),
+    )
