@@ -11,6 +11,8 @@ from drsl_cli.monitor import Progress, no_progress
 
 _ROWS_PER_PARAMETER = 20
 """In a component's regression of one number on the others, which makes a row's leverage about 1/20."""
+_ENOUGH_FOR_LABELS = 8
+"""Components in a member."""
 _LEAST_WEIGHT = 1e-6
 _LEAST_TRUST = 100.0
 """In nats, so that a row's weights never all underflow."""
@@ -45,6 +47,11 @@ def imputer_of(model: BlendModel, training_rows: float | None) -> Imputer:
         most = max(training_rows / (_ROWS_PER_PARAMETER * max(len(ensemble.layout.numeric), 1)), 1)
     kept = ensemble.sizes <= most
     weights, fill_weights = ensemble.weights[kept], model.fill_weights[:, kept] + _LEAST_WEIGHT
+    # Within a component a label ignores the rest of its row. A small member's vague guess does no harm to
+    # the likeliest state, but its draws would give babies the labels of adults.
+    fill_weights[list(ensemble.layout.labels)] *= (
+        np.minimum(ensemble.sizes[kept] / _ENOUGH_FOR_LABELS, 1) ** 3
+    )
     return replace(
         Imputer(**{field.name: getattr(model, field.name) for field in fields(model)}),
         ensemble=replace(ensemble.evenly(kept), weights=weights / weights.sum()),

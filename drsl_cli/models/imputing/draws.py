@@ -11,13 +11,13 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from drsl_cli.family import Distribution
+from drsl_cli.models.fitted import FittedModel
 from drsl_cli.models.imputing.features import Candidates
+from drsl_cli.models.imputing.plain import PlainAnswers
 from drsl_cli.models.imputing.terms import Terms
 from drsl_cli.models.imputing.tilts import Evidence, draw_coefficients, tilts_of
-from drsl_cli.models.imputing.trials import Sampler, Trials, run_trials
+from drsl_cli.models.imputing.trials import Trials, run_trials
 from drsl_cli.monitor import Progress
-from drsl_cli.tables.schema import Schema
 from drsl_cli.tables.table import UNSEEN
 
 _ROUND = 25
@@ -35,8 +35,7 @@ _VOUCHING = 0.5
 
 
 def proper_draws(
-    distribution: Distribution,
-    schema: Schema,
+    model: FittedModel,
     rows: np.ndarray,
     fitted_cells: np.ndarray,
     draws: int,
@@ -48,13 +47,13 @@ def proper_draws(
     if not len(incomplete := np.flatnonzero(gaps.any(axis=1))):
         return result
     progress("Checking the model", 0, 0)
-    sampler = Sampler(distribution, schema, rng)
-    guesses, completed = sampler.guess(rows), sampler.draw(rows)
-    known = ~gaps & ~((rows == UNSEEN) & [field.has_states for field in schema.fields])
-    trials = run_trials(sampler, gaps, known, completed, progress)
+    plain = PlainAnswers(model, rng)
+    guesses, completed = plain.guess(rows, plain.seed()), plain.draw(rows)
+    known = ~gaps & ~((rows == UNSEEN) & [field.has_states for field in model.schema.fields])
+    trials = run_trials(plain, gaps, known, completed, progress)
     # The known cells may be those that were fitted, and must not count twice.
     other_cells = _VOUCHING * (fitted_cells - known.sum(axis=0)).clip(min=0)
-    terms, evidence = zip(*_regressions(sampler, rows, guesses, completed, trials, other_cells), strict=True)
+    terms, evidence = zip(*_regressions(plain, rows, guesses, completed, trials, other_cells), strict=True)
 
     size = int(np.clip(_POOLED_DRAWS // len(incomplete), _ROUND, _LARGEST_POOL))
     rounds, tilts = range(0, draws, _ROUND), []
@@ -67,7 +66,7 @@ def proper_draws(
                 draw_coefficients(evidence, rng.standard_exponential((len(tried), len(own)))[places], rng)
             )
         coefficients = [part[..., : len(own)] for part in tilts[number % _MOST_ROUNDS]]
-        for block, pool in sampler.pools(rows[incomplete], size):
+        for block, pool in plain.pools(rows[incomplete], size):
             places = incomplete[block]
             own[:, places] = _resampled(pool, gaps[places], guesses[places], terms, coefficients, rng)
             progress("Drawing", number * len(incomplete) + block.stop, len(rounds) * len(incomplete))
@@ -75,17 +74,17 @@ def proper_draws(
 
 
 def _regressions(
-    sampler: Sampler,
+    plain: PlainAnswers,
     rows: np.ndarray,
     guesses: np.ndarray,
     completed: np.ndarray,
     trials: Trials,
     other_cells: np.ndarray,
 ) -> Iterator[tuple[Terms, Evidence]]:
-    """For each column with gaps. Its prior is worth `other_cells`, which is all there is for an empty column."""
-    schema, gaps, order = sampler.schema, np.isnan(rows), sampler.rng.permutation(len(rows))
-    screened, twice = order[:_SCREENED_ROWS], np.stack([completed, sampler.draw(rows)], axis=2)
-    typical = np.vstack([completed[screened], sampler.sample(_SAMPLES)])
+    """For each column with gaps. Its prior is worth `other_cells`, and is all that an empty column has."""
+    schema, gaps, order = plain.model.schema, np.isnan(rows), plain.rng.permutation(len(rows))
+    screened, twice = order[:_SCREENED_ROWS], np.stack([completed, plain.draw(rows)], axis=2)
+    typical = np.vstack([completed[screened], plain.sample(_SAMPLES)])
     candidates = Candidates.of(schema, typical, completed[screened], gaps[screened])
     for column in np.flatnonzero(gaps.any(axis=0)).tolist():
         own, values = trials.of_column(column)

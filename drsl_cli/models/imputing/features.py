@@ -62,7 +62,7 @@ class Candidates:
         return cls(features, bends, _standardised(_matrix(features, completed)[:, 1:]), gaps)
 
     def design(self, column: int, count: int, rows: np.ndarray) -> Design:
-        """Of up to `count` features, for use on such `rows`. They are made orthonormal by Gram and Schmidt."""
+        """Of up to `count` features, which Gram and Schmidt's process makes orthonormal on these `rows`."""
         chosen: list[Feature] = []
         basis = np.ones((len(rows), count + 1))
         for feature in self._ranked(column)[: 8 * count]:
@@ -82,6 +82,8 @@ class Candidates:
         strengths = [np.abs(self.values.T @ target).max(axis=1, initial=0) for target in targets]
         order = np.argsort(np.negative(strengths), kind="stable").T.ravel()
         ranked = [self.features[index] for index in dict.fromkeys(order.tolist())]
+        if column not in self.bends:  # A label's best guess says little that the other columns do not.
+            ranked = [feature for feature in ranked if feature.column != column]
         bends = [self.bends[feature.column] for feature in ranked[:_LEADING] if feature.column in self.bends]
         return [*ranked[:_LEADING], *bends, *ranked[_LEADING:]]
 

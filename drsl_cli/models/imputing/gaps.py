@@ -1,7 +1,7 @@
 """What a model remembers of its training table's gaps: how many, and where a column was never recorded."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -30,28 +30,62 @@ class Region(NamedTuple):
 
     def describe(self, schema: Schema) -> str:
         other = schema.fields[self.other]
-        place = f"{self.side} {number_text(self.value)}"
-        if other.has_states:
-            place = quoted(other.states[int(self.value)])
+        value = quoted(other.states[int(self.value)]) if other.has_states else number_text(self.value)
+        place = value if self.side == "at" else f"{self.side} {value}"
         return f"{quoted(schema.names[self.column])} where {quoted(other.name)} is {place}"
 
 
+def regions_of(provenance: Mapping[str, Any]) -> list[Region]:
+    return [Region(*parts) for parts in provenance.get("gaps", {}).get("regions", ())]
+
+
+def recorded_shares(provenance: Mapping[str, Any], width: int) -> np.ndarray:
+    """(d,): the share of each training column that was no gap. A model of format 1 or 2 does not say."""
+    return 1 - np.array(provenance.get("gaps", {}).get("shares", [0.0] * width))
+
+
+def from_nearest_rows(
+    complete: Callable[[np.ndarray], np.ndarray], regions: Sequence[Region], rows: np.ndarray
+) -> np.ndarray:
+    """`complete(rows)`, for a model that cannot tell which states are near each other.
+
+    A region's gaps are completed anew as if their rows lay on its edge, or as if their label were unknown.
+    """
+    filled = complete(rows)
+    moved, inside = filled.copy(), np.zeros(rows.shape, bool)
+    for region in regions:
+        own = region.gaps_in(rows)
+        moved[own, region.other] = np.nan if region.side == "at" else region.value
+        inside[own, region.column] = True
+    if (chosen := inside.any(axis=1)).any():
+        filled[inside] = complete(np.where(inside, np.nan, moved)[chosen])[inside[chosen]]
+    return filled
+
+
 def record_of_gaps(table: Table) -> dict[str, Any]:
-    """JSON values for a model's provenance: each column's share of gaps, and its largest region, if any."""
+    """JSON values for a model's provenance: each column's share of gaps, and its regions.
+
+    These are all set by one other column, the one that accounts for the most gaps.
+    """
     rows = table.values[table.row_weights > 0]
     gaps = np.isnan(rows)
     counts, shares = gaps.sum(axis=0), gaps.mean(axis=0)
     columns = np.flatnonzero((counts >= _LEAST_ROWS) & (shares < 1))
     least = np.maximum(math.log(_CHANCE) / np.log(shares[columns]), _LEAST_SHARE * counts[columns])
-    largest: dict[int, Region] = {}
-    sizes = dict(zip(columns.tolist(), least.clip(min=_LEAST_ROWS), strict=True))
+    recorded, largest = ~gaps[:, columns], np.zeros(len(columns))
+    regions: dict[int, list[Region]] = {}
     for other, field in enumerate(table.schema.fields if len(columns) else ()):
         order = np.argsort(rows[:, other])[: len(rows) - counts[other]]
-        search = _states if field.has_states else _ends
-        for at, size, side, value in search(rows[order, other], ~gaps[:, columns][order]):
-            if size > sizes[column := int(columns[at])]:
-                sizes[column], largest[column] = size, Region(column, other, side, value)
-    return {"shares": shares.round(4).tolist(), "regions": [list(largest[at]) for at in sorted(largest)]}
+        search, sizes, found = _states if field.kind == "label" else _ends, np.zeros(len(columns)), []
+        for at, size, side, value in search(rows[order, other], recorded[order]):
+            if size >= max(least[at], _LEAST_ROWS):
+                sizes[at] += size
+                found.append(Region(int(columns[at]), other, side, value))
+        for column in columns[sizes > largest].tolist():
+            regions[column] = [region for region in found if region.column == column]
+        largest = np.maximum(largest, sizes)
+    listed = [list(region) for column in sorted(regions) for region in regions[column]]
+    return {"shares": shares.round(4).tolist(), "regions": listed}
 
 
 def _ends(cells: np.ndarray, recorded: np.ndarray) -> Iterator[tuple[int, int, str, float]]:

@@ -9,8 +9,8 @@ from drsl_cli.models.imputing.features import FARTHEST, Design, Feature, commone
 
 _COMMON_SHARE = 0.1
 """A number that so many rows have, such as 0 or a rating's 3, gets an indicator as a label's states do."""
-_SHAPE_FEATURES = 2
-"""A number's mean depends on every feature, and the rest of its distribution on the first few."""
+_FREE_FEATURES = 2
+"""A number's mean depends on every feature, and the rest of its distribution on only so many."""
 _RIDGE = 4.0
 """Before any row is seen, a tilt may move a mean by half a standard deviation, and log-odds by 1."""
 
@@ -40,10 +40,14 @@ class Terms:
         return cls(column, design, commonest(typical, _COMMON_SHARE), scores, float(spread) or 1.0)
 
     def statistics(self, values: np.ndarray, guesses: np.ndarray) -> np.ndarray:
-        """(n, k, statistics) of k values (n, k) for each cell. Each has a variance of about 1 or less."""
+        """(n, k, statistics) of k values (n, k) for each cell. Each has a variance of about 1 or less.
+
+        A number has its error and the error's square, and a label has whether it is the guess. The
+        indicators of `self.values` follow.
+        """
         indicators = (values[..., None] == self.values) * np.float32(2)
         if self.scores is None:
-            return indicators
+            return np.dstack([(values == guesses[:, None]) * np.float32(2), indicators])
         errors = (self.scores(values) - self.scores(guesses)[:, None]) / self.spread
         errors = errors.clip(-FARTHEST, FARTHEST).astype(np.float32)
         return np.dstack([errors, errors**2 / 2, indicators])
@@ -52,12 +56,14 @@ class Terms:
     def ridge(self) -> np.ndarray:
         """(1 + features, statistics): each coefficient's prior precision. It is infinite for one that is 0.
 
-        An indicator's slopes share the variance that its constant has. With that much each, their sum would
+        The later slopes of an indicator are held closer to 0. Left as free as the first, their sum would
         often turn a state that the model all but rules out into a likely one.
         """
-        features, moments = len(self.design.features), 0 if self.scores is None else 2
-        ridge = np.full((1 + features, moments + len(self.values)), _RIDGE)
-        ridge[1:, moments:] *= min(features, _SHAPE_FEATURES) if moments else features
-        if moments:
-            ridge[1 + _SHAPE_FEATURES :, 1:] = np.inf
+        features, leading = len(self.design.features), 1 if self.scores is None else 2
+        ridge = np.full((1 + features, leading + len(self.values)), _RIDGE)
+        ridge[1 + _FREE_FEATURES :, leading:] *= features
+        if self.scores is None:
+            ridge[1:, 0] = np.inf
+        else:
+            ridge[1 + _FREE_FEATURES :, 1:] = np.inf
         return ridge

@@ -1,51 +1,15 @@
 """Trying a model on a table's known cells: they are hidden in the patterns of its gaps, and drawn again."""
 
-from collections.abc import Iterator
-from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
 
-from drsl_cli.family import Distribution
-from drsl_cli.models.imputing.signs import with_seen_signs
+from drsl_cli.models.imputing.plain import PlainAnswers
 from drsl_cli.monitor import Progress
-from drsl_cli.tables.schema import Schema
 
 _PATTERNS_PER_ROW = 6
 _MOST_TRIALS, _MOST_HIDDEN_CELLS = 50_000, 200_000
 _DRAWS_PER_TRIAL = 12
-_BLOCK_CELLS = 2**21
-_LEAST_WIDTH = 25
-"""A narrower row is counted as this wide, for the arrays that are computed from its draws."""
-
-
-@dataclass(frozen=True, eq=False)
-class Sampler:
-    """A distribution's plain answers, each with a new seed."""
-
-    distribution: Distribution
-    schema: Schema
-    rng: np.random.Generator
-
-    def guess(self, rows: np.ndarray) -> np.ndarray:
-        return self.distribution.impute(rows, self._seed())
-
-    def draw(self, rows: np.ndarray) -> np.ndarray:
-        return with_seen_signs(self.schema, rows, self.distribution.draw(rows, self._seed()))
-
-    def sample(self, count: int) -> np.ndarray:
-        samples = self.distribution.sample(count, self._seed())
-        return with_seen_signs(self.schema, np.full_like(samples, np.nan), samples)
-
-    def pools(self, rows: np.ndarray, size: int) -> Iterator[tuple[slice, np.ndarray]]:
-        """For one block of r rows after another: its place, and `size` draws of each, (r, size, d)."""
-        step = max(_BLOCK_CELLS // (size * max(rows.shape[1], _LEAST_WIDTH)), 1)
-        for start in range(0, len(rows), step):
-            block = slice(start, min(start + step, len(rows)))
-            yield block, self.draw(rows[block].repeat(size, axis=0)).reshape(-1, size, rows.shape[1])
-
-    def _seed(self) -> int:
-        return int(self.rng.integers(2**31))
 
 
 class Trials(NamedTuple):
@@ -65,23 +29,23 @@ class Trials(NamedTuple):
 
 
 def run_trials(
-    sampler: Sampler, gaps: np.ndarray, known: np.ndarray, completed: np.ndarray, progress: Progress
+    plain: PlainAnswers, gaps: np.ndarray, known: np.ndarray, completed: np.ndarray, progress: Progress
 ) -> Trials:
     """A row's own gaps hold the draws of `completed`, as in chained equations, unless they are hidden too."""
-    rows, hidden = _borrowed_gaps(gaps, known, sampler.rng)
+    rows, hidden = _borrowed_gaps(gaps, known, plain.rng)
     masked, tested = np.where(hidden, np.nan, completed[rows]), hidden & known[rows]
     draws = [np.empty((0, _DRAWS_PER_TRIAL))]
-    for block, pool in sampler.pools(masked, _DRAWS_PER_TRIAL):
+    for block, pool in plain.pools(masked, _DRAWS_PER_TRIAL):
         draws.append(pool.swapaxes(1, 2)[tested[block]])
         progress("Checking the model", block.stop, len(masked))
     values = np.column_stack([completed[rows][tested], np.vstack(draws)])
-    return Trials(rows, tested, sampler.guess(masked), values)
+    return Trials(rows, tested, plain.guess(masked, plain.seed()), values)
 
 
 def _borrowed_gaps(
     gaps: np.ndarray, known: np.ndarray, rng: np.random.Generator
 ) -> tuple[np.ndarray, np.ndarray]:
-    """Rows (t,) and masks (t, d): each row with the gaps of a few random rows, where those hide a known cell."""
+    """Rows (t,) and masks (t, d): each row with the gaps of a few random rows, if they hide a known cell."""
     lending = gaps[gaps.any(axis=1)]
     patterns, owners = np.unique(lending, axis=0, return_inverse=True)
     hidden_cells = max(lending.mean(axis=0) @ known.mean(axis=0), 1)

@@ -1,6 +1,7 @@
 """A table's gaps, filled once with best guesses or drawn several times for multiple imputation."""
 
 import logging
+from dataclasses import replace
 
 import numpy as np
 
@@ -9,8 +10,8 @@ from drsl_cli.density.blend.model import BlendModel
 from drsl_cli.errors import UserError
 from drsl_cli.models.fitted import FittedModel
 from drsl_cli.models.imputing.draws import proper_draws
-from drsl_cli.models.imputing.gaps import Region
-from drsl_cli.models.imputing.signs import with_seen_signs
+from drsl_cli.models.imputing.gaps import recorded_shares, regions_of
+from drsl_cli.models.imputing.plain import PlainAnswers
 from drsl_cli.monitor import Progress, no_progress
 from drsl_cli.tables.limits import MAX_CELLS
 from drsl_cli.tables.spelling import counted, listing
@@ -29,9 +30,10 @@ def impute(
 ) -> np.ndarray:
     """The rows with their gaps filled. No fill has a sign that its column never had in training."""
     _note_regions(model, rows)
-    filled = model.distribution.impute(rows, seed, progress)
+    plain = PlainAnswers(model, np.random.default_rng(seed))
+    filled = plain.guess(rows, seed, progress)
     _note_strays(model, rows, filled)
-    return with_seen_signs(model.schema, rows, filled)
+    return plain.with_seen_signs(rows, filled)
 
 
 def completions(
@@ -46,19 +48,19 @@ def completions(
             f"Ask for up to {MAX_CELLS // rows.size:,} at a time, each time with another seed",
         )
     _note_regions(model, rows)
-    distribution, is_training_table, gaps = model.distribution, model.was_fitted_to(rows), np.isnan(rows)
-    if isinstance(distribution, BlendModel):
+    is_training_table, gaps = model.was_fitted_to(rows), np.isnan(rows)
+    if isinstance(blend := model.distribution, BlendModel):
         # Any file may hold training rows. A member that remembers them would seem to need no correction.
         checks = is_training_table or ((~gaps).sum(axis=0)[gaps.any(axis=0)] >= _FEW_CELLS).any()
-        distribution = imputer_of(distribution, model.provenance.get("rows", len(rows)) if checks else None)
-    recorded = 1 - np.array(model.provenance.get("gaps", {}).get("shares", [0.0] * rows.shape[1]))
-    fitted_cells = recorded * (0 if is_training_table else model.provenance.get("rows", _ASSUMED_ROWS))
-    rng = np.random.default_rng(seed)
-    return proper_draws(distribution, model.schema, rows, fitted_cells, draws, rng, progress)
+        training_rows = model.provenance.get("rows", len(rows))
+        model = replace(model, distribution=imputer_of(blend, training_rows if checks else None))
+    fitted_rows = 0 if is_training_table else model.provenance.get("rows", _ASSUMED_ROWS)
+    fitted_cells = fitted_rows * recorded_shares(model.provenance, rows.shape[1])
+    return proper_draws(model, rows, fitted_cells, draws, np.random.default_rng(seed), progress)
 
 
 def _note_regions(model: FittedModel, rows: np.ndarray) -> None:
-    regions = [Region(*parts) for parts in model.provenance.get("gaps", {}).get("regions", ())]
+    regions = regions_of(model.provenance)
     found = sorted(((region.gaps_in(rows).sum(), region) for region in regions), key=lambda pair: -pair[0])
     if places := [region.describe(model.schema) for count, region in found if count]:
         total, more = sum(count for count, _ in found), len(places[_NAMED_REGIONS:])

@@ -8,8 +8,6 @@ import numpy as np
 
 _SEARCHED_ROWS = 1000
 _NEAREST_ROWS = 5
-_FALL = 4
-"""A neighbour's weight falls with this power of its squared distance."""
 _TOUCHING = 1e-3
 """A squared distance within which all neighbours are equally near."""
 _MOST_BORROWED = 0.98
@@ -33,18 +31,25 @@ def filled_from_nearest(points: np.ndarray, rows: np.ndarray) -> np.ndarray:
     return filled
 
 
-def nearness(centres: np.ndarray, sizes: np.ndarray) -> np.ndarray:
-    """(C, C): how near each component is to each other one of its member."""
-    lengths, members = np.square(centres).sum(axis=1), np.arange(len(sizes)).repeat(sizes)
-    weights = 1 / (np.abs(lengths[:, None] + lengths - 2 * centres @ centres.T) + _TOUCHING) ** _FALL
-    np.fill_diagonal(weights, 0.0)
-    return weights * (members[:, None] == members)
+def nearness(centres: np.ndarray, sizes: np.ndarray) -> list[np.ndarray]:
+    """For each member (k, k): weights that fall so fast with distance that the nearest components decide."""
+    blocks = []
+    for own in np.split(centres, sizes.cumsum()[:-1]):
+        lengths = np.square(own).sum(axis=1)
+        squares = np.abs(lengths[:, None] + lengths - 2 * own @ own.T) + _TOUCHING
+        np.fill_diagonal(squares, np.inf)
+        blocks.append(1 / np.square(np.square(squares)))
+    return blocks
 
 
 def label_priors(
-    counts: np.ndarray, occupancy: np.ndarray, marginal: np.ndarray, near: np.ndarray
+    counts: np.ndarray, occupancy: np.ndarray, marginal: np.ndarray, near: list[np.ndarray]
 ) -> np.ndarray:
     """(states, C): the marginal, or the neighbours' `counts` as far as a component's rows lack the label."""
-    borrowed = counts @ near + 1e-100 * marginal
     lacking = (1 - counts.sum(axis=0) / occupancy).clip(0, 1) * _MOST_BORROWED
+    borrowed, start = np.empty_like(counts), 0
+    for block in near:
+        own, start = slice(start, start + len(block)), start + len(block)
+        borrowed[:, own] = counts[:, own] @ block
+    borrowed += 1e-100 * marginal
     return lacking * borrowed / borrowed.sum(axis=0) + (1 - lacking) * marginal
