@@ -105,7 +105,10 @@ class Estimator(Questions, DensityMixin, BaseEstimator, ABC):
         check_is_fitted(self)
         y = self._model.provenance.get("y")
         if y is None or target not in (None, y.get("name")):
-            return super().predict(X, target, level)
+            found, last = super().predict(X, target, level), self._model.schema.fields[-1]
+            if target is None and last.typical:  # scikit-learn's metrics need a number, and no bin's name.
+                return np.array(last.typical)[pd.Index(last.states).get_indexer(found)]
+            return found
         if self._with_y is None:
             raise refusal(y.get("refusal", f"Its folder '{Y_FOLDER}' is missing"))
         return self._with_y.predict(with_blank_y(X, self._frame(X), y["name"]), target, level)

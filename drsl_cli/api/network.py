@@ -22,7 +22,7 @@ from drsl_cli.network.graphs import edges, write_graph
 from drsl_cli.network.model import Network
 from drsl_cli.network.search.settings import AutoSettings, OrderSettings, Score
 from drsl_cli.network.settings import Column, MethodSettings
-from drsl_cli.tables.bins import Bins, binned
+from drsl_cli.tables.bins import FEW_VALUES, Bins, binned
 from drsl_cli.tables.frames import Unknown, from_frame
 from drsl_cli.tables.limits import MAX_STATES, MAX_VARIABLES
 from drsl_cli.tables.reading import with_blank_states
@@ -33,8 +33,8 @@ from drsl_cli.tables.table import Table
 class BayesianNetwork(Estimator):
     """A discrete Bayesian network: a skeleton, its arrows by a search over orders, and smoothed tables.
 
-    Each distinct value of a column is a state. A missing value is a gap, and its row is learned from.
-    Weights are counts: doubling them doubles the evidence.
+    Measurements are cut into bins, and each other value is a state. A missing value is a gap, and its row is
+    learned from. Weights are counts: doubling them doubles the evidence.
 
     Parameters
     ----------
@@ -48,7 +48,8 @@ class BayesianNetwork(Estimator):
         free, unless a tier holds `"*"` or there is only one, which then comes before the rest.
     bins : int, "auto", list of float or dict, optional
         Cut the columns with many different numbers into so many bins of equal shares, or at these cuts.
-        A dict gives a rule to each column that it names. Later rows are then given as raw numbers.
+        The default is "auto". A dict gives a rule to each column that it names. Later rows are given as raw
+        numbers. A column of the type `category` is never cut.
     blanks : {"gap", "state", "drop"}, default="gap"
         "state" makes a missing value a state of its own, and "drop" leaves its row out.
     alpha, max_conditioning : default=0.01, 3
@@ -202,10 +203,11 @@ class BayesianNetwork(Estimator):
             weights = np.where(frame.isna().any(axis="columns"), 0.0, weights)
             if not weights.any():
                 raise UserError("No row is complete", "Keep the rows with gaps, with blanks='gap'")
-        numbers = () if self.bins is None else frame.infer_objects().select_dtypes("number").columns
-        table = from_frame(frame, {name: "number" if name in numbers else "label" for name in frame}, weights)
-        if self.bins is not None:
-            table = binned(table, self.bins, spare=[name for name in frame if name not in numbers])
+        numbers = frame.infer_objects().select_dtypes("number")
+        # A few numbers are read as labels, which keeps long codes exact. They can be cut all the same.
+        many = numbers.columns[numbers.nunique() > FEW_VALUES]
+        table = from_frame(frame, {name: "number" if name in many else "label" for name in frame}, weights)
+        table = binned(table, self.bins, spare=[name for name in frame if name not in numbers])
         if self.blanks == "state":
             table = with_blank_states(table)
         for field in table.schema.fields:
@@ -213,7 +215,7 @@ class BayesianNetwork(Estimator):
                 raise UserError(
                     f"Column {quoted(field.name)} has {len(field.states):,} states, "
                     f"and the limit is {MAX_STATES}",
-                    "Cut its numbers into bins, as with bins='auto', or leave it out",
+                    "Group its states, convert it to numbers, or leave it out",
                 )
         return table
 

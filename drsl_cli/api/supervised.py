@@ -10,6 +10,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
+from drsl_cli.api.arrays import unmasked
 from drsl_cli.errors import UserError
 
 Y_FOLDER = "y"
@@ -18,6 +19,7 @@ Y_FOLDER = "y"
 
 def with_y(frame: pd.DataFrame, y: Any) -> pd.DataFrame:
     """The rows with y as their last column, under its own name if it has one that is free."""
+    y = unmasked(y)
     if np.ndim(y if isinstance(y, pd.Series | pd.DataFrame) else np.asarray(y, object)) not in (1, 2):
         raise UserError("y is no column", "Give one value for each row")
     columns = pd.DataFrame(y if isinstance(y, pd.Series | pd.DataFrame | list) else np.asarray(y))

@@ -39,6 +39,7 @@ class Experiment:
     """Call `run_repeats`, `graphs` and `cells`, in that order.
 
     `source` is a network to sample, which is then the truth, or a table to halve, which has none.
+    The `numbers` behind a table's bins serve its graphs. The repeats add noise to states, and see only those.
     A method that fails anywhere has no figures and no graph, and the others go on.
     """
 
@@ -49,6 +50,7 @@ class Experiment:
         seed: int,
         device: torch.device | str = "cpu",
         monitor: Monitor = UNMONITORED,
+        numbers: np.ndarray | None = None,
     ) -> None:
         self.source, self.settings, self.seed = source, settings, seed
         self.truth = source.dag if isinstance(source, Network) else None
@@ -59,7 +61,7 @@ class Experiment:
             _check_size(source, settings.samples)
             self.learner = self.trial(0, bootstrap=settings.auto.bootstrap).learner
         else:
-            self.learner = Learner(source, settings, seed=seed, device=device)
+            self.learner = Learner(source, settings, seed=seed, device=device, numbers=numbers)
 
     @property
     def data(self) -> DiscreteData:

@@ -54,18 +54,20 @@ class Settings(RunSettings, ExperimentSettings):
 def run(settings: Settings, context: JobContext) -> list[Cell]:
     with context.timed("data"):
         source = _load(settings.discrete_dataset, context)
-        rows = (
-            source
-            if isinstance(source, Network)
-            else DiscreteData.from_table(source.take(usable_rows(source)))
-        )
-        experiment = Experiment(rows, settings, settings.seed, context.device, context.monitor)
+        if isinstance(source, Network):
+            experiment = Experiment(source, settings, settings.seed, context.device, context.monitor)
+            table = experiment.data.as_table()
+        else:
+            table = source.take(usable_rows(source))
+            rows = DiscreteData.from_table(table)
+            experiment = Experiment(
+                rows, settings, settings.seed, context.device, context.monitor, table.unbinned
+            )
     # The threads go to the repeats and not to their sums, whose rounding would then vary with the machine.
     with context.timed("repeats"), limited_threads(1):
         repeats = experiment.run_repeats(context.threads)
     with context.timed("graphs"):
         graphs = experiment.graphs()
-    table = experiment.data.as_table() if isinstance(source, Network) else source.take(usable_rows(source))
     with context.timed("files"):
         name = _shown_name(settings.dataset)
         options = settings.dataset if isinstance(settings.dataset, FileDataset) else ReadOptions()

@@ -141,8 +141,8 @@ def _write_network(
 
 
 def _bins_behind(table: Table, options: ReadOptions) -> Bins:
-    """As an estimator takes them, which cuts nothing unless told to, and knows only exact names."""
-    if options.bins is not None and not isinstance(options.bins, Mapping):
+    """As an estimator takes them, which knows only exact names."""
+    if not isinstance(options.bins, Mapping):
         return options.bins
     return {field.name: field.cuts for field in table.schema.fields if field.cuts} or None
 

@@ -1,7 +1,7 @@
 """A network from a table: a skeleton, its arrows, and smoothed tables."""
 
 import logging
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -17,6 +17,7 @@ from drsl_cli.network.methods import Learned
 from drsl_cli.network.model import Network, fit_network
 from drsl_cli.network.settings import NetworkFit, family, is_directed
 from drsl_cli.network.structure.arcs import Arcs, arcs_of
+from drsl_cli.network.structure.thinning import thinned
 from drsl_cli.tables.spelling import counted, quoted
 from drsl_cli.tables.table import Table
 
@@ -41,13 +42,16 @@ def fit(table: Table, settings: NetworkFit, run: Run, learner: Learner | None = 
     """The family's one fit. A job that compares methods gives its `learner`, whose graphs are then reused."""
     used = usable_rows(table)
     if learner is None:
-        data, weights = DiscreteData.from_table(table.take(used)), table.row_weights[used]
-        learner = Learner(data, settings, weights, run.seed, select_device(run.device), run.monitor.progress)
+        kept, device = table.take(used), select_device(run.device)
+        data, progress = DiscreteData.from_table(kept), run.monitor.progress
+        learner = Learner(data, settings, kept.row_weights, run.seed, device, progress, numbers=kept.unbinned)
     method = settings.method if is_directed(settings.method) else f"{settings.method}+HC"
     oriented = learner.learn(method)
     rows, weights = learner.rows_behind(method)
-    network = fit_network(rows, oriented.graph, settings.smoothing, weights)
     arcs = arcs_of(oriented, learner.constraints, learner.resampled(method))
+    if table.unbinned is not None:
+        arcs = _answerable(arcs, learner)
+    network = fit_network(rows, arcs.dag, settings.smoothing, weights)
     _note_gaps(table.values[used])
     suspects = Suspects.of(learner.wrong_cells(method), table, used)
     provenance: dict[str, str | float] = {"method": method}
@@ -59,6 +63,14 @@ def fit(table: Table, settings: NetworkFit, run: Run, learner: Learner | None = 
     )
     held_out = hold_rows_out(table, network, settings.smoothing, run.seed)
     return Fit(NetworkDistribution(network), records, provenance, held_out)
+
+
+def _answerable(arcs: Arcs, learner: Learner) -> Arcs:
+    """Numbers show many more ties than bins do. What all of them compel stays compelled, and no more."""
+    dag = thinned(arcs.dag, arcs.scores, learner.data.sizes, learner.constraints.required)
+    if dropped := int((arcs.dag & ~dag).sum()):
+        log.info("The network leaves out its %s, to keep inference exact.", counted(dropped, "weakest arrow"))
+    return replace(arcs, dag=dag, reversible=arcs.reversible & dag)
 
 
 def _noted_copies(learner: Learner) -> dict[str, str]:

@@ -18,6 +18,7 @@ from drsl_cli.network.search.orders import order_search
 from drsl_cli.network.search.parents import arrow_scores
 from drsl_cli.network.search.scores.available import codes_of, tally_of
 from drsl_cli.network.search.scores.counting import Tally, row_weights
+from drsl_cli.network.search.scores.measured import Measured
 from drsl_cli.network.settings import MethodSettings, family, is_directed, method_name
 from drsl_cli.network.structure.canonical import canonical_order
 from drsl_cli.network.structure.copies import find_copies
@@ -42,7 +43,8 @@ def learn(
 class Learner:
     """Takes a table to a `Task`, and the task's graphs back to the table's own columns.
 
-    `shuffle` draws the order of the columns under `recipe.column_order=shuffled`.
+    `shuffle` draws the order of the columns under `recipe.column_order=shuffled`. `numbers` are those
+    behind the bins, shaped as the codes, with NaN in each column of labels.
     """
 
     def __init__(
@@ -54,6 +56,7 @@ class Learner:
         device: torch.device | str = "cpu",
         progress: Progress = no_progress,
         shuffle: np.random.Generator | None = None,
+        numbers: np.ndarray | None = None,
     ) -> None:
         self.data, self.constraints = data, constraints_from(settings.prior, data.names)
         counts, recipe = row_weights(data, weights), settings.recipe
@@ -81,8 +84,11 @@ class Learner:
             seed,
             device,
             progress,
+            None if numbers is None else ~np.isnan(numbers).all(axis=0)[self._searched],
+            lambda skeleton: _among(self._measured(skeleton), self._searched),
         )
         self._learned: dict[str, Learned] = {}
+        self._numbers, self._measures = numbers, dict[bool, Measured]()
 
     def learn(self, method: str) -> Learned:
         if method not in self._learned:
@@ -118,12 +124,21 @@ class Learner:
             return
         rows, weights = task.rows_searched(method)
         rng, tally = np.random.default_rng(task.seed), Tally.of(rows, weights)
+        is_as_shown = rows is task.data
         # The distinct rows in the tally's order, so that the draws do not depend on the table's.
         rows = rows.take(np.unique(tally.places, return_index=True)[1][-len(tally.weights) :])
         # Auto's tests see a resample of what the table shows, since guesses would vouch for their own DAG.
         shown = tally_of(task.data.codes, row_weights(task.data, task.skeleton(method).weights))
         for done in range(1, total + 1):
             counts = shown_counts = _resample(tally, rng)
+            measured = None
+            if method.endswith("Order") and self._measured(task.skeleton(method)):
+                drawn = self._resampled_rows(task.skeleton(method), rng)
+                measured = self._measure(drawn)
+                if is_as_shown:
+                    counts = shown_counts = np.bincount(
+                        tally.places[drawn > 0], drawn[drawn > 0], len(counts)
+                    )
             again = replace(task, data=rows, weights=counts, progress=no_progress)
             if family(method) == "Auto":
                 if task.skeleton(method).completed:
@@ -131,8 +146,31 @@ class Learner:
                 skeleton = resampled_skeleton(tally_of(codes_of(shown), shown_counts), task.settings.auto)
             else:
                 skeleton = again.skeleton(method).graph
-            yield self._whole_dag(method, again.arrows(method, rows, counts, skeleton), rows, counts)
+            dag = again.arrows(method, rows, counts, skeleton, _among(measured, self._searched))
+            yield self._whole_dag(method, dag, rows, counts, measured)
             task.progress("Bootstrap of the arrows", done, total)
+
+    def _measured(self, skeleton: Learned) -> Measured | None:
+        """None where cells are wrong, since only their true bins are guessed, and not their true numbers."""
+        if self._numbers is None or (skeleton.completed and skeleton.completed.wrong_cells):
+            return None
+        is_screened = skeleton.screened_out is not None and len(skeleton.screened_out) > 0
+        if is_screened not in self._measures:
+            self._measures[is_screened] = self._measure(row_weights(self.data, skeleton.weights))
+        return self._measures[is_screened]
+
+    def _measure(self, weights: np.ndarray) -> Measured:
+        assert self._numbers is not None
+        measured = Measured.of(self.data.columns(self._order), self._numbers[:, self._order], weights)
+        return measured.among(np.argsort(self._order))
+
+    def _resampled_rows(self, skeleton: Learned, rng: np.random.Generator) -> np.ndarray:
+        """A count for each of the table's rows, drawn in sorted order so that their own cannot matter."""
+        assert self._numbers is not None
+        order = np.lexsort((*self._numbers.T[self._order], *self.data.codes.T[self._order]))
+        weights = row_weights(self.data, skeleton.weights)[order]
+        counts = rng.multinomial(max(round(weights.sum()), 1), weights / weights.sum())
+        return counts[np.argsort(order)].astype(float)
 
     def _restored(self, method: str, learned: Learned) -> Learned:
         """In a skeleton, a copy's edge has the highest score of all, and a confidence of 1."""
@@ -143,9 +181,11 @@ class Learner:
             scores = self._spread(learned.scores) + joined * learned.scores.max(initial=1.0)
             return replace(learned, graph=self._spread(learned.graph) | joined, scores=scores)
         rows, weights = self.task.rows_searched(method)
-        dag, scores = self._whole_dag(method, learned.graph, rows, weights), self._spread(learned.scores)
+        measured, scores = self._measured(learned), self._spread(learned.scores)
+        dag = self._whole_dag(method, learned.graph, rows, weights, measured)
         if self.copies:
-            scores = arrow_scores(self.task.gains(method, Tally.of(self._with_copies(rows), weights)), dag)
+            tally = Tally.of(self._with_copies(rows), weights)
+            scores = arrow_scores(self.task.gains(method, tally, measured), dag)
         if method.endswith("Order"):
             dag = with_room_for_strays(
                 dag, scores, self.data.sizes, self.constraints.required | self._attached
@@ -153,7 +193,12 @@ class Learner:
         return replace(learned, graph=dag, scores=scores * dag)
 
     def _whole_dag(
-        self, method: str, dag: np.ndarray, rows: DiscreteData, weights: np.ndarray | None
+        self,
+        method: str,
+        dag: np.ndarray,
+        rows: DiscreteData,
+        weights: np.ndarray | None,
+        measured: Measured | None,
     ) -> np.ndarray:
         """A coarser copy makes smaller tables, so Order lets it take over arrows from its source."""
         dag = self._spread(dag) | self._attached
@@ -173,6 +218,7 @@ class Learner:
             weights=weights,
             constraints=Constraints(allowed, self.constraints.required | self._attached).among(order),
             start=topological_order(parents_of(dag[pairs])),
+            measured=_among(measured, order),
             **vars(self.task.settings.order),
         ).dag
         return dag
@@ -199,6 +245,10 @@ class Learner:
         for copy in self.copies:
             codes[:, copy.column] = copy.states[codes[:, copy.source]]
         return replace(self.data, codes=codes)
+
+
+def _among(measured: Measured | None, variables: np.ndarray) -> Measured | None:
+    return measured and measured.among(variables)
 
 
 def _resample(tally: Tally, rng: np.random.Generator) -> np.ndarray:

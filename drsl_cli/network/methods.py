@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
-from functools import cached_property, partial
+from functools import cached_property
 
 import numpy as np
 import torch
@@ -15,14 +15,15 @@ from drsl_cli.network.regression.encoding import Encoding
 from drsl_cli.network.regression.kl import fit_kl
 from drsl_cli.network.regression.reg import fit_reg
 from drsl_cli.network.regression.wass.fit import fit_wass
-from drsl_cli.network.search.auto import auto
+from drsl_cli.network.search.auto import auto, with_numbers
 from drsl_cli.network.search.constraints import Constraints
 from drsl_cli.network.search.grasp import grasp
 from drsl_cli.network.search.hill_climbing import hill_climb
 from drsl_cli.network.search.mmpc import mmpc
-from drsl_cli.network.search.orders import order_search
-from drsl_cli.network.search.parents import SCORES, Gains, arrow_scores
+from drsl_cli.network.search.orders import gains_of, order_search
+from drsl_cli.network.search.parents import Gains, arrow_scores
 from drsl_cli.network.search.scores.counting import Tally
+from drsl_cli.network.search.scores.measured import Measured
 from drsl_cli.network.settings import MethodSettings, family, is_directed
 
 
@@ -40,6 +41,8 @@ class Learned:
     outlier_probability: np.ndarray | None = None
     completed: Completed | None = None
     """Auto's guesses at the true rows, if the table has gaps or wrong cells."""
+    order: list[int] | None = None
+    """The best order of the variables, if the skeleton came from a search for it."""
 
 
 @dataclass(eq=False)
@@ -56,6 +59,10 @@ class Task:
     seed: int
     device: torch.device | str
     progress: Progress
+    binned: np.ndarray | None = None
+    """Which variables stand for numbers."""
+    measure: Callable[[Learned], Measured | None] = lambda skeleton: None
+    """The numbers behind the bins, in the rows that a skeleton was learned from."""
     _learned: dict[str, Learned] = field(default_factory=dict, init=False)
     _searched: dict[str, tuple[DiscreteData, np.ndarray | None]] = field(default_factory=dict, init=False)
 
@@ -82,8 +89,9 @@ class Task:
     def orient(self, method: str, skeleton: Learned) -> Learned:
         """An arrow's score is what the search's own score would lose without it."""
         data, weights = self.rows_searched(method)
-        dag = self.arrows(method, data, weights, skeleton.graph)
-        scores = arrow_scores(self.gains(method, Tally.of(data, weights)), dag)
+        measured = self.measure(skeleton)
+        dag = self.arrows(method, data, weights, skeleton.graph, measured, skeleton.order)
+        scores = arrow_scores(self.gains(method, Tally.of(data, weights), measured), dag)
         return replace(skeleton, graph=dag, scores=scores, directed=True)
 
     def rows_behind(self, learned: Learned) -> tuple[DiscreteData, np.ndarray | None]:
@@ -124,7 +132,13 @@ class Task:
         return (completed.data, completed.weights) if completed else (self.data, self.weights)
 
     def arrows(
-        self, method: str, data: DiscreteData, weights: np.ndarray | None, skeleton: np.ndarray
+        self,
+        method: str,
+        data: DiscreteData,
+        weights: np.ndarray | None,
+        skeleton: np.ndarray,
+        measured: Measured | None,
+        start: list[int] | None = None,
     ) -> np.ndarray:
         """The search has a fixed seed, so that one table gives one network."""
         if method.endswith("HC"):
@@ -134,12 +148,16 @@ class Task:
             None if method == "Order" else skeleton,
             weights=weights,
             constraints=self.constraints,
+            measured=measured,
+            start=start,
             progress=self.progress,
             **vars(self.settings.order),
         ).dag
 
-    def gains(self, method: str, tally: Tally) -> Gains:
-        return partial(SCORES["bic" if method.endswith("HC") else self.settings.order.score], tally)
+    def gains(self, method: str, tally: Tally, measured: Measured | None) -> Gains:
+        if method.endswith("HC"):
+            return gains_of("bic", tally, None)
+        return gains_of(self.settings.order.score, tally, measured)
 
     @cached_property
     def encoding(self) -> Encoding:
@@ -185,10 +203,11 @@ def _auto(task: Task) -> Learned:
         task.settings.auto,
         weights=task.weights,
         constraints=task.constraints,
+        binned=task.binned,
         seed=task.seed,
         progress=task.progress,
     )
-    return Learned(
+    learned = Learned(
         found.edges,
         found.scores,
         weights=found.weights,
@@ -197,6 +216,20 @@ def _auto(task: Task) -> Learned:
         outlier_probability=found.outlier_probability,
         completed=found.completed,
     )
+    if not (measured := task.measure(learned)):
+        return learned
+    rows, weights = task.rows_behind(learned)
+    ordered = order_search(
+        rows,
+        learned.graph,
+        weights=weights,
+        constraints=task.constraints,
+        widen=True,
+        measured=measured,
+        progress=task.progress,
+    )
+    scores = with_numbers(learned.scores, ordered, measured, task.settings.auto.alpha)
+    return replace(learned, graph=scores > 0, scores=scores, order=ordered.order)
 
 
 _SKELETONS: dict[str, Callable[[Task], Learned]] = {

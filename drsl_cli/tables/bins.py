@@ -12,6 +12,9 @@ import numpy as np
 
 from drsl_cli.errors import UserError
 from drsl_cli.tables.limits import MAX_STATES, MIN_ROWS
+from drsl_cli.tables.precision import LARGEST_EXACT
+from drsl_cli.tables.ranges import SHARED_ROWS, outer_range
+from drsl_cli.tables.round_numbers import between, near_median
 from drsl_cli.tables.schema import Field
 from drsl_cli.tables.spelling import (
     USUAL_MARKERS,
@@ -44,25 +47,26 @@ def binned(table: Table, bins: Bins, *, spare: Collection[str] = ()) -> Table:
     table
         Labels whose states are all numbers count as numbers, unless their column is in `spare`.
     bins
-        A number of bins with equal shares of the rows, "auto" for `auto_count` of them, or a list of cuts.
-        It holds for each column with over 20 different numbers, or with numbers that hardly repeat.
-        A mapping gives such a rule to the columns that it names, whatever their numbers.
-        A continuous column with no rule is cut at its median.
+        A number of bins with equal shares of the rows, "auto" or None for `auto_count` of them, or a list of
+        cuts. It holds for each column with over 20 different numbers, or with numbers that hardly repeat.
+        A mapping gives such a rule to the columns that it names, whatever their numbers, and "auto" to the
+        other continuous ones.
 
     Examples
     --------
     >>> ages = Table.of_numbers(np.arange(20.0, 80.0)[:, None], ["age"])
     >>> binned(ages, 3).schema.fields[0].states
-    ('<=39', '(39,59]', '>59')
+    ('<=39.5', '(39.5,59.5]', '>59.5')
     """
     named = dict(bins) if isinstance(bins, Mapping) else {}
-    general = None if isinstance(bins, Mapping) else bins
+    general = None if isinstance(bins, Mapping) else "auto" if bins is None else bins
     for name in sorted(map(str, named.keys() - set(table.schema.names)))[:1]:
         choices = listing(table.schema.names, 30)
         raise UserError(f"There is no column {quoted(name)} to cut into bins", f"Choose from {choices}")
     for rule in named.values() if general is None else [general]:
         _check(rule)
     fields, values, weights = list(table.schema.fields), table.values.copy(), table.row_weights
+    unbinned = np.full(values.shape, np.nan)
     for j, field in enumerate(fields):
         numbers = None if field.name in spare else _numbers(field, values[:, j])
         if numbers is None:
@@ -72,20 +76,24 @@ def binned(table: Table, bins: Bins, *, spare: Collection[str] = ()) -> Table:
         seen = np.isfinite(numbers) & (weights > 0)
         distinct, places = np.unique(numbers[seen], return_inverse=True)
         shares = np.bincount(places, weights[seen])
-        continuous = not field.has_states and is_continuous(distinct, shares.sum())
+        continuous = is_continuous(distinct, shares.sum())
         own = named.get(field.name, general if continuous or len(distinct) > FEW_VALUES else None)
-        if len(distinct) > 1 and (own is not None or continuous):
-            cuts = _cuts(2 if own is None else own, field.name, distinct, shares)
+        if own is None:
+            own = "auto" if continuous else _hiding_cuts(distinct, shares)
+        if len(distinct) > 1 and own is not None:
+            cuts = _cuts(own, field.name, distinct, shares)
             wild = wild_cells(numbers[:, None], weights)[:, 0]
             _point_out_wild(table, field.name, numbers, np.flatnonzero(wild))
-            fields[j] = replace(
-                _bin_field(field.name, cuts, distinct, shares), limits=_limits(numbers[seen & ~wild])
-            )
+            tame = np.isin(distinct, numbers[seen & ~wild])
+            limits = _limits(*outer_range(distinct[tame], shares[tame]))
+            fields[j] = replace(_bin_field(field.name, cuts, distinct, shares), limits=limits)
+            unbinned[seen, j] = numbers[seen]
             values[:, j] = np.where(np.isnan(numbers), np.nan, np.searchsorted(cuts, numbers))
         elif not field.has_states:
             fields[j] = Field(field.name, "label", tuple(map(number_text, distinct)))
             values[:, j] = np.where(seen, np.searchsorted(distinct, numbers), np.nan)
-    return replace(table, schema=replace(table.schema, fields=tuple(fields)), values=values)
+    schema, any_cut = replace(table.schema, fields=tuple(fields)), not np.isnan(unbinned).all()
+    return replace(table, schema=schema, values=values, unbinned=unbinned if any_cut else None)
 
 
 def is_far(field: Field, numbers: np.ndarray) -> np.ndarray:
@@ -97,9 +105,7 @@ def is_far(field: Field, numbers: np.ndarray) -> np.ndarray:
 def auto_count(rows: float) -> int:
     """As many bins as leave 15 rows to each cell in the table of a variable with three parents.
 
-    Conditioning on a bin leaves some of a dependence behind, whose G² grows about as rows / bins⁴. So with
-    fewer bins a long table gets false edges. Two hide a rise and fall, so there are three once a pair can
-    fill them.
+    Two hide a rise and fall, so there are three once a pair can fill them.
     """
     return max(3 if rows >= 90 else 2, int((rows / 15) ** (1 / 4) + 1e-9))
 
@@ -137,12 +143,25 @@ def _numbers(field: Field, values: np.ndarray) -> np.ndarray | None:
     words = [state for state, meaning in zip(field.states, meanings, strict=False) if np.isnan(meaning)]
     if any(word.casefold() not in USUAL_MARKERS for word in words) or any(map(is_padded_code, field.states)):
         return None
+    if (np.abs(meanings) >= LARGEST_EXACT).any():  # Such codes would lose their last digits.
+        return None
     return meanings[np.nan_to_num(values, nan=-1).astype(int)]
 
 
-def _limits(numbers: np.ndarray) -> tuple[float, float]:
-    """Their range again on each side. If they keep well clear of zero, a tenth of the nearest is as odd."""
-    low, high = float(numbers.min()), float(numbers.max())
+def _hiding_cuts(distinct: np.ndarray, shares: np.ndarray) -> Rule | None:
+    """For a column of few numbers, in which a state would be one person's number. None if none would.
+
+    Each shared number keeps a bin to itself. A small whole number is a step on a scale, and no one's own.
+    """
+    is_shared = shares >= SHARED_ROWS
+    if (is_shared | ((distinct % 1 == 0) & (np.abs(distinct) <= MAX_STATES))).all():
+        return None
+    ends = np.flatnonzero(is_shared[:-1] | is_shared[1:])
+    return _cuts_after(ends, distinct, shares).tolist() if len(ends) else "auto"
+
+
+def _limits(low: float, high: float) -> tuple[float, float]:
+    """The range again on each side. If it keeps well clear of zero, a tenth of the nearest end is as odd."""
     width = high - low
     return (
         max(low - width, low / 10 if low > width / 10 else -math.inf),
@@ -187,14 +206,24 @@ def _even_cuts(distinct: np.ndarray, shares: np.ndarray, count: int) -> np.ndarr
         if (start := ends[-1]) < len(distinct) - 1:
             end = np.searchsorted(total, total[start] + (total[-1] - total[start]) / left)
             ends.append(int(np.clip(end, start + 1, len(distinct) - 1)))
-    return distinct[np.array(ends[1:]) - 1]
+    return _cuts_after(np.array(ends[1:]) - 1, distinct, shares)
+
+
+def _cuts_after(ends: np.ndarray, distinct: np.ndarray, shares: np.ndarray) -> np.ndarray:
+    """A cut is saved with the model, so it is a shared number or else one that no row has."""
+    return np.array(
+        [distinct[end] if shares[end] >= SHARED_ROWS else between(*distinct[end : end + 2]) for end in ends]
+    )
 
 
 def _bin_field(name: str, cuts: np.ndarray, distinct: np.ndarray, shares: np.ndarray) -> Field:
     texts = list(map(number_text, cuts))
     states = (AT_MOST + texts[0], *(f"({low},{high}]" for low, high in pairwise(texts)), ABOVE + texts[-1])
-    medians = []
-    for start, end in pairwise([0, *np.searchsorted(distinct, cuts, side="right"), len(distinct)]):
-        total = np.cumsum(shares[start:end])
-        medians.append(float(distinct[start + np.searchsorted(total, total[-1] / 2)]))
-    return Field(name, "bins", states, tuple(cuts.tolist()), tuple(medians))
+    low, high = outer_range(distinct, shares)
+    bounds, whole = pairwise([math.nextafter(low, -math.inf), *cuts.tolist(), high]), is_whole(distinct)
+    parts = pairwise([0, *np.searchsorted(distinct, cuts, side="right"), len(distinct)])
+    typical = (
+        near_median(distinct[start:end], shares[start:end], own, whole=whole)
+        for (start, end), own in zip(parts, bounds, strict=True)
+    )
+    return Field(name, "bins", states, tuple(cuts.tolist()), tuple(typical))

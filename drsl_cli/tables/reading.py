@@ -11,7 +11,7 @@ import numpy as np
 from drsl_cli.errors import UserError
 from drsl_cli.tables.bins import Bins, binned
 from drsl_cli.tables.choice.notes import point_out_odd_states, point_out_ties
-from drsl_cli.tables.choice.rules import DISCRETE_VALUES, Wants
+from drsl_cli.tables.choice.rules import DISCRETE_VALUES, Wants, holds_codes
 from drsl_cli.tables.choice.selection import check_width, choose
 from drsl_cli.tables.files.columns import Column
 from drsl_cli.tables.files.formats import open_source
@@ -23,7 +23,7 @@ from drsl_cli.tables.files.source import Cells, Source
 from drsl_cli.tables.limits import MAX_CONTINUOUS, MAX_VARIABLES
 from drsl_cli.tables.markers import blank_markers, find_markers
 from drsl_cli.tables.schema import MISSING_STATE, Kind, Schema
-from drsl_cli.tables.spelling import listing, plain_numbers, quoted
+from drsl_cli.tables.spelling import is_number, listing, plain_numbers, quoted
 from drsl_cli.tables.table import Origin, Table
 
 logger = logging.getLogger(__name__)
@@ -59,7 +59,8 @@ def read_table(
     else:
         point_out_odd_states(table)
     if wants == "labels":
-        table = _with_bins(table, bins, spare=[name for name, kind in kinds.items() if kind == "label"])
+        labels = [name for name, kind in kinds.items() if kind == "label"]
+        table = _with_bins(table, bins, spare=[*labels, *_code_columns(table)])
     return with_blank_states(table) if options.blanks == "state" else table
 
 
@@ -138,6 +139,17 @@ def _check_chosen(source: Source, positions: list[int], wants: Wants) -> None:
 def _has_many_numbers(cells: Cells, decimal: str) -> bool:
     numbers = cells if isinstance(cells, np.ndarray) else plain_numbers(cells, decimal)
     return len(np.unique(numbers[~np.isnan(numbers)])) > DISCRETE_VALUES
+
+
+def _code_columns(table: Table) -> list[str]:
+    """The labels that are spelt as numbers but name things, such as postcodes."""
+    names = []
+    for field, codes in zip(table.schema.fields, table.values.T, strict=True):
+        if field.states and all(map(is_number, field.states)):
+            numbers = plain_numbers(field.states, ".")[codes[~np.isnan(codes)].astype(int)]
+            if holds_codes(field.name, numbers, np.unique(numbers), misspelt=False):
+                names.append(field.name)
+    return names
 
 
 def _with_bins(table: Table, bins: Bins, spare: list[str]) -> Table:

@@ -38,7 +38,7 @@ class Field:
     cuts: tuple[float, ...] = ()
     """For bins, ascending: bin i holds the numbers above cut i - 1 and up to cut i."""
     typical: tuple[float, ...] = ()
-    """For bins: a number that was seen in each, which stands for it in fills and samples."""
+    """For bins: a number near the median of each, which stands for it in fills and samples."""
     limits: tuple[float, float] | None = None
     """For bins: a number beyond these is like none of the training rows, whatever bin it falls into."""
     seen: tuple[float, float] | None = None

@@ -41,6 +41,8 @@ class Table:
     times: np.ndarray | None = None
     """Numbers (rows,). Validation holds out the latest rows."""
     origin: Origin | None = None
+    unbinned: np.ndarray | None = None
+    """Shaped as `values`, if any column is cut into bins: its numbers, and NaN in the other columns."""
 
     @classmethod
     def of_numbers(cls, values: np.ndarray, names: Sequence[str]) -> Self:
@@ -75,6 +77,7 @@ class Table:
             weights=part(self.weights),
             groups=part(self.groups),
             times=part(self.times),
+            unbinned=part(self.unbinned),
             origin=origin and replace(origin, rows=origin.rows[rows], lines=origin.lines[rows]),
         )
 

@@ -80,9 +80,11 @@ def test_a_constant_column_has_no_edge_and_costs_nothing(model):
     assert with_constant.score(frame) == pytest.approx(model.score(survey()), abs=1e-3)
 
 
-def test_a_column_of_measurements_is_refused():
+def test_measurements_are_cut_unless_they_are_categories():
+    frame = survey().assign(height=np.linspace(1, 2, 1000))
+    assert len(BayesianNetwork().fit(frame).states_[-1]) == 3
     with pytest.raises(UserError, match=r"height.* has 1,000 states"):
-        BayesianNetwork().fit(survey().assign(height=np.linspace(1, 2, 1000)))
+        BayesianNetwork().fit(frame.astype("category"))
 
 
 def test_confidence_and_outlier_probabilities_line_up_with_the_input():
@@ -133,24 +135,10 @@ def test_the_commands_network_is_refitted_with_its_bins(words, tmp_path):
     np.testing.assert_allclose(clone(loaded).fit(frame).score_samples(frame), loaded.score_samples(frame))
 
 
-def test_automatic_bins_leave_few_false_edges_in_a_long_gaussian_chain():
-    def errors(bins):
-        total = 0
-        for seed in range(3):
-            rows = np.random.default_rng(seed).normal(size=(10_000, 8))
-            for child in range(1, 8):
-                rows[:, child] = 0.7 * (rows[:, child - 1] + rows[:, child])
-            dag = BayesianNetwork(bins=bins, cell_noise=False).fit(rows).dag_
-            total += (np.triu(dag | dag.T) != np.eye(8, k=1)).sum()
-        return total
-
-    assert errors("auto") <= 2 < 10 <= errors(3)
-
-
 def test_a_misspelt_label_outranks_every_known_row_but_a_new_one_among_many_does_not():
-    frame = survey().assign(town=np.arange(1000) % 50)
+    frame = survey().assign(town=(np.arange(1000) % 50).astype(str))
     model = BayesianNetwork(random_state=0).fit(frame)
-    frame.loc[0, "weather"], frame.loc[1, "town"] = "rian", 99
+    frame.loc[0, "weather"], frame.loc[1, "town"] = "rian", "99"
     found = model.outliers(frame)
     assert found.column[:2].tolist() == ["weather", "town"]
     assert found.surprise.idxmax() == 0

@@ -38,10 +38,10 @@ def test_a_count_gives_the_quantile_bins(tmp_path, count):
     np.testing.assert_array_equal(table.values[:, 0], pd.qcut(FRAME.pay, count, labels=False))
 
 
-def test_the_median_is_the_default_with_a_hint(tmp_path, notes):
-    assert sizes(discrete(tmp_path, FRAME)) == [2, 30, 5, 30]
-    assert "dataset.bins=auto" in notes.text
-    assert sizes(discrete(tmp_path, FRAME, bins="auto")) == [3, 3, 5, 30]
+def test_the_default_is_auto_and_spares_codes(tmp_path):
+    frame = FRAME.assign(zip=FRAME.age + 10_000)
+    assert sizes(discrete(tmp_path, frame)) == [3, 3, 5, 30, 30]
+    assert discrete(tmp_path, frame).schema == discrete(tmp_path, frame, bins="auto").schema
 
 
 def test_more_rows_get_more_bins():
@@ -51,7 +51,7 @@ def test_more_rows_get_more_bins():
 def test_rules_by_column(tmp_path):
     table = discrete(tmp_path, FRAME, bins={"AGE": [20, 40.5], "3": 2})
     assert states(table)[1] == ("<=20", "(20,40.5]", ">40.5")
-    assert sizes(table) == [2, 3, 2, 30]
+    assert sizes(table) == [3, 3, 2, 30]
     np.testing.assert_array_equal(table.values[:, 1], pd.cut(FRAME.age, [0, 20, 40.5, 99], labels=False))
 
 
@@ -82,7 +82,30 @@ def test_each_bin_holds_its_typical_number_and_weights_are_copies(rows, count):
     [field] = binned(replace(table, weights=weights), {"x": count}).schema.fields
     assert binned(table.take(np.repeat(range(len(table)), weights)), {"x": count}).schema.fields == (field,)
     assert np.searchsorted(field.cuts, field.typical).tolist() == list(range(len(field.states)))
-    assert set(field.typical) <= set(numbers / 2)
+    distinct, places = np.unique(numbers / 2, return_inverse=True)
+    assert not {*field.typical, *field.cuts} & set(distinct[np.bincount(places, weights) < 3])
+
+
+@pytest.mark.parametrize("scale", [1e-9, 1, 1e12])
+def test_a_typical_number_is_near_its_bins_median(scale):
+    pay = scale * FRAME.pay
+    table = binned(from_frame(pay.to_frame(), {}), 4)
+    assert table.schema.fields[0].typical == pytest.approx(
+        list(pay.groupby(table.values[:, 0]).median()), rel=0.03
+    )
+
+
+def test_whole_numbers_get_whole_typical_numbers():
+    prices = np.random.default_rng(0).integers(50_000, 900_000, (300, 1)).astype(float)
+    assert not np.any(np.array(binned(Table.of_numbers(prices, ["price"]), 3).schema.fields[0].typical) % 1)
+
+
+def test_few_numbers_are_states_unless_one_is_a_single_rows_own():
+    frame = pd.DataFrame({"fee": [0, 50, 120] * 33 + [8731.25], "children": [0, 1, 2] * 33 + [11]})
+    fee, children = binned(from_frame(frame, {}), None).schema.fields
+    assert fee.states == ("<=0", "(0,50]", "(50,120]", ">120")
+    assert fee.typical == (0, 50, 120, 8700)
+    assert children.states == ("0", "1", "2", "11")
 
 
 def test_a_cut_that_leaves_a_bin_empty_is_dropped(tmp_path, notes):

@@ -50,12 +50,17 @@ def complete(
     skeleton: np.ndarray,
     *,
     cell_noise: bool,
+    binned: np.ndarray | None = None,
     constraints: Constraints | None = None,
     progress: Progress = no_progress,
 ) -> Completed | None:
-    """None if nothing is hidden. `tally` counts `data`, and tests on it have found the `skeleton`."""
+    """None if nothing is hidden. `tally` counts `data`, and tests on it have found the `skeleton`.
+
+    `binned` marks the variables that stand for numbers.
+    """
+    binned = np.zeros(len(skeleton), bool) if binned is None else binned
     constraints = constraints or Constraints.none(len(skeleton))
-    if cell_noise and (found := _with_wrong_cells(data, tally, skeleton, constraints, progress)):
+    if cell_noise and (found := _with_wrong_cells(data, tally, skeleton, binned, constraints, progress)):
         return found
     if not (codes_of(tally) == GAP).any():
         return None
@@ -77,14 +82,19 @@ def across_gaps(
 
 
 def _with_wrong_cells(
-    data: DiscreteData, tally: Tally, skeleton: np.ndarray, constraints: Constraints, progress: Progress
+    data: DiscreteData,
+    tally: Tally,
+    skeleton: np.ndarray,
+    binned: np.ndarray,
+    constraints: Constraints,
+    progress: Progress,
 ) -> Completed | None:
     # Only a variable with two neighbours can show that it is seen through noise.
     if tally.total < _FEWEST_ROWS or skeleton.sum(axis=0).max() < 2 or not (bound := rate_bound(tally)):
         return None
     rows = _without_strays(tally)
     shown = tally_of(rows, tally.weights)
-    if not has_leaks(shown, skeleton):
+    if not has_leaks(shown, skeleton & ~binned[:, None]):  # A bin leaks though no cell is wrong.
         return None
     part = _thinned(shown)
     if not (search := _trial(part, skeleton, constraints, min(bound, _HIGHEST_START), progress)):

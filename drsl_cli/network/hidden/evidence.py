@@ -7,7 +7,6 @@ import numpy as np
 
 from drsl_cli.errors import UserError
 from drsl_cli.network.data import GAP
-from drsl_cli.network.elimination import elimination_cells
 from drsl_cli.network.hidden.chains import Chains
 from drsl_cli.network.inference import log_marginal
 from drsl_cli.network.model import Network, parents_of
@@ -15,6 +14,7 @@ from drsl_cli.network.search.cell_noise import channel
 from drsl_cli.network.search.common_factors import fit_factors
 from drsl_cli.network.search.scores.counting import Tally
 from drsl_cli.network.search.scores.independence import calibrated_test
+from drsl_cli.network.structure.thinning import inference_cells
 
 _MOST_WORK = 100_000_000
 """Cells of the factors of variable elimination, over all the rows."""
@@ -96,16 +96,10 @@ def _parameters(chains: Chains) -> int:
     return sum(table.size - len(table) for table in chains.tables())
 
 
-def _work(dag: np.ndarray, sizes: np.ndarray) -> int:
-    return elimination_cells(
-        Network(("",) * len(dag), tuple(("",) * size for size in sizes), parents_of(dag), ())
-    )
-
-
 def _narrowed(chains: Chains) -> Chains:
     """Drop the weakest arrows until exact inference is quick. That can only tell against the channel."""
     dag, budget = chains.dag.copy(), _MOST_WORK / len(chains.rows)
-    if _work(dag, chains.sizes) <= budget:
+    if inference_cells(dag, chains.sizes) <= budget:
         return chains
     guesses = chains.tally()
     arrows = sorted(
@@ -113,7 +107,7 @@ def _narrowed(chains: Chains) -> Chains:
     )
     for weakest in np.array_split(np.reshape(arrows, (-1, 2)).astype(int), 20):
         dag[tuple(weakest.T)] = False
-        if _work(dag, chains.sizes) <= budget:
+        if inference_cells(dag, chains.sizes) <= budget:
             break
     chains = copy.deepcopy(chains)
     chains.adopt(dag)

@@ -11,9 +11,11 @@ from drsl_cli.network.hidden.completion import Completed, complete
 from drsl_cli.network.search.cell_noise import drop_leaks, find_cell_noise
 from drsl_cli.network.search.constraints import Constraints
 from drsl_cli.network.search.mmpc import MAX_POOL, ScoredSkeleton, neighbour_scores
+from drsl_cli.network.search.orders import Ordered
 from drsl_cli.network.search.scores.available import GappyTally, codes_of, tally_of
 from drsl_cli.network.search.scores.counting import Tally, row_weights
 from drsl_cli.network.search.scores.independence import Test, calibrated_test, resampled_test
+from drsl_cli.network.search.scores.measured import Measured
 from drsl_cli.network.search.screening import outlier_probabilities
 from drsl_cli.network.search.settings import AutoSettings
 
@@ -41,12 +43,14 @@ def auto(
     *,
     weights: np.ndarray | None = None,
     constraints: Constraints | None = None,
+    binned: np.ndarray | None = None,
     seed: int = 0,
     progress: Progress = no_progress,
 ) -> AutoResult:
     """Screen out outlying rows, search the rest, and refine by structural EM if cells are blank or wrong.
 
-    The `constraints` bind that EM's DAGs. The `seed` serves only the bootstrap.
+    The `constraints` bind that EM's DAGs, and `binned` marks the variables that stand for numbers. The
+    `seed` serves only the bootstrap.
     """
     weights = row_weights(data, weights)
     tally = tally_of(data.codes, weights)
@@ -59,7 +63,13 @@ def auto(
         tally = tally_of(data.codes, weights)
     scores = _search(tally, calibrated_test, settings, progress)
     completed = complete(
-        data, tally, scores > 0, cell_noise=settings.cell_noise, constraints=constraints, progress=progress
+        data,
+        tally,
+        scores > 0,
+        cell_noise=settings.cell_noise,
+        binned=binned,
+        constraints=constraints,
+        progress=progress,
     )
     confidence = _confidence(tally, settings, seed, progress) if settings.bootstrap else None
     return AutoResult(
@@ -118,6 +128,23 @@ def _discoveries(scores: np.ndarray, variables: int, rate: float) -> np.ndarray:
     pairs = max(variables * (variables - 1) / 2, 1)
     passed = ranked[ranked >= -np.log10(rate * np.arange(1, len(ranked) + 1) / pairs)]
     return np.where(scores >= passed.min(initial=np.inf), scores, 0.0)
+
+
+def with_numbers(scores: np.ndarray, found: Ordered, measured: Measured, alpha: float) -> np.ndarray:
+    """The scores of a skeleton that was found in bins, corrected by a DAG that was found in their numbers.
+
+    It gains the DAG's edges, and loses those that the numbers of the later end's parents explain.
+    """
+    scores, places = scores.copy(), np.argsort(found.order)
+    for late in found.order:
+        for early in np.flatnonzero((found.dag[:, late] | (scores[late] > 0)) & (places < places[late])):
+            given, other = np.setdiff1d(np.flatnonzero(found.dag[:, late]), early).tolist(), np.array([early])
+            score = scores[early, late]
+            if measured.sees(late, given, other)[0]:
+                score = -measured.log_p_values(late, given, other)[0] / np.log(10)
+                score *= score > -np.log10(alpha)
+            scores[early, late] = scores[late, early] = max(score, -np.log10(alpha) * found.dag[early, late])
+    return scores
 
 
 def resampled_skeleton(tally: Tally, settings: AutoSettings) -> np.ndarray:

@@ -18,11 +18,11 @@ from drsl_cli.network.data import DiscreteData
 from drsl_cli.network.model import parents_of, topological_order
 from drsl_cli.network.search.arrangement import Arrangement
 from drsl_cli.network.search.constraints import Constraints
-from drsl_cli.network.search.parents import SCORES, ParentChooser
-from drsl_cli.network.search.scores import bic
+from drsl_cli.network.search.parents import SCORES, Gains, ParentChooser
 from drsl_cli.network.search.scores.counting import Tally
 from drsl_cli.network.search.scores.independence import calibrated_test
 from drsl_cli.network.search.scores.likelihood import likelihood_gains
+from drsl_cli.network.search.scores.measured import Measured
 from drsl_cli.network.search.settings import OrderSettings, Score
 
 CANDIDATES = 10
@@ -47,6 +47,7 @@ def order_search(
     shakes: int = OrderSettings.shakes,
     widen: bool = False,
     reinstate: bool = False,
+    measured: Measured | None = None,
     seed: int = 0,
     progress: Progress = no_progress,
 ) -> Ordered:
@@ -54,7 +55,7 @@ def order_search(
 
     `widen` lets in the edges that the skeleton clearly lacks, and `reinstate` brings back those that the
     score drops against clear evidence. With no skeleton, the search begins with each variable's closest
-    associates, and only widens.
+    associates, and only widens. With `measured`, a variable that was cut into bins counts by its numbers.
 
     `weights` go with a `DiscreteData`; a `Tally` has its own. `start` is an order that puts each required
     parent before its child. The order is disturbed `shakes` times around each variable: with 0, the search
@@ -64,10 +65,12 @@ def order_search(
     constraints = constraints or Constraints.none(len(tally.sizes))
     if skeleton is None:
         skeleton, widen, reinstate = associates(tally, constraints.allowed), True, False
+    if measured and widen and start is None:
+        skeleton = skeleton | measured.closest(CANDIDATES)
     order = topological_order(parents_of(constraints.required)) if start is None else list(start)
     # After a widening, a variable whose candidates are the same keeps what it has counted.
-    chooser, rng = cache(partial(ParentChooser, partial(SCORES[score], tally))), random.Random(seed)
-    newcomers = cache(partial(_newcomers, tally))
+    chooser, rng = cache(partial(ParentChooser, gains_of(score, tally, measured))), random.Random(seed)
+    newcomers = cache(partial(_newcomers, tally, measured))
     around: Sequence[int] = range(len(order))
     while True:
         search = Arrangement(chooser, constraints.within(skeleton), order, rng, 1e-9 * max(tally.total, 1000))
@@ -81,9 +84,14 @@ def order_search(
         dag, order = search.dag, search.order
         inside = constraints.within(skeleton).allowed
         if not widen or not (lacking := _lacking(newcomers, dag, order, constraints.allowed & ~inside)).any():
-            return Ordered(_reinstated(tally, dag, order, inside) if reinstate else dag, order)
+            return Ordered(_reinstated(tally, dag, order, inside, measured) if reinstate else dag, order)
         skeleton = skeleton | lacking | lacking.T
         around = np.flatnonzero((lacking | lacking.T).any(axis=0)).tolist()
+
+
+def gains_of(score: Score, tally: Tally, measured: Measured | None) -> Gains:
+    tables = partial(SCORES[score], tally)
+    return partial(measured.gains, tables, tally) if measured else tables
 
 
 def associates(tally: Tally, allowed: np.ndarray) -> np.ndarray:
@@ -115,22 +123,29 @@ def _lacking(
     return lacking
 
 
-def _newcomers(tally: Tally, child: int, parents: tuple[int, ...]) -> np.ndarray:
+def _newcomers(tally: Tally, measured: Measured | None, child: int, parents: tuple[int, ...]) -> np.ndarray:
     """The variables that a child clearly needs as a further parent, the best first.
 
     Tests miss a parent that matters only beside the other parents. Since every pair gets a try, one must
     gain log n nats of BIC, the stricter score.
     """
     others = np.delete(np.arange(len(tally.sizes)), [child, *parents])
-    gains = bic.parent_gains(tally, child, parents, others)
+    gains = gains_of("bic", tally, measured)(child, parents, others)
+    if measured and not measured.is_number[child]:
+        # No curve fits a label that cuts a number sharply, so two such labels seem tied. The bins must agree.
+        labels = ~measured.is_number[others] & (gains > 0)
+        gains[labels] = np.minimum(gains[labels], SCORES["bic"](tally, child, parents, others[labels]))
     ranked = np.argsort(-gains.round(6), kind="stable")
     return others[ranked[gains[ranked] > math.log(len(tally.sizes))]]
 
 
-def _reinstated(tally: Tally, dag: np.ndarray, order: list[int], inside: np.ndarray) -> np.ndarray:
+def _reinstated(
+    tally: Tally, dag: np.ndarray, order: list[int], inside: np.ndarray, measured: Measured | None
+) -> np.ndarray:
     """With each arrow `inside` that the child's parents clearly do not explain, and that AIC says predicts.
 
     A score asks more of a large table than a test does, and so drops some edges that are beyond doubt.
+    That is no test for a family with numbers, since their bins never explain all.
     """
     dag, places = dag.copy(), np.argsort(order)
     for child in order:
@@ -141,6 +156,8 @@ def _reinstated(tally: Tally, dag: np.ndarray, order: list[int], inside: np.ndar
             )
             log_p = calibrated_test(tally, child, others, parents)
             log_p[likelihood_gains(tally, child, parents, others) <= free] = 0
+            if measured:
+                log_p[measured.sees(child, parents, others)] = 0
             if log_p.min() > math.log(_STRICT_LEVEL):
                 break
             dag[others[log_p.round(6).argmin()], child] = True
