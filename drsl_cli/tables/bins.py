@@ -78,6 +78,7 @@ def binned(table: Table, bins: Bins, *, spare: Collection[str] = ()) -> Table:
         shares = np.bincount(places, weights[seen])
         continuous = is_continuous(distinct, shares.sum())
         own = named.get(field.name, general if continuous or len(distinct) > FEW_VALUES else None)
+        is_measured = own is not None or continuous
         if own is None:
             own = "auto" if continuous else _hiding_cuts(distinct, shares)
         if len(distinct) > 1 and own is not None:
@@ -87,7 +88,7 @@ def binned(table: Table, bins: Bins, *, spare: Collection[str] = ()) -> Table:
             tame = np.isin(distinct, numbers[seen & ~wild])
             limits = _limits(*outer_range(distinct[tame], shares[tame]))
             fields[j] = replace(_bin_field(field.name, cuts, distinct, shares), limits=limits)
-            unbinned[seen, j] = numbers[seen]
+            unbinned[seen & is_measured, j] = numbers[seen & is_measured]
             values[:, j] = np.where(np.isnan(numbers), np.nan, np.searchsorted(cuts, numbers))
         elif not field.has_states:
             fields[j] = Field(field.name, "label", tuple(map(number_text, distinct)))

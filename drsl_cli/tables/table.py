@@ -42,7 +42,7 @@ class Table:
     """Numbers (rows,). Validation holds out the latest rows."""
     origin: Origin | None = None
     unbinned: np.ndarray | None = None
-    """Shaped as `values`, if any column is cut into bins: its numbers, and NaN in the other columns."""
+    """Shaped as `values`, if any measurement is cut into bins: its numbers, and NaN in the other columns."""
 
     @classmethod
     def of_numbers(cls, values: np.ndarray, names: Sequence[str]) -> Self:

@@ -101,10 +101,11 @@ def test_states_that_resemble_each_other_stay_apart(tmp_path, cells):
     assert states(discrete(tmp_path, FRAME.assign(x=np.resize(cells, ROWS))))[-1] == cells
 
 
-def test_a_continuous_column_is_cut_at_its_median(tmp_path, notes):
+def test_a_continuous_column_of_few_rows_is_cut_at_its_median(tmp_path, notes):
     weight = np.random.default_rng(0).normal(70, 9, ROWS).round(2)
-    cut = np.sort(weight)[ROWS // 2 - 1]
     data = discrete(tmp_path, FRAME.assign(weight=weight))
+    [cut] = data.schema.fields[-1].cuts
+    assert (weight <= cut).mean() == 0.5
     assert labels(data)["weight"] == [f"<={cut}" if value <= cut else f">{cut}" for value in weight]
     assert "Cut 'weight' into" in notes.text
 
