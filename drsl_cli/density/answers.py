@@ -7,6 +7,8 @@ from typing import NamedTuple, Protocol
 import numpy as np
 from scipy.special import expit, ndtr
 
+from drsl_cli.density.runs import starts_a_run
+
 _HALVINGS = 40
 
 
@@ -81,7 +83,8 @@ class GuardedAnswers:
         return self._mixed(self.base.without_each(rows, seed), self.fallback.without_each(rows, seed))[0]
 
     def draw(self, rows: np.ndarray, rng: np.random.Generator) -> np.ndarray:
-        falls_back = rng.random(len(rows)) < self._posterior(rows, int(rng.integers(2**31)))
+        uniforms, is_new = rng.random(len(rows)), starts_a_run(rows)
+        falls_back = uniforms < self._posterior(rows[is_new], int(rng.integers(2**31)))[is_new.cumsum() - 1]
         drawn = np.empty_like(rows)
         for part, chosen in ((self.base, ~falls_back), (self.fallback, falls_back)):
             drawn[chosen] = part.draw(rows[chosen], rng)

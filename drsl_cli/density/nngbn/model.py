@@ -16,6 +16,8 @@ from drsl_cli.density.nngbn.structure import Structure
 
 _LAYERS = 6
 _BLOCK_CELLS = 2**18
+_LONGEST_RUN = 25
+"""Up to so many equal rows in a row choose among the same weighted draws, which are the costly part."""
 
 
 class Completions(NamedTuple):
@@ -114,16 +116,19 @@ class NNGBN:
 
     def draw(self, rows: Tensor, generator: torch.Generator) -> Tensor:
         """The rows with their gaps drawn: x from among its weighted draws, and then y exactly."""
-        drawn = rows.clone()
-        for block in self.completions(rows, generator, fresh_points=True):
-            uniform = torch.rand(len(block.rows), 1, generator=generator, dtype=torch.float64).to(rows)
-            chosen = (block.posterior.cumsum(1)[:, :-1] < uniform).sum(1)
-            x = block.x.take_along_dim(chosen[:, None, None], 1)[:, 0]
-            gaussians, y = self._gaussians(x), rows[block.rows][:, self.structure.y]
+        drawn, starts = rows.clone(), _run_starts(rows, ~rows[:, self.structure.x].isnan().any(1))
+        lengths = starts.diff(append=starts.new_tensor([len(rows)]))
+        for block in self.completions(rows[starts], generator, fresh_points=True):
+            steps = torch.arange(int(lengths[block.rows].max()), device=rows.device)
+            runs, offsets = (steps < lengths[block.rows, None]).nonzero().T
+            own = starts[block.rows][runs] + offsets
+            uniform = torch.rand(len(own), 1, generator=generator, dtype=torch.float64).to(rows)
+            x = block.x[runs, (block.posterior.cumsum(1)[runs, :-1] < uniform).sum(1)]
+            gaussians, y = self._gaussians(x), rows[own][:, self.structure.y]
             # The mode under noisy biases is an exact draw (Papandreou and Yuille, 2010).
             noise = torch.randn(y.shape, generator=generator, dtype=torch.float64).to(y)
             noisy = replace(gaussians, bias=gaussians.bias + noise * gaussians.precision.rsqrt())
-            drawn[block.rows] = self.joined(x, noisy.condition(y, block.gaps)[1])
+            drawn[own] = self.joined(x, noisy.condition(y, block.gaps)[1])
         return torch.where(rows.isnan(), drawn, rows)
 
     def completions(
@@ -157,6 +162,13 @@ class NNGBN:
         for x_block, noise in zip(x.split(size), y.split(size), strict=True):
             noise.copy_(self._gaussians(x_block).colour(noise))
         return self.joined(x, y)
+
+
+def _run_starts(rows: Tensor, alone: Tensor) -> Tensor:
+    """Of the runs of equal rows. A row that is `alone` starts one."""
+    is_new = alone | (torch.arange(len(rows), device=rows.device) % _LONGEST_RUN == 0)
+    is_new[1:] |= ~rows[1:].isclose(rows[:-1], rtol=0, atol=0, equal_nan=True).all(1)
+    return is_new.nonzero()[:, 0]
 
 
 def _indices(chosen: Tensor, size: int) -> Sequence[Tensor]:

@@ -7,6 +7,7 @@ import numpy as np
 from drsl_cli.density.blend.ensemble import Ensemble, Reading
 from drsl_cli.density.blend.gaps import alike_rows
 from drsl_cli.density.blend.members import Members
+from drsl_cli.density.runs import starts_a_run
 from drsl_cli.monitor import Progress
 
 _LABEL_CELLS_AT_ONCE = 2**20
@@ -20,8 +21,7 @@ def draw_components(
     responsibilities: Callable[[Reading], np.ndarray] | None = None,
 ) -> np.ndarray:
     """A component (n,) for each row, by default by its posterior. A run of equal rows is read once."""
-    is_new = np.ones(len(rows), bool)
-    is_new[1:] = ((rows[1:] != rows[:-1]) & ~(np.isnan(rows[1:]) & np.isnan(rows[:-1]))).any(axis=1)
+    is_new = starts_a_run(rows)
     runs, uniforms = is_new.cumsum() - 1, rng.random(len(rows))
     components, done = np.empty(len(rows), np.intp), 0
     question = responsibilities or (lambda reading: ensemble.overall(reading.terms)[1])
