@@ -23,9 +23,7 @@ def views_of(marginals: list[Marginal]) -> list[View]:
     would be one point, so both views warp it."""
     marginals = list(map(_anonymous, marginals))
     wide = np.array([_spans_decades(marginal) for marginal in marginals], bool)
-    warps = [
-        _warp(one if is_wide else one.tame, is_wide) for one, is_wide in zip(marginals, wide, strict=True)
-    ]
+    warps = list(map(_warp, marginals, wide))
     scales = [(*marginal.tame.moments(), 0.0, 1.0) for marginal in marginals]
     warped, scaled = (np.array(parameters).reshape(-1, 4).T.copy() for parameters in (warps, scales))
     return [View(False, np.where(wide, warped, scaled), wide), View(True, warped)]
@@ -61,6 +59,8 @@ def _spans_decades(marginal: Marginal) -> bool:
 
 def _warp(marginal: Marginal, is_wide: bool) -> tuple[float, float, float, float]:
     """Of a few warps, that under which the column is likeliest as a Gaussian."""
+    has_one_sign = marginal.values[0] > 0 or marginal.values[-1] < 0
+    marginal = marginal if is_wide else marginal.tame
     deviation = marginal.moments()[1]
     if np.ptp(marginal.quantiles(_LEVELS)) == 0:
         return marginal.blurred_quantile(0.5), deviation, 0.0, 1.0
@@ -69,7 +69,7 @@ def _warp(marginal: Marginal, is_wide: bool) -> tuple[float, float, float, float
     centres = [0.0] if is_wide else [marginal.blurred_quantile(level) for level in _WARP_ORIGINS]
     widths = small * np.logspace(-0.5, 2, 6) if is_wide else deviation * np.array(_WARP_UNITS)
     warps = [(origin, unit, 0.0) for unit in widths for origin in centres]
-    if points.min() > 0 or points.max() < 0:
+    if has_one_sign and (points.min() > 0 or points.max() < 0):
         warps.append((0.0, _LOG_UNIT * small, _LOG_PREFERENCE))
     origins, units, preferences = np.array(warps).T[:, :, None]
     scaled = (points - origins) / units
