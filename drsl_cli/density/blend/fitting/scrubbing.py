@@ -44,12 +44,13 @@ def _scrubbed(members: Members, rows: np.ndarray, cells: np.ndarray) -> Members:
     # A step of at most one conditional scale costs such a cell 1/24 of a nat, on average.
     steps = 2.0 ** np.floor(-np.log2(np.diagonal(members.precisions, axis1=1, axis2=2)) / 2)
     centres = np.where(cells < LEAST_OCCUPANCY, np.rint(members.centres / steps) * steps, members.centres)
-    proportions = members.proportions / np.add.reduceat(members.proportions * kept, starts).repeat(
-        members.sizes
-    )
-    return Members(
-        members.view,
-        np.add.reduceat(kept, starts, dtype=members.sizes.dtype),
-        *(part[kept] for part in (members.freedom, proportions, centres, members.scatters)),
-        tuple(np.ascontiguousarray(table[:, kept]) for table in members.tables),
+    totals = np.add.reduceat(members.proportions * kept, starts).repeat(members.sizes)
+    return replace(
+        members,
+        sizes=np.add.reduceat(kept, starts, dtype=members.sizes.dtype),
+        freedom=members.freedom[kept],
+        proportions=(members.proportions / totals)[kept],
+        centres=centres[kept],
+        scatters=members.scatters[kept],
+        tables=tuple(np.ascontiguousarray(table[:, kept]) for table in members.tables),
     )
