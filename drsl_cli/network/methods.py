@@ -140,7 +140,7 @@ class Task:
         measured: Measured | None,
         start: list[int] | None = None,
     ) -> np.ndarray:
-        """The search has a fixed seed, so that one table gives one network."""
+        """The search has a fixed seed, so that one table gives one network. A `start` is shaken already."""
         if method.endswith("HC"):
             return hill_climb(data, skeleton, weights=weights, constraints=self.constraints)
         return order_search(
@@ -151,7 +151,7 @@ class Task:
             measured=measured,
             start=start,
             progress=self.progress,
-            **vars(self.settings.order),
+            **vars(self.settings.order) | ({"shakes": 0} if start else {}),
         ).dag
 
     def gains(self, method: str, tally: Tally, measured: Measured | None) -> Gains:
@@ -224,9 +224,9 @@ def _auto(task: Task) -> Learned:
         learned.graph,
         weights=weights,
         constraints=task.constraints,
-        widen=True,
         measured=measured,
         progress=task.progress,
+        **vars(task.settings.order) | {"widen": True, "reinstate": False},
     )
     scores = with_numbers(learned.scores, ordered, measured, task.settings.auto.alpha)
     return replace(learned, graph=scores > 0, scores=scores, order=ordered.order)
