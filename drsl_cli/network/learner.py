@@ -88,6 +88,7 @@ class Learner:
             lambda skeleton: _among(self._measured(skeleton), self._searched),
         )
         self._learned: dict[str, Learned] = {}
+        self._resampled: dict[str, list[np.ndarray]] = {}
         self._numbers, self._measures = numbers, dict[bool, Measured]()
 
     def learn(self, method: str) -> Learned:
@@ -117,8 +118,13 @@ class Learner:
         rows, weights = self.task.whole
         return self._with_copies(rows), weights
 
-    def resampled(self, method: str) -> Iterator[np.ndarray]:
+    def resampled(self, method: str) -> list[np.ndarray]:
         """A directed method's DAG in each bootstrap resample of the rows that it searched."""
+        if method not in self._resampled:
+            self._resampled[method] = list(self._bootstrap(method))
+        return self._resampled[method]
+
+    def _bootstrap(self, method: str) -> Iterator[np.ndarray]:
         task, total = self.task, self.task.settings.auto.bootstrap
         if not total:
             return
@@ -174,14 +180,18 @@ class Learner:
 
     def _restored(self, method: str, learned: Learned) -> Learned:
         """In a skeleton, a copy's edge has the highest score of all, and a confidence of 1."""
-        joined = self._attached | self._attached.T
+        joined, measured = self._attached | self._attached.T, self._measured(learned)
         if learned.confidence is not None:
-            learned = replace(learned, confidence=self._spread(learned.confidence) + joined)
+            confidence = self._spread(learned.confidence) + joined
+            if measured:  # Tests on the bins are no judge of an edge that the numbers show.
+                share = np.mean([dag | dag.T for dag in self.resampled("Auto+Order")], axis=0)
+                confidence = np.where(measured.is_number | measured.is_number[:, None], share, confidence)
+            learned = replace(learned, confidence=confidence)
         if not learned.directed:
             scores = self._spread(learned.scores) + joined * learned.scores.max(initial=1.0)
             return replace(learned, graph=self._spread(learned.graph) | joined, scores=scores)
         rows, weights = self.task.rows_searched(method)
-        measured, scores = self._measured(learned), self._spread(learned.scores)
+        scores = self._spread(learned.scores)
         dag = self._whole_dag(method, learned.graph, rows, weights, measured)
         if self.copies:
             tally = Tally.of(self._with_copies(rows), weights)

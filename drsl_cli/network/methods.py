@@ -151,7 +151,7 @@ class Task:
             measured=measured,
             start=start,
             progress=self.progress,
-            **vars(self.settings.order) | ({"shakes": 0} if start else {}),
+            **vars(replace(self.settings.order, shakes=0) if start else self.settings.order),
         ).dag
 
     def gains(self, method: str, tally: Tally, measured: Measured | None) -> Gains:
@@ -226,7 +226,7 @@ def _auto(task: Task) -> Learned:
         constraints=task.constraints,
         measured=measured,
         progress=task.progress,
-        **vars(task.settings.order) | {"widen": True, "reinstate": False},
+        **vars(replace(task.settings.order, widen=True, reinstate=False)),
     )
     scores = with_numbers(learned.scores, ordered, measured, task.settings.auto.alpha)
     return replace(learned, graph=scores > 0, scores=scores, order=ordered.order)

@@ -52,6 +52,7 @@ def test_no_arrow_of_a_chain_is_compelled():
     np.testing.assert_array_equal(np.triu(model.skeleton_), np.eye(8, k=1))
     np.testing.assert_array_equal(model.cpdag_, model.skeleton_)
     assert (model.arcs_.confidence == 1).all()
+    assert (model.edge_confidence_[model.skeleton_] == 1).all()
 
 
 def test_a_ring_is_a_tie():

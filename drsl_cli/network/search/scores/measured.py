@@ -32,6 +32,8 @@ _FEWEST_ROWS, _MOST_ROWS, _GAP_WORK = 1000, 20_000, 10_000_000
 _MOST_INDICATORS = 1000
 """Beyond so many states in all, the labels with the most have no terms, and are scored by their tables."""
 _RIDGE = 1e-7
+_MISFIT = 0.005
+"""In nats a row, or 1% of a variance. Curves and labels' effects fit only roughly, so less proves nothing."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -155,8 +157,10 @@ class Measured:
 
     def _penalties(self, child: int, others: np.ndarray) -> np.ndarray:
         """BIC's and the price of an arrow. A pair that few rows show owes more to chance, and pays more."""
-        shared = self.shared_rows[child, others].clip(min=2)
-        return (self._freedom(child, others) * np.log(shared) / 2 + qnml.ARROW_PRICE) * self.rows / shared
+        shared, freedom = self.shared_rows[child, others].clip(min=2), self._freedom(child, others)
+        return self.rows * (
+            (freedom * np.log(shared) / 2 + qnml.ARROW_PRICE) / shared + _MISFIT * (freedom > 1)
+        )
 
     def _straightened(self, bins: Tally, blank_states: np.ndarray) -> Self:
         """Without the powers that no column needs. They would cost a weak straight tie its arrow."""
@@ -164,7 +168,7 @@ class Measured:
         degrees = np.where(self.is_number & ~blank_states.any(axis=0), 1, [len(own) for own in self.terms])
         straight = self._with_degrees(degrees)
         needed, doubt = degrees.copy(), math.log(len(everyone)) * self.rows / bins.total
-        for number in np.flatnonzero(degrees < [len(own) for own in self.terms]):
+        for number in np.flatnonzero(degrees < [len(own) for own in self.terms]).tolist():
             others = np.delete(everyone, number)
             scores = []
             for degree in range(1, len(self.terms[number]) + 1):
