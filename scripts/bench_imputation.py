@@ -14,7 +14,7 @@ from drsl_cli.api import NNGBN, BayesianNetwork, Blend, MixMG
 DRAWS = 20
 POPULATION = 200_000
 AMES = ["Overall.Qual", "price", "area", "Year.Built", "Garage.Cars", "Central.Air"]
-KINDS = ("decimal", "rating", "skewed", "curved", "zeros", "label", "two columns")
+KINDS = ("decimal", "rating", "skewed", "curved", "zeros", "label", "two columns", "scattered")
 MECHANISMS: dict[str, Callable[[pd.DataFrame], pd.Series]] = {
     "high y": lambda table: table["y"],
     "extreme y": lambda table: (table["y"] - table["y"].median()).abs(),
@@ -64,7 +64,8 @@ def hide(
     table: pd.DataFrame, columns: list[str], share: float, rng: np.random.Generator, mechanism: str = "high y"
 ) -> pd.DataFrame:
     """A second column's gaps mostly go with the first's."""
-    scores = stats.norm.ppf(MECHANISMS[mechanism](table).rank() / (len(table) + 1))
+    cause = MECHANISMS[mechanism](table)
+    scores = stats.norm.ppf((cause.rank() / (cause.count() + 1)).fillna(0.5))
     chances, luck = expit(1.5 * scores + 1.4 * np.log(share / (1 - share))), rng.random(len(table))
     hidden = {columns[0]: luck < chances}
     hidden |= {name: (luck + rng.normal(0, 0.2, len(table))) % 1 < chances for name in columns[1:]}
@@ -81,8 +82,14 @@ def simulated(
         truth[["y", "w"]] = truth[["y", "w"]].round().clip(-2, 2)
     elif model != "Blend":
         truth["group"] = (truth["group"] == "a") + rng.normal(0, 0.3, POPULATION).round(2)
-    training = hide(truth[:size], columns, share, rng, mechanism)
-    return Case(truth, training, hide(truth[-new_rows:], columns, share, rng) if new_rows else training)
+
+    def gappy(rows: pd.DataFrame) -> pd.DataFrame:
+        if kind == "scattered":  # These gaps come first, so that those of x depend only on what is known.
+            rows = rows.mask(rng.random(rows.shape) < 0.2).assign(x=rows["x"])
+        return hide(rows, columns, share, rng, mechanism)
+
+    training = gappy(truth[:size])
+    return Case(truth, training, gappy(truth[-new_rows:]) if new_rows else training)
 
 
 def ames(data_dir: Path, rng: np.random.Generator, *, whole: bool, size: int = 1000) -> Case:

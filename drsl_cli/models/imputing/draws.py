@@ -68,7 +68,7 @@ def proper_draws(
         coefficients = [part[..., : len(own)] for part in tilts[number % _MOST_ROUNDS]]
         for block, pool in plain.pools(rows[incomplete], size):
             places = incomplete[block]
-            own[:, places] = _resampled(pool, gaps[places], guesses[places], terms, coefficients, rng)
+            own[:, places] = _resampled(pool, gaps[places], guesses[places], terms, evidence, coefficients, rng)
             progress("Drawing", number * len(incomplete) + block.stop, len(rounds) * len(incomplete))
     return result
 
@@ -101,14 +101,29 @@ def _regressions(
         else:
             terms = Terms.of_number(column, design, typical[:, column], pairs, asked[:, column])
         information = terms.statistics(pairs, asked[:, column]).var(axis=1, ddof=1).mean(axis=0)
+        features = design(trials.guesses[own], trials.hidden[own])
+        controls = _controls(gaps[trials.rows[own]][:, candidates.gaps_driven_by(column)], features)
+        precisions = terms.ridge(controls.shape[1])
+        precisions[: features.shape[1]] += other_cells[column] * information
         evidence = Evidence(
             trials=own,
-            design=design(trials.guesses[own]),
+            design=np.hstack([features, controls]),
             statistics=terms.statistics(values, trials.guesses[own, column]),
-            precisions=terms.ridge + other_cells[column] * information,
+            precisions=precisions,
             repeats=len(own) / cells if cells else 1.0,
         )
         yield terms, evidence
+
+
+def _controls(gaps: np.ndarray, features: np.ndarray) -> np.ndarray:
+    """The `gaps` of other columns, as regressors, without the part that the `features` explain.
+
+    If x goes missing where y is high, the rows that know x have a low y. A trial that hides both would blame
+    the model for their low x. With these, y's tilt explains it.
+    """
+    if not gaps.size:
+        return gaps.astype(np.float32)
+    return (2 * (gaps - features @ np.linalg.lstsq(features, gaps * 1.0, rcond=None)[0])).astype(np.float32)
 
 
 def _resampled(
@@ -116,13 +131,19 @@ def _resampled(
     gaps: np.ndarray,
     guesses: np.ndarray,
     terms: Sequence[Terms],
+    evidence: Sequence[Evidence],
     coefficients: Sequence[np.ndarray],
     rng: np.random.Generator,
 ) -> np.ndarray:
     """(M, r, d): for each set of coefficients, one of each row's pool. The Gumbel noise makes it a draw."""
     tilts = rng.gumbel(size=(*pool.shape[:2], coefficients[0].shape[2]))
-    for term, own in zip(terms, coefficients, strict=True):
+    for term, tried, own in zip(terms, evidence, coefficients, strict=True):
         rows = np.flatnonzero(gaps[:, term.column])
         statistics = term.statistics(pool[rows, :, term.column], guesses[rows, term.column])
-        tilts[rows] += tilts_of(term.design(guesses[rows]), statistics, own)
+        features = term.design(guesses[rows], gaps[rows])
+        tilts[rows] += tilts_of(features, statistics, own[: features.shape[1]])
+        if (controls := tried.design[:, features.shape[1] :]).size:
+            # A missing value does not cause other gaps, so the controls are averaged out, by drawing them.
+            drawn = controls[rng.integers(len(controls), size=(len(rows), own.shape[2]))]
+            tilts[rows] += statistics @ np.einsum("rmc,csm->rsm", drawn, own[features.shape[1] :])
     return pool[np.arange(len(pool)), tilts.argmax(axis=1).T]

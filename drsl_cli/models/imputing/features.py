@@ -14,6 +14,8 @@ FARTHEST = 4.0
 _MOST_STATES = 32
 _LEADING = 4
 """The columns of so many of the best features also get a bend."""
+_MOST_DRIVEN, _CLEAR = 8, 3.0
+"""A clear dependence has such a z-score."""
 _LEAST_NEW = 0.3
 """A feature is dropped if it is a sum of earlier ones to within so many standard deviations."""
 
@@ -34,15 +36,21 @@ class Design(NamedTuple):
 
     features: Sequence[Feature]
     rotation: np.ndarray
+    closeness: np.ndarray
+    """(d,): each other column's squared correlation with this one."""
 
-    def __call__(self, rows: np.ndarray) -> np.ndarray:
-        """(n, 1 + features), for rows with no gaps."""
-        return (_matrix(self.features, rows) @ self.rotation).clip(-FARTHEST, FARTHEST).astype(np.float32)
+    def __call__(self, rows: np.ndarray, hidden: np.ndarray) -> np.ndarray:
+        """(n, 2 + features), for rows whose `hidden` cells hold best guesses.
+
+        The last says whether a close predictor is hidden too, since the model then errs in another way.
+        """
+        features = (_matrix(self.features, rows) @ self.rotation).clip(-FARTHEST, FARTHEST)
+        return np.column_stack([features, 2 * (hidden * self.closeness).max(axis=1)]).astype(np.float32)
 
 
 @dataclass(frozen=True, eq=False)
 class Candidates:
-    """Every feature that a tilt might use, and its standardised values (n, features) in some rows."""
+    """Every feature that a tilt might use, with its `values` in some rows and their `gaps`, standardised."""
 
     features: list[Feature]
     bends: dict[int, Feature]
@@ -59,27 +67,37 @@ class Candidates:
             features += (own := [_scaled(feature, cells) for feature in own])
             if not field.has_states:
                 bends[column] = own[-1]
-        return cls(features, bends, _standardised(_matrix(features, completed)[:, 1:]), gaps)
+        return cls(features, bends, _standardised(_matrix(features, completed)[:, 1:]), _standardised(gaps * 1.0))
 
     def design(self, column: int, count: int, rows: np.ndarray) -> Design:
         """Of up to `count` features, which Gram and Schmidt's process makes orthonormal on these `rows`."""
+        strengths = [_strengths(self.values, target) for target in (self._own(column), self.gaps[:, [column]])]
+        closeness = np.zeros(rows.shape[1])
+        np.maximum.at(closeness, [feature.column for feature in self.features], strengths[0] ** 2)
+        closeness[column] = 0
         chosen: list[Feature] = []
         basis = np.ones((len(rows), count + 1))
-        for feature in self._ranked(column)[: 8 * count]:
+        for feature in self._ranked(column, strengths)[: 8 * count]:
             values, earlier = feature(rows[:, feature.column]), basis[:, : len(chosen) + 1]
             values -= earlier @ (values @ earlier) / len(rows)
             if len(chosen) < count and values.std() > _LEAST_NEW:
                 chosen.append(feature)
                 basis[:, len(chosen)] = values / values.std()
-        return Design(
-            chosen, np.linalg.inv(basis[:, : len(chosen) + 1].T @ _matrix(chosen, rows) / len(rows))
-        )
+        triangle = basis[:, : len(chosen) + 1].T @ _matrix(chosen, rows) / len(rows)
+        return Design(chosen, np.linalg.inv(triangle), closeness)
 
-    def _ranked(self, column: int) -> list[Feature]:
+    def gaps_driven_by(self, column: int) -> np.ndarray:
+        """The other columns whose gaps clearly depend on this one's value."""
+        scores = _strengths(self.gaps, self._own(column)) * np.sqrt(len(self.gaps))
+        scores[column] = 0
+        order = np.argsort(-scores, kind="stable")[:_MOST_DRIVEN]
+        return order[scores[order] > _CLEAR]
+
+    def _own(self, column: int) -> np.ndarray:
+        return self.values[:, [feature.column == column for feature in self.features]]
+
+    def _ranked(self, column: int, strengths: list[np.ndarray]) -> list[Feature]:
         """By turns, the feature that says most about the column's value, and about its being missing."""
-        own = self.values[:, [feature.column == column for feature in self.features]]
-        targets = (own, _standardised(self.gaps[:, [column]].astype(float)))
-        strengths = [np.abs(self.values.T @ target).max(axis=1, initial=0) for target in targets]
         order = np.argsort(np.negative(strengths), kind="stable").T.ravel()
         ranked = [self.features[index] for index in dict.fromkeys(order.tolist())]
         if column not in self.bends:  # A label's best guess says little that the other columns do not.
@@ -121,6 +139,11 @@ def _scaled(feature: Feature, cells: np.ndarray) -> Feature:
 
 def _matrix(features: Sequence[Feature], rows: np.ndarray) -> np.ndarray:
     return np.column_stack([np.ones(len(rows)), *(feature(rows[:, feature.column]) for feature in features)])
+
+
+def _strengths(values: np.ndarray, targets: np.ndarray) -> np.ndarray:
+    """For each standardised column of `values`, its largest absolute correlation with any of the `targets`."""
+    return np.abs(values.T @ targets).max(axis=1, initial=0) / len(values)
 
 
 def _standardised(values: np.ndarray) -> np.ndarray:

@@ -52,9 +52,8 @@ class Terms:
         errors = errors.clip(-FARTHEST, FARTHEST).astype(np.float32)
         return np.dstack([errors, errors**2 / 2, indicators])
 
-    @property
-    def ridge(self) -> np.ndarray:
-        """(1 + features, statistics): each coefficient's prior precision. It is infinite for one that is 0.
+    def ridge(self, controls: int) -> np.ndarray:
+        """(2 + features + controls, statistics): each coefficient's prior precision, or infinity if it is 0.
 
         The later slopes of an indicator are held closer to 0. Left as free as the first, their sum would
         often turn a state that the model all but rules out into a likely one.
@@ -66,4 +65,4 @@ class Terms:
             ridge[1:, 0] = np.inf
         else:
             ridge[1 + _FREE_FEATURES :, 1:] = np.inf
-        return ridge
+        return np.vstack([ridge, np.full((1 + controls, ridge.shape[1]), _RIDGE)])

@@ -15,8 +15,9 @@ _DRAWS_PER_TRIAL = 12
 class Trials(NamedTuple):
     rows: np.ndarray
     """(t,): each trial's row of the table."""
+    hidden: np.ndarray
     tested: np.ndarray
-    """(t, d): a mask of the known cells that were hidden."""
+    """(t, d): masks of the cells that were hidden, and of the known ones among them."""
     guesses: np.ndarray
     """(t, d): the rows, with best guesses for all that was hidden."""
     values: np.ndarray
@@ -39,7 +40,7 @@ def run_trials(
         draws.append(pool.swapaxes(1, 2)[tested[block]])
         progress("Checking the model", block.stop, len(masked))
     values = np.column_stack([completed[rows][tested], np.vstack(draws)])
-    return Trials(rows, tested, plain.guess(masked, plain.seed()), values)
+    return Trials(rows, hidden, tested, plain.guess(masked, plain.seed()), values)
 
 
 def _borrowed_gaps(
