@@ -22,6 +22,7 @@ MECHANISMS: dict[str, Callable[[pd.DataFrame], pd.Series]] = {
 }
 """What makes a gap likely."""
 MODELS = {"Blend": Blend, "MixMG": MixMG, "NN-GBN": NNGBN, "network": BayesianNetwork}
+OTHER_MODELS = {"MixMG": KINDS[:5] * 6, "NN-GBN": KINDS[:5] * 2, "network": ("rating", "label") * 20}
 
 Imputer = Callable[[pd.DataFrame, pd.DataFrame, int], pd.DataFrame]
 """The stacked draws of the second table, from a model of the first and a seed."""
@@ -92,10 +93,9 @@ def simulated(
     return Case(truth, training, gappy(truth[-new_rows:]) if new_rows else training)
 
 
-def ames(data_dir: Path, rng: np.random.Generator, *, whole: bool, size: int = 1000) -> Case:
+def ames(houses: pd.DataFrame, rng: np.random.Generator, size: int = 1000) -> Case:
     """Drawn without replacement, so that no house has a twin. `pooled` allows for the finite population."""
-    truth = pd.read_csv(data_dir / "tables" / "ames.csv.gz").drop(columns=["Order", "PID"], errors="ignore")
-    truth = (truth if whole else truth[AMES]).rename(columns={"Overall.Qual": "x", "price": "y"})
+    truth = houses.rename(columns={"Overall.Qual": "x", "price": "y"})
     rows = truth.sample(size, random_state=rng).dropna(axis="columns", how="all")
     gappy = hide(rows, ["x"], 0.4, rng)
     return Case(truth, gappy, gappy)
@@ -150,18 +150,17 @@ def summary(records: pd.DataFrame) -> pd.DataFrame:
 
 def table(data_dir: Path | None, seed: int = 0) -> str:
     rng, blend = np.random.default_rng(seed), imputer("Blend")
-    parts = [trial(kind, (simulated(kind, rng) for _ in range(40)), blend) for kind in KINDS]
+    parts = [trial(kind, (simulated(kind, rng) for _ in range(30)), blend) for kind in KINDS]
     parts.append(pd.concat(parts).assign(tables="all of those"))
-    for rows in (40, 2000):
-        cases = (simulated(kind, rng, rows) for kind in KINDS * 8)
-        parts.append(trial(f"{rows} new rows", cases, blend))
-    for model, kinds in {
-        "MixMG": KINDS[:4] * 10,
-        "NN-GBN": KINDS[:4] * 3,
-        "network": ("rating", "label") * 20,
-    }.items():
+    for name in list(MECHANISMS)[1:]:
+        cases = (simulated(kind, rng, mechanism=name) for kind in KINDS * 5)
+        parts.append(trial(f"gaps at {name}", cases, blend))
+    for rows in (40, 1000):
+        parts.append(trial(f"{rows} new rows", (simulated(kind, rng, rows) for kind in KINDS * 5), blend))
+    for model, kinds in OTHER_MODELS.items():
         parts.append(trial(model, (simulated(kind, rng, model=model) for kind in kinds), imputer(model)))
-    if data_dir and (data_dir / "tables" / "ames.csv.gz").is_file():
-        for name, whole, count in (("ames, 6 columns", False, 50), ("ames, all columns", True, 10)):
-            parts.append(trial(name, (ames(data_dir, rng, whole=whole) for _ in range(count)), blend))
-    return summary(pd.concat(parts)).to_markdown(floatfmt=".3f", tablefmt="github")
+    if data_dir and (path := data_dir / "tables" / "ames.csv.gz").is_file():
+        houses = pd.read_csv(path).drop(columns=["Order", "PID"])
+        for name, truth, count in (("ames, 6 columns", houses[AMES], 100), ("ames, all columns", houses, 10)):
+            parts.append(trial(name, (ames(truth, rng) for _ in range(count)), blend))
+    return summary(pd.concat(parts)).to_markdown(floatfmt=(".3f",) * 7 + (".0f",), tablefmt="github")

@@ -68,7 +68,9 @@ def proper_draws(
         coefficients = [part[..., : len(own)] for part in tilts[number % _MOST_ROUNDS]]
         for block, pool in plain.pools(rows[incomplete], size):
             places = incomplete[block]
-            own[:, places] = _resampled(pool, gaps[places], guesses[places], terms, evidence, coefficients, rng)
+            own[:, places] = _resampled(
+                pool, gaps[places], guesses[places], terms, evidence, coefficients, rng
+            )
             progress("Drawing", number * len(incomplete) + block.stop, len(rounds) * len(incomplete))
     return result
 

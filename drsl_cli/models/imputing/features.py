@@ -67,11 +67,15 @@ class Candidates:
             features += (own := [_scaled(feature, cells) for feature in own])
             if not field.has_states:
                 bends[column] = own[-1]
-        return cls(features, bends, _standardised(_matrix(features, completed)[:, 1:]), _standardised(gaps * 1.0))
+        return cls(
+            features, bends, _standardised(_matrix(features, completed)[:, 1:]), _standardised(gaps * 1.0)
+        )
 
     def design(self, column: int, count: int, rows: np.ndarray) -> Design:
         """Of up to `count` features, which Gram and Schmidt's process makes orthonormal on these `rows`."""
-        strengths = [_strengths(self.values, target) for target in (self._own(column), self.gaps[:, [column]])]
+        strengths = [
+            _strengths(self.values, target) for target in (self._own(column), self.gaps[:, [column]])
+        ]
         closeness = np.zeros(rows.shape[1])
         np.maximum.at(closeness, [feature.column for feature in self.features], strengths[0] ** 2)
         closeness[column] = 0

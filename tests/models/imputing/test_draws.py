@@ -113,3 +113,12 @@ def test_tiny_files_are_drawn_and_the_seed_decides(rows):
     pd.testing.assert_frame_equal(first, again)
     assert first.age.notna().all()
     assert first.rating.isin([1, 2, 3, 4, 5]).all()
+
+
+def test_the_cause_of_the_gaps_may_have_gaps_of_its_own():
+    frame, rng = visits(4000, 0)[0][["age", "decimal"]], np.random.default_rng(1)
+    table = frame.assign(age=frame.age.mask(rng.random(4000) < 0.4))
+    table["decimal"] = frame.decimal.mask(rng.random(4000) < expit(0.25 * (table.age.fillna(50) - 50)))
+    stacked = Blend(max_components=2, random_state=0).fit(table).impute(table, draws=8)[["age", "decimal"]]
+    np.testing.assert_allclose((stacked.mean() - frame.mean()) / frame.std(), 0, atol=0.05)
+    np.testing.assert_allclose(stacked.std() / frame.std(), 1, atol=0.05)
