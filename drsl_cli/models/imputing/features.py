@@ -146,7 +146,7 @@ def _matrix(features: Sequence[Feature], rows: np.ndarray) -> np.ndarray:
 
 
 def _strengths(values: np.ndarray, targets: np.ndarray) -> np.ndarray:
-    """For each standardised column of `values`, its largest absolute correlation with any of the `targets`."""
+    """For each standardised column of `values`, its strongest correlation with any of the `targets`."""
     return np.abs(values.T @ targets).max(axis=1, initial=0) / len(values)
 
 
