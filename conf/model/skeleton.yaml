@@ -22,6 +22,7 @@ auto:
   false_discovery_rate: 0.1
   screen: true
   cell_noise: true
+  scatter: null  # whether honest answers may scatter, as in a survey; null is true for your own file
   bootstrap: 0  # resamples behind each edge's confidence, such as 100
 order:
   score: qnml   # qnml or bic

@@ -1,6 +1,7 @@
 """The job of model=skeleton: a row of Li and Ziebart's table, or the graph of a user's data."""
 
 import logging
+from dataclasses import replace
 
 from drsl_cli.datasets.loaders import load_labels, network_path
 from drsl_cli.datasets.settings import (
@@ -52,6 +53,8 @@ class Settings(RunSettings, ExperimentSettings):
 
 
 def run(settings: Settings, context: JobContext) -> list[Cell]:
+    if settings.auto.scatter is None and not isinstance(settings.dataset, FileDataset):
+        settings = replace(settings, auto=replace(settings.auto, scatter=False))  # As the figures were made.
     with context.timed("data"):
         source = _load(settings.discrete_dataset, context)
         if isinstance(source, Network):

@@ -50,6 +50,7 @@ def complete(
     skeleton: np.ndarray,
     *,
     cell_noise: bool,
+    scatter: bool = True,
     binned: np.ndarray | None = None,
     constraints: Constraints | None = None,
     progress: Progress = no_progress,
@@ -60,7 +61,9 @@ def complete(
     """
     binned = np.zeros(len(skeleton), bool) if binned is None else binned
     constraints = constraints or Constraints.none(len(skeleton))
-    if cell_noise and (found := _with_wrong_cells(data, tally, skeleton, binned, constraints, progress)):
+    if cell_noise and (
+        found := _with_wrong_cells(data, tally, skeleton, binned, scatter, constraints, progress)
+    ):
         return found
     if not (codes_of(tally) == GAP).any():
         return None
@@ -86,6 +89,7 @@ def _with_wrong_cells(
     tally: Tally,
     skeleton: np.ndarray,
     binned: np.ndarray,
+    scatter: bool,
     constraints: Constraints,
     progress: Progress,
 ) -> Completed | None:
@@ -103,7 +107,7 @@ def _with_wrong_cells(
         search = StructuralEM(shown, skeleton, constraints, "bic", search.chains.rate)
     search.run(_NOISE_ROUNDS, progress, "Learning through wrong cells")
     search.prune(progress, "Checking weak arrows")
-    if search.chains.rate < _LEAST_RATE or is_only_scatter(search.chains, shown):
+    if search.chains.rate < _LEAST_RATE or (scatter and is_only_scatter(search.chains, shown)):
         return None
     in_data = _states_in(data.codes[tally.places >= 0])
     states = [own[kept] for own, kept in zip(in_data, _states_in(rows), strict=True)]

@@ -54,9 +54,9 @@ def auto(
     """
     weights = row_weights(data, weights)
     tally = tally_of(data.codes, weights)
-    probability = np.zeros(len(weights))
+    probability, scatter = np.zeros(len(weights)), settings.scatter is not False
     if settings.screen:
-        probability = np.where(weights > 0, outlier_probabilities(tally, progress)[tally.places], 0.0)
+        probability = outlier_probabilities(tally, progress, scatter=scatter)[tally.places] * (weights > 0)
     outlying = probability > 0.5
     if outlying.any():
         weights = np.where(outlying, 0.0, weights)
@@ -67,6 +67,7 @@ def auto(
         tally,
         scores > 0,
         cell_noise=settings.cell_noise,
+        scatter=scatter,
         binned=binned,
         constraints=constraints,
         progress=progress,

@@ -40,16 +40,18 @@ class _Mixture(NamedTuple):
     """Each row's probability of coming from the forest."""
     gain: float
     """In log-likelihood, over a forest alone."""
+    as_junk: np.ndarray
+    """Each row's log-likelihood, if it is junk."""
 
 
-def outlier_probabilities(tally: Tally, progress: Progress) -> np.ndarray:
+def outlier_probabilities(tally: Tally, progress: Progress, *, scatter: bool = True) -> np.ndarray:
     """For each distinct row; all zero unless junk explains the table much better than a forest does."""
     # With more rows than possible rows, junk cannot be told from the rare rows of a network.
     if np.log(tally.sizes[modelled_variables(tally)]).sum() <= np.log(max(tally.total, 1)):
         return np.zeros(len(tally.weights))
     copied = _copied_rows(tally)
     rest = tally.reweighted(np.where(copied, _TINY, tally.weights))
-    return np.where(copied, 1.0, _unrelated_cells(rest, progress))
+    return np.where(copied, 1.0, _unrelated_cells(rest, progress, scatter))
 
 
 def _copied_rows(tally: Tally) -> np.ndarray:
@@ -77,19 +79,19 @@ def _copied_rows(tally: Tally) -> np.ndarray:
     return copied
 
 
-def _unrelated_cells(tally: Tally, progress: Progress) -> np.ndarray:
+def _unrelated_cells(tally: Tally, progress: Progress, scatter: bool) -> np.ndarray:
     nothing, forest = np.zeros(len(tally.weights)), best_forest(tally)
     flat, learnt = (_fit_mixture(tally, forest, is_flat, progress) for is_flat in (True, False))
     fits = [flat, learnt] if _is_plainly_junk(tally, forest, learnt) else [flat]
-    inlier, gain = best = max(fits, key=lambda fit: fit.gain)
+    inlier, gain, _ = best = max(fits, key=lambda fit: fit.gain)
     # On clean data the junk still gains a little for each row, where a forest is the wrong shape.
     if gain < 3 * np.log(tally.total) + 0.01 * tally.total:
         return nothing
     # In nearly uniform data, the forest gains a fraction of a nat by shedding rows that spoil chance edges.
     if gain < tally.weights @ (inlier < 0.5):
         return nothing
-    if best is flat:
-        inlier = _reconsidered(tally, inlier)
+    if scatter:
+        inlier = _reconsidered(tally, best, best is flat)
     outlier = np.where(_stragglers(tally, inlier >= 0.5), 1.0, 1 - inlier)
     return outlier if tally.weights @ (outlier > 0.5) <= _MOST_OUTLIERS * tally.total else nothing
 
@@ -112,7 +114,7 @@ def _fit_mixture(tally: Tally, forest: dict[int, int], is_flat: bool, progress: 
         progress("Screening rows", step + 1 + (0 if is_flat else _STEPS), 2 * _STEPS)
         if share * tally.total < 0.1:
             break
-    return _Mixture(inlier, tally.weights @ (np.logaddexp(as_inlier, as_outlier) - plain))
+    return _Mixture(inlier, tally.weights @ (np.logaddexp(as_inlier, as_outlier) - plain), as_junk)
 
 
 def _as_flat(tally: Tally) -> np.ndarray:
@@ -120,28 +122,27 @@ def _as_flat(tally: Tally) -> np.ndarray:
     return -np.log(tally.sizes[modelled]) @ (tally.columns[modelled] < tally.sizes[modelled, None])
 
 
-def _reconsidered(tally: Tally, inlier: np.ndarray) -> np.ndarray:
-    """Each row's probability of being honest, once honest rows may also scatter more than the forest has it.
+def _reconsidered(tally: Tally, fit: _Mixture, is_flat: bool) -> np.ndarray:
+    """Each row's probability of being honest, once honest rows need not follow the forest so closely.
 
-    If that takes back many of the outliers, they were only the tail of the honest rows, and all stay.
+    They may scatter more, which looks like flat junk. Or they may have common factors, and then the rows
+    with middling factors look unrelated. If either takes back many of the outliers, those were only a part
+    of the honest rows, and all stay.
     """
-    honest = tally.reweighted(tally.weights * np.maximum(inlier, _TINY))
-    forest = best_forest(honest)
-    models = [
-        _as_flat(tally),
-        forest_log_likelihood(tally, forest, inlier),
-        _as_scattered(tally, honest, forest),
-    ]
+    honest = tally.reweighted(tally.weights * np.maximum(fit.inlier, _TINY))
+    forest, inlier = best_forest(honest), fit.inlier
+    as_forest, factors = forest_log_likelihood(tally, forest, inlier), fit_factors(honest)
+    models = [fit.as_junk, as_forest, *([_as_scattered(tally, honest, forest)] if is_flat else [])]
 
     def as_honest(*more: np.ndarray) -> np.ndarray:
         return 1 - softmax(mixed(np.array([*models, *more]), tally.weights), axis=0)[0]
 
-    if tally.weights @ (as_honest() < 0.5) < _LEAST_APART * tally.weights @ (inlier < 0.5):
-        return np.ones_like(inlier)
-    factors = fit_factors(honest)
-    if factors and honest.weights @ (factors.log_likelihood - models[1]) > factors.parameters:
-        return as_honest(factors.log_likelihood)
-    return inlier
+    def remain(again: np.ndarray) -> bool:
+        return tally.weights @ (again < 0.5) >= _LEAST_APART * tally.weights @ (fit.inlier < 0.5)
+
+    if factors and honest.weights @ (factors.log_likelihood - as_forest) > factors.parameters:
+        inlier = as_honest(factors.log_likelihood)
+    return inlier if remain(as_honest()) and remain(inlier) else np.ones_like(inlier)
 
 
 def _as_scattered(tally: Tally, honest: Tally, forest: dict[int, int]) -> np.ndarray:

@@ -27,6 +27,8 @@ class AutoSettings(MMPCSettings):
     """Whether to look for outlying rows, and leave them out."""
     cell_noise: bool = True
     """Whether to look for noise in single cells, and allow for it."""
+    scatter: bool | None = None
+    """Whether honest answers may scatter. None is true, but the job of a paper's dataset makes it false."""
     bootstrap: Natural = 0
     """The number of resamples behind each edge's confidence; 0 for none."""
 

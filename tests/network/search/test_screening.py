@@ -66,3 +66,17 @@ def test_random_answers_in_a_survey_are_junk():
     found = screened(codes)
     assert found[JUNK].mean() > 0.9
     assert found[~JUNK].mean() < 0.02  # A few honest rows look random by chance.
+
+
+@pytest.mark.parametrize("shuffled", [0, 200])
+def test_rows_with_middling_factors_are_not_taken_for_shuffled_ones(shuffled):
+    rng = np.random.default_rng(0)
+    values = rng.normal(size=(1000, 2)) @ rng.normal(size=(2, 100)) + rng.normal(size=(1000, 100))
+    codes = values.argsort(axis=0).argsort(axis=0) * 3 // 1000
+    codes[:shuffled] = rng.permuted(codes, axis=0)[:shuffled]
+    assert screened(codes)[shuffled:].mean() < 0.02
+
+
+def test_the_allowance_for_scatter_can_be_turned_off():
+    tally = tally_of(ratings(1000, 10, 2, np.random.default_rng(0)), np.ones(1000))
+    assert tally.weights @ (outlier_probabilities(tally, no_progress, scatter=False) > 0.5) > 50
