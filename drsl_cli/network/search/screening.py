@@ -138,7 +138,7 @@ def _reconsidered(tally: Tally, fit: _Mixture, is_flat: bool) -> np.ndarray:
         return 1 - softmax(mixed(np.array([*models, *more]), tally.weights), axis=0)[0]
 
     def remain(again: np.ndarray) -> bool:
-        return tally.weights @ (again < 0.5) >= _LEAST_APART * tally.weights @ (fit.inlier < 0.5)
+        return bool(tally.weights @ (again < 0.5) >= _LEAST_APART * tally.weights @ (fit.inlier < 0.5))
 
     if factors and honest.weights @ (factors.log_likelihood - as_forest) > factors.parameters:
         inlier = as_honest(factors.log_likelihood)

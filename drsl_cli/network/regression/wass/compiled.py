@@ -154,7 +154,7 @@ def _ascend(
 
 
 # The steps of a search allocate nothing; `_nrt=False` spares them the reference counting of their arrays.
-_step = njit(cache=True, nogil=True, forceinline=True, _nrt=False, no_cpython_wrapper=True)  # type: ignore
+_step = njit(cache=True, nogil=True, forceinline=True, _nrt=False, no_cpython_wrapper=True)
 
 
 @_step
