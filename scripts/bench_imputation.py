@@ -1,5 +1,6 @@
 """Multiple imputation where cells are missing at random: bias, and the coverage of pooled intervals."""
 
+import logging
 from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import NamedTuple
@@ -149,6 +150,7 @@ def summary(records: pd.DataFrame) -> pd.DataFrame:
 
 
 def table(data_dir: Path | None, seed: int = 0) -> str:
+    logging.getLogger("drsl_cli").setLevel(logging.ERROR)  # Hundreds of fits would each leave a note.
     rng, blend = np.random.default_rng(seed), imputer("Blend")
     parts = [trial(kind, (simulated(kind, rng) for _ in range(30)), blend) for kind in KINDS]
     parts.append(pd.concat(parts).assign(tables="all of those"))

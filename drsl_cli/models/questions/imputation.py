@@ -78,8 +78,7 @@ def _note_strays(model: FittedModel, rows: np.ndarray, filled: np.ndarray) -> No
     strays = (np.isnan(rows) & ((filled < low) | (filled > high))).sum(axis=0)
     if strays.any():
         log.warning(
-            "%s in %s went beyond the range of the training rows. Check those rows. A fill that would "
-            "have had a sign unseen in its column is the nearest value that was seen.",
+            "%s in %s went beyond the range of the training rows. Check those rows.",
             counted(int(strays.sum()), "fill"),
             listing(name for name, count in zip(model.schema.names, strays, strict=True) if count),
         )

@@ -10,6 +10,7 @@ from scipy.special import expit
 from drsl_cli.api import Blend, load
 from drsl_cli.models.folder import load_model
 from drsl_cli.models.questions.imputation import completions
+from tests.api.test_manual import blocks
 from tests.models.samples import fixture, measurements
 
 
@@ -122,3 +123,10 @@ def test_the_cause_of_the_gaps_may_have_gaps_of_its_own():
     stacked = Blend(max_components=2, random_state=0).fit(table).impute(table, draws=8)[["age", "decimal"]]
     np.testing.assert_allclose((stacked.mean() - frame.mean()) / frame.std(), 0, atol=0.05)
     np.testing.assert_allclose(stacked.std() / frame.std(), 1, atol=0.05)
+
+
+def test_the_example_of_the_manual_holds():
+    (example,), names = blocks("imputation.md", "python"), {}
+    exec(example, names)
+    assert names["low"] < names["pressure"].mean() < names["high"] < names["visits"].pressure.mean()
+    assert [names["low"], names["high"]] == pytest.approx([128.5, 130.8], abs=0.4)
