@@ -5,6 +5,10 @@ A family has two functions, which `models/families.py` registers:
     fit(table: Table, settings, run: Run) -> Fit
     load(stored: Stored, schema: Schema, device: DeviceName) -> Distribution
 
+Its outliers are found by small blends, unless it names a third function that fits a `Scorer` to each fold:
+
+    fit_scorers(rows, counts, schema: Schema, fitted: Distribution, settings, run: Run) -> tuple[Scorer, ...]
+
 Rows are as in `Table.values`: float64 (n, d) in the data's own units, with codes for labels and NaN for gaps.
 """
 
@@ -18,6 +22,10 @@ from drsl_cli.devices import DeviceName
 from drsl_cli.monitor import UNMONITORED, Arrays, Monitor, Progress, no_progress
 
 RecordsT = TypeVar("RecordsT")
+
+AS_EXPECTED = -1e3
+ARBITRARY_WIDTH = 6.0
+"""An arbitrary number lies anywhere within so many standard deviations."""
 
 
 @dataclass(frozen=True)
@@ -86,27 +94,39 @@ class Distribution(Protocol):
     ) -> Prediction:
         """The rows' own cells in `column` are not used. `levels` are those of the quantiles."""
 
-    def surprise(self, rows: np.ndarray, seed: int = 0, progress: Progress = no_progress) -> np.ndarray:
-        """(n,), larger for a row whose observed cells are more unusual."""
+    def ranks(self, rows: np.ndarray, column: int, seed: int = 0) -> np.ndarray:
+        """(n, 2): the levels at which `predict`'s quantile reaches each row's own number, and passes it."""
 
-    def blame(
-        self, rows: np.ndarray, seed: int = 0, progress: Progress = no_progress
-    ) -> tuple[np.ndarray, np.ndarray]:
-        """For each row: the column (n,) whose cell is least likely given the rest, or -1 if the row is
-        empty; and what the rest would lead one to expect there (n,)."""
+    def stored(self) -> Stored: ...
+
+
+class Scorer(Protocol):
+    """What `outliers` asks of a model of the usual rows. The answers are calibrated elsewhere."""
+
+    def surprise(self, rows: np.ndarray, seed: int = 0, progress: Progress = no_progress) -> np.ndarray:
+        """(n,), in nats, larger for a row whose observed cells are more unusual."""
+
+    def cell_odds(self, rows: np.ndarray, seed: int = 0, progress: Progress = no_progress) -> np.ndarray:
+        """(n, d): the log of the odds that each cell is arbitrary, against its fitting the rest of its row.
+
+        A gap has NaN. A label that is just as expected has `AS_EXPECTED` added, so that it is blamed last.
+        """
+
+    def predict(
+        self, rows: np.ndarray, column: int, levels: Sequence[float] = (), seed: int = 0
+    ) -> Prediction:
+        """As a distribution's, though no quantiles are asked for."""
 
     def stored(self) -> Stored: ...
 
 
 class HeldOut(NamedTuple):
-    """Rows like the training rows, and a distribution that was fitted without them."""
+    """Rows like the training rows, on which prediction intervals are tried."""
 
     rows: np.ndarray
     weights: np.ndarray
     distribution: Distribution | None = None
-    """None if that is the fitted distribution itself."""
-    repetition: float = 1.0
-    """For a table of labels: how many of its rows count as one, because they repeat beyond chance."""
+    """One that was fitted without them. None if that is the fitted distribution itself."""
 
 
 @dataclass(frozen=True, eq=False)

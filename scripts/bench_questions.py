@@ -14,7 +14,7 @@ from sklearn.pipeline import make_pipeline
 
 from drsl_cli.api import BayesianNetwork, Blend, MixMG
 from drsl_cli.api.base import Estimator
-from drsl_cli.models.questions.p_values import discoveries
+from drsl_cli.models.calibration.p_values import discoveries
 
 Record = tuple[str, str, float]
 """A line of a table, a column, and one of the figures whose mean stands there."""
@@ -64,7 +64,7 @@ def alarms(data_dir: Path | None, seed: int, family: str) -> Iterator[Record]:
                 p = model.outliers(asked).p_value.to_numpy()
                 yield line, f"p < 0.05, {share:.0%} gaps", 100 * (p < 0.05).mean()
                 for file in np.array_split(np.arange(len(asked)), max(len(asked) // FILE_ROWS, 1)):
-                    yield line, "files with a discovery", 100 * (discoveries(p[file], 0.05) > 0)
+                    yield line, "files with a discovery", 100 * discoveries(p[file]).any()
                     if not share or file[0] == 0:  # Gaps make it slow.
                         yield line, "files with drift", 100 * bool(model.drift(asked.iloc[file]))
 

@@ -18,8 +18,8 @@ from drsl_cli.errors import UserError
 from drsl_cli.models.questions import imputation, predictions
 from drsl_cli.models.questions.drift import Drift
 from drsl_cli.models.questions.evidence import column_of, columns_given, sample_given
-from drsl_cli.models.questions.outliers import COLUMNS, drift_of, find_outliers
-from drsl_cli.tables.frames import frame_like, to_frame, to_series
+from drsl_cli.models.questions.outliers import COLUMNS, Outliers, find_outliers
+from drsl_cli.tables.frames import frame_like, misspelt_like, to_frame, to_series
 from drsl_cli.tables.spelling import state_texts
 
 log = logging.getLogger(__name__)
@@ -117,13 +117,13 @@ class Questions(Arrays):
         Returns
         -------
         DataFrame with a row for each of `X`, and its index
-            `row` counts from 1. `surprise` is larger for a more unusual row. `p_value` is the share of rows
-            like the training rows, with the same gaps, that would be as surprising; it is NaN for a model
-            of format 1. `column` and `value` are the cell most to blame, and `expected` is what the rest of
-            the row suggests there.
+            `row` counts from 1. `p_value` is the share of ordinary rows, with the same gaps, that would be as
+            unusual, and `surprise` is minus its logarithm. A model of format 1 has no p-values, and gives
+            minus the log-density. `column` and `value` are the cell most to blame, and `expected` is what
+            the rest of the row suggests there.
         """
         frame = self._frame(X)
-        found = find_outliers(self._model, self._values_to_judge(frame), self._fit_seed)
+        found = self._outliers(frame)
         log.log(logging.WARNING if found.drift is None else logging.INFO, "%s", found.verdict())
         reasons = np.full((3, len(frame)), None)
         for position, name in enumerate(frame):
@@ -143,12 +143,12 @@ class Questions(Arrays):
         Returns
         -------
         Drift
-            True if they do. Its `columns` have changed on their own, and `more_surprising` says that the
-            rows are more unusual than held-out ones.
+            True if they do. Its `columns` have changed on their own; `gaps` are those of them with
+            another share of gaps, and `new_values` those with new labels or with numbers out of range.
+            `more_surprising` says that the rows are more unusual than held-out ones.
         """
-        rows = self._values_to_judge(self._frame(X))
-        if (drift := drift_of(self._model, rows, self._fit_seed)) is None:
-            raise UserError("This model keeps no sample of its training rows", "Fit it again")
+        if (drift := self._outliers(self._frame(X), explained=0).drift) is None:
+            raise UserError("This model keeps no summary of its training rows", "Fit it again")
         return drift
 
     def predict(
@@ -207,6 +207,10 @@ class Questions(Arrays):
         column = self._column(target)
         answer = predictions.query(self._model, column, self._evidence(given), self._fit_seed)
         return pd.Series(answer, name=self._model.schema.names[column])
+
+    def _outliers(self, frame: pd.DataFrame, explained: int | None = None) -> Outliers:
+        rows, misspelt = self._values_to_judge(frame), misspelt_like(frame, self._model.schema)
+        return find_outliers(self._model, rows, self._fit_seed, misspelt=misspelt, explained=explained)
 
     def _column(self, column: str | int) -> int:
         check_is_fitted(self)

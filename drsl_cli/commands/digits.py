@@ -26,10 +26,9 @@ def rounded(model: FittedModel, column: int, values: np.ndarray) -> np.ndarray:
     A model of format 1 keeps no cells to judge that by, and gives every digit as it always has.
     """
     field = model.schema.fields[column]
-    if field.seen is None or model.reference is None:
+    if field.seen is None or model.summary is None:
         return values
-    known = model.reference.columns[:, column]
-    known = np.union1d(known[~np.isnan(known)], field.seen)
+    known = model.summary.histograms[column].points
     spread = np.ptp(np.quantile(known, [0.25, 0.75]))
     # A value that the column holds, such as a bound or a third, stays that very value.
     chosen = np.isfinite(values) & (values != 0) & ~np.isin(values, known) & (spread > 0)

@@ -35,7 +35,7 @@ def run(arguments: argparse.Namespace) -> int:
     if arguments.id is not None:
         ids[f"id_{arguments.id}" if arguments.id in COLUMNS else arguments.id] = matched.texts(arguments.id)
     with progress_bars() as progress:
-        found = find_outliers(model, matched.table.values, seed, progress)
+        found = find_outliers(model, matched.table.values, seed, progress, misspelt=matched.misspelt)
     figures = map(figure_texts, (found.surprises, found.p_values))
     columns = [range(1, len(matched.table) + 1), *ids.values(), *figures, *_reasons(model, found, matched)]
     header = [COLUMNS[0], *ids, *COLUMNS[1:]]
@@ -69,7 +69,8 @@ def _reasons(model: "FittedModel", found: "Outliers", matched: "Matched") -> lis
         values = matched.table.values[rows, position]
         texts[0, rows] = field.name
         texts[2, rows] = state_texts(field, rounded(model, position, found.expected[rows]))
-        if len(rows) and (field.kind == "bins" or (field.has_states and UNSEEN in values)):
+        is_foreign = UNSEEN in values if field.has_states else np.isnan(values).any()
+        if len(rows) and (field.kind == "bins" or is_foreign):
             texts[1, rows] = np.array(matched.texts(field.name), dtype=object)[rows]
         else:
             texts[1, rows] = cell_texts(field, values)

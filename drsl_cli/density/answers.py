@@ -22,6 +22,9 @@ class Slice(NamedTuple):
     def mean(self) -> np.ndarray:
         return (self.shares * self.means).sum(axis=1)
 
+    def below(self, points: np.ndarray) -> np.ndarray:
+        return (self.shares * ndtr((points[:, None] - self.means) / self.deviations)).sum(axis=1)
+
     def quantile(self, level: float) -> np.ndarray:
         rows, kept = np.nonzero(self.shares > 1e-12)
         shares, means, deviations = (part[rows, kept] for part in self)

@@ -10,11 +10,12 @@ from drsl_cli.density.answers import Answers
 from drsl_cli.density.logarithms import LogScaling
 from drsl_cli.density.mixture.answers import MixtureAnswers
 from drsl_cli.errors import UserError
-from drsl_cli.family import Prediction, Stored
+from drsl_cli.family import ARBITRARY_WIDTH, Prediction, Stored
 from drsl_cli.monitor import Progress, no_progress
 
 _BLOCK_CELLS = 2**17
 _CAREFUL_ROWS = 300
+_LARGEST = 1e200
 GUARD_WIDTHS = (0.03, 0.1, 0.3, 1.0)
 """Standard deviations, in standardised units, of the blurs that a guard's fallback averages."""
 
@@ -94,32 +95,30 @@ class ScaledDensity:
         _refuse_overflow(values)
         return Prediction(values[:, 0], values[:, 1:])
 
-    def blame(
-        self, rows: np.ndarray, seed: int = 0, progress: Progress = no_progress
-    ) -> tuple[np.ndarray, np.ndarray]:
-        """The cell whose removal leaves the likeliest row is the least likely given the rest."""
+    def ranks(self, rows: np.ndarray, column: int, seed: int = 0) -> np.ndarray:
+        def below(block: np.ndarray) -> np.ndarray:
+            truth, block[:, column] = block[:, column].copy(), np.nan
+            return self.answers.slice(block, column, seed).below(truth)
 
-        def ask(answers: Answers, chosen: np.ndarray) -> np.ndarray:
-            return self._ask(lambda block: self._culprits(answers, block, seed), chosen, progress)
+        return np.tile(self._ask(below, rows, no_progress)[:, None], 2)
+
+    def cell_odds(self, rows: np.ndarray, seed: int = 0, progress: Progress = no_progress) -> np.ndarray:
+        """Only a model of format 1 or 2 is its own scorer."""
+
+        def odds(answers: Answers, block: np.ndarray) -> np.ndarray:
+            whole = np.nan_to_num(answers.score(block, seed), nan=-_LARGEST).clip(min=-_LARGEST)
+            without = np.nan_to_num(answers.without_each(block, seed), nan=-_LARGEST).clip(min=-_LARGEST)
+            without[np.isnan(block)] = np.nan
+            # Far lower than this, the whole row's score would round the cells' differences away.
+            whole = np.fmax(whole, np.fmax.reduce(without, axis=1) - 1e6)
+            return without - whole[:, None] - np.log(ARBITRARY_WIDTH)
 
         if self.rough is None or len(rows) <= _CAREFUL_ROWS:
-            found = ask(self.answers, rows)
-        else:
-            found, rough = ask(self.rough, rows), self.rough
-            margins = found[:, 2] - self._ask(lambda block: rough.score(block, seed), rows, progress)
-            worst = np.argsort(-np.nan_to_num(margins, nan=np.inf), kind="stable")[:_CAREFUL_ROWS]
-            found[worst] = ask(self.answers, rows[worst])
-        return found[:, 0].astype(int), found[:, 1]
-
-    def _culprits(self, answers: Answers, block: np.ndarray, seed: int) -> np.ndarray:
-        """(n, 3): each row's column, what is expected there, and the score of its other cells."""
-        gaps = np.isnan(block)
-        scores = np.nan_to_num(answers.without_each(block, seed), nan=-np.finfo(float).max)
-        cells = np.arange(len(block)), np.where(gaps, -np.inf, scores).argmax(axis=1)
-        block[cells] = np.nan
-        expected = self.scaling.invert(answers.condition(block, seed)[1])[cells]
-        found = np.column_stack([cells[1], expected, scores[cells]])
-        return np.where(gaps.all(axis=1)[:, None], [-1, np.nan, 0], found)
+            return self._ask(partial(odds, self.answers), rows, progress)
+        found = self._ask(partial(odds, self.rough), rows, progress)
+        worst = np.argsort(-np.fmax.reduce(found, axis=1), kind="stable")[:_CAREFUL_ROWS]
+        found[worst] = self._ask(partial(odds, self.answers), rows[worst], progress)
+        return found
 
     def _conditional(self, question: Question, block: np.ndarray) -> np.ndarray:
         """A guard takes a far row for noise, and would answer with the columns' means. So a row beyond the

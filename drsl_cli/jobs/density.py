@@ -90,7 +90,8 @@ def run_density(
         plot_history(context.folder / "history.csv", context.folder / "history.png")
         _write_weights(context.folder / "weights.csv", records)
         deliver(records.table, model, settings.dataset.name, context)
-        model = replace(model, reference=None)  # It belongs to the delivered method.
+        # The coverage of intervals belongs to the delivered method.
+        model = replace(model, learnt=model.corrections._replace(coverage=None))
         _save_every_method(family, model, densities, records, context.folder / "models")
     return [replace(cell, note=cell.note or data.note) for cell in cells]
 

@@ -6,7 +6,6 @@ import json
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from functools import cached_property, partial
-from pathlib import Path
 from typing import Any
 
 from pydantic import TypeAdapter
@@ -75,12 +74,9 @@ class Job:
         """The settings in which a stored config is not this job's. A default that has changed is one."""
         return differences(stored, self.values, self.implied)
 
-    def accepts(self, record: Record, folder: Path) -> bool:
+    def accepts(self, record: Record) -> bool:
         """Whether a run with this job's settings had its data, and was not corrected since."""
-        if record.data_digest != self.data_digest or record.results_version > self.results_version:
-            return False
-        corrections = corrections_since(record.results_version, self.values)
-        return all(entry.spares and entry.spares(self.settings, folder) for entry in corrections)
+        return record.data_digest == self.data_digest and record.results_version == self.results_version
 
     def corrects(self, record: Record, stored: Mapping[str, Any]) -> bool:
         """Whether a stored run is this job as it was before a correction added or changed settings."""

@@ -4,8 +4,7 @@ from pkgutil import resolve_name
 from typing import Any, NamedTuple
 
 from drsl_cli.devices import DeviceName
-from drsl_cli.family import Distribution, Stored
-from drsl_cli.models.tails import Tail
+from drsl_cli.family import Distribution, Scorer, Stored
 from drsl_cli.tables.schema import Schema
 
 
@@ -19,7 +18,7 @@ class Family(NamedTuple):
     """The name of its class in `drsl_cli.api`."""
     variants: tuple[str, ...] = ()
     takes_unseen_labels: bool = False
-    tail: Tail = "bounded"
+    scorers: str = "density.blend.outliers.fitting:fit_scorers"
 
     def part(self, name: str) -> Any:
         return resolve_name(f"drsl_cli.{getattr(self, name)}")
@@ -32,7 +31,6 @@ FAMILIES = {
         "density.mixture.loading:load",
         "MixMG",
         ("guard",),
-        tail="squared",
     ),
     "nngbn": Family(
         "density.nngbn.settings:NNGBNFit",
@@ -40,7 +38,6 @@ FAMILIES = {
         "density.nngbn.loading:load",
         "NNGBN",
         ("guard",),
-        tail="squared",
     ),
     "blend": Family(
         "density.blend.settings:BlendFit",
@@ -48,10 +45,13 @@ FAMILIES = {
         "density.blend.model:load",
         "Blend",
         takes_unseen_labels=True,
-        tail="logarithmic",
     ),
     "network": Family(
-        "network.settings:NetworkFit", "network.fit:fit", "network.distribution:load", "BayesianNetwork"
+        "network.settings:NetworkFit",
+        "network.fit:fit",
+        "network.distribution:load",
+        "BayesianNetwork",
+        scorers="network.scorers:fit_scorers",
     ),
 }
 
@@ -62,4 +62,11 @@ def is_known(kind: str) -> bool:
 
 
 def load_distribution(stored: Stored, schema: Schema, device: DeviceName) -> Distribution:
+    return FAMILIES[stored.kind.partition("+")[0]].part("load")(stored, schema, device)
+
+
+def load_scorer(stored: Stored, schema: Schema, device: DeviceName) -> Scorer:
+    """But for a blend, a family's distribution is its own scorer."""
+    if stored.kind == "blend":
+        return resolve_name("drsl_cli.density.blend.outliers.scorer:load")(stored, schema, device)
     return FAMILIES[stored.kind.partition("+")[0]].part("load")(stored, schema, device)

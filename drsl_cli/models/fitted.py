@@ -1,17 +1,27 @@
 """A fitted model: what a fit returns, what is saved, and what every question is asked of."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
-from typing import Any
+from functools import cached_property
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from drsl_cli.family import Distribution
+from drsl_cli.family import Distribution, Scorer
+from drsl_cli.models.calibration.p_values import Calibration
 from drsl_cli.models.families import FAMILIES, Family
-from drsl_cli.models.reference import Reference
+from drsl_cli.models.intervals import Coverage
+from drsl_cli.models.summary import Summary
 from drsl_cli.monitor import Progress, no_progress
 from drsl_cli.tables.hashing import table_digest
 from drsl_cli.tables.schema import Schema
+
+
+class Corrections(NamedTuple):
+    """What was learnt from rows that the model, or its scorers, never saw."""
+
+    calibration: Calibration | None = None
+    coverage: Coverage | None = None
 
 
 @dataclass(frozen=True, eq=False)
@@ -22,7 +32,15 @@ class FittedModel:
     distribution: Distribution
     provenance: Mapping[str, Any] = field(default_factory=dict)
     """JSON values: the seed, the `settings`, and what the fit chose."""
-    reference: Reference | None = None
+    scorers: tuple[Scorer, ...] = ()
+    """One for each fold of the rows."""
+    summary: Summary | None = None
+    learnt: Corrections | Callable[[], Corrections] = field(default_factory=Corrections)
+    """A migration gives a function, since its work is slow and few questions need it."""
+
+    @cached_property
+    def corrections(self) -> Corrections:
+        return self.learnt() if callable(self.learnt) else self.learnt
 
     @property
     def kind(self) -> str:

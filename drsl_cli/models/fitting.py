@@ -1,42 +1,127 @@
 """The one road from a table to a fitted model, which the jobs and the estimators both take."""
 
-from dataclasses import replace
+import logging
+from itertools import repeat
 from typing import Any
 
 import numpy as np
 
-from drsl_cli.family import Run
+from drsl_cli.errors import UserError
+from drsl_cli.family import Fit, Run, Scorer
+from drsl_cli.models import intervals
+from drsl_cli.models.calibration.exclusions import find_exclusions
+from drsl_cli.models.calibration.fitting import calibrate
+from drsl_cli.models.calibration.histograms import Histogram
+from drsl_cli.models.calibration.p_values import Calibration, Folds, without_rare_labels
+from drsl_cli.models.calibration.sample import Sample
 from drsl_cli.models.families import FAMILIES
-from drsl_cli.models.fitted import FittedModel
+from drsl_cli.models.fitted import Corrections, FittedModel
 from drsl_cli.models.imputing.gaps import record_of_gaps
-from drsl_cli.models.reference import independent_rows, reference_of
+from drsl_cli.models.summary import Summary
 from drsl_cli.settings import plain_values
-from drsl_cli.tables.hashing import table_digest
-from drsl_cli.tables.schema import Schema
-from drsl_cli.tables.table import Table
+from drsl_cli.tables.hashing import row_hashes, table_digest
+from drsl_cli.tables.split import Split, split_table
+from drsl_cli.tables.table import Table, with_blanks_as_gaps
+
+log = logging.getLogger(__name__)
+
+_FOLDS = 4
+_CALIBRATION_ROWS, _CALIBRATION_CELLS = 5000, 400_000
 
 
 def fit_model(name: str, table: Table, settings: Any, run: Run, **given: Any) -> tuple[FittedModel, Any]:
     """The model, and the family's records of the fit. `given` goes to the family's `fit`."""
-    family = FAMILIES[name]
+    family, schema, rng = FAMILIES[name], table.schema, np.random.default_rng([run.seed, 1])
     fit = family.part("fit")(table, settings, run, **given)
-    used = table.row_weights > 0
+    rows, (weights, learning) = (
+        with_blanks_as_gaps(schema, table.values),
+        _weights(table, run, given.get("split")),
+    )
+
+    def sample_of(weights: np.ndarray) -> Sample:
+        return Sample.of(rows, weights, schema, fit.distribution)
+
+    sample = sample_of(weights)
+    summary = _summary(table, sample)
+    taught, held = (sample, sample) if learning is None else map(sample_of, (learning, weights - learning))
+    taught = sample if np.isnan(taught.rows).all(axis=0).any() else taught
+    scorers = family.part("scorers")(
+        without_rare_labels(summary.histograms, taught.rows),
+        _fold_counts(taught),
+        schema,
+        fit.distribution,
+        settings,
+        run,
+    )
+    run.monitor.progress("Calibrating", 0, 0)
+    corrections = Corrections(
+        _calibration(held, scorers, fit, summary, run.seed, rng), _coverage(fit, table, run.seed, rng)
+    )
     provenance = {
         "seed": run.seed,
-        "rows": round(independent_rows(table.schema, table.values[used], table.row_weights[used]), 3),
+        "rows": round(float(sample.counts.sum()), 3),
         "table_sha256": table_digest(table.values),
         "gaps": record_of_gaps(table),
         **fit.provenance,
         "settings": plain_values(family.part("settings"), settings),
     }
-    reference = reference_of(table, fit, run.seed, family.tail)
-    return FittedModel(_with_ranges(table), fit.distribution, provenance, reference), fit.records
+    model = FittedModel(
+        summary.with_ranges(schema), fit.distribution, provenance, scorers, summary, corrections
+    )
+    return model, fit.records
 
 
-def _with_ranges(table: Table) -> Schema:
-    used, fields = table.row_weights > 0, []
-    for field, column in zip(table.schema.fields, table.values.T, strict=True):
-        seen = column[used & ~np.isnan(column)]
-        has_range = len(seen) and not field.has_states
-        fields.append(replace(field, seen=(float(seen.min()), float(seen.max()))) if has_range else field)
-    return replace(table.schema, fields=tuple(fields))
+def _weights(table: Table, run: Run, split: Split | None) -> tuple[np.ndarray, np.ndarray | None]:
+    """Those of all but a run's test rows; and, if groups or times are held out, those of the others."""
+    weights = table.row_weights if split is None else table.row_weights * (split.places >= 0)
+    if table.groups is None and table.times is None:
+        return weights, None
+    split = split or split_table(table, run.seed)
+    return weights, weights * np.isin(split.places, split.train)
+
+
+def _summary(table: Table, sample: Sample) -> Summary:
+    histograms = tuple(map(Histogram.of, table.schema.fields, sample.rows.T, repeat(sample.counts)))
+    incomplete = len(table.origin.left_out_rows.get("missing cells", ())) if table.origin else 0
+    exclusions = find_exclusions(sample.rows, sample.counts, histograms)
+    return Summary(histograms, exclusions, float(incomplete))
+
+
+def _fold_counts(sample: Sample) -> np.ndarray:
+    """(folds, n): the counts that each scorer learns from. A fold that has every row keeps them."""
+    counts = sample.counts - sample.units * (row_hashes(sample.rows) % _FOLDS == np.arange(_FOLDS)[:, None])
+    return np.where(counts.any(axis=1, keepdims=True), counts, sample.counts)
+
+
+def _calibration(
+    held: Sample,
+    scorers: tuple[Scorer, ...],
+    fit: Fit,
+    summary: Summary,
+    seed: int,
+    rng: np.random.Generator,
+) -> Calibration | None:
+    if len(held.rows):
+        rows = held.evenly(min(_CALIBRATION_ROWS, _CALIBRATION_CELLS // held.rows.shape[1] + 1), rng)
+        # A network refuses rows with too many linked gaps, and is then calibrated on the whole ones.
+        for some in (rows, rows[~np.isnan(rows).any(axis=1)]):
+            size = min(held.counts.sum(), len(rows)) * len(some) / len(rows)
+            try:
+                if len(some):
+                    return calibrate(
+                        some, size, Folds.of(scorers, some), fit.distribution, summary.histograms, seed
+                    )
+            except UserError:
+                continue
+    log.warning("No held-out row could be scored, so this model will give no p-values.")
+    return None
+
+
+def _coverage(fit: Fit, table: Table, seed: int, rng: np.random.Generator) -> intervals.Coverage | None:
+    if fit.held_out is None:
+        return None
+    held = Sample.of(fit.held_out.rows, fit.held_out.weights, table.schema, fit.distribution)
+    if not len(held.rows):
+        return None
+    rows, distribution = held.evenly(intervals.MOST_ROWS, rng), fit.held_out.distribution or fit.distribution
+    return intervals.Coverage.of(distribution, table.schema, rows, min(held.counts.sum(), len(rows)), seed)

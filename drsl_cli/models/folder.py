@@ -45,7 +45,7 @@ def write_model(model: FittedModel, folder: Path) -> None:
     manifest = {**content, "sha256": _content_sha256(content)}
 
     current = _tensors_path(folder, manifest)
-    with atomic_path(current) as scratch:
+    with atomic_path(current, like=next(iter(_tensors_files(folder)), folder / MANIFEST)) as scratch:
         scratch.write_bytes(tensors)
     write_json(folder / MANIFEST, manifest)
     for path in _tensors_files(folder):

@@ -2,21 +2,27 @@
 
 from collections.abc import Mapping
 from dataclasses import asdict, fields
-from typing import Any
+from functools import partial
+from typing import Any, cast
 
 import numpy as np
 
 from drsl_cli.devices import DeviceName
-from drsl_cli.family import Stored
-from drsl_cli.models.families import load_distribution
-from drsl_cli.models.fitted import FittedModel
-from drsl_cli.models.reference import Reference
+from drsl_cli.family import Scorer, Stored
+from drsl_cli.models import migration
+from drsl_cli.models.calibration.histograms import Histogram
+from drsl_cli.models.calibration.nulls import CellNull, RowNull
+from drsl_cli.models.calibration.p_values import Calibration
+from drsl_cli.models.families import load_distribution, load_scorer
+from drsl_cli.models.fitted import Corrections, FittedModel
+from drsl_cli.models.intervals import Coverage
+from drsl_cli.models.summary import Summary
 from drsl_cli.monitor import Arrays
 from drsl_cli.tables.schema import Field, Schema
 
 _SCHEMA = tuple(field.name for field in fields(Schema) if field.name != "fields")
-_JUDGE = "judge."
-_REFERENCE = ("rows", "weights", "columns", "worth", "exclusions")
+_PARTS = {"rows": RowNull, "cells": CellNull, "calibration": Calibration, "coverage": Coverage}
+"""The named tuples of arrays within `Corrections`, by their field's name."""
 
 
 def take_apart(model: FittedModel) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
@@ -30,12 +36,20 @@ def take_apart(model: FittedModel) -> tuple[dict[str, Any], dict[str, np.ndarray
         **stored.description,
     }
     arrays = dict(stored.arrays)
-    if reference := model.reference:
-        arrays |= {f"reference.{name}": getattr(reference, name) for name in _REFERENCE}
-        if reference.judge:
-            judge = reference.judge.stored()
-            description["judge"] = {"kind": judge.kind, **judge.description}
-            arrays |= {_JUDGE + name: array for name, array in judge.arrays.items()}
+    if model.scorers != (model.distribution,):
+        description["scorers"] = []
+        for number, scorer in enumerate(model.scorers):
+            own = scorer.stored()
+            description["scorers"].append({"kind": own.kind, **own.description})
+            arrays |= {f"scorer{number}.{name}": array for name, array in own.arrays.items()}
+    if summary := model.summary:
+        arrays |= {
+            "summary.exclusions": summary.exclusions,
+            "summary.incomplete": np.array(summary.incomplete),
+        }
+        for column, histogram in enumerate(summary.histograms):
+            arrays |= _flattened(histogram, f"histogram{column}.")
+    arrays |= _flattened(model.corrections, "")
     # safetensors stores an array's memory as it lies, whatever its strides.
     return description, {name: np.asarray(array, order="C") for name, array in arrays.items()}
 
@@ -45,16 +59,55 @@ def assemble(description: Mapping[str, Any], arrays: Arrays, device: DeviceName)
     entries = _fields_of_version_1(description) if description["version"] == 1 else description["fields"]
     others = {key: _frozen(description[key]) for key in _SCHEMA if key in description}
     schema = Schema(tuple(map(_field, description["columns"], entries)), **others)
-    distribution = load_distribution(Stored(description["kind"], description, arrays), schema, device)
-    reference = judge = None
-    if entry := description.get("judge"):
-        own = {name.removeprefix(_JUDGE): array for name, array in arrays.items() if name.startswith(_JUDGE)}
-        judge = load_distribution(
-            Stored(entry["kind"], {**entry, "version": description["version"]}, own), schema, device
-        )
+    stored = Stored(description["kind"], description, arrays)
+    distribution = load_distribution(stored, schema, device)
+
+    def part(entry: Mapping[str, Any], prefix: str) -> Stored:
+        return Stored(entry["kind"], {**entry, "version": description["version"]}, _under(prefix, arrays))
+
+    judge = part(description["judge"], "judge.") if "judge" in description else stored
+    folds = [part(entry, f"scorer{number}.") for number, entry in enumerate(description.get("scorers", ()))]
+    scorers = tuple(load_scorer(entry, schema, device) for entry in folds or [judge])
+    if not folds and judge is stored and stored.kind != "blend":
+        scorers = (cast(Scorer, distribution),)
+    summary, learnt = None, _rebuilt(Corrections, "", arrays)
     if "reference.rows" in arrays:
-        reference = Reference(judge=judge, **{name: arrays[f"reference.{name}"] for name in _REFERENCE})
-    return FittedModel(schema, distribution, description["provenance"], reference)
+        summary = migration.summary_of_version_2(arrays, schema)
+        schema, seed = summary.with_ranges(schema), description["provenance"].get("seed", 0)
+        learnt = partial(migration.corrections_of_version_2, arrays, judge, scorers[0], schema, seed)
+    elif "summary.exclusions" in arrays:
+        histograms = [_rebuilt(Histogram, f"histogram{at}.", arrays) for at in range(len(schema.fields))]
+        summary = Summary(
+            tuple(histograms), arrays["summary.exclusions"], arrays["summary.incomplete"].item()
+        )
+    return FittedModel(schema, distribution, description["provenance"], scorers, summary, learnt)
+
+
+def _flattened(record: Any, prefix: str) -> dict[str, np.ndarray]:
+    """A named tuple's arrays and numbers, and those of the named tuples in it."""
+    arrays: dict[str, np.ndarray] = {}
+    for name, value in record._asdict().items():
+        if value is not None:
+            arrays |= (
+                _flattened(value, f"{prefix}{name}.")
+                if name in _PARTS
+                else {prefix + name: np.asarray(value)}
+            )
+    return arrays
+
+
+def _rebuilt(kind: Any, prefix: str, arrays: Arrays) -> Any:
+    def value(name: str) -> Any:
+        if name not in _PARTS:
+            return arrays[prefix + name][()]
+        inner = f"{prefix}{name}."
+        return _rebuilt(_PARTS[name], inner, arrays) if _under(inner, arrays) else None
+
+    return kind(*map(value, kind._fields))
+
+
+def _under(prefix: str, arrays: Arrays) -> Arrays:
+    return {name.removeprefix(prefix): array for name, array in arrays.items() if name.startswith(prefix)}
 
 
 def _field(name: str, entry: Mapping[str, Any]) -> Field:

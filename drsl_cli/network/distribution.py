@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from drsl_cli.devices import DeviceName
-from drsl_cli.family import Prediction, Stored
+from drsl_cli.family import AS_EXPECTED, Prediction, Stored
 from drsl_cli.monitor import Progress, no_progress
 from drsl_cli.network.inference import (
     MISSING,
@@ -22,8 +22,6 @@ from drsl_cli.tables.schema import MISSING_STATE, Schema
 from drsl_cli.tables.table import UNSEEN
 
 _BLOCK_CELLS = 2**23
-_AS_EXPECTED = 1e6
-"""Added to the log-probability of a cell that has its likeliest state, so that it is blamed last."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -61,6 +59,9 @@ class NetworkDistribution:
             self._likeliest(column, probabilities).astype(np.float64), probabilities=probabilities
         )
 
+    def ranks(self, rows: np.ndarray, column: int, seed: int = 0) -> np.ndarray:
+        raise TypeError("A network has only labels, which have no quantiles")
+
     def surprise(self, rows: np.ndarray, seed: int = 0, progress: Progress = no_progress) -> np.ndarray:
         """A cell in no known state counts as a gap, and then adds as much as any row of known ones can have.
 
@@ -74,29 +75,18 @@ class NetworkDistribution:
             rows, seed, progress
         )
 
-    def blame(
-        self, rows: np.ndarray, seed: int = 0, progress: Progress = no_progress
-    ) -> tuple[np.ndarray, np.ndarray]:
-        """An unknown label if there is one, or else the least likely cell that is not as expected."""
-        columns, expected = np.full(len(rows), -1), np.full(len(rows), np.nan)
-        step = max(_BLOCK_CELLS // sum(self.network.sizes), 1)
+    def cell_odds(self, rows: np.ndarray, seed: int = 0, progress: Progress = no_progress) -> np.ndarray:
+        """An unknown label is surely wrong."""
+        odds, step = np.empty(rows.shape), max(_BLOCK_CELLS // sum(self.network.sizes), 1)
         for start in range(0, len(rows), step):
-            block = slice(start, start + step)
-            self._blame(_codes(rows[block]), columns[block], expected[block])
+            codes = _codes(rows[start : start + step])
+            for column, logs in enumerate(each_given_the_rest(self.network, codes)):
+                own = logs[np.arange(len(codes)), codes[:, column]] + np.log(logs.shape[1])
+                as_expected = codes[:, column] == self._likeliest(column, logs)
+                odds[start : start + step, column] = AS_EXPECTED * as_expected - own
             if len(rows) > step:
-                progress("Explaining", min(start + step, len(rows)), len(rows))
-        for column in np.flatnonzero((rows == UNSEEN).any(axis=0)).tolist():
-            own = rows[:, column] == UNSEEN
-            columns[own], expected[own] = column, self.predict(rows[own], column).values
-        return columns, expected
-
-    def _blame(self, codes: np.ndarray, columns: np.ndarray, expected: np.ndarray) -> None:
-        each, lowest = np.arange(len(codes)), np.full(len(codes), np.inf)
-        for column, logs in enumerate(each_given_the_rest(self.network, codes)):
-            cells, likeliest = codes[:, column], self._likeliest(column, logs)
-            own = np.where(cells == MISSING, np.inf, logs[each, cells] + _AS_EXPECTED * (cells == likeliest))
-            worse = own < lowest
-            columns[worse], expected[worse], lowest[worse] = column, likeliest[worse], own[worse]
+                progress("Checking cells", min(start + step, len(rows)), len(rows))
+        return np.where(np.isnan(rows), np.nan, np.where(rows == UNSEEN, np.inf, odds))
 
     def _likeliest(self, column: int, chances: np.ndarray) -> np.ndarray:
         """Being blank is no guess."""

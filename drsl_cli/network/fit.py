@@ -10,7 +10,6 @@ from drsl_cli.errors import UserError
 from drsl_cli.family import Fit, Run
 from drsl_cli.network.data import DiscreteData
 from drsl_cli.network.distribution import NetworkDistribution
-from drsl_cli.network.held_out import hold_rows_out
 from drsl_cli.network.hidden.suspects import Suspects
 from drsl_cli.network.learner import Learner
 from drsl_cli.network.methods import Learned
@@ -61,8 +60,7 @@ def fit(table: Table, settings: NetworkFit, run: Run, learner: Learner | None = 
     records = NetworkRecords(
         network, learner.learn(family(method)), arcs, suspects, _noted_copies(learner), used
     )
-    held_out = hold_rows_out(table, network, settings.smoothing, run.seed)
-    return Fit(NetworkDistribution(network), records, provenance, held_out)
+    return Fit(NetworkDistribution(network), records, provenance)
 
 
 def _answerable(arcs: Arcs, learner: Learner) -> Arcs:

@@ -6,7 +6,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from drsl_cli.tables.schema import Field, Schema
+from drsl_cli.tables.schema import MISSING_STATE, Field, Schema
 
 UNSEEN = -1.0
 """The code of a label that is none of its column's states. Only a model that accepts such labels meets it."""
@@ -103,3 +103,9 @@ class Table:
             "left_out_columns": dict(self.origin.left_out_columns) if self.origin else {},
             "left_out_rows": dict(self.origin.left_out_rows) if self.origin else {},
         }
+
+
+def with_blanks_as_gaps(schema: Schema, rows: np.ndarray) -> np.ndarray:
+    """Where the fit took a blank for a state, a later table has a gap."""
+    blanks = [f.states.index(MISSING_STATE) if MISSING_STATE in f.states else np.nan for f in schema.fields]
+    return rows if np.isnan(blanks).all() else np.where(rows == blanks, np.nan, rows)

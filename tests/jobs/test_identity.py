@@ -151,8 +151,9 @@ def test_a_corrected_job_prefers_the_folder_that_had_its_own_values(tmp_path, mo
         ("model=skeleton recipe=minimax", 2),
         ("model=nngbn dataset=mnist", 2),
         ("model=skeleton", 2),
-        (f"model=skeleton recipe=minimax dataset=file dataset.path={__file__}", 2),
-        (f"dataset=file dataset.path={__file__}", 2),
+        ("model=blend", 3),
+        (f"model=skeleton recipe=minimax dataset=file dataset.path={__file__}", 3),
+        (f"dataset=file dataset.path={__file__}", 3),
     ],
 )
 def test_the_kinds_of_job_that_were_corrected(words, version):

@@ -1,5 +1,7 @@
 """Every kind of density, in the data's own units."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from scipy.integrate import cumulative_simpson
@@ -7,8 +9,10 @@ from scipy.stats import kstest
 
 from drsl_cli.density import distribution
 from drsl_cli.errors import UserError
+from drsl_cli.models.fitted import Corrections
 from drsl_cli.models.folder import load_model
 from drsl_cli.models.questions.imputation import impute
+from drsl_cli.models.questions.outliers import find_outliers
 from tests.models.samples import DENSITIES, fixture, measurements, x_columns
 
 
@@ -78,7 +82,8 @@ def test_quantiles_and_draws_agree_with_quadrature(model, gaps):
 
 def test_the_blamed_cell_is_the_least_likely_given_the_rest(model):
     rows, scale = np.vstack([with_gaps(), [[1000, 1e12, 20], [np.nan] * 3]]), model.distribution.scaling.scale
-    columns, expected = model.distribution.blame(rows)
+    found = find_outliers(replace(model, summary=None, learnt=Corrections()), rows)
+    columns, expected = found.columns, found.expected
     without = np.column_stack([model.score(np.where(np.arange(3) == j, np.nan, rows)) for j in range(3)])
     without = np.where(np.isnan(rows), -np.inf, without - np.log(scale))
     some = np.flatnonzero(~np.isnan(rows).all(axis=1))
@@ -86,7 +91,7 @@ def test_the_blamed_cell_is_the_least_likely_given_the_rest(model):
     np.testing.assert_allclose(without[some, columns[some]], without[some].max(axis=1), atol=tolerance)
     assert columns[-2:].tolist() == [1, -1]
     filled = model.distribution.impute(np.where(np.arange(3) == columns[:, None], np.nan, rows))
-    np.testing.assert_allclose(expected[some], filled[some, columns[some]])
+    np.testing.assert_allclose(expected[some], filled[some, columns[some]], rtol=1e-6)
 
 
 def test_a_row_with_nothing_observed_scores_zero(model):
@@ -138,7 +143,7 @@ def test_a_model_gives_the_same_on_cuda(kind):
     np.testing.assert_allclose(cuda.score(rows), cpu.score(rows), atol=1e-8)
     np.testing.assert_allclose(impute(cuda, rows), impute(cpu, rows), rtol=1e-8)
     np.testing.assert_allclose(cuda.sample(20), cpu.sample(20), rtol=1e-8)
-    for question in ("draw", "blame"):
+    for question in ("draw", "cell_odds"):
         np.testing.assert_allclose(*(getattr(m.distribution, question)(rows) for m in (cuda, cpu)), rtol=1e-8)
     np.testing.assert_allclose(
         *(m.distribution.predict(rows, 1, [0.1]).quantiles for m in (cuda, cpu)), rtol=1e-8

@@ -7,9 +7,10 @@ import pytest
 from safetensors.numpy import load_file
 from scipy.stats import multivariate_normal
 
-from drsl_cli.models.folder import load_model
+from drsl_cli.models.folder import load_model, save_model
 from drsl_cli.models.questions.imputation import impute
 from drsl_cli.models.questions.outliers import find_outliers
+from tests.density.test_privacy import found_among, numbers_in
 from tests.models.samples import FIXTURES, fixture, probe, x_columns
 
 
@@ -21,13 +22,31 @@ def test_a_stored_model_keeps_its_results(version, kind):
     expected = json.loads((FIXTURES / version / f"{kind}.json").read_text())
     assert model.kind == kind
     p_values = expected.get("p_values", [np.nan] * 4)
-    np.testing.assert_allclose(find_outliers(model, rows[:4]).p_values, p_values, rtol=1e-6)
+    # The ranks among the rows that version 2 held are now read off a curve.
+    tolerance = 0.01 if version == "v2" else 1e-6
+    np.testing.assert_allclose(find_outliers(model, rows[:4]).p_values, p_values, rtol=tolerance)
 
     # Where NN-GBN's x has a gap the result is an estimate, which a better sampler may move.
     sampled = np.isnan(rows[:, x_columns(model)]).any(axis=1)
     for key, found in {"scores": model.score(rows), "filled": impute(model, rows)}.items():
         np.testing.assert_allclose(found[~sampled], np.array(expected[key])[~sampled], rtol=1e-9)
         np.testing.assert_allclose(found[sampled], np.array(expected[key])[sampled], rtol=0.01, atol=0.05)
+
+
+@pytest.mark.parametrize("kind", ["blend", "mixmg+guard", "nngbn", "network"])
+def test_version_2_loses_its_rows_when_it_is_saved_again_and_answers_as_before(kind, tmp_path):
+    model, rows = load_model(fixture(kind, 2)), probe(kind)
+    save_model(model, tmp_path)
+    again = load_model(tmp_path)
+
+    old, new = (load_file(next(folder.glob("*.safetensors"))) for folder in (fixture(kind, 2), tmp_path))
+    assert not [name for name in new if name.startswith("reference")]
+    stored = numbers_in([new, json.loads((tmp_path / "model.json").read_text())])
+    for field, cells in zip(model.schema.fields, old["reference.rows"].T, strict=True):
+        # A blend's warps and a Gaussian's scaling are centred on a row, which its density cannot do without.
+        assert field.has_states or len(found_among(stored, cells)) <= 1
+    np.testing.assert_array_equal(again.score(rows), model.score(rows))
+    np.testing.assert_allclose(find_outliers(again, rows).p_values, find_outliers(model, rows).p_values)
 
 
 def test_a_mixture_can_be_read_without_drsl_as_the_manual_describes_it():

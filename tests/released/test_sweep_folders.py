@@ -2,23 +2,18 @@
 
 import csv
 import shlex
-from dataclasses import replace
 
-import numpy as np
 import pytest
 import yaml
 
 from drsl_cli.commands.composing.config import compose_values
 from drsl_cli.commands.main import main
 from drsl_cli.datasets.loaders import data_digest
-from drsl_cli.jobs.folders import rereading
-from drsl_cli.jobs.folders.folder import RunFolder
 from drsl_cli.jobs.job import plan_job
 from drsl_cli.jobs.settings import RunSettings
 from drsl_cli.reports.runs import find_runs
 from drsl_cli.reports.sections.experiments import group
 from drsl_cli.settings import parse
-from drsl_cli.tables.split import split_off_test
 from tests.jobs.driver import REPOSITORY, job_folder, record, rows
 from tests.released.conftest import FIXTURES, INTERFACE
 
@@ -47,8 +42,8 @@ def test_its_sweeps_are_reported_with_their_figures(released):
     assert {row["status"] for row in report if row["dataset"] == "mnist"} == {"unavailable"}
 
 
-@pytest.mark.parametrize("name", ["wdbc", "plain"])
-def test_its_sweeps_resume_without_new_work(released, capsys, name):
+def test_its_sweeps_resume_without_new_work(released, capsys):
+    name = "wdbc"
     before, table = records(released / name), rows(released / name)
 
     assert main(COMMANDS[name]) == 0
@@ -87,6 +82,7 @@ def test_a_new_seed_joins_its_runs_in_one_figure(released):
     ("name", "corrected"),
     [
         ("network", ["minimax", "paper"]),
+        ("plain", ["seed=1", "seed=2"]),
         ("flawed", ["repeats", "wild"]),
         ("unavailable", ["energy", "mnist"]),
     ],
@@ -106,22 +102,3 @@ def test_corrected_and_failed_jobs_run_again_in_their_folders(released, capsys, 
     assert len(find_runs([released / name])) == len(before)
     assert "different figures" not in capsys.readouterr().err
     assert not list(released.rglob("*.bak"))
-
-
-@pytest.mark.parametrize("change", [None, "learning cell", "test cell", "row"])
-def test_a_file_that_is_now_read_differently_is_fitted_again(released, monkeypatch, change):
-    folder = RunFolder(job_folder(released / "plain", "seed=1"))
-    learning, test = split_off_test(60, 0.15, np.random.RandomState(1))
-    read = rereading.read_table
-
-    def misread(*args):
-        table = read(*args)
-        values = table.values.copy()
-        if change == "row":
-            return table.leaving_out(np.arange(60) == 59, "a total")
-        if change:
-            values[(test if change == "test cell" else learning)[0], 1] += 0.5
-        return replace(table, values=values)
-
-    monkeypatch.setattr(rereading, "read_table", misread)
-    assert bool(folder.finished(plan_job(folder.config()))) == (change is None)

@@ -6,22 +6,17 @@ from functools import cached_property, partial
 
 import numpy as np
 
-from drsl_cli.density.blend.answers.blame import culprits
 from drsl_cli.density.blend.answers.draws import draw_cells, draw_components
 from drsl_cli.density.blend.answers.extrapolation import extrapolating
 from drsl_cli.density.blend.answers.fills import filled, label_probabilities
-from drsl_cli.density.blend.answers.quantiles import quantiles
-from drsl_cli.density.blend.answers.surprise import Judges, Typical
+from drsl_cli.density.blend.answers.quantiles import levels_of, quantiles
 from drsl_cli.density.blend.answers.values import PossibleValues, drawn_cells
-from drsl_cli.density.blend.ensemble import Ensemble, Reading, in_blocks
+from drsl_cli.density.blend.ensemble import Ensemble, Reading
 from drsl_cli.density.blend.storage import pack, unpack
 from drsl_cli.devices import DeviceName
 from drsl_cli.family import Prediction, Stored
 from drsl_cli.monitor import Progress, no_progress
 from drsl_cli.tables.schema import Schema
-
-_BLAMING_COMPONENTS = 20
-"""Only the first members blame: each costs d times its score, and sharp ones learn their rows' errors."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -31,7 +26,6 @@ class BlendModel:
     """(columns, M): the members' weights in the best guess for each column."""
     possible: tuple[PossibleValues, ...]
     """For each of the layout's numeric columns."""
-    typical: Typical
 
     kind = "blend"
 
@@ -78,29 +72,18 @@ class BlendModel:
             np.concatenate(values), *(None if parts[0] is None else np.vstack(parts) for parts in details)
         )
 
-    def surprise(self, rows: np.ndarray, seed: int = 0, progress: Progress = no_progress) -> np.ndarray:
-        judge = partial(self._judges.surprise, self.typical)
-        return np.concatenate(list(self._judges.ensemble.ask(judge, rows, progress, "Scoring")))
-
-    def blame(
-        self, rows: np.ndarray, seed: int = 0, progress: Progress = no_progress
-    ) -> tuple[np.ndarray, np.ndarray]:
-        cost = self._blamers.sizes.sum() * self.ensemble.layout.width // 2 + 1
-        columns, expected = zip(*in_blocks(self._blame, rows, cost, progress, "Explaining"), strict=True)
-        return np.concatenate(columns), np.concatenate(expected)
+    def ranks(self, rows: np.ndarray, column: int, seed: int = 0) -> np.ndarray:
+        ensemble, truth = self._answering, rows[:, column]
+        reading = ensemble.read(np.where(np.arange(rows.shape[1]) == column, np.nan, rows))
+        if column not in ensemble.layout.labels:
+            own = int(np.searchsorted(ensemble.layout.numeric, column))
+            return levels_of(ensemble, reading, own, self.possible[own].sources(truth))
+        chances = label_probabilities(ensemble, reading.rows, ensemble.overall(reading.terms)[1], column)
+        signs = np.sign(truth[:, None] - ensemble.layout.labels[column][2].numbers)
+        return np.column_stack([(chances * (signs > 0)).sum(axis=1), (chances * (signs >= 0)).sum(axis=1)])
 
     def stored(self) -> Stored:
-        return pack(self.ensemble, self.fill_weights, self.possible, self.typical)
-
-    @cached_property
-    def _judges(self) -> Judges:
-        return Judges(self.ensemble)
-
-    @cached_property
-    def _blamers(self) -> Ensemble:
-        return self.ensemble.evenly(
-            ~self.ensemble.warped & (self.ensemble.sizes.cumsum() <= _BLAMING_COMPONENTS)
-        )
+        return pack(self.ensemble, self.fill_weights, self.possible)
 
     @cached_property
     def _answering(self) -> Ensemble:
@@ -128,15 +111,6 @@ class BlendModel:
             return Prediction(chances.argmax(axis=1).astype(float), probabilities=chances)
         passed = chances.cumsum(axis=1)[:, :-1, None] < np.asarray(levels)
         return Prediction(chances @ numbers, numbers[passed.sum(axis=1)])
-
-    def _blame(self, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        blamers, rest = self._blamers, rows.copy()
-        columns = culprits(blamers, rows)
-        cells = np.arange(len(rows)), columns
-        rest[cells] = np.nan
-        weights = np.tile(blamers.weights, (rows.shape[1], 1))
-        expected = filled(blamers, weights, self.possible, blamers.read(rest))[cells]
-        return columns, np.where(columns < 0, np.nan, expected)
 
 
 def load(stored: Stored, schema: Schema, device: DeviceName) -> BlendModel:

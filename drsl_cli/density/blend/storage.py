@@ -6,7 +6,6 @@ from typing import Any
 
 import numpy as np
 
-from drsl_cli.density.blend.answers.surprise import Typical
 from drsl_cli.density.blend.answers.values import PossibleValues
 from drsl_cli.density.blend.ensemble import Ensemble, Layout
 from drsl_cli.density.blend.labels import LabelColumn, LabelGroup
@@ -20,11 +19,8 @@ from drsl_cli.tables.schema import Schema
 _PARAMETERS = ("sizes", "freedom", "proportions", "centres", "scatters")
 
 
-def pack(
-    ensemble: Ensemble, fill_weights: np.ndarray, possible: Sequence[PossibleValues], typical: Typical
-) -> Stored:
+def pack(ensemble: Ensemble, fill_weights: np.ndarray, possible: Sequence[PossibleValues]) -> Stored:
     arrays = {"weights": ensemble.weights, "fill_weights": fill_weights}
-    _plain(typical, "typical", arrays)
     for members in ensemble.sets:
         arrays |= member_arrays(members)
     groups = [
@@ -41,9 +37,7 @@ def pack(
     return Stored("blend", description, arrays)
 
 
-def unpack(
-    stored: Stored, schema: Schema
-) -> tuple[Ensemble, np.ndarray, tuple[PossibleValues, ...], Typical]:
+def unpack(stored: Stored, schema: Schema) -> tuple[Ensemble, np.ndarray, tuple[PossibleValues, ...]]:
     """Parts that do not fit each other raise a ValueError, since the kernels check no bounds."""
     description, arrays = stored.description, stored.arrays
     groups = []
@@ -62,7 +56,7 @@ def unpack(
         else _built(PossibleValues, part, f"column{part['position']}", arrays)
         for column, part in enumerate(description["numeric"])
     )
-    return ensemble, arrays["fill_weights"], possible, _built(Typical, {}, "typical", arrays)
+    return ensemble, arrays["fill_weights"], possible
 
 
 def member_arrays(members: Members) -> dict[str, np.ndarray]:
@@ -101,7 +95,6 @@ def _built(kind: Any, values: Mapping[str, Any], prefix: str, arrays: Arrays) ->
 def _check(ensemble: Ensemble, arrays: Arrays, schema: Schema) -> None:
     layout, width, count = ensemble.layout, len(ensemble.layout.numeric), len(ensemble.sizes)
     shapes = [(ensemble.weights, (count,)), (arrays["fill_weights"], (len(schema.fields), count))]
-    shapes += [(arrays["typical.cells"], (layout.width,))]
     for members in ensemble.sets:
         size = members.sizes.sum()
         shapes += [(members.view.parameters, (4, width)), (members.freedom, (size,))]

@@ -102,7 +102,7 @@ class RunFolder:
         if record.lacks_extra and record.versions != package_versions():
             return None
         whole = all(self._is_ours(name, [digest]) for name, digest in record.files.items())
-        return record if whole and job.accepts(record, self.path) else None
+        return record if whole and job.accepts(record) else None
 
     def start_staging(self) -> Path:
         self.discard_staging()

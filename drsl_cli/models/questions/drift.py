@@ -3,17 +3,18 @@
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.special import chdtrc, kolmogorov, ndtr
+from scipy.special import chdtrc, gammaln, kolmogorov, ndtr
 
-from drsl_cli.models.reference import Reference, independent_rows
-from drsl_cli.tables.schema import Schema
+from drsl_cli.models.calibration.histograms import Histogram, tally
+from drsl_cli.models.calibration.p_values import Calibration
+from drsl_cli.models.calibration.sample import Sample
+from drsl_cli.models.fitted import FittedModel
 
-LEVEL = 0.04
-"""Of all the tests together. It is under 5%, because real rows are not quite independent."""
-_COLUMNS_SHARE = 0.7
+_SHAPES_LEVEL, _EVENTS_LEVEL, _RELATIONS_LEVEL = 0.022, 0.015, 0.008
+"""Together they are under 5%, because real rows are not quite independent."""
 _FEWEST_EXPECTED = 5
 _LEAST_EXCESS = 0.05
-"""The mean p-value must fall this far below a half, since the p-values of rare gaps are approximate."""
+"""The mean p-value must fall this far, since the p-values of rare patterns of gaps are approximate."""
 
 
 @dataclass(frozen=True)
@@ -24,60 +25,106 @@ class Drift:
     """Those whose own distribution has changed, the most changed first."""
     more_surprising: bool
     """The rows are more surprising than held-out rows, as when the columns relate in another way."""
+    gaps: tuple[str, ...] = ()
+    """Those of `columns` whose share of gaps has changed."""
+    new_values: tuple[str, ...] = ()
+    """Those of `columns` with too many labels that are new, or numbers beyond the training range."""
 
     def __bool__(self) -> bool:
         return bool(self.columns) or self.more_surprising
 
 
-def find_drift(schema: Schema, reference: Reference, rows: np.ndarray, p_values: np.ndarray) -> Drift:
-    """Gaps are no drift: each column is judged by the cells that it has."""
-    tests, (held_worth, worth) = {}, reference.worth
-    repetitions = len(reference.columns) / worth, len(rows) / independent_rows(schema, rows)
-    for field, known, cells in zip(schema.fields, reference.columns.T, rows.T, strict=True):
-        known, cells = known[~np.isnan(known)], cells[~np.isnan(cells)]
-        if len(known) and len(cells):
-            inflation = np.average(repetitions, weights=[1 / len(known), 1 / len(cells)])
+def find_drift(
+    model: FittedModel, calibration: Calibration, rows: np.ndarray, p_values: np.ndarray, misspelt: np.ndarray
+) -> Drift:
+    """`misspelt` marks the gaps that hold a misspelt number, which count as neither gaps nor values."""
+    assert model.summary is not None
+    sample = Sample.of(rows, np.ones(len(rows)), model.schema, model.distribution)
+    filled = ~np.isnan(rows).all(axis=1)
+    weight, shapes, events, sizes = sample.counts.sum() / max(filled.sum(), 1), {}, {}, {}
+    for column, (field, known) in enumerate(zip(model.schema.fields, model.summary.histograms, strict=True)):
+        old, new = known.counts, tally(known.points, sample.rows[:, column], sample.counts)
+        new[-1] = max(new[-1] - weight * misspelt[filled, column].sum(), 0)
+        # The rows that the fit left out may have had their gaps in this column, or in none but others.
+        gaps = np.clip(new[-1] / max(new.sum(), 1) * old.sum(), old[-1], old[-1] + model.summary.incomplete)
+        events[field.name, "gaps"] = _compare_shares(gaps, old[:-1].sum(), new[-1], new[:-1].sum(), sides=2)
+        sizes[field.name] = abs(gaps / old.sum() - new[-1] / max(new.sum(), 1))
+        if old[:-1].any() and new[:-1].any():
             compare = _compare_labels if field.has_states else _compare_numbers
-            tests[field.name] = compare(known, cells, inflation)
-    changed = [name for name, (p, _) in tests.items() if p * len(tests) < LEVEL * _COLUMNS_SHARE]
+            shapes[field.name], distance = compare(old[:-1], new[:-1])
+            sizes[field.name] += distance
+            events[field.name, "new"] = _compare_shares(
+                *_lone_values(known), new[0] + new[-2], new[1:-2].sum()
+            )
+    found = _by_tarone(events)
+    changed = {name for name, p in shapes.items() if p * len(shapes) < _SHAPES_LEVEL}
+    columns = [
+        name for name in sorted(sizes, key=lambda n: -sizes[n]) if name in changed | {n for n, _ in found}
+    ]
 
     # Mann and Whitney's test, for which the mean p-value is the statistic.
-    ranks = p_values[~np.isnan(rows).all(axis=1)]
-    excess = 0.5 - ranks.mean() if len(ranks) else 0.0
-    error = np.sqrt((1 / max(len(ranks) / repetitions[1], 1) + 1 / held_worth) / 12)
-    surprising = excess > _LEAST_EXCESS and ndtr(-excess / error) < LEVEL * (1 - _COLUMNS_SHARE)
-    return Drift(tuple(sorted(changed, key=lambda name: -tests[name][1])), bool(surprising))
+    excess = calibration.mean_p - p_values[filled].mean() if filled.any() else 0.0
+    error = np.sqrt((1 / max(sample.counts.sum(), 1) + 1 / calibration.size) / 12)
+    surprising = excess > _LEAST_EXCESS and ndtr(-excess / error) < _RELATIONS_LEVEL
+    kinds = (tuple(name for name in columns if (name, kind) in found) for kind in ("gaps", "new"))
+    return Drift(tuple(columns), bool(surprising), *kinds)
 
 
-def _compare_numbers(known: np.ndarray, cells: np.ndarray, inflation: float = 1.0) -> tuple[float, float]:
-    """Kolmogorov and Smirnov's p-value and distance. `known` is sorted.
+def _lone_values(known: Histogram) -> tuple[float, float]:
+    """The training rows that would be novel if each were left out in turn, and the others.
 
-    Repeated rows make a difference vary more than independent ones would, by `inflation`.
+    For labels that is Good and Turing's estimate. Labels seen twice add to its variance (Esty, 1983), so both
+    counts shrink to those of a binomial with that variance.
     """
-    cells = np.sort(cells)
-    distance = max(
-        np.abs(
-            np.searchsorted(known, known, side) / len(known)
-            - np.searchsorted(cells, known, side) / len(cells)
-        ).max()
-        for side in ("left", "right")
-    )
-    return kolmogorov(distance / np.sqrt(inflation * (1 / len(known) + 1 / len(cells)))), distance
+    counts, total = known.at_points, known.counts[:-1].sum()
+    if not known.is_label:
+        return (lone := known.expected_novel().sum()), total - lone
+    times = np.rint(counts / counts[counts > 0].min(initial=1))
+    lone, twice = counts[times == 1].sum(), counts[times == 2].sum()
+    return tuple(np.array([lone, total - lone]) * (lone + 1) / (lone + twice + 1))
 
 
-def _compare_labels(known: np.ndarray, cells: np.ndarray, inflation: float = 1.0) -> tuple[float, float]:
-    """The p-value of Pearson's test, and the total variation distance. Rare states are pooled."""
-    states, codes = np.unique(np.concatenate([known, cells]), return_inverse=True)
-    counts = np.array([np.bincount(part, minlength=len(states)) for part in np.split(codes, [len(known)])])
-    shares = counts.sum(axis=1, keepdims=True) / len(codes)
-    counts = counts[:, np.argsort(counts.sum(axis=0), kind="stable")]
-    expected = counts.sum(axis=0) * shares.min()
-    rare = max(
-        np.searchsorted(expected, _FEWEST_EXPECTED), np.searchsorted(expected.cumsum(), _FEWEST_EXPECTED) + 1
-    )
-    counts = np.column_stack([counts[:, :rare].sum(axis=1), counts[:, rare:]])
+def _compare_numbers(old: np.ndarray, new: np.ndarray) -> tuple[float, float]:
+    """Kolmogorov and Smirnov's p-value and distance, at the edges of the bins."""
+    distance = np.abs(old.cumsum() / old.sum() - new.cumsum() / new.sum()).max()
+    return kolmogorov(distance / np.sqrt(1 / old.sum() + 1 / new.sum())), distance
+
+
+def _compare_labels(old: np.ndarray, new: np.ndarray) -> tuple[float, float]:
+    """The p-value of Pearson's test, and the total variation distance.
+
+    Rare labels are pooled by their count in both tables, which favours neither. The first count is that of
+    all the unseen labels, so it belongs to the pool however large it is.
+    """
+    counts, sizes = np.array([old, new]), np.array([[old.sum()], [new.sum()]])
+    expected = counts.sum(axis=0) * sizes.min() / sizes.sum()
+    order = np.argsort(np.where(np.arange(len(old)) == 0, 0, expected), kind="stable")
+    rare = np.count_nonzero(expected[1:] < _FEWEST_EXPECTED) + 1
+    pooled = max(rare, np.searchsorted(expected[order].cumsum(), _FEWEST_EXPECTED) + 1)
+    counts = np.column_stack([counts[:, order[:pooled]].sum(axis=1), counts[:, order[pooled:]]])
     if counts.shape[1] < 2:
         return 1.0, 0.0
-    expected = shares * counts.sum(axis=0)
-    distance = np.abs(counts[0] / len(known) - counts[1] / len(cells)).sum() / 2
-    return chdtrc(counts.shape[1] - 1, (np.square(counts - expected) / expected).sum() / inflation), distance
+    expected = sizes / sizes.sum() * counts.sum(axis=0)
+    distance = np.abs(np.diff(counts / sizes, axis=0)).sum() / 2
+    return chdtrc(counts.shape[1] - 1, (np.square(counts - expected) / expected).sum()), distance
+
+
+def _compare_shares(*counts: float, sides: int = 1) -> tuple[float, float]:
+    """Fisher's exact p-value, and the least that these margins allow. One side tests for a rise.
+
+    The counts are the old rows with and without the event, and then the new ones.
+    """
+    old_with, old_without, new_with, new_without = (max(round(count), 0) for count in counts)
+    old, new, events = old_with + old_without, new_with + new_without, old_with + new_with
+    each = np.arange(max(events - old, 0), min(events, new) + 1)
+    logs = -gammaln(np.array([each, new - each, events - each, old - events + each]) + 1).sum(axis=0)
+    chances = np.exp(logs - np.logaddexp.reduce(logs))
+    tails = [chances[each >= new_with].sum(), chances[each <= new_with].sum()][:sides]
+    return min(sides * min(tails), 1), sides * min([chances[-1], chances[0]][:sides])
+
+
+def _by_tarone(tests: dict[tuple[str, str], tuple[float, float]]) -> set[tuple[str, str]]:
+    """Bonferroni's rule among only those tests that have enough events to pass it (Tarone, 1990)."""
+    least = np.array([test[1] for test in tests.values()])
+    count = next(k for k in range(1, len(tests) + 1) if np.count_nonzero(least * k < _EVENTS_LEVEL) <= k)
+    return {key for key, (p, _) in tests.items() if p * count < _EVENTS_LEVEL}

@@ -11,6 +11,7 @@ from drsl_cli.errors import UserError
 from drsl_cli.models.fitted import FittedModel
 from drsl_cli.monitor import Progress, no_progress
 from drsl_cli.tables.matching import state_finder
+from drsl_cli.tables.notation import without_notation
 from drsl_cli.tables.schema import Field, Schema
 from drsl_cli.tables.spelling import fold, listing, number, number_text, quoted
 
@@ -46,7 +47,9 @@ def evidence_row(model: FittedModel, given: Mapping[int, object]) -> np.ndarray:
     fields = model.schema.fields
     row = np.full((1, len(fields)), np.nan)
     for column, value in given.items():
-        row[0, column] = (_state if fields[column].has_states else _number)(fields[column], str(value))
+        row[0, column] = (_state if fields[column].has_states else _number)(
+            fields[column], without_notation(str(value), fields[column].notation)
+        )
     if given:
         _refuse_exclusions(model, row[0], given)
         whole = model.score(row)[0]
@@ -70,9 +73,9 @@ def sample_given(
 
 
 def _refuse_exclusions(model: FittedModel, row: np.ndarray, given: Mapping[int, object]) -> None:
-    if model.reference is None:
+    if model.summary is None:
         return
-    columns, values = model.reference.exclusions[:, ::2].astype(int), model.reference.exclusions[:, 1::2]
+    columns, values = model.summary.exclusions[:, ::2].astype(int), model.summary.exclusions[:, 1::2]
     for pair in columns[(row[columns] == values).all(axis=1)][:1]:
         first, second = (quoted(f"{model.schema.names[column]}={given[column]}") for column in pair)
         raise UserError(

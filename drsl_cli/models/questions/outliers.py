@@ -1,18 +1,19 @@
 """Which rows are unusual, how sure that is, and which cell is to blame."""
 
 from dataclasses import dataclass
-from functools import partial
 
 import numpy as np
 
+from drsl_cli.models.calibration.p_values import RATE, Folds, discoveries, examine
 from drsl_cli.models.fitted import FittedModel
 from drsl_cli.models.questions.drift import Drift, find_drift
-from drsl_cli.models.questions.p_values import discoveries, p_values
 from drsl_cli.monitor import Progress, no_progress
 from drsl_cli.tables.spelling import counted, listing
+from drsl_cli.tables.table import with_blanks_as_gaps
 
 COLUMNS = ("row", "surprise", "p_value", "column", "value", "expected")
-FALSE_DISCOVERY_RATE = 0.05
+_MISSPELT = np.log(1e-9)
+"""The log of the p-value of a row with text that is no number in a column of numbers."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -20,8 +21,9 @@ class Outliers:
     """Each array has an entry for each row."""
 
     surprises: np.ndarray
+    """Minus the log of the p-value, or with none, minus the log-density."""
     p_values: np.ndarray
-    """NaN if the model keeps no held-out rows."""
+    """NaN for a model that is not calibrated."""
     columns: np.ndarray
     """The position of the cell most to blame, or -1 in an empty row."""
     expected: np.ndarray
@@ -29,61 +31,64 @@ class Outliers:
 
     def worst(self, count: int) -> np.ndarray:
         """The positions of the most unusual rows that hold anything, the worst first."""
-        return _worst_first(self.surprises, self.p_values, self.columns >= 0)[:count]
+        return _worst_first(self.surprises, self.columns)[:count]
 
     def verdict(self) -> str:
         """Some sentences on the table as a whole."""
-        if self.drift is None:
-            return "This model keeps no held-out rows, so it has no p-values or drift. Fit it again for them."
-        rows, passing = counted(len(self.p_values), "row"), discoveries(self.p_values, FALSE_DISCOVERY_RATE)
-        text = f"Outliers at a false discovery rate of {FALSE_DISCOVERY_RATE:.0%}: {passing:,} of {rows}.\n"
-        if not self.drift:
+        if (drift := self.drift) is None:
+            return "This model is not calibrated, so it has no p-values or drift. Fit it again for them."
+        rows, passing = counted(len(self.p_values), "row"), discoveries(self.p_values).sum()
+        text = f"Outliers at a false discovery rate of {RATE:.0%}: {passing:,} of {rows}.\n"
+        if not drift:
             return text + "No drift from the training rows was found."
-        if self.drift.columns:
+        if not drift.columns:
             return (
-                text + f"The table has drifted from the training rows, in {listing(self.drift.columns, 20)}."
+                text
+                + "The table has drifted from the training rows: in no one column, but in how they relate."
             )
-        return (
-            text + "The table has drifted from the training rows: in no one column, but in how they relate."
-        )
+        text += f"The table has drifted from the training rows, in {listing(drift.columns, 20)}."
+        kinds = {"The share of gaps has changed": drift.gaps, "There are new values": drift.new_values}
+        return text + "".join(f" {kind} in {listing(names, 20)}." for kind, names in kinds.items() if names)
 
 
 def find_outliers(
-    model: FittedModel, rows: np.ndarray, seed: int = 0, progress: Progress = no_progress
+    model: FittedModel,
+    rows: np.ndarray,
+    seed: int = 0,
+    progress: Progress = no_progress,
+    *,
+    misspelt: np.ndarray | None = None,
+    explained: int | None = None,
 ) -> Outliers:
-    surprises, p = _measure(model, rows, seed, progress)
-    drift = find_drift(model.schema, model.reference, rows, p) if model.reference else None
-    return Outliers(surprises, p, *model.distribution.blame(rows, seed, progress), drift)
+    """`misspelt` marks the gaps that hold a misspelt number. Only the worst `explained` rows, or by default
+    all, get an expected value."""
+    rows, calibration = with_blanks_as_gaps(model.schema, rows), model.corrections.calibration
+    misspelt = np.zeros(rows.shape, bool) if misspelt is None else misspelt
+    folds, tests_cells = Folds.of(model.scorers, rows), calibration and calibration.cells
+    histograms = model.summary.histograms if model.summary and tests_cells else ()
+    evidence = examine(rows, folds, histograms, seed, progress)
+    if calibration:
+        logs, cells = calibration.log_p(evidence)
+        surprises = 0.0 - np.where(misspelt.any(axis=1), logs.clip(max=_MISSPELT), logs)
+        p = np.exp(-surprises)
+    else:
+        surprises, p, cells = evidence.surprises, np.full(len(rows), np.nan), -evidence.odds
+    blame = np.where(misspelt, -np.inf, np.where(np.isnan(rows), np.inf, np.nan_to_num(cells)))
+    columns = np.where((blame == np.inf).all(axis=1), -1, blame.argmin(axis=1))
+
+    expected, wanted = np.full(len(rows), np.nan), np.zeros(len(rows), bool)
+    wanted[_worst_first(surprises, columns)[:explained]] = True
+    for done, column in enumerate(blamed := np.unique(columns[wanted]).tolist()):
+        own = wanted & (columns == column)
+        expected[own] = folds.ask(
+            lambda scorer, part, at=column: scorer.predict(part, at, (), seed).values, evidence.rows, own
+        )
+        if wanted.sum() > 10_000:
+            progress("Explaining", done + 1, len(blamed))
+    drift = find_drift(model, calibration, rows, p, misspelt) if calibration else None
+    return Outliers(surprises, p, columns, expected, drift)
 
 
-def drift_of(model: FittedModel, rows: np.ndarray, seed: int = 0) -> Drift | None:
-    """That of `find_outliers`, which spares blaming."""
-    p = _measure(model, rows, seed, no_progress)[1]
-    return find_drift(model.schema, model.reference, rows, p) if model.reference else None
-
-
-def most_unusual(
-    model: FittedModel, rows: np.ndarray, count: int, seed: int = 0, progress: Progress = no_progress
-) -> tuple[np.ndarray, Outliers]:
-    """The positions of the worst rows, and the answer for those alone, which spares blaming the others."""
-    surprises, p = _measure(model, rows, seed, progress)
-    worst = _worst_first(surprises, p, ~np.isnan(rows).all(axis=1))[:count]
-    return worst, Outliers(surprises[worst], p[worst], *model.distribution.blame(rows[worst], seed), None)
-
-
-def _measure(
-    model: FittedModel, rows: np.ndarray, seed: int, progress: Progress
-) -> tuple[np.ndarray, np.ndarray]:
-    """Each row's surprise and p-value."""
-    surprises = model.distribution.surprise(rows, seed, progress)
-    if (reference := model.reference) is None:
-        return surprises, np.full(len(rows), np.nan)
-    judge = reference.judge or model.distribution
-    judged = judge.surprise(rows, seed, progress) if reference.judge else surprises
-    surprise = partial(judge.surprise, seed=seed, progress=progress)
-    return surprises, p_values(rows, judged, reference, surprise, seed, model.family.tail)
-
-
-def _worst_first(surprises: np.ndarray, p: np.ndarray, filled: np.ndarray) -> np.ndarray:
-    order = np.lexsort([-surprises, p])
-    return order[filled[order]]
+def _worst_first(surprises: np.ndarray, columns: np.ndarray) -> np.ndarray:
+    order = np.argsort(-surprises, kind="stable")
+    return order[columns[order] >= 0]

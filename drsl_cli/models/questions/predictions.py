@@ -2,14 +2,13 @@
 
 import logging
 from collections.abc import Mapping
-from functools import cache
-from statistics import NormalDist
 
 import numpy as np
 
 from drsl_cli.errors import UserError
 from drsl_cli.family import Prediction
 from drsl_cli.models.fitted import FittedModel
+from drsl_cli.models.intervals import ends_of
 from drsl_cli.models.questions.evidence import evidence_row
 from drsl_cli.monitor import Progress, no_progress
 from drsl_cli.tables.schema import Field
@@ -18,11 +17,6 @@ from drsl_cli.tables.spelling import counted, quoted
 log = logging.getLogger(__name__)
 
 DEFAULT_LEVEL = 0.9
-_CHECKED_ROWS = 1000
-_MOST_MASKS = 3
-_CORRECTIONS = 3
-_SAFE_STEP = 0.4
-"""Of the probability outside the interval. A smaller step is taken without trying it."""
 _NOTED_CHANGE = 0.02
 _HOLDS_PREDICTION = 0.8
 """From this level on, an interval reaches at least to the mean, which a rare large value can draw outside."""
@@ -44,70 +38,36 @@ def predict(
 ) -> Prediction:
     """A number's quantiles are the ends of its central interval."""
     check_level(level)
-    is_label = model.schema.fields[column].has_states
-    nominal = level if is_label else _covering_level(model, np.isnan(rows), column, level, seed)
-    found = model.distribution.predict(rows, column, _ends(nominal), seed, progress)
+    found = _at_covering_levels(model, rows, column, level, seed, progress)
     if found.quantiles is not None and level >= _HOLDS_PREDICTION:
         ends = np.sort(np.column_stack([found.quantiles, found.values]))[:, [0, -1]]
         return found._replace(quantiles=ends)
     return found
 
 
-def _ends(level: float) -> list[float]:
-    return [(1 - level) / 2, (1 + level) / 2]
+def _at_covering_levels(
+    model: FittedModel, rows: np.ndarray, column: int, level: float, seed: int, progress: Progress
+) -> Prediction:
+    """At the model's own level, unless the held-out rows showed another coverage.
 
-
-def _normal_reach(level: float) -> float:
-    """Half the width of a standard normal's interval. scipy's function would take longer to import."""
-    return NormalDist().inv_cdf(float(np.clip((1 + level) / 2, 0.5 + 1e-12, 1 - 1e-12)))
-
-
-def _covering_level(model: FittedModel, gaps: np.ndarray, column: int, level: float, seed: int) -> float:
-    """The model's own level, unless held-out rows with such gaps show another coverage.
-
-    A robust model is wider than its data on purpose, so its own intervals can cover too much.
+    More gaps than those rows had can widen the truth more than the model, so they get no narrower interval.
     """
-    if (reference := model.reference) is None:
-        return level
-    judge, count = reference.judge or model.distribution, min(len(reference.rows), _CHECKED_ROWS)
-    # A few rows are tried under several masks each, so that the choice of masks adds little chance.
-    is_varied = np.delete(gaps != gaps[0], column, axis=1).any()
-    tried = np.tile(np.arange(count), min(_CHECKED_ROWS // count, _MOST_MASKS) if is_varied else 1)
-    masks = gaps[np.random.default_rng(seed).integers(len(gaps), size=len(tried))]
-    held, truth = np.where(masks, np.nan, reference.rows[tried]), reference.rows[tried, column]
-
-    @cache
-    def coverage(nominal: float) -> float:
-        ends = judge.predict(held, column, _ends(nominal), seed).quantiles
-        assert ends is not None
-        is_within = (ends[:, 0] <= truth) & (truth <= ends[:, 1])
-        share = np.average(is_within, weights=reference.weights[tried])
-        return float(share * count + level) / (count + 1)
-
-    # James and Stein's rule: mend only as much of the difference as chance does not explain.
-    excess, variance = coverage(level) - level, level * (1 - level) / min(reference.worth[0], count)
-    if model.family.tail == "logarithmic":
-        variance /= 2  # A blend's long tails are known to cover too much, so less is put down to chance.
-    if excess**2 <= variance:
-        return level
-    aim, best = level + variance / excess, level
-    for _ in range(_CORRECTIONS):
-        # Each step widens the interval by the factor that would be right for normal errors.
-        reach = _normal_reach(best) * _normal_reach(aim) / _normal_reach(coverage(best))
-        step = float(np.clip(2 * NormalDist().cdf(reach) - 1, 1e-3, 1 - 1e-6))
-        miss = abs(coverage(best) - aim)
-        if miss < _SAFE_STEP * (1 - level):
-            best = step
-            break
-        if abs(coverage(step) - aim) >= miss:  # As where most rows share one value.
-            break
-        best = step
-    if abs(best - level) >= _NOTED_CHANGE:
+    coverage = None if model.schema.fields[column].has_states else model.corrections.coverage
+    if coverage is None or (nominal := coverage.nominal(column, level)) == level:
+        return model.distribution.predict(rows, column, ends_of(level), seed, progress)
+    corrected = (np.delete(np.isnan(rows), column, axis=1).sum(axis=1) <= np.ceil(coverage.gaps)) | (
+        nominal > level
+    )
+    levels = ends_of(nominal) + ends_of(level) * (not corrected.all())
+    found = model.distribution.predict(rows, column, levels, seed, progress)
+    if abs(nominal - level) >= _NOTED_CHANGE and corrected.any():
         log.info(
             "The model's own %g%% intervals cover %.0f%% of held-out rows, so these are its %.0f%% ones.",
-            *(100 * share for share in (level, coverage(level), best)),
+            *(100 * share for share in (level, coverage.of_own(column, level), nominal)),
         )
-    return best
+    assert found.quantiles is not None
+    ends = np.where(corrected[:, None], found.quantiles[:, :2], found.quantiles[:, -2:])
+    return found._replace(quantiles=ends, cell_quantiles=None)
 
 
 def spread_of(prediction: Prediction, field: Field) -> dict[str, np.ndarray]:

@@ -7,9 +7,9 @@ from typing import NamedTuple
 import numpy as np
 
 from drsl_cli.errors import UserError
+from drsl_cli.models.calibration.p_values import discoveries
 from drsl_cli.models.fitted import FittedModel
-from drsl_cli.models.questions.outliers import FALSE_DISCOVERY_RATE, most_unusual
-from drsl_cli.models.questions.p_values import discoveries
+from drsl_cli.models.questions.outliers import find_outliers
 from drsl_cli.monitor import Progress
 from drsl_cli.tables.schema import Field
 from drsl_cli.tables.spelling import cell_texts, counted, listing, quoted, rough_text
@@ -129,30 +129,43 @@ def _unusual(table: Table, model: FittedModel, progress: Progress) -> tuple[List
     step = -(-table.values.size // _MOST_CELLS)
     table = table.take(np.arange(0, len(table), step))
     try:
-        worst, found = most_unusual(model, table.values, _SHOWN_ROWS, model.provenance["seed"], progress)
+        found = find_outliers(
+            model,
+            table.values,
+            model.provenance["seed"],
+            progress,
+            misspelt=table.misspelt,
+            explained=_SHOWN_ROWS,
+        )
     except UserError as error:
         return Listing(header, [], f"The rows could not be judged. {error}"), ""
     rows = []
-    for rank, (row, column) in enumerate(zip(worst, found.columns, strict=True)):
-        field, value, p = model.schema.fields[column], table.values[row, column], found.p_values[rank]
+    for row in found.worst(_SHOWN_ROWS):
+        field, p = model.schema.fields[found.columns[row]], found.p_values[row]
         places = (table.origin.rows[row], table.origin.lines[row]) if table.origin else (step * row + 1, "")
-        written = field.states[int(value)] if field.has_states else cell_texts(field, np.array([value]))[0]
-        figures = f"{found.surprises[rank]:.1f}", "" if np.isnan(p) else f"{p:.2g}"
+        figures = f"{found.surprises[row]:.1f}", "" if np.isnan(p) else f"{p:.2g}"
+        written = _written(table, row, found.columns[row])
         rows.append(
-            (*map(str, places), *figures, field.name, written, rough_text(field, found.expected[rank]))
+            (*map(str, places), *figures, field.name, written, rough_text(field, found.expected[row]))
         )
     note = (
-        "The rows are ranked by p-value, since a row with gaps has another scale of surprise. "
-        "The p-value is the share of held-out rows that would be as surprising with the same gaps, so "
-        "about one ordinary row in a hundred is under 0.01. "
+        "Each row is judged by a model that never saw it. The p-value is the share of ordinary rows that "
+        "would be as unusual, so about one in a hundred of them is under 0.01. "
         "The expected value is what the rest of the row suggests."
     )
     note += f" Only one row in {step} was searched; drsl outliers judges all." * (step > 1)
     alarm = ""
-    if count := discoveries(np.r_[found.p_values, np.ones(len(table) - len(worst))], FALSE_DISCOVERY_RATE):
+    if count := discoveries(found.p_values).sum():
         number, *_, name, written, expected = rows[0]
         alarm = (
-            f" Outliers among them: {'at least ' * (count == _SHOWN_ROWS)}{count}. The worst is row "
+            f" Outliers among them: {'at least ' * (step > 1)}{count:,}. The worst is row "
             f"{number}, with {quoted(written)} in {quoted(name)} where {quoted(expected)} was expected."
         )
     return Listing(header, rows, note), alarm
+
+
+def _written(table: Table, row: int, column: int) -> str:
+    field, value = table.schema.fields[column], table.values[row, column]
+    if np.isnan(value) and table.origin:
+        return table.origin.misspelt[field.name][table.origin.lines[row]]
+    return field.states[int(value)] if field.has_states else cell_texts(field, np.array([value]))[0]

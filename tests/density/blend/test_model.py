@@ -4,13 +4,10 @@ import itertools
 from dataclasses import replace
 
 import numpy as np
-import pandas as pd
 import pytest
 from scipy.special import logsumexp, stdtr
 from scipy.stats import kstest
-from sklearn.datasets import load_iris
 
-from drsl_cli.density.blend.answers.blame import terms_without_each_cell
 from drsl_cli.density.blend.answers.fills import member_numbers
 from drsl_cli.density.blend.answers.quantiles import _curve
 from drsl_cli.density.blend.answers.values import PossibleValues
@@ -152,35 +149,22 @@ def test_a_code_and_its_name_fill_each_other_and_agree_in_samples(model, rows):
     assert np.mean(np.array([1, 5, 2])[samples[:, TIER].astype(int)] == samples[:, CODE]) > 0.99
 
 
-def test_the_score_without_each_cell_is_that_of_a_gap_there(model, rows):
-    gapped = np.where(np.random.default_rng(0).random((30, 8)) < 0.3, np.nan, rows[:30])
-    gapped[0, REGION], gapped[1, CODE] = UNSEEN, 3.0
-    scores = model.ensemble.overall(terms_without_each_cell(model.ensemble, gapped))[0]
-    for column in range(8):
-        seen = ~np.isnan(gapped[:, column])
-        np.testing.assert_allclose(
-            scores[seen, column], model.score(without(gapped, column))[seen], atol=1e-8
-        )
-
-
-@pytest.mark.parametrize(("column", "wrong"), [(WEIGHT, 30.0), (PRICE, 1e200), (REGION, UNSEEN), (CODE, 4.0)])
-def test_a_wrong_cell_surprises_and_is_blamed(model, rows, column, wrong):
-    spoilt = rows.copy()
-    spoilt[:, column] = wrong
-    columns, expected = model.blame(spoilt)
-    assert np.mean(columns == column) > 0.95
-    assert np.corrcoef(expected[columns == column], rows[columns == column, column])[0, 1] > 0.8
-    assert np.median(model.surprise(spoilt)) > np.quantile(model.surprise(rows), 0.9)
+def test_ranks_are_the_levels_of_the_quantiles(model, rows):
+    levels = np.linspace(0.02, 0.98, 25)
+    for column in (PRICE, REFUND, CODE):
+        first, last = model.ranks(rows[:40], column).T[:, :, None]
+        found, truth = model.predict(rows[:40], column, levels).quantiles, rows[:40, [column]]
+        assert (found < truth)[levels < first - 1e-4].all()
+        assert (found == truth)[(first + 1e-4 < levels) & (levels < last - 1e-4)].all()
+        assert (found > truth)[levels > last + 1e-4].all()
 
 
 def test_no_rows_and_empty_rows(model):
     assert model.score(EMPTY[None]) == 0
-    assert model.blame(EMPTY[None])[0] == -1
-    assert np.isfinite(model.surprise(EMPTY[None]))
     none = np.empty((0, 8))
     assert model.impute(none).shape == model.draw(none).shape == (0, 8)
     assert model.predict(none, PRICE, [0.5]).quantiles.shape == (0, 1)
-    assert len(model.score(none)) == len(model.surprise(none)) == len(model.blame(none)[0]) == 0
+    assert len(model.score(none)) == 0
 
 
 def test_arrays_that_do_not_fit_each_other_are_refused(model):
@@ -198,26 +182,3 @@ def test_the_tabulated_distribution_function_is_students(freedom):
         np.arctan(points / np.sqrt(freedom)), np.linspace(-np.pi / 2, np.pi / 2, len(curve)), curve
     )
     np.testing.assert_allclose(found, stdtr(freedom, points), atol=1e-6, rtol=0)
-
-
-def test_a_clump_of_outliers_that_was_learnt_still_surprises():
-    rng = np.random.default_rng(0)
-    rows = np.vstack([rng.normal(size=(470, 5)), 3 + 0.05 * rng.normal(size=(30, 5))])
-    model = fitted(pd.DataFrame(rows), most=16)[0].distribution
-    assert np.median(model.score(rows[470:])) > np.median(model.score(rows[:470]))
-    assert model.surprise(rows[470:]).min() > np.quantile(model.surprise(rows[:470]), 0.95)
-
-
-@pytest.mark.parametrize("share", [0.0, 0.5])
-def test_a_typical_row_is_no_surprise_whatever_its_gaps(model, rows, share):
-    gapped = np.where(np.random.default_rng(0).random(rows.shape) < share, np.nan, rows)
-    assert abs(np.median(model.surprise(gapped))) < 1
-
-
-def test_a_few_flowers_of_the_middle_species_surprise_though_the_sharp_members_learnt_them():
-    flowers, shares = load_iris().data, []
-    for strays in np.split(flowers[50:98], 8):
-        rows = np.vstack([flowers[:50], flowers[100:], strays])
-        surprises = fitted(pd.DataFrame(rows), most=8)[0].distribution.surprise(rows)
-        shares.append((surprises[100:, None] > surprises[:100]).mean())
-    assert np.mean(shares) > 0.75

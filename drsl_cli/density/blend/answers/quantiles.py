@@ -73,6 +73,12 @@ def quantiles(
     return result
 
 
+def levels_of(ensemble: Ensemble, reading: Reading, column: int, points: np.ndarray) -> np.ndarray:
+    """(n, k): the inverse of `quantiles`, at each row's `points` (k, n)."""
+    terms, every = _terms(ensemble, reading, column), np.ones(len(reading.rows), bool)
+    return np.column_stack([sum(part.below(own, every)[0] for part in terms) for own in points])
+
+
 def column_draws(
     ensemble: Ensemble, reading: Reading, column: int, count: int, rng: np.random.Generator
 ) -> np.ndarray:

@@ -84,11 +84,26 @@ class PossibleValues:
 
     def quantile(self, numbers: np.ndarray) -> np.ndarray:
         """Not rounded, since an interval between whole numbers covers more than its level."""
-        if self.spike is not None and self.knots is not None:
-            start, end = self.knots[0, self.knots[1] == self.spike][[0, -1]]
-            on_spike = (numbers >= min(start, self.spike)) & (numbers <= max(end, self.spike))
-            numbers = np.where(on_spike, self.spike, numbers)
+        if self.spike is not None:
+            start, end = self._on_spike
+            numbers = np.where((numbers >= start) & (numbers <= end), self.spike, numbers)
         return numbers.clip(self.floor, self.ceiling)
+
+    def sources(self, values: np.ndarray) -> np.ndarray:
+        """(2, n): the least and the greatest number whose `quantile` is each value."""
+        least, greatest = np.where(values == self.spike, self._on_spike[:, None], values)
+        return np.array(
+            [
+                np.where(values <= self.floor, -np.inf, least),
+                np.where(values >= self.ceiling, np.inf, greatest),
+            ]
+        )
+
+    @property
+    def _on_spike(self) -> np.ndarray:
+        """The ends of the numbers that stand for the spike."""
+        knots = () if self.knots is None else self.knots[0, self.knots[1] == self.spike]
+        return np.sort([self.spike or 0.0, *knots])[[0, -1]]
 
     def draw(self, numbers: np.ndarray, guesses: np.ndarray) -> np.ndarray:
         """For draws that are `mapped`. Long tails keep a fit robust, but would give absurd values, so a

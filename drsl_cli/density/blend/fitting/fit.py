@@ -8,7 +8,6 @@ from typing import Any
 
 import numpy as np
 
-from drsl_cli.density.blend.answers.surprise import Judges
 from drsl_cli.density.blend.ensemble import Ensemble
 from drsl_cli.density.blend.fitting.columns import views_of
 from drsl_cli.density.blend.fitting.em import EM
@@ -105,7 +104,6 @@ def fit(table: Table, settings: BlendFit, run: Run, split: Split | None = None) 
         sets = _iterate("all", learners(slice(None)), list(sets), iterations, each_view, run.monitor)
         final = without_lone_rows(replace(trained, sets=sets), rows, counts)
         usual = seeds[3].choice(len(rows), _TYPICAL_ROWS, p=counts / counts.sum())
-        typical = Judges(final).typical(rows[usual], seeds[3])
         possible = with_pulls(final, fill_weights, rows[usual], marginals, possible, seeds[3])
     possible = with_knots(possible, numeric, final, rows, counts, seeds[3])
 
@@ -121,10 +119,10 @@ def fit(table: Table, settings: BlendFit, run: Run, split: Split | None = None) 
     for tied in records.tied:
         log.info("Modelled together, since they are closely tied: %s.", listing(tied))
     return Fit(
-        BlendModel(final, fill_weights, tuple(possible), typical),
+        BlendModel(final, fill_weights, tuple(possible)),
         records,
         {"method": METHOD, "delta": settings.delta, "members": len(final.sizes)},
-        HeldOut(held, held_counts, BlendModel(trained, fill_weights, tuple(possible), typical)),
+        HeldOut(held, held_counts, BlendModel(trained, fill_weights, tuple(possible))),
     )
 
 

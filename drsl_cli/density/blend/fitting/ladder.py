@@ -6,7 +6,7 @@ from typing import NamedTuple
 from drsl_cli.density.blend.ensemble import Layout
 
 _ROWS_PER_COMPONENT = 12
-_USUAL_SIZE, _LARGE_SIZE = 64, 128
+_SCORER_SIZE, _USUAL_SIZE, _LARGE_SIZE = 32, 64, 128
 _ROWS_PER_LARGE_COMPONENT = 50
 _USUAL_NUMBERS, _LARGE_NUMBERS = 600_000, 30_000
 """The most numbers in one member's scatter matrices, which bounds the time for a row."""
@@ -46,14 +46,24 @@ def rungs_for(rows: float, layout: Layout, distinct: Sequence[int], most: int | 
 
     `distinct` is the number of different values in each of the layout's numeric columns.
     """
+    most = _largest(rows, layout, most)
+    rungs = [rung for rung in LADDER if rung.size <= most] + _on_labels(layout, most)
+    rungs += [rung for rung in rungs if rung.size >= 4] * sum(rows < few for few in _RESTART_BELOW)
+    return rungs + _on_values(layout, distinct, most)
+
+
+def plain_rungs(rows: float, layout: Layout, most: int | None) -> list[Rung]:
+    """The ladder alone, for a scorer of outliers, which gains nothing from its sharpest rungs."""
+    most = min(_largest(rows, layout, None), most or _SCORER_SIZE, _SCORER_SIZE)
+    return [rung for rung in LADDER if rung.size <= most]
+
+
+def _largest(rows: float, layout: Layout, most: int | None) -> int:
     if most is None:
         numbers = max(len(layout.numeric), 1) ** 2
         large = min(rows // _ROWS_PER_LARGE_COMPONENT, _LARGE_NUMBERS // numbers, _LARGE_SIZE)
         most = int(max(large, min(_USUAL_SIZE, _USUAL_NUMBERS // numbers)))
-    most = max(min(most, int(rows // _ROWS_PER_COMPONENT)), 1)
-    rungs = [rung for rung in LADDER if rung.size <= most] + _on_labels(layout, most)
-    rungs += [rung for rung in rungs if rung.size >= 4] * sum(rows < few for few in _RESTART_BELOW)
-    return rungs + _on_values(layout, distinct, most)
+    return max(min(most, int(rows // _ROWS_PER_COMPONENT)), 1)
 
 
 def _on_labels(layout: Layout, most: int) -> list[Rung]:

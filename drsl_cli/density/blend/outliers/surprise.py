@@ -6,8 +6,9 @@ The bluntest learns no clump, though it forgives a row that is far out along the
 columns taken singly do not forgive that. The blend's own density would let any one member acquit a row.
 """
 
+from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 
 import numpy as np
 
@@ -18,7 +19,7 @@ _SHARP_SIZE = 8
 _FREEDOM = 4.0
 """Of the Student t for a column on its own."""
 _HIDDEN_SHARES = (0.75, 0.5, 0.25)
-_MASKED_ROWS = 200
+_MASKED_ROWS = 40
 
 
 @dataclass(frozen=True, eq=False)
@@ -53,31 +54,16 @@ class Judges:
         """(n,), in nats. It is near 0 for a typical row, and 0 for an empty one."""
         observed = np.count_nonzero(~np.isnan(reading.rows), axis=1)
         expected = [observed * np.interp(observed, typical.rates[0], rates) for rates in typical.rates[1:]]
-        excess = self._verdicts(typical.cells, reading) - expected
+        excess = self.verdicts(typical.cells, reading) - expected
         return np.where(observed > 0, np.logaddexp.reduce(excess) - np.log(len(excess)), 0.0)
 
-    def typical(self, rows: np.ndarray, rng: np.random.Generator) -> Typical:
-        """From some training rows, as they are and with more cells hidden."""
-        seen = ~np.isnan(rows)
-        cells, knots = self._singly(rows).sum(axis=0) / np.maximum(seen.sum(axis=0), 1), {}
-        few = rows[:_MASKED_ROWS]
-        for part in (
-            *(np.where(rng.random(few.shape) < share, np.nan, few) for share in _HIDDEN_SHARES),
-            rows,
-        ):
-            observed = np.count_nonzero(~np.isnan(part), axis=1)
-            if (used := observed > 0).any():
-                blocks = self.ensemble.ask(lambda read: self._verdicts(cells, read), part[used])
-                knots[observed[used].mean()] = np.median(np.hstack(list(blocks)) / observed[used], axis=1)
-        return Typical(cells, np.array([[count, *knots[count]] for count in sorted(knots)]).T.copy())
-
-    def _verdicts(self, cells: np.ndarray, reading: Reading) -> np.ndarray:
+    def verdicts(self, cells: np.ndarray, reading: Reading) -> np.ndarray:
         """(4, n): minus the log-density by each judge, less the observed columns' typical `cells`."""
         scores = self.ensemble.within_members(reading.terms)[0]
-        singly = self._singly(reading.rows).sum(axis=1)
+        singly = self.singly(reading.rows).sum(axis=1)
         return np.vstack([-self._panels @ scores.T, singly]) - ~np.isnan(reading.rows) @ cells
 
-    def _singly(self, rows: np.ndarray) -> np.ndarray:
+    def singly(self, rows: np.ndarray) -> np.ndarray:
         """(n, columns): minus each cell's log-density on its own, up to a constant; 0 in a gap."""
         layout, blunt, cells = self.ensemble.layout, self.ensemble.sets[0], np.empty(rows.shape)
         numbers = rows[:, layout.numeric]
@@ -90,3 +76,22 @@ class Judges:
             chances = group.likelihood(codes, blunt.tables[number][:, :1])[:, 0]
             cells[:, position] = -np.log(chances) - column.log_factors(rows[:, position])
         return cells
+
+
+def typical_of(folds: Sequence[tuple[Judges, np.ndarray]], rng: np.random.Generator) -> Typical:
+    """From some rows that each fold's judges never saw, as they are and with more cells hidden."""
+    seen = ~np.isnan(np.vstack([rows for _, rows in folds]))
+    cells = sum(judges.singly(rows).sum(axis=0) for judges, rows in folds) / np.maximum(seen.sum(axis=0), 1)
+    knots = {}
+    for share in (*_HIDDEN_SHARES, 0):
+        counts: list[np.ndarray] = []
+        verdicts: list[np.ndarray] = []
+        for judges, rows in folds:
+            part = rows[: _MASKED_ROWS if share else None]
+            part = np.where(rng.random(part.shape) < share, np.nan, part)
+            part = part[~np.isnan(part).all(axis=1)]
+            counts.append(np.count_nonzero(~np.isnan(part), axis=1))
+            verdicts += judges.ensemble.ask(partial(judges.verdicts, cells), part)
+        if len(observed := np.concatenate(counts)):
+            knots[observed.mean()] = np.median(np.hstack(verdicts) / observed, axis=1)
+    return Typical(cells, np.array([[count, *knots[count]] for count in sorted(knots)]).T.copy())

@@ -1,7 +1,6 @@
-"""The cell to blame: the one whose removal leaves the likeliest row.
+"""The odds that a cell was overwritten by an arbitrary value.
 
-If one cell of a row was overwritten by an arbitrary value, the chance that it was cell j is proportional to
-the density of the other cells, times the density of an arbitrary value in column j.
+They are the density of the other cells, times that of an arbitrary value, over the density of the whole row.
 """
 
 import numpy as np
@@ -10,45 +9,34 @@ from drsl_cli.density.blend.ensemble import Ensemble
 from drsl_cli.density.blend.gaps import alike_rows
 from drsl_cli.density.blend.labels import NO_CODE
 from drsl_cli.density.blend.members import Members, extend
+from drsl_cli.family import ARBITRARY_WIDTH, AS_EXPECTED
 
-_ARBITRARY_WIDTH = 6.0
-"""An arbitrary number lies anywhere within so many standard deviations."""
-_LAST_RESORT = 1e3
-"""Taken off for a label that is more likely than not, which is then blamed only if no other cell can be."""
 _FAR = 1e4
 """Taking a cell that is further out than this off a distance would leave only rounding errors."""
 
 
-def culprits(ensemble: Ensemble, rows: np.ndarray) -> np.ndarray:
-    """(n,): a column of the table, or -1 for an empty row. The first set of members must be unwarped."""
-    layout = ensemble.layout
-    scores = _pooled(ensemble, terms_without_each_cell(ensemble, rows))
-    whole = _pooled(ensemble, ensemble.read(rows).terms) if layout.labels else np.empty(0)
-    _, unit, _, spread = ensemble.sets[0].view.parameters
-    scores[:, layout.numeric] -= np.log(_ARBITRARY_WIDTH * unit * spread)
-    for position, (_, _, column) in layout.labels.items():
-        as_expected = whole - scores[:, position] > np.log(0.5)
-        scores[:, position] -= np.log(column.states) + _LAST_RESORT * as_expected
-    gaps = np.isnan(rows)
-    return np.where(gaps.all(axis=1), -1, np.where(gaps, -np.inf, scores).argmax(axis=1))
+def cell_odds(ensemble: Ensemble, rows: np.ndarray) -> np.ndarray:
+    """(n, columns): the mean of the members' log-odds, since any one member may have learnt an error.
 
-
-def _pooled(ensemble: Ensemble, terms: np.ndarray) -> np.ndarray:
-    """Half way from the members' joint log-density to the mean of their own.
-
-    The first alone follows whichever member has learnt a training row by heart, with its error.
+    A number is arbitrary in the member's own view, so a warped one sees a price that is far too small.
     """
-    scores = ensemble.within_members(terms.reshape(-1, terms.shape[-1]))[0]
-    peaks = scores.max(axis=1)
-    joint = peaks + np.log(np.exp(scores - peaks[:, None]) @ ensemble.weights)
-    return ((joint + scores @ ensemble.weights) / 2).reshape(terms.shape[:-1])
+    layout, terms = ensemble.layout, terms_without_each_cell(ensemble, rows)
+    scores = ensemble.within_members(terms.reshape(-1, terms.shape[-1]))[0] @ ensemble.weights
+    scores = scores.reshape(terms.shape[:-1])
+    odds = scores[:, :-1] - scores[:, -1:]
+    for members, span in zip(ensemble.sets, ensemble.spans, strict=True):
+        slopes = members.view.log_slopes(rows[:, layout.numeric])
+        odds[:, layout.numeric] += ensemble.chances[span].sum() * (slopes - np.log(ARBITRARY_WIDTH))
+    for position, (_, _, column) in layout.labels.items():
+        odds[:, position] += AS_EXPECTED * (odds[:, position] < np.log(2)) - np.log(column.states)
+    return np.where(np.isnan(rows), np.nan, odds)
 
 
 def terms_without_each_cell(ensemble: Ensemble, rows: np.ndarray) -> np.ndarray:
-    """(n, columns, C): each row's terms with one observed cell left out. A gap's entry means nothing."""
+    """(n, columns + 1, C): the terms without each cell, and then with all. A gap's entry means nothing."""
     layout, numbers = ensemble.layout, rows[:, ensemble.layout.numeric]
-    whole = np.empty((len(rows), ensemble.sizes.sum()))
-    terms = np.empty((len(rows), layout.width, ensemble.sizes.sum()))
+    terms = np.empty((len(rows), layout.width + 1, ensemble.sizes.sum()))
+    whole = terms[:, -1]
     for members, span in zip(ensemble.sets, ensemble.spans, strict=True):
         slopes = members.view.log_slopes(numbers)
         complete, without = _numeric_terms(members, members.view.forward(numbers).clip(-_FAR, _FAR))

@@ -1,0 +1,1 @@
+"""The small blends that score rows and cells as outliers."""

@@ -1,0 +1,1 @@
+"""What a model keeps, in place of rows, to tell how unusual a row or a table is."""

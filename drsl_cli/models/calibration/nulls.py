@@ -1,0 +1,98 @@
+"""The null distributions of a row's surprise and of a cell's odds of being wrong.
+
+Both have tails that are fitted to the bulk of the rows, since the most extreme ones may be the errors.
+"""
+
+from collections.abc import Callable
+from typing import NamedTuple, Self
+
+import numpy as np
+
+_BULK, _TAIL = (0.7, 0.93), 0.04
+"""The quantiles of the surprise that set its tail's scale, and the share of the rows in that tail."""
+_SHAPE, _CELL_SHAPE = 0.15, 0.06
+"""Of the generalised Pareto tails. With exponential ones, real tables give too many false discoveries."""
+EXCESSES = 2.0 ** np.arange(-3, 24, 0.25)
+_CELL_BULK = (0.9, 0.98)
+_MOST_PAIRS, _STRATA = 300, 5
+
+
+def curve_of(surprises: np.ndarray, size: float) -> np.ndarray:
+    """(2, k): rising surprises, and the log of the share of rows beyond each. `size` is the effective one."""
+    ranked = np.sort(surprises)
+    knots = np.quantile(ranked, 1 - np.geomspace(1, _TAIL, 50))
+    ranks = (np.searchsorted(ranked, knots) + np.searchsorted(ranked, knots, "right")) / 2  # Ties count half.
+    logs = np.log((size * (1 - ranks / len(ranked)) + 0.5) / (size + 1))
+    # The doubt about the scale lengthens the tail. A log-density's own tail falls no faster than exp(-x).
+    shape = _SHAPE + 1 / (size * np.ptp(_BULK) + 1)
+    scale = np.ptp(np.quantile(ranked, _BULK)) * shape / (1 - ((1 - _BULK[1]) / (1 - _BULK[0])) ** shape)
+    tail = knots[-1] + max(scale, 1) * EXCESSES, logs[-1] - np.log1p(shape * EXCESSES) / shape
+    return np.hstack([[knots, logs], tail])
+
+
+class RowNull(NamedTuple):
+    """Gaps shift a row's surprise, by an amount for each column and each pair, and narrow its spread."""
+
+    pairs: np.ndarray
+    """(2, m): columns. A cell tells less beside its twin. A wide table has only each column with itself."""
+    effects: np.ndarray
+    shares: np.ndarray
+    """(s,): the share of gaps, ascending, at which each of the `curves` (s, 2, k) holds."""
+    curves: np.ndarray
+
+    @classmethod
+    def of(cls, gaps: np.ndarray, surprises: np.ndarray, curve: Callable, own: int = 0) -> Self:
+        """`gaps` (s, n, d) and `surprises` (s, n) are of the same rows, with more and more cells hidden.
+        Each pass up to the rows' `own` gets a curve. The later ones are pooled, and split by their gaps."""
+        pairs = np.array(np.triu_indices(gaps.shape[2]))
+        pairs = pairs if pairs.shape[1] <= _MOST_PAIRS else pairs[:, pairs[0] == pairs[1]]
+        features, filled = np.all(gaps[:, :, pairs], axis=2) * 1.0, ~np.all(gaps, axis=2)
+        design, changes = (features - features[0])[filled], (surprises - surprises[0])[filled]
+        changes = changes.clip(*np.quantile(changes, [0.002, 0.998]))
+        ridge = np.diag(np.where(pairs[0] == pairs[1], 0.1, 10))
+        null = cls(pairs, np.linalg.solve(design.T @ design + ridge, design.T @ changes), gaps, gaps)
+        shares, adjusted = gaps.mean(axis=2)[filled], null.adjusted(gaps[filled], surprises[filled])
+        passes = filled.nonzero()[0]
+        later = np.flatnonzero((passes > own) & (shares > shares[passes == own].mean()))
+        strata = [np.flatnonzero(passes == at) for at in range(own + 1)]
+        strata += filter(len, np.array_split(later[np.argsort(shares[later], kind="stable")], _STRATA))
+        means = np.array([shares[rows].mean() for rows in strata])
+        return null._replace(shares=means, curves=np.array([curve(adjusted[rows]) for rows in strata]))
+
+    def log_p(self, gaps: np.ndarray, surprises: np.ndarray) -> np.ndarray:
+        adjusted, shares = self.adjusted(gaps, surprises), gaps.mean(axis=1)
+        weights = np.array([np.interp(shares, self.shares, one) for one in np.eye(len(self.shares))])
+        logs = [np.interp(adjusted, knots, logs, 0) for knots, logs in self.curves]
+        return (weights * logs).sum(axis=0) * (shares < 1)
+
+    def adjusted(self, gaps: np.ndarray, surprises: np.ndarray) -> np.ndarray:
+        """Rounded, so that rows which differ by rounding errors alone are ties."""
+        effects = np.zeros((gaps.shape[1],) * 2)
+        effects[tuple(self.pairs)] = self.effects
+        return (surprises.clip(max=1e200) - ((gaps @ effects) * gaps).sum(axis=1)).round(8)
+
+
+class CellNull(NamedTuple):
+    """For each column: a generalised Pareto tail of the odds, and the rate of values that are not common."""
+
+    thresholds: np.ndarray
+    scales: np.ndarray
+    shapes: np.ndarray
+    novel_rates: np.ndarray
+    """(2, d): below the range or among the labels, and above the range."""
+    least_rate: float
+
+    @classmethod
+    def of(cls, odds: np.ndarray, novel_rates: np.ndarray, least_rate: float, share: float = 1.0) -> Self:
+        """`odds` (n, d) is NaN in the cells to leave out. Only the lowest `share` of the others counts."""
+        columns = [np.append(own[~np.isnan(own)], 0).clip(0, 1e200) for own in odds.T]
+        low, high = np.array([np.quantile(own, np.multiply(_CELL_BULK, share)) for own in columns]).T
+        scales = np.maximum((high - low) / np.log((1 - _CELL_BULK[0]) / (1 - _CELL_BULK[1])), 1)
+        shapes = _CELL_SHAPE + 1 / (np.isfinite(odds).sum(axis=0) * np.ptp(_CELL_BULK) + 1)
+        return cls(low, scales, shapes, novel_rates, least_rate)
+
+    def log_p(self, odds: np.ndarray) -> np.ndarray:
+        """Under a true model, odds of x have a chance of at most 1 / x. Values past 1 still rank cells."""
+        excess = (odds - self.thresholds) / self.scales
+        falls = np.log1p(self.shapes * excess.clip(min=0)) / self.shapes + excess.clip(max=0)
+        return np.maximum(np.log(1 - _CELL_BULK[0]) - falls, -odds)

@@ -1,0 +1,78 @@
+"""Correcting the level of prediction intervals by their coverage of held-out rows.
+
+A robust model is wider than its data on purpose, so its own intervals can cover too much.
+"""
+
+from statistics import NormalDist
+from typing import NamedTuple, Self
+
+import numpy as np
+
+from drsl_cli.family import Distribution
+from drsl_cli.tables.schema import Schema
+
+_LEVELS = np.array([0.1, 0.3, 0.5, 0.7, 0.8, 0.9, 0.95])
+MOST_ROWS = 500
+
+
+def ends_of(level: float) -> list[float]:
+    return [(1 - level) / 2, (1 + level) / 2]
+
+
+class Coverage(NamedTuple):
+    shares: np.ndarray
+    """(d, levels): the share of held-out cells within the model's own intervals."""
+    sizes: np.ndarray
+    """(d,): the number of independent cells behind those."""
+    gaps: float
+    """The mean number of gaps in those rows."""
+
+    @classmethod
+    def of(cls, distribution: Distribution, schema: Schema, rows: np.ndarray, size: float, seed: int) -> Self:
+        """`distribution` never saw these rows, which are worth `size` independent ones."""
+        shares, sizes = np.tile(_LEVELS, (rows.shape[1], 1)), np.zeros(rows.shape[1])
+        for column, field in enumerate(schema.fields):
+            if field.has_states or not len(known := rows[~np.isnan(rows[:, column])]):
+                continue
+            first, last = distribution.ranks(known, column, seed).T[:, :, None] - 0.5
+            # An interval that ends on a common value, such as zero, must cover more than its level.
+            least = (np.maximum(-first, last) < _LEVELS / 2).mean(axis=0)
+            most = (np.maximum(first, -last) <= _LEVELS / 2).mean(axis=0)
+            sizes[column] = size * len(known) / len(rows)
+            shares[column] += (_LEVELS.clip(least, most) - _LEVELS) * sizes[column] / (sizes[column] + 1)
+        return cls(shares, sizes, float(np.isnan(rows).sum() / max(len(rows), 1)))
+
+    def of_own(self, column: int, level: float) -> float:
+        """The coverage of the model's own intervals of that level."""
+        return _level(_through(_reach(level), _reaches(_LEVELS), _reaches(self.shares[column])))
+
+    def nominal(self, column: int, level: float) -> float:
+        """The model's level that covers `level`. As in James and Stein's rule, it corrects only the part of
+        the difference that chance does not explain."""
+        excess, variance = (
+            self.of_own(column, level) - level,
+            level * (1 - level) / max(self.sizes[column], 1),
+        )
+        if excess**2 <= variance:
+            return level
+        return _level(
+            _through(_reach(level + variance / excess), _reaches(self.shares[column]), _reaches(_LEVELS))
+        )
+
+
+def _reach(level: float) -> float:
+    """Half the width of a standard normal's interval. scipy's function would take longer to import."""
+    return NormalDist().inv_cdf(float(np.clip((1 + level) / 2, 0.5 + 1e-9, 1 - 1e-9)))
+
+
+def _reaches(levels: np.ndarray) -> np.ndarray:
+    return np.maximum.accumulate(list(map(_reach, levels)))
+
+
+def _level(reach: float) -> float:
+    return float(np.clip(2 * NormalDist().cdf(reach) - 1, 1e-3, 1 - 1e-6))
+
+
+def _through(reach: float, inputs: np.ndarray, outputs: np.ndarray) -> float:
+    """Between the measured points, and beyond them in proportion, as is right for normal errors."""
+    return reach * float(np.interp(reach, inputs, outputs / inputs))
