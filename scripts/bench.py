@@ -18,7 +18,9 @@ PARTS = (
     "damage",
     "blend",
     "questions",
+    "outliers",
     "imputation",
+    "release",
     "applying",
     "sharing",
     "scaling",
@@ -55,7 +57,7 @@ def main() -> None:
 def table_of(part: str, arguments: argparse.Namespace) -> str:
     if part == "scaling":
         return scaling_table(arguments.out)
-    if part in ("networks", "damage", "blend", "questions", "imputation"):
+    if part in ("networks", "damage", "blend", "questions", "outliers", "imputation", "release"):
         return importlib.import_module(f"bench_{part}").table(arguments.data_dir)
     ratios = importlib.import_module(f"bench_{part}").measure(arguments.data_dir, arguments.turns)
     return tabulate(map(line, ratios), HEADER, "github", disable_numparse=True)

@@ -65,7 +65,7 @@ def alarms(data_dir: Path | None, seed: int, family: str) -> Iterator[Record]:
                 yield line, f"p < 0.05, {share:.0%} gaps", 100 * (p < 0.05).mean()
                 for file in np.array_split(np.arange(len(asked)), max(len(asked) // FILE_ROWS, 1)):
                     yield line, "files with a discovery", 100 * discoveries(p[file]).any()
-                    if not share or file[0] == 0:  # Gaps make it slow.
+                    if not share and "gaps" not in line:  # Another share of gaps is drift.
                         yield line, "files with drift", 100 * bool(model.drift(asked.iloc[file]))
 
 

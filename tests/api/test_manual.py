@@ -42,13 +42,10 @@ def test_the_api_page_names_every_public_name_and_question():
 
 def test_the_models_page_runs(tmp_path, monkeypatch, capsys):
     monkeypatch.chdir(tmp_path)
-    (tables, pooling), names = blocks("models.md", "python"), {}
-    exec(tables, names)
+    (tables,) = blocks("models.md", "python")
+    exec(tables, {})
     for line in "".join(blocks("models.md", "sh")).splitlines():
         assert main(shlex.split(line, comments=True)[1:]) == 0
     assert "5%: 1 of 30 rows" in capsys.readouterr().err
     assert pd.read_csv("outliers.csv").loc[0, ["column", "value"]].tolist() == ["petal", "14"]
     assert pd.read_csv("filled.csv").notna().all(axis=None)
-    exec(pooling, names)
-    assert names["low"] < names["flowers"].petal.mean() < names["high"]
-    assert 0 < names["between"] < names["within"]
