@@ -105,8 +105,8 @@ def test_a_fill_keeps_the_sign_of_its_column(caplog):
     frame = pd.DataFrame({"cloud": cloud, "rain": cloud + np.random.default_rng(1).uniform(0, 1, 300)})
     model = quick("mixmg").fit(frame)
     filled = model.impute(pd.DataFrame({"cloud": [np.nan, 5, -9], "rain": [-9, np.nan, np.nan]}))
-    assert filled.cloud[0] == frame.cloud.min()
-    assert filled.rain[2] == frame.rain.min()
+    assert 0.5 * frame.cloud.min() <= filled.cloud[0] < frame.cloud.min()
+    assert 0.5 * frame.rain.min() <= filled.rain[2] < frame.rain.min()
     assert filled.rain[1] == pytest.approx(5.5, abs=1)
     assert "beyond the range of the training rows" in caplog.text
 

@@ -18,8 +18,8 @@ _FIRST_SHARE, _ROUNDS = 0.9, 10
 """The first round leaves out the oddest tenth, so that many errors cannot pass for the tail together."""
 _MOST_LEFT_OUT = 0.003
 """Many discoveries raise the threshold. Leaving out the rows above this p-value would cut the tail short."""
-_LONE_LABELS = 2
-"""So many rare labels in a training table rank first, but only more are discoveries."""
+_LONE_RATE = 0.4 * RATE * CELLS_WEIGHT
+"""In rows, for all the columns together. With it, one stray among a few common labels is just a discovery."""
 
 
 def with_other_gaps(rows: np.ndarray, folds: Folds, model: Distribution, seed: int) -> tuple[np.ndarray, ...]:
@@ -49,7 +49,7 @@ def calibrate(
         # Beside a spike such as zero, every other value has high odds, which are then nothing to go by.
         if not histogram.is_label:
             odds[rows[:, at] == histogram.points[histogram.at_points.argmax()], at] = np.nan
-    least = (_LONE_LABELS + 0.5) * RATE * CELLS_WEIGHT / len(histograms) / total
+    least = _LONE_RATE / len(histograms) / total
     natural = np.array([column.expected_novel() for column in histograms]).T / total
 
     usual = evidence.surprises <= np.quantile(evidence.surprises, _FIRST_SHARE, method="higher")
@@ -66,6 +66,6 @@ def calibrate(
         if np.array_equal(found := discoveries(p), last) or found.mean() > 0.5:
             break
         usual, last = ~found | (p > _MOST_LEFT_OUT), found
-        rare = (np.isfinite(evidence.novel[0, ~found]).sum(axis=0) - _LONE_LABELS).clip(min=0) / len(rows)
+        rare = np.isfinite(evidence.novel[0, ~found]).sum(axis=0) / len(rows)
         cells = CellNull.of(odds[usual], natural + rare, least)
     return Calibration(null, cells, float(p.mean()), size)

@@ -26,8 +26,9 @@ class Sample(NamedTuple):
         observation, but for a row that is far commoner than the rest, such as one of zeros."""
         used = (weights > 0) & ~np.isnan(rows).all(axis=1)
         rows, weights = rows[used], weights[used]
-        if not np.allclose(weights, weights.round(), rtol=0, atol=1e-6):
-            weights = weights * (weights.sum() / (weights @ weights))
+        if not np.allclose(weights, weights.round().clip(1, 1e12), rtol=0, atol=1e-6):  # They are no counts.
+            weights = weights / weights.max()
+            weights *= weights.sum() / (weights @ weights)
         firsts, ranks = distinct_rows(rows)
         rows, counts = rows[firsts], np.bincount(ranks, weights).astype(float)
         step = len(rows) // _TRIED_ROWS + 1

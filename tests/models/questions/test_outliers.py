@@ -71,13 +71,12 @@ def test_misspelt_labels_are_discovered_and_put_right(estimator):
     assert all(found.expected[row] == clean[own][row] for row, own in enumerate(columns) if own != "shift")
 
 
-def test_a_lone_misspelling_ranks_first_and_a_long_tail_of_labels_is_no_finding():
+def test_a_lone_misspelling_is_discovered_and_a_long_tail_of_labels_is_no_finding():
     frame = wards(400).assign(visitor=np.random.default_rng(1).zipf(1.5, 400).clip(max=150).astype(str))
     frame["visitor"] = "v" + frame.visitor
     frame.loc[7, "shift"] = "shfit-1"
     found = own_outliers(Blend(iterations=1), frame)
-    assert found.p_value.idxmin() == 7
-    assert not found.discovered.any()
+    assert np.flatnonzero(found.discovered).tolist() == [7]
 
 
 def test_a_number_past_a_bound_and_a_constant_that_moves_are_found():

@@ -9,6 +9,7 @@ from drsl_cli.network.hidden import evidence
 from drsl_cli.network.hidden.chains import Chains
 from drsl_cli.network.hidden.gibbs import Plan, sweep
 from drsl_cli.network.model import Network
+from drsl_cli.network.structure.thinning import inference_cells
 from tests.network.samples import chain, damaged
 
 SIZES = np.array([2, 3, 2, 3])
@@ -94,5 +95,5 @@ def test_a_network_too_wide_for_exact_inference_is_tested_without_its_weakest_ar
     chains, _ = fitted(0.2)
     monkeypatch.setattr(evidence, "_MOST_WORK", 25 * len(chains.rows))
     narrow = evidence._narrowed(chains)
-    assert evidence._work(narrow.dag, SIZES) <= 25 < evidence._work(chains.dag, SIZES)
+    assert inference_cells(narrow.dag, SIZES) <= 25 < inference_cells(chains.dag, SIZES)
     assert narrow.dag.any()
