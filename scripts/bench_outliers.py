@@ -52,6 +52,7 @@ def clean_table(kind: str, rng: np.random.Generator) -> pd.DataFrame:
     if kind == "mixed, with gaps":
         frame = frame.assign(
             x0=rng.poisson(1 + 3 * clusters),
+            claim=np.where(rng.random(rows) < rng.uniform(0.5, 0.98), 0, rng.lognormal(6, 1, rows)),
             side=np.where(frame.x1 + rng.normal(0, 2, rows) > 0, "high", "low"),
             kind=rng.choice(list("abcdef"), rows, p=rng.dirichlet(np.ones(6))),
         )

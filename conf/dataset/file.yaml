@@ -1,4 +1,4 @@
-# Your own table (CSV, TSV, xlsx, Parquet or npy), or a network in BIF.
+# Your own table (CSV, xlsx, Parquet or another format of docs/your-data.md), or a network in BIF.
 name: file
 kind: file
 path: null

@@ -77,9 +77,9 @@ class Estimator(Questions, DensityMixin, BaseEstimator, ABC):
     def save(self, folder: str | PathLike[str]) -> None:
         """Write the model into a folder, in the format that `load` and the `drsl` commands read."""
         check_is_fitted(self)
-        save_model(self._model, Path(folder))
+        saved = save_model(self._model, Path(folder))
         if self._with_y:
-            self._with_y.save(Path(folder) / Y_FOLDER)
+            self._with_y.save(saved / Y_FOLDER)
 
     def predict(
         self, X: ArrayLike, target: str | int | None = None, level: float = DEFAULT_LEVEL

@@ -154,23 +154,7 @@ class Questions(Arrays):
     def predict(
         self, X: ArrayLike, target: str | int | None = None, level: float = predictions.DEFAULT_LEVEL
     ) -> pd.DataFrame | np.ndarray:
-        """One column of each row, given its other cells.
-
-        Parameters
-        ----------
-        X : array-like or DataFrame of shape (n_samples, n_features) or (n_samples, n_features - 1)
-            The target may be absent. If it is there, it is not used, and a note gives the error.
-        target : str or int, optional
-            The column's name or position. Without one, the result is scikit-learn's: an array of shape
-            (n_samples,), which predicts the last column and takes unknown labels for gaps.
-        level : float, default=0.9
-            The probability within each interval.
-
-        Returns
-        -------
-        DataFrame with a row for each of `X`, and its index
-            `row` from 1 and `prediction`; then `lower` and `upper`, or a probability for each state.
-        """
+        """As `Estimator.predict`, but with no `y`. With no target, it predicts the last column."""
         column, schema = self._column(-1 if target is None else target), self._model.schema
         field = schema.fields[column]
         if target is None:

@@ -12,20 +12,23 @@ from drsl_cli.models import intervals
 from drsl_cli.models.calibration.exclusions import find_exclusions
 from drsl_cli.models.calibration.fitting import calibrate
 from drsl_cli.models.calibration.histograms import Histogram
-from drsl_cli.models.calibration.p_values import Calibration, Folds, without_rare_labels
+from drsl_cli.models.calibration.p_values import Calibration
 from drsl_cli.models.calibration.sample import Sample
+from drsl_cli.models.cells.values import without_rare_labels
 from drsl_cli.models.families import FAMILIES
 from drsl_cli.models.fitted import Corrections, FittedModel
+from drsl_cli.models.folds import Folds, fold_counts
 from drsl_cli.models.imputing.gaps import record_of_gaps
-from drsl_cli.models.summary import Summary
+from drsl_cli.models.summary import Summary, design_effects
 from drsl_cli.settings import plain_values
-from drsl_cli.tables.hashing import row_hashes, table_digest
+from drsl_cli.tables.bins import is_far
+from drsl_cli.tables.hashing import table_digest
+from drsl_cli.tables.schema import Schema
 from drsl_cli.tables.split import Split, split_table
-from drsl_cli.tables.table import Table, with_blanks_as_gaps
+from drsl_cli.tables.table import UNSEEN, Table, with_blanks_as_gaps
 
 log = logging.getLogger(__name__)
 
-_FOLDS = 4
 _CALIBRATION_ROWS, _CALIBRATION_CELLS = 5000, 400_000
 
 
@@ -34,7 +37,7 @@ def fit_model(name: str, table: Table, settings: Any, run: Run, **given: Any) ->
     family, schema, rng = FAMILIES[name], table.schema, np.random.default_rng([run.seed, 1])
     fit = family.part("fit")(table, settings, run, **given)
     rows, (weights, learning) = (
-        with_blanks_as_gaps(schema, table.values),
+        as_judged(table),
         _weights(table, run, given.get("split")),
     )
 
@@ -47,7 +50,7 @@ def fit_model(name: str, table: Table, settings: Any, run: Run, **given: Any) ->
     taught = sample if np.isnan(taught.rows).all(axis=0).any() else taught
     scorers = family.part("scorers")(
         without_rare_labels(summary.histograms, taught.rows),
-        _fold_counts(taught),
+        fold_counts(*taught),
         schema,
         fit.distribution,
         settings,
@@ -55,7 +58,7 @@ def fit_model(name: str, table: Table, settings: Any, run: Run, **given: Any) ->
     )
     run.monitor.progress("Calibrating", 0, 0)
     corrections = Corrections(
-        _calibration(held, scorers, fit, summary, run.seed, rng), _coverage(fit, table, run.seed, rng)
+        _calibration(held, scorers, fit, schema, summary, run.seed, rng), _coverage(fit, table, run.seed, rng)
     )
     provenance = {
         "seed": run.seed,
@@ -71,6 +74,14 @@ def fit_model(name: str, table: Table, settings: Any, run: Run, **given: Any) ->
     return model, fit.records
 
 
+def as_judged(table: Table) -> np.ndarray:
+    """The rows as `outliers` reads their file: a blank is a gap, and a far number is in no bin."""
+    rows = with_blanks_as_gaps(table.schema, table.values)
+    if table.unbinned is None:
+        return rows
+    return np.where(np.column_stack(list(map(is_far, table.schema.fields, table.unbinned.T))), UNSEEN, rows)
+
+
 def _weights(table: Table, run: Run, split: Split | None) -> tuple[np.ndarray, np.ndarray | None]:
     """Those of all but a run's test rows; and, if groups or times are held out, those of the others."""
     weights = table.row_weights if split is None else table.row_weights * (split.places >= 0)
@@ -83,20 +94,16 @@ def _weights(table: Table, run: Run, split: Split | None) -> tuple[np.ndarray, n
 def _summary(table: Table, sample: Sample) -> Summary:
     histograms = tuple(map(Histogram.of, table.schema.fields, sample.rows.T, repeat(sample.counts)))
     incomplete = len(table.origin.left_out_rows.get("missing cells", ())) if table.origin else 0
+    incomplete += np.isnan(table.values).all(axis=1).sum()
     exclusions = find_exclusions(sample.rows, sample.counts, histograms)
-    return Summary(histograms, exclusions, float(incomplete))
-
-
-def _fold_counts(sample: Sample) -> np.ndarray:
-    """(folds, n): the counts that each scorer learns from. A fold that has every row keeps them."""
-    counts = sample.counts - sample.units * (row_hashes(sample.rows) % _FOLDS == np.arange(_FOLDS)[:, None])
-    return np.where(counts.any(axis=1, keepdims=True), counts, sample.counts)
+    return Summary(histograms, exclusions, design_effects(table), float(incomplete))
 
 
 def _calibration(
     held: Sample,
     scorers: tuple[Scorer, ...],
     fit: Fit,
+    schema: Schema,
     summary: Summary,
     seed: int,
     rng: np.random.Generator,
@@ -109,7 +116,13 @@ def _calibration(
             try:
                 if len(some):
                     return calibrate(
-                        some, size, Folds.of(scorers, some), fit.distribution, summary.histograms, seed
+                        some,
+                        size,
+                        Folds.of(scorers, some),
+                        fit.distribution,
+                        schema,
+                        summary.histograms,
+                        seed,
                     )
             except UserError:
                 continue

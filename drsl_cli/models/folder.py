@@ -27,14 +27,17 @@ LOCK = ".lock"
 _MOST_READS = 10
 
 
-def save_model(model: FittedModel, folder: Path) -> None:
-    """Write the model, in place of any that is there. Other files in the folder stay."""
+def save_model(model: FittedModel, folder: Path) -> Path:
+    """Write the model in place of any that `load_model` finds there, and say where. Other files stay."""
+    if (folder / "model" / MANIFEST).is_file() and not (folder / MANIFEST).exists():
+        folder = folder / "model"
     _check_destination(folder)
     # Two saves at once would each take the other's tensors for stale ones.
     with locked(
         folder / LOCK, activity=f"saving to {folder}", place=f"'{folder}'", remedy="Give another path"
     ):
         write_model(model, folder)
+    return folder
 
 
 def write_model(model: FittedModel, folder: Path) -> None:

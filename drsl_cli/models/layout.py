@@ -11,8 +11,9 @@ from drsl_cli.devices import DeviceName
 from drsl_cli.family import Scorer, Stored
 from drsl_cli.models import migration
 from drsl_cli.models.calibration.histograms import Histogram
-from drsl_cli.models.calibration.nulls import CellNull, RowNull
+from drsl_cli.models.calibration.null import RowNull
 from drsl_cli.models.calibration.p_values import Calibration
+from drsl_cli.models.cells.null import CellNull
 from drsl_cli.models.families import load_distribution, load_scorer
 from drsl_cli.models.fitted import Corrections, FittedModel
 from drsl_cli.models.intervals import Coverage
@@ -43,10 +44,7 @@ def take_apart(model: FittedModel) -> tuple[dict[str, Any], dict[str, np.ndarray
             description["scorers"].append({"kind": own.kind, **own.description})
             arrays |= {f"scorer{number}.{name}": array for name, array in own.arrays.items()}
     if summary := model.summary:
-        arrays |= {
-            "summary.exclusions": summary.exclusions,
-            "summary.incomplete": np.array(summary.incomplete),
-        }
+        arrays |= {f"summary.{name}": np.asarray(getattr(summary, name)) for name in Summary._fields[1:]}
         for column, histogram in enumerate(summary.histograms):
             arrays |= _flattened(histogram, f"histogram{column}.")
     arrays |= _flattened(model.corrections, "")
@@ -72,14 +70,13 @@ def assemble(description: Mapping[str, Any], arrays: Arrays, device: DeviceName)
         scorers = (cast(Scorer, distribution),)
     summary, learnt = None, _rebuilt(Corrections, "", arrays)
     if "reference.rows" in arrays:
-        summary = migration.summary_of_version_2(arrays, schema)
-        schema, seed = summary.with_ranges(schema), description["provenance"].get("seed", 0)
+        summary = migration.summary_of_version_2(arrays, schema, stored.kind)
+        schema = migration.with_rounded_limits(summary.with_ranges(schema))
+        seed = description["provenance"].get("seed", 0)
         learnt = partial(migration.corrections_of_version_2, arrays, judge, scorers[0], schema, seed)
     elif "summary.exclusions" in arrays:
         histograms = [_rebuilt(Histogram, f"histogram{at}.", arrays) for at in range(len(schema.fields))]
-        summary = Summary(
-            tuple(histograms), arrays["summary.exclusions"], arrays["summary.incomplete"].item()
-        )
+        summary = Summary(tuple(histograms), *(arrays[f"summary.{name}"][()] for name in Summary._fields[1:]))
     return FittedModel(schema, distribution, description["provenance"], scorers, summary, learnt)
 
 

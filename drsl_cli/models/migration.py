@@ -1,5 +1,6 @@
 """From the held-out rows of a saved model of version 2 to the summaries that stand in their place."""
 
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
@@ -8,16 +9,18 @@ from drsl_cli.family import Scorer, Stored
 from drsl_cli.models import intervals
 from drsl_cli.models.calibration.fitting import with_other_gaps
 from drsl_cli.models.calibration.histograms import Histogram
-from drsl_cli.models.calibration.nulls import EXCESSES, RowNull
-from drsl_cli.models.calibration.p_values import Calibration, Folds
+from drsl_cli.models.calibration.null import EXCESSES, RowNull
+from drsl_cli.models.calibration.p_values import Calibration
 from drsl_cli.models.families import load_distribution
 from drsl_cli.models.fitted import Corrections
+from drsl_cli.models.folds import Folds
 from drsl_cli.models.summary import Summary
 from drsl_cli.monitor import Arrays
+from drsl_cli.tables.ranges import outer_range
 from drsl_cli.tables.schema import Schema
 
 
-def summary_of_version_2(arrays: Arrays, schema: Schema) -> Summary:
+def summary_of_version_2(arrays: Arrays, schema: Schema, kind: str) -> Summary:
     """Its sorted cells are a sample, which may lack the ends of a range, so those join with no weight."""
     columns, histograms = arrays["reference.columns"], []
     weight = arrays["reference.worth"][1] / len(columns)
@@ -25,8 +28,18 @@ def summary_of_version_2(arrays: Arrays, schema: Schema) -> Summary:
         ends = np.setdiff1d(field.seen or (), cells)
         counts = np.r_[np.full(len(cells), weight), np.zeros(len(ends))]
         histograms.append(Histogram.of(field, np.r_[cells, ends], counts))
-    # It does not say whether rows with gaps were left out.
-    return Summary(tuple(histograms), arrays["reference.exclusions"])
+    # A Gaussian's fit left out the rows with gaps, and did not count them. They may have been the most.
+    incomplete = 10 * arrays["reference.worth"][1] * kind.startswith(("mixmg", "nngbn"))
+    return Summary(tuple(histograms), arrays["reference.exclusions"], np.ones(len(histograms)), incomplete)
+
+
+def with_rounded_limits(schema: Schema) -> Schema:
+    """The limits of a column's bins followed from its least and its greatest number."""
+    fields = [
+        replace(field, limits=outer_range(np.array(field.limits), np.ones(2))) if field.limits else field
+        for field in schema.fields
+    ]
+    return replace(schema, fields=tuple(fields))
 
 
 def corrections_of_version_2(

@@ -1,5 +1,6 @@
 """How people write numbers, names and missing values, and how messages quote them."""
 
+import difflib
 import math
 import re
 import unicodedata
@@ -32,6 +33,8 @@ _floats = SchemaValidator(
         core_schema.with_default_schema(core_schema.float_schema(), default=math.nan, on_error="default")
     )
 ).validate_python
+_NEAR, _MOST_COMPARED = 0.7, 20_000
+"""Among more pairs of labels than this, a near spelling is no rarity, and slow to find."""
 
 
 def plain_numbers(cells: Sequence[str], decimal: str) -> np.ndarray:
@@ -184,3 +187,13 @@ def ditto_error(place: str, mark: str = '"') -> UserError:
         f"The lone {mark} {place} may be a ditto mark, meaning 'as above'",
         "Write out the value that it stands for",
     )
+
+
+def resemble_others(labels: Sequence[str], common: Iterable[int]) -> list[bool]:
+    """Which labels are a near spelling of one of those at the `common` positions, as those themselves are."""
+    words = {fold(labels[at]) for at in common}
+    if len(words) * len(labels) > _MOST_COMPARED:
+        return [fold(label) in words for label in labels]
+    return [
+        own in words or bool(difflib.get_close_matches(own, words, 1, _NEAR)) for own in map(fold, labels)
+    ]

@@ -168,8 +168,10 @@ def test_a_prediction_is_a_mean_and_a_query_gives_values_that_the_column_holds(r
 
 
 def test_on_columns_of_few_values_a_p_value_is_the_share_of_rarer_rows():
-    chances = np.outer([0.6, 0.33, 0.05, 0.02], [0.7, 0.2, 0.07, 0.03]).ravel()
+    chances = np.outer([0.6, 0.3, 0.08, 0.02], [0.7, 0.2, 0.07, 0.03]).ravel()
     kinds = pd.DataFrame([(a, b) for a in "abcd" for b in "wxyz"], columns=["first", "second"])
     rows = kinds.sample(2000, replace=True, weights=chances, random_state=0)
-    expected = [chances[chances < own].sum() + own / 2 for own in chances]
-    np.testing.assert_allclose(quick().fit(rows).outliers(kinds).p_value, expected, atol=0.04)
+    # Each fold has its own fit, so rows whose chances are within a quarter may come in either order.
+    least, most = np.array([[chances[chances < own * f].sum() for own in chances] for f in (0.75, 1.33)])
+    found = quick().fit(rows).outliers(kinds).p_value
+    np.testing.assert_allclose(found, found.clip(least + chances / 2, most - chances / 2), atol=0.02)

@@ -1,6 +1,7 @@
 """Models that an earlier drsl saved go on giving what they gave then."""
 
 import json
+import shutil
 
 import numpy as np
 import pytest
@@ -47,6 +48,13 @@ def test_version_2_loses_its_rows_when_it_is_saved_again_and_answers_as_before(k
         assert field.has_states or len(found_among(stored, cells)) <= 1
     np.testing.assert_array_equal(again.score(rows), model.score(rows))
     np.testing.assert_allclose(find_outliers(again, rows).p_values, find_outliers(model, rows).p_values)
+
+
+def test_saving_into_a_runs_folder_replaces_the_model_in_it(tmp_path):
+    shutil.copytree(fixture("blend", 2), tmp_path / "model")
+    save_model(load_model(tmp_path), tmp_path)
+    (tensors,) = tmp_path.rglob("*.safetensors")
+    assert (tensors.parent.name, "reference.rows" in load_file(tensors)) == ("model", False)
 
 
 def test_a_mixture_can_be_read_without_drsl_as_the_manual_describes_it():

@@ -6,7 +6,7 @@ squared distance is linear in the products of that row's pairs, so one matrix pr
 
 import math
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cache, cached_property
 
 import numpy as np
 
@@ -66,10 +66,10 @@ class Members:
     @cached_property
     def log_heights(self) -> np.ndarray:
         """(d + 1, C): the log of proportion times normaliser, by the number of observed cells."""
-        observed = np.arange(self.centres.shape[1] + 1)[:, None]
         freedoms, places = np.unique(self.freedom, return_inverse=True)
-        gammas = np.vectorize(math.lgamma)((freedoms + observed) / 2)
-        constants = (gammas - gammas[0] - observed / 2 * np.log(np.pi * freedoms))[:, places]
+        constants = np.column_stack([_log_normalisers(own, self.centres.shape[1]) for own in freedoms])[
+            :, places
+        ]
         return constants + np.log(self.proportions) - np.log(np.diagonal(self.roots, 0, 1, 2)).sum(axis=1)
 
     def log_terms(self, observed: np.ndarray, distances: np.ndarray, log_pivots: np.ndarray) -> np.ndarray:
@@ -81,6 +81,13 @@ class Members:
         terms *= -0.5
         terms += self.log_heights[observed]
         return terms
+
+
+@cache
+def _log_normalisers(freedom: float, width: int) -> np.ndarray:
+    """Of a standard Student t, in 0 to `width` dimensions."""
+    gammas = np.array([math.lgamma((freedom + observed) / 2) for observed in range(width + 1)])
+    return gammas - gammas[0] - np.arange(width + 1) / 2 * np.log(np.pi * freedom)
 
 
 def extend(coordinates: np.ndarray) -> np.ndarray:

@@ -9,7 +9,7 @@ from drsl_cli.tables.ranges import SHARED_ROWS, outer_range
 from drsl_cli.tables.schema import Field
 
 _MOST_QUANTILES = 64
-_LOW, _LEAST_RATIO = np.array([0.05, 0.25]), 1.2
+_COMMON = SHARED_ROWS - 0.5
 
 
 class Histogram(NamedTuple):
@@ -35,27 +35,16 @@ class Histogram(NamedTuple):
     @property
     def common(self) -> np.ndarray:
         """Of a label: the codes that enough rows have to vouch for each other."""
-        return np.flatnonzero(self.at_points >= min(SHARED_ROWS - 0.5, self.at_points.max()))
+        return np.flatnonzero(self.at_points >= min(_COMMON, self.at_points.max()))
 
-    def expected_novel(self) -> np.ndarray:
-        """How many rows of as large a table would lie below, and above, what is common here.
-
-        A label with the count c is missed with the chance exp(-c). Past an end of a range, the counts would
-        go on falling as they do toward it, so an end on which many rows pile up is a bound.
-        """
-        if self.is_label:
-            return np.full(2, self.at_points[self.common] @ np.exp(-self.at_points[self.common]))
-        ends = self.counts[[1, -3]]
-        inner = [self.counts[2:-2][:2].sum(), self.counts[1:-3][-2:].sum()]
-        return 2 * np.exp(-(ends**2) / np.maximum(ends, inner).clip(min=1))
-
-    def log_p_of_small(self, cells: np.ndarray) -> np.ndarray:
-        """A positive number can be orders of magnitude too small, yet near the rest on a linear scale. Its
-        chance falls as a power below the 5% quantile, with half the exponent that holds just above that."""
-        low, high = self.points[np.searchsorted(self.counts.cumsum()[1:-1:2], self.counts[:-1].sum() * _LOW)]
-        exponent = np.log(_LOW[1] / _LOW[0]) / np.log(max(high / (low or 1), _LEAST_RATIO))
-        logs = np.log(np.where((cells > 0) & (cells < low), cells, np.nan) / low)
-        return np.log(_LOW[0]) + exponent / 2 * logs
+    @property
+    def ends(self) -> tuple[int, int]:
+        """Of a number: where in `points` its range ends, but for a stray or two past a shared value."""
+        low, high = (
+            int(np.argmax(own.cumsum() >= _COMMON)) for own in (self.counts[:-1], self.counts[-2::-1])
+        )
+        ends = low // 2 * (low % 2), len(self.points) - 1 - high // 2 * (high % 2)
+        return ends if ends[0] < ends[1] else (0, len(self.points) - 1)
 
 
 Histograms = tuple[Histogram, ...]

@@ -8,6 +8,7 @@ from scipy.special import chdtrc, gammaln, kolmogorov, ndtr
 from drsl_cli.models.calibration.histograms import Histogram, tally
 from drsl_cli.models.calibration.p_values import Calibration
 from drsl_cli.models.calibration.sample import Sample
+from drsl_cli.models.cells.values import expected_novel
 from drsl_cli.models.fitted import FittedModel
 
 _SHAPES_LEVEL, _EVENTS_LEVEL, _RELATIONS_LEVEL = 0.022, 0.015, 0.008
@@ -39,23 +40,28 @@ def find_drift(
 ) -> Drift:
     """`misspelt` marks the gaps that hold a misspelt number, which count as neither gaps nor values."""
     assert model.summary is not None
+    summary, filled = model.summary, ~np.isnan(rows).all(axis=1)
     sample = Sample.of(rows, np.ones(len(rows)), model.schema, model.distribution)
-    filled = ~np.isnan(rows).all(axis=1)
-    weight, shapes, events, sizes = sample.counts.sum() / max(filled.sum(), 1), {}, {}, {}
-    for column, (field, known) in enumerate(zip(model.schema.fields, model.summary.histograms, strict=True)):
-        old, new = known.counts, tally(known.points, sample.rows[:, column], sample.counts)
-        new[-1] = max(new[-1] - weight * misspelt[filled, column].sum(), 0)
+    weight, shapes, events, sizes = sample.counts.sum() / filled.sum() if filled.any() else 1, {}, {}, {}
+    for column, (name, known) in enumerate(zip(model.schema.names, summary.histograms, strict=True)):
+        new, effect = (
+            tally(known.points, sample.rows[:, column], sample.counts),
+            summary.design_effects[column],
+        )
+        new[-1] = max(new[-1] + weight * ((~filled).sum() - misspelt[:, column].sum()), 0)
+        (*old, old_gaps), (*now, new_gaps) = known.counts / effect, new / effect
         # The rows that the fit left out may have had their gaps in this column, or in none but others.
-        gaps = np.clip(new[-1] / max(new.sum(), 1) * old.sum(), old[-1], old[-1] + model.summary.incomplete)
-        events[field.name, "gaps"] = _compare_shares(gaps, old[:-1].sum(), new[-1], new[:-1].sum(), sides=2)
-        sizes[field.name] = abs(gaps / old.sum() - new[-1] / max(new.sum(), 1))
-        if old[:-1].any() and new[:-1].any():
-            compare = _compare_labels if field.has_states else _compare_numbers
-            shapes[field.name], distance = compare(old[:-1], new[:-1])
-            sizes[field.name] += distance
-            events[field.name, "new"] = _compare_shares(
-                *_lone_values(known), new[0] + new[-2], new[1:-2].sum()
-            )
+        gaps = np.clip(
+            sum(old) * new_gaps / max(sum(now), 1), old_gaps, old_gaps + summary.incomplete / effect
+        )
+        events[name, "gaps"] = _compare_shares(gaps, sum(old), new_gaps, sum(now), sides=2)
+        sizes[name] = abs(gaps / (gaps + sum(old)) - new_gaps / max(new_gaps + sum(now), 1))
+        if any(old) and any(now):
+            compare = _compare_labels if known.is_label else _compare_numbers
+            shapes[name], distance = compare(np.array(old), np.array(now))
+            sizes[name] += distance
+            within = sum(now[_within(known)])
+            events[name, "new"] = _compare_shares(*_lone_values(known) / effect, sum(now) - within, within)
     found = _by_tarone(events)
     changed = {name for name, p in shapes.items() if p * len(shapes) < _SHAPES_LEVEL}
     columns = [
@@ -64,24 +70,34 @@ def find_drift(
 
     # Mann and Whitney's test, for which the mean p-value is the statistic.
     excess = calibration.mean_p - p_values[filled].mean() if filled.any() else 0.0
-    error = np.sqrt((1 / max(sample.counts.sum(), 1) + 1 / calibration.size) / 12)
+    error = np.sqrt(
+        (1 / max(sample.counts.sum(), 1) + 1 / calibration.size) / 12 * summary.design_effects.max()
+    )
     surprising = excess > _LEAST_EXCESS and ndtr(-excess / error) < _RELATIONS_LEVEL
     kinds = (tuple(name for name in columns if (name, kind) in found) for kind in ("gaps", "new"))
     return Drift(tuple(columns), bool(surprising), *kinds)
 
 
-def _lone_values(known: Histogram) -> tuple[float, float]:
+def _within(known: Histogram) -> slice:
+    """The counts of values that are not novel."""
+    low, high = (0, len(known.points) - 1) if known.is_label else known.ends
+    return slice(2 * low + 1, 2 * high + 2)
+
+
+def _lone_values(known: Histogram) -> np.ndarray:
     """The training rows that would be novel if each were left out in turn, and the others.
 
     For labels that is Good and Turing's estimate. Labels seen twice add to its variance (Esty, 1983), so both
     counts shrink to those of a binomial with that variance.
     """
     counts, total = known.at_points, known.counts[:-1].sum()
-    if not known.is_label:
-        return (lone := known.expected_novel().sum()), total - lone
-    times = np.rint(counts / counts[counts > 0].min(initial=1))
-    lone, twice = counts[times == 1].sum(), counts[times == 2].sum()
-    return tuple(np.array([lone, total - lone]) * (lone + 1) / (lone + twice + 1))
+    lone, twice = total - known.counts[_within(known)].sum(), 0
+    if known.is_label:
+        times = np.rint(counts / counts[counts > 0].min(initial=1))
+        lone, twice = lone + counts[times == 1].sum(), counts[times == 2].sum()
+    else:
+        lone += expected_novel(known).sum()
+    return np.array([lone, total - lone]) * (lone + 1) / (lone + twice + 1)
 
 
 def _compare_numbers(old: np.ndarray, new: np.ndarray) -> tuple[float, float]:

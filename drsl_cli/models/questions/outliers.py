@@ -4,8 +4,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from drsl_cli.models.calibration.p_values import RATE, Folds, discoveries, examine
+from drsl_cli.models.calibration.p_values import FALSE_DISCOVERY_RATE, discoveries
+from drsl_cli.models.cells.evidence import examine
 from drsl_cli.models.fitted import FittedModel
+from drsl_cli.models.folds import Folds
 from drsl_cli.models.questions.drift import Drift, find_drift
 from drsl_cli.monitor import Progress, no_progress
 from drsl_cli.tables.spelling import counted, listing
@@ -38,7 +40,7 @@ class Outliers:
         if (drift := self.drift) is None:
             return "This model is not calibrated, so it has no p-values or drift. Fit it again for them."
         rows, passing = counted(len(self.p_values), "row"), discoveries(self.p_values).sum()
-        text = f"Outliers at a false discovery rate of {RATE:.0%}: {passing:,} of {rows}.\n"
+        text = f"Outliers at a false discovery rate of {FALSE_DISCOVERY_RATE:.0%}: {passing:,} of {rows}.\n"
         if not drift:
             return text + "No drift from the training rows was found."
         if not drift.columns:
@@ -66,13 +68,14 @@ def find_outliers(
     misspelt = np.zeros(rows.shape, bool) if misspelt is None else misspelt
     folds, tests_cells = Folds.of(model.scorers, rows), calibration and calibration.cells
     histograms = model.summary.histograms if model.summary and tests_cells else ()
-    evidence = examine(rows, folds, histograms, seed, progress)
+    evidence = examine(rows, folds, model.schema, histograms, seed, progress)
+    surprises = folds.surprises(evidence.rows, seed, progress)
     if calibration:
-        logs, cells = calibration.log_p(evidence)
+        logs, cells = calibration.log_p(evidence, surprises)
         surprises = 0.0 - np.where(misspelt.any(axis=1), logs.clip(max=_MISSPELT), logs)
         p = np.exp(-surprises)
     else:
-        surprises, p, cells = evidence.surprises, np.full(len(rows), np.nan), -evidence.odds
+        p, cells = np.full(len(rows), np.nan), -evidence.odds
     blame = np.where(misspelt, -np.inf, np.where(np.isnan(rows), np.inf, np.nan_to_num(cells)))
     columns = np.where((blame == np.inf).all(axis=1), -1, blame.argmin(axis=1))
 

@@ -62,8 +62,10 @@ def _at_covering_levels(
     found = model.distribution.predict(rows, column, levels, seed, progress)
     if abs(nominal - level) >= _NOTED_CHANGE and corrected.any():
         log.info(
-            "The model's own %g%% intervals cover %.0f%% of held-out rows, so these are its %.0f%% ones.",
-            *(100 * share for share in (level, coverage.of_own(column, level), nominal)),
+            "The model's own %g%% intervals cover %.0f%% of held-out rows, so they were %s.",
+            100 * level,
+            100 * coverage.of_own(column, level),
+            "widened" if nominal > level else "narrowed",
         )
     assert found.quantiles is not None
     ends = np.where(corrected[:, None], found.quantiles[:, :2], found.quantiles[:, -2:])

@@ -9,10 +9,11 @@ import numpy as np
 from drsl_cli.errors import UserError
 from drsl_cli.models.calibration.p_values import discoveries
 from drsl_cli.models.fitted import FittedModel
+from drsl_cli.models.fitting import as_judged
 from drsl_cli.models.questions.outliers import find_outliers
 from drsl_cli.monitor import Progress
 from drsl_cli.tables.schema import Field
-from drsl_cli.tables.spelling import cell_texts, counted, listing, quoted, rough_text
+from drsl_cli.tables.spelling import cell_texts, counted, listing, number_text, quoted, rough_text
 from drsl_cli.tables.table import Table
 
 _SAMPLES = 20_000
@@ -131,7 +132,7 @@ def _unusual(table: Table, model: FittedModel, progress: Progress) -> tuple[List
     try:
         found = find_outliers(
             model,
-            table.values,
+            as_judged(table),
             model.provenance["seed"],
             progress,
             misspelt=table.misspelt,
@@ -166,6 +167,8 @@ def _unusual(table: Table, model: FittedModel, progress: Progress) -> tuple[List
 
 def _written(table: Table, row: int, column: int) -> str:
     field, value = table.schema.fields[column], table.values[row, column]
+    if table.unbinned is not None and not np.isnan(number := table.unbinned[row, column]):
+        return number_text(number)
     if np.isnan(value) and table.origin:
         return table.origin.misspelt[field.name][table.origin.lines[row]]
     return field.states[int(value)] if field.has_states else cell_texts(field, np.array([value]))[0]

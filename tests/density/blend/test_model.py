@@ -154,9 +154,9 @@ def test_ranks_are_the_levels_of_the_quantiles(model, rows):
     for column in (PRICE, REFUND, CODE):
         first, last = model.ranks(rows[:40], column).T[:, :, None]
         found, truth = model.predict(rows[:40], column, levels).quantiles, rows[:40, [column]]
-        assert (found < truth)[levels < first - 1e-4].all()
-        assert (found == truth)[(first + 1e-4 < levels) & (levels < last - 1e-4)].all()
-        assert (found > truth)[levels > last + 1e-4].all()
+        assert (found < truth)[levels < first - 0.01].all()
+        assert (found == truth)[(first + 0.01 < levels) & (levels < last - 0.01)].all()
+        assert (found > truth)[levels > last + 0.01].all()
 
 
 def test_no_rows_and_empty_rows(model):

@@ -4,11 +4,12 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from scipy.stats import chi2, false_discovery_control, genpareto
+from scipy.stats import chi2, false_discovery_control
 
 from drsl_cli.models.calibration.fitting import with_other_gaps
-from drsl_cli.models.calibration.nulls import CellNull, RowNull, curve_of
-from drsl_cli.models.calibration.p_values import Folds, discoveries
+from drsl_cli.models.calibration.null import RowNull, curve_of
+from drsl_cli.models.calibration.p_values import discoveries
+from drsl_cli.models.folds import Folds
 
 WIDTH = 14
 SCALES = np.geomspace(0.01, 100, WIDTH)
@@ -17,7 +18,7 @@ SCALES = np.geomspace(0.01, 100, WIDTH)
 class Normal:
     """Independent cells, on scales so far apart that each gap shifts the surprise in its own way."""
 
-    def surprise(self, rows, seed=0):
+    def surprise(self, rows, *_):
         return np.nansum(np.square(rows / SCALES) / 2 + np.log(SCALES), axis=1)
 
 
@@ -65,13 +66,6 @@ def test_the_most_extreme_rows_do_not_move_the_tail():
     np.testing.assert_array_equal(
         curve_of(known, 1000), curve_of(np.r_[known[:970], known[970:] + 1e3], 1000)
     )
-
-
-def test_a_cells_p_value_is_never_under_markovs_bound_and_follows_a_longer_tail():
-    odds = np.random.default_rng(0).exponential([0.3, 4], (20_000, 2))
-    logs = CellNull.of(odds, np.zeros((2, 2)), 0).log_p(np.array([[3.0, 12], [40, 160]]))
-    np.testing.assert_allclose(logs[0], [-3, -12 / 4], rtol=0.05)
-    np.testing.assert_allclose(logs[1], np.log(0.1) + genpareto.logsf([39.3, 37.7], 0.06), rtol=0.05)
 
 
 @given(st.integers(0, 1000))

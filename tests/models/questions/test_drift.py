@@ -27,13 +27,16 @@ def drift_of(rng, rows, power=1, incomplete=0):
     """Against 600 fresh training rows, whose shops are the only ones that the model knows."""
     known, rows = rows_of(rng, 600), rows.copy()
     shops, known[:, 3] = np.unique(known[:, 3], return_inverse=True)
-    rows[:, 3] = np.where(np.isin(rows[:, 3], shops), np.searchsorted(shops, rows[:, 3]), UNSEEN)
+    codes = np.where(np.isin(rows[:, 3], shops), np.searchsorted(shops, rows[:, 3]), UNSEEN)
+    rows[:, 3] = np.where(np.isnan(rows[:, 3]), np.nan, codes)
     labels = Field("town", "label", tuple("abcde")), Field("shop", "label", tuple(map(str, shops)))
     fields = Field("size"), Field("visits", "count"), *labels, Field("errors"), Field("luck")
     histograms = tuple(
         Histogram.of(field, cells, np.ones(600)) for field, cells in zip(fields, known.T, strict=True)
     )
-    model = FittedModel(Schema(fields), Sparse(), summary=Summary(histograms, np.empty((0, 4)), incomplete))
+    model = FittedModel(
+        Schema(fields), Sparse(), summary=Summary(histograms, np.empty((0, 4)), np.ones(6), incomplete)
+    )
     p = rng.random(len(rows)) ** power
     return find_drift(model, Calibration(None, None, 0.5, 600), rows, p, np.zeros(rows.shape, bool))
 
@@ -99,6 +102,13 @@ def test_gaps_a_new_label_and_a_constant_that_moves_are_drift(column, rows, valu
     table[:rows, column] = value
     drift = drift_of(rng, table)
     assert (drift.columns, drift.gaps, drift.new_values) == (gaps + new_values, gaps, new_values)
+
+
+def test_rows_that_are_wholly_blank_are_gaps():
+    rng = np.random.default_rng(0)
+    table = rows_of(rng, 400)
+    table[:100] = np.nan
+    assert len(drift_of(rng, table).gaps) == 6
 
 
 def test_gaps_that_the_fit_had_to_leave_out_are_no_drift():

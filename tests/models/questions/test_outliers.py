@@ -40,9 +40,28 @@ def test_slipped_decimal_points_are_discovered_however_many_or_wide(estimator, w
     assert 0.02 <= (found.p_value[wrong:] < 0.05).mean() <= 0.08
 
 
+@pytest.mark.parametrize("wrong", [1, 20])
+def test_cells_nine_deviations_out_and_a_thirteenth_month_are_discovered_among_normal_rows(wrong):
+    rng = np.random.default_rng(0)
+    frame = pd.DataFrame(50 + 4 * rng.normal(size=(1000, 5)) + 4 * rng.normal(size=(1000, 1))).add_prefix("x")
+    frame["month"] = np.append(rng.integers(1, 13, 999), 13)
+    frame.loc[: wrong - 1, "x0"] = 0
+    found = own_outliers(Blend(iterations=1), frame).discovered
+    assert found[[*range(wrong), 999]].all()
+    assert found[wrong:999].sum() <= 0.1 * wrong
+
+
 def test_clean_tables_seldom_have_a_discovery():
     tables = (related(300, 2 + seed, seed) for seed in range(10))
     assert sum(own_outliers(Blend(iterations=1), frame).discovered.any() for frame in tables) <= 1
+
+
+def test_a_network_discovers_far_numbers_in_its_own_table_and_sees_no_drift():
+    frame = related(500, 3)
+    frame.loc[:9, "x0"] *= 100
+    model = BayesianNetwork(random_state=0).fit(frame)
+    assert np.flatnonzero(discoveries(model.outliers(frame).p_value.to_numpy())).tolist() == list(range(10))
+    assert not model.drift(frame)
 
 
 def test_copies_of_a_row_do_not_vouch_for_it():
@@ -90,6 +109,16 @@ def test_a_number_past_a_bound_and_a_constant_that_moves_are_found():
     assert found.column[:3].tolist() == ["hour", "faults", "x0"]
 
 
+def test_a_rare_grade_and_the_amounts_of_a_sparse_column_are_no_discoveries():
+    rng = np.random.default_rng(0)
+    claims = np.where(rng.random(1000) < 0.97, 0, rng.lognormal(6, 0.5, 1000))
+    frame = related(1000, 3).assign(claim=claims, grade=rng.choice(["good", "typical"], 1000))
+    frame.loc[:1, "grade"], frame.loc[2, "claim"] = "poor", 1e9
+    found = own_outliers(Blend(iterations=1), frame)
+    assert np.flatnonzero(found.discovered).tolist() == [2]
+    assert set(found.p_value.nsmallest(4).index) >= {0, 1, 2}
+
+
 def test_with_groups_the_p_values_hold_for_new_groups():
     rng = np.random.default_rng(0)
     groups = np.arange(400).repeat(10)
@@ -97,6 +126,7 @@ def test_with_groups_the_p_values_hold_for_new_groups():
     model = Blend(iterations=1, random_state=0).fit(frame[:1500], groups=groups[:1500])
     assert (model.outliers(frame[1500:]).p_value < 0.05).mean() < 0.12
     assert (model.outliers(frame[:1500]).p_value < 0.05).mean() < 0.05
+    assert sum(bool(model.drift(frame[start : start + 500])) for start in range(1500, 4000, 500)) <= 1
 
 
 def test_the_command_and_the_report_name_a_misspelt_number(tmp_path, capsys):
@@ -121,3 +151,10 @@ def test_a_saved_model_holds_no_number_that_one_row_alone_has(estimator, tmp_pat
     stored = numbers_in(parts)
     for name, cells in frame.select_dtypes("number").items():
         assert not found_among(stored, cells.to_numpy(float)), name
+
+
+def test_the_mean_of_a_column_does_not_give_away_its_one_amount():
+    frame = related(400, 2).assign(bonus=np.append(np.zeros(399), 6543.21))
+    model = Blend(iterations=1, random_state=0).fit(frame)._model
+    for part in (model.distribution, *model.scorers):
+        assert not found_among(400 * numbers_in(dict(part.stored().arrays)), frame.bonus.to_numpy(), 1e-4)

@@ -9,7 +9,7 @@ import numpy as np
 from drsl_cli.density.blend.ensemble import Ensemble, Reading
 from drsl_cli.density.blend.views import View
 
-_NEGLIGIBLE_SHARE = 1e-6
+_NEGLIGIBLE_SHARE, _ROUGH_SHARE = 1e-6, 2e-4
 _TOLERANCE = 1e-6
 """Of the probability below a quantile."""
 _MOST_STEPS = 100
@@ -74,9 +74,11 @@ def quantiles(
 
 
 def levels_of(ensemble: Ensemble, reading: Reading, column: int, points: np.ndarray) -> np.ndarray:
-    """(n, k): the inverse of `quantiles`, at each row's `points` (k, n)."""
-    terms, every = _terms(ensemble, reading, column), np.ones(len(reading.rows), bool)
-    return np.column_stack([sum(part.below(own, every)[0] for part in terms) for own in points])
+    """(n, 2): the inverse of `quantiles` at two ascending `points` (2, n) for each row, to about 0.01."""
+    terms, (first, last) = _terms(ensemble, reading, column, _ROUGH_SHARE), points
+    lower = sum(part.below(first, np.ones(len(first), bool))[0] for part in terms)
+    upper = np.where(last > first, sum(part.below(last, last > first)[0] for part in terms), lower)
+    return np.column_stack([lower, upper])
 
 
 def column_draws(
@@ -92,11 +94,13 @@ def column_draws(
     return np.concatenate(draws)
 
 
-def _terms(ensemble: Ensemble, reading: Reading, column: int) -> list[_Terms]:
+def _terms(
+    ensemble: Ensemble, reading: Reading, column: int, least: float = _NEGLIGIBLE_SHARE
+) -> list[_Terms]:
     gaps = np.isnan(reading.rows[:, ensemble.layout.numeric])
     cells, observed = np.cumsum(gaps).reshape(gaps.shape)[:, column] - 1, (~gaps).sum(axis=1)
     shares, terms = ensemble.overall(reading.terms)[1], []
-    shares[shares < _NEGLIGIBLE_SHARE] = 0.0
+    shares[shares < least] = 0.0
     shares /= shares.sum(axis=1, keepdims=True)
     for members, span, solution in zip(ensemble.sets, ensemble.spans, reading.solutions, strict=True):
         rows, own = np.nonzero(shares[:, span])

@@ -30,11 +30,16 @@ def views_of(marginals: list[Marginal]) -> list[View]:
 
 
 def _anonymous(marginal: Marginal) -> Marginal:
-    """The mean and the spread of one or two cells would give them away, so round numbers stand in."""
-    if marginal.rows.sum() >= SHARED_ROWS:
+    """A mean and a spread would give away one or two cells, alone or beside a constant, so round numbers
+    stand in for those."""
+    if marginal.rows.sum() < SHARED_ROWS:
+        ends = np.unique(outer_range(marginal.values, marginal.rows))
+        return Marginal(ends, np.ones(len(ends)), np.full(len(ends), SHARED_ROWS))
+    if marginal.rows[~marginal.shared].sum() >= SHARED_ROWS or marginal.shared.sum() != 1:
         return marginal
-    ends = np.unique(outer_range(marginal.values, marginal.rows))
-    return Marginal(ends, np.ones(len(ends)), np.full(len(ends), SHARED_ROWS))
+    ends, spike = outer_range(marginal.values, marginal.rows), marginal.values[marginal.shared][0]
+    cells = np.where(marginal.shared, spike, np.where(marginal.values < spike, *ends))
+    return Marginal.of(cells, marginal.masses)
 
 
 def _sizes(marginal: Marginal) -> Marginal:

@@ -99,7 +99,7 @@ def with_pulls(
 def _gain(marginal: Marginal, spike: float, truth: np.ndarray, fills: np.ndarray) -> float:
     """A Student t discounts the rarer values of a flag or a small count, so its centre lies too near to the
     commonest. This factor on the distance from it gives the fills the column's mean."""
-    if len(marginal.values) > _FEW_VALUES or spike not in marginal.values[[0, -1]] or not truth.var():
+    if len(marginal.values) > _FEW_VALUES or spike not in marginal.values[[0, -1]] or not np.ptp(truth):
         return 1.0
     mean = marginal.moments()[0]
     # The true cells are a control variate, which takes out the luck of which rows were hidden.

@@ -18,15 +18,20 @@ _FAR = 1e4
 def cell_odds(ensemble: Ensemble, rows: np.ndarray) -> np.ndarray:
     """(n, columns): the mean of the members' log-odds, since any one member may have learnt an error.
 
-    A number is arbitrary in the member's own view, so a warped one sees a price that is far too small.
+    All the mixtures may have learnt an error that many rows share, so a number gets at least the odds of the
+    members with one component. It is arbitrary in each member's own view.
     """
     layout, terms = ensemble.layout, terms_without_each_cell(ensemble, rows)
-    scores = ensemble.within_members(terms.reshape(-1, terms.shape[-1]))[0] @ ensemble.weights
-    scores = scores.reshape(terms.shape[:-1])
-    odds = scores[:, :-1] - scores[:, -1:]
-    for members, span in zip(ensemble.sets, ensemble.spans, strict=True):
-        slopes = members.view.log_slopes(rows[:, layout.numeric])
-        odds[:, layout.numeric] += ensemble.chances[span].sum() * (slopes - np.log(ARBITRARY_WIDTH))
+    scores = ensemble.within_members(terms.reshape(-1, terms.shape[-1]))[0]
+    scores = scores.reshape(*terms.shape[:-1], len(ensemble.sizes))
+    each, start = scores[:, :-1] - scores[:, -1:], 0
+    for members in ensemble.sets:
+        slopes = members.view.log_slopes(rows[:, layout.numeric])[:, :, None] - np.log(ARBITRARY_WIDTH)
+        each[:, layout.numeric, start : start + len(members.sizes)] += slopes
+        start += len(members.sizes)
+    odds = each.mean(axis=2)
+    single = each[:, layout.numeric][:, :, ensemble.sizes == 1].mean(axis=2)
+    odds[:, layout.numeric] = np.maximum(odds[:, layout.numeric], single)
     for position, (_, _, column) in layout.labels.items():
         odds[:, position] += AS_EXPECTED * (odds[:, position] < np.log(2)) - np.log(column.states)
     return np.where(np.isnan(rows), np.nan, odds)

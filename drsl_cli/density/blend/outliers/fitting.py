@@ -26,7 +26,8 @@ from drsl_cli.family import Distribution, Run
 from drsl_cli.tables.schema import Schema
 
 _MOST_ROWS = 10_000
-_ITERATIONS = 5
+_ITERATIONS = 4
+_FENCE = 1.5
 _TYPICAL_ROWS = 150
 """For each fold."""
 
@@ -45,7 +46,10 @@ def fit_scorers(
         rows, totals = rows[kept], counts.max(axis=0)
     layout = find_layout(schema, marginals, rows, totals, rng)
     numeric = [marginals[position] for position in layout.numeric]
-    views, whole = views_of(numeric), np.array([marginal.is_whole for marginal in numeric], bool)
+    views, whole = (
+        views_of(list(map(_bulk, numeric))),
+        np.array([marginal.is_whole for marginal in numeric], bool),
+    )
     most = settings.model.max_components if isinstance(settings, BlendFit) else None
     rungs = plain_rungs(len(rows) if numeric else totals.sum(), layout, most)
     blunt = rungs[: np.searchsorted(np.cumsum([rung.size for rung in rungs]), BLUNT_COMPONENTS, "right")]
@@ -77,3 +81,12 @@ def fit_scorers(
         BlendScorer(BlendModel(own, np.tile(own.weights, (layout.width, 1)), possible), typical)
         for own in ensembles
     )
+
+
+def _bulk(marginal: Marginal) -> Marginal:
+    """Without the values far beyond its deciles, since errors would stretch the views and bend the warp."""
+    low, high = marginal.quantiles((0.1, 0.9))
+    kept = (np.abs(marginal.values - marginal.values.clip(low, high)) <= _FENCE * (high - low)) | (
+        low == high
+    )
+    return Marginal(marginal.values[kept], marginal.masses[kept], marginal.rows[kept])

@@ -18,7 +18,7 @@ from drsl_cli.density.blend.labels import NO_CODE
 _SHARP_SIZE = 8
 _FREEDOM = 4.0
 """Of the Student t for a column on its own."""
-_HIDDEN_SHARES = (0.75, 0.5, 0.25)
+_HIDDEN_SHARE = 0.6
 _MASKED_ROWS = 40
 
 
@@ -83,7 +83,7 @@ def typical_of(folds: Sequence[tuple[Judges, np.ndarray]], rng: np.random.Genera
     seen = ~np.isnan(np.vstack([rows for _, rows in folds]))
     cells = sum(judges.singly(rows).sum(axis=0) for judges, rows in folds) / np.maximum(seen.sum(axis=0), 1)
     knots = {}
-    for share in (*_HIDDEN_SHARES, 0):
+    for share in (_HIDDEN_SHARE, 0):
         counts: list[np.ndarray] = []
         verdicts: list[np.ndarray] = []
         for judges, rows in folds:

@@ -1,7 +1,4 @@
-"""The null distributions of a row's surprise and of a cell's odds of being wrong.
-
-Both have tails that are fitted to the bulk of the rows, since the most extreme ones may be the errors.
-"""
+"""The null of a row's surprise. Its tail is fitted to the bulk, as the extremes may be errors."""
 
 from collections.abc import Callable
 from typing import NamedTuple, Self
@@ -10,10 +7,9 @@ import numpy as np
 
 _BULK, _TAIL = (0.7, 0.93), 0.04
 """The quantiles of the surprise that set its tail's scale, and the share of the rows in that tail."""
-_SHAPE, _CELL_SHAPE = 0.15, 0.06
-"""Of the generalised Pareto tails. With exponential ones, real tables give too many false discoveries."""
+_SHAPE = 0.15
+"""Of that generalised Pareto tail. With an exponential one, real tables give too many false discoveries."""
 EXCESSES = 2.0 ** np.arange(-3, 24, 0.25)
-_CELL_BULK = (0.9, 0.98)
 _MOST_PAIRS, _STRATA = 300, 5
 
 
@@ -70,29 +66,3 @@ class RowNull(NamedTuple):
         effects = np.zeros((gaps.shape[1],) * 2)
         effects[tuple(self.pairs)] = self.effects
         return (surprises.clip(max=1e200) - ((gaps @ effects) * gaps).sum(axis=1)).round(8)
-
-
-class CellNull(NamedTuple):
-    """For each column: a generalised Pareto tail of the odds, and the rate of values that are not common."""
-
-    thresholds: np.ndarray
-    scales: np.ndarray
-    shapes: np.ndarray
-    novel_rates: np.ndarray
-    """(2, d): below the range or among the labels, and above the range."""
-    least_rate: float
-
-    @classmethod
-    def of(cls, odds: np.ndarray, novel_rates: np.ndarray, least_rate: float, share: float = 1.0) -> Self:
-        """`odds` (n, d) is NaN in the cells to leave out. Only the lowest `share` of the others counts."""
-        columns = [np.append(own[~np.isnan(own)], 0).clip(0, 1e200) for own in odds.T]
-        low, high = np.array([np.quantile(own, np.multiply(_CELL_BULK, share)) for own in columns]).T
-        scales = np.maximum((high - low) / np.log((1 - _CELL_BULK[0]) / (1 - _CELL_BULK[1])), 1)
-        shapes = _CELL_SHAPE + 1 / (np.isfinite(odds).sum(axis=0) * np.ptp(_CELL_BULK) + 1)
-        return cls(low, scales, shapes, novel_rates, least_rate)
-
-    def log_p(self, odds: np.ndarray) -> np.ndarray:
-        """Under a true model, odds of x have a chance of at most 1 / x. Values past 1 still rank cells."""
-        excess = (odds - self.thresholds) / self.scales
-        falls = np.log1p(self.shapes * excess.clip(min=0)) / self.shapes + excess.clip(max=0)
-        return np.maximum(np.log(1 - _CELL_BULK[0]) - falls, -odds)

@@ -1,0 +1,1 @@
+"""The tests of single cells, which keep one gross cell from drowning in a wide row."""
