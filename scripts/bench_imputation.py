@@ -149,6 +149,12 @@ def summary(records: pd.DataFrame) -> pd.DataFrame:
     return wide.assign(count=records["tables"].value_counts() // 2)
 
 
+def binned_network(seed: int) -> pd.DataFrame:
+    """On the tables that Blend gets, whose numbers a network cuts into bins."""
+    rng = np.random.default_rng(seed)
+    return trial("network, bins", (simulated(kind, rng) for kind in KINDS * 15), imputer("network"))
+
+
 def table(data_dir: Path | None, seed: int = 0) -> str:
     logging.getLogger("drsl_cli").setLevel(logging.ERROR)  # Hundreds of fits would each leave a note.
     rng, blend = np.random.default_rng(seed), imputer("Blend")
@@ -165,4 +171,5 @@ def table(data_dir: Path | None, seed: int = 0) -> str:
         houses = pd.read_csv(path).drop(columns=["Order", "PID"])
         for name, truth, count in (("ames, 6 columns", houses[AMES], 100), ("ames, all columns", houses, 10)):
             parts.append(trial(name, (ames(truth, rng) for _ in range(count)), blend))
+    parts.append(binned_network(seed))
     return summary(pd.concat(parts)).to_markdown(floatfmt=(".3f",) * 7 + (".0f",), tablefmt="github")

@@ -11,7 +11,7 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 from drsl_cli.models.fitted import FittedModel
 from drsl_cli.tables.frames import Unknown, fill_like, frame_like, to_frame
 from drsl_cli.tables.precision import are_exact
-from drsl_cli.tables.schema import numbered
+from drsl_cli.tables.schema import Schema, numbered
 
 Rows: TypeAlias = np.ndarray | pd.DataFrame
 
@@ -62,9 +62,8 @@ class Arrays:
     def _unknown(self) -> Unknown:
         return "keep" if self._model.family.takes_unseen_labels else "error"
 
-    def _filled(self, X: ArrayLike, frame: pd.DataFrame, values: np.ndarray) -> Rows:
-        """`X` with its gaps taken from `values`."""
-        schema = self._model.schema
+    def _filled(self, X: ArrayLike, frame: pd.DataFrame, values: np.ndarray, schema: Schema) -> Rows:
+        """`X` with its gaps taken from `values`, which are in this schema."""
         fills = to_frame(values, schema, self._seen)
         filled = pd.DataFrame(
             {own.name: fill_like(frame[own.name], fills[own.name], own, schema) for own in schema.fields}

@@ -19,8 +19,10 @@ from drsl_cli.models.questions import imputation, predictions
 from drsl_cli.models.questions.drift import Drift
 from drsl_cli.models.questions.evidence import column_of, columns_given, sample_given
 from drsl_cli.models.questions.outliers import COLUMNS, Outliers, find_outliers
-from drsl_cli.tables.frames import frame_like, misspelt_like, to_frame, to_series
+from drsl_cli.tables.bins import with_numbers
+from drsl_cli.tables.frames import frame_like, misspelt_like, to_frame, to_series, unbinned_like
 from drsl_cli.tables.spelling import state_texts
+from drsl_cli.tables.table import Table
 
 log = logging.getLogger(__name__)
 
@@ -70,14 +72,17 @@ class Questions(Arrays):
         """
         frame = self._frame(X)
         rows = self._values(frame)
+        schema = self._model.schema
+        numeric = with_numbers(Table(schema, rows, unbinned=unbinned_like(frame, schema)))
         if draws is None:
-            return self._filled(X, frame, imputation.impute(self._model, rows, self._fit_seed))
+            guesses = imputation.impute(self._model, rows, self._fit_seed, numeric=numeric)
+            return self._filled(X, frame, guesses, schema)
         if "draw" in frame:
             raise UserError("X already has a column 'draw', which draws= adds", "Rename it")
         completions = imputation.completions(
-            self._model, rows, _count("draws", draws), self._seed(random_state)
+            self._model, rows, _count("draws", draws), self._seed(random_state), numeric=numeric
         )
-        tables = [self._filled(X, frame, values) for values in completions]
+        tables = [self._filled(X, frame, values, numeric.schema) for values in completions]
         if not isinstance(X, pd.DataFrame):
             return np.stack(tables)
         stacked = pd.concat(tables)

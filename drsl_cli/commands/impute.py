@@ -25,14 +25,16 @@ def run(arguments: argparse.Namespace) -> int:
     from drsl_cli.models.questions.imputation import completions, impute
 
     model, matched, seed = open_inputs(arguments)
+    rows, numeric = matched.table.values, matched.with_numbers()
     with progress_bars() as progress:
         if arguments.draws is None:
-            filled = impute(model, matched.table.values, seed, progress)
+            filled = impute(model, rows, seed, progress, numeric.table)
         elif "draw" in matched.source.names:
             raise UserError("The table already has a column 'draw', which --draws adds", "Rename it")
         else:
-            filled = completions(model, matched.table.values, arguments.draws, seed, progress)
-    for column, cells in enumerate(matched.table.values.T):
+            filled = completions(model, rows, arguments.draws, seed, progress, numeric.table)
+            matched = numeric
+    for column, cells in enumerate(rows.T):
         gaps = np.isnan(cells)
         filled[..., gaps, column] = rounded(model, column, filled[..., gaps, column])
     with output(arguments.out) as stream:

@@ -15,7 +15,7 @@ from drsl_cli.tables.limits import MAX_STATES, MIN_ROWS
 from drsl_cli.tables.precision import LARGEST_EXACT
 from drsl_cli.tables.ranges import SHARED_ROWS, outer_range
 from drsl_cli.tables.round_numbers import between, near_median
-from drsl_cli.tables.schema import Field
+from drsl_cli.tables.schema import Field, Kind
 from drsl_cli.tables.spelling import (
     USUAL_MARKERS,
     counted,
@@ -95,6 +95,20 @@ def binned(table: Table, bins: Bins, *, spare: Collection[str] = ()) -> Table:
             values[:, j] = np.where(seen, np.searchsorted(distinct, numbers), np.nan)
     schema, any_cut = replace(table.schema, fields=tuple(fields)), not np.isnan(unbinned).all()
     return replace(table, schema=schema, values=values, unbinned=unbinned if any_cut else None)
+
+
+def with_numbers(table: Table) -> Table:
+    """The reverse of `binned`, for each column whose cells were all given as numbers, and not all as gaps."""
+    if table.unbinned is None:
+        return table
+    fields, values = list(table.schema.fields), table.values.copy()
+    for j, (field, numbers) in enumerate(zip(table.schema.fields, table.unbinned.T, strict=True)):
+        known = ~np.isnan(values[:, j])
+        if field.typical and known.any() and not np.isnan(numbers[known]).any():
+            values[known, j] = numbers[known]
+            kind: Kind = "count" if is_whole(np.array([*numbers[known], *field.typical])) else "number"
+            fields[j] = Field(field.name, kind, notation=field.notation, markers=field.markers)
+    return replace(table, schema=replace(table.schema, fields=tuple(fields)), values=values, unbinned=None)
 
 
 def is_far(field: Field, numbers: np.ndarray) -> np.ndarray:

@@ -142,6 +142,18 @@ def frame_like(frame: pd.DataFrame, schema: Schema, unknown: Unknown) -> np.ndar
     return values
 
 
+def unbinned_like(frame: pd.DataFrame, schema: Schema) -> np.ndarray | None:
+    """The `Table.unbinned` that goes with `frame_like`."""
+    if not any(field.cuts for field in schema.fields):
+        return None
+    numbers = np.full(frame.shape, np.nan)
+    for position, field in enumerate(schema.fields):
+        if field.cuts:
+            codes, labels = _factorise(as_fitted(frame.iloc[:, position], field, schema))
+            numbers[:, position] = np.array([*(number(label, ".") for label in labels), np.nan])[codes]
+    return numbers
+
+
 def as_fitted(column: pd.Series, field: Field, schema: Schema) -> pd.Series:
     """The column with gaps for the model's markers, and with numbers for text such as $5."""
     column = without_markers(column, schema.missing)

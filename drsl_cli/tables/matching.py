@@ -10,7 +10,7 @@ from typing import TextIO
 import numpy as np
 
 from drsl_cli.errors import UserError
-from drsl_cli.tables.bins import is_far
+from drsl_cli.tables.bins import is_far, with_numbers
 from drsl_cli.tables.files.amounts import amounts_like
 from drsl_cli.tables.files.columns import Column, Labels
 from drsl_cli.tables.files.formats import open_source
@@ -59,6 +59,14 @@ class Matched:
         """Any column's cells, as written."""
         [position] = self.source.positions([name])
         return [text for _, block in self.source.blocks({}) for text in as_written(block[position])]
+
+    def with_numbers(self) -> "Matched":
+        """With the file's numbers in place of their bins, so that any number can be written there."""
+        table, styles = with_numbers(self.table), dict(self.styles)
+        for position, field in zip(self.positions, table.schema.fields, strict=True):
+            if position is not None and not field.has_states:
+                styles[position] = Style(styles[position].notation)
+        return replace(self, table=table, styles=styles)
 
     def write_filled(self, stream: TextIO, filled: np.ndarray) -> None:
         """Write the whole file as CSV, taking only its gaps from `filled`, which is shaped as the values.
@@ -113,17 +121,20 @@ def read_like(
         _apply_markers(columns, fields)
     lines, usual = columns[0].lines, options.decimal or _usual_mark(source, columns)
     values, styles = np.full((len(lines), len(found)), np.nan), {}
+    unbinned = values.copy() if any(field.cuts for field in fields) else None
     for (j, position), column, field in zip(present.items(), columns, fields, strict=True):
         notation = _notation(column, field, usual)
         if field.has_states:
             values[:, j], texts = _codes(column, field, notation, unseen_labels or field.name in optional)
         else:
             values[:, j], texts = _numbers(column), []
+        if unbinned is not None and field.cuts:
+            unbinned[:, j] = column.numbers
         styles[position] = Style(notation, texts)
     misspelt = {field.name: own.misspelt for own, field in zip(columns, fields, strict=True) if own.misspelt}
     origin = Origin(source.file, np.arange(1, len(lines) + 1), lines, {}, skipped, misspelt)
     source = source.without(skipped.get("totals", ()))
-    return Matched(Table(schema, values, origin=origin), source, found, styles)
+    return Matched(Table(schema, values, origin=origin, unbinned=unbinned), source, found, styles)
 
 
 def _apply_markers(columns: Sequence[Column], fields: Sequence[Field]) -> None:

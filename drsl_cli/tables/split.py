@@ -68,10 +68,7 @@ def split_table(table: Table, seed: int) -> Split:
     values, weights = table.values if len(used) == len(table) else table.values[used], weights[used]
     firsts, places = distinct_rows(values)
     if len(firsts) < MIN_ROWS:
-        raise UserError(
-            f"Too few distinct, usable rows have a positive weight (n_samples={len(firsts)})",
-            f"Give at least {MIN_ROWS}",
-        )
+        raise _too_few_rows(len(used), len(firsts), len(table))
     rng = np.random.RandomState(seed)
     held = None
     if table.groups is not None:
@@ -94,6 +91,22 @@ def split_table(table: Table, seed: int) -> Split:
     everywhere = np.full(len(table), -1)
     everywhere[used] = places
     return Split(np.ascontiguousarray(values[firsts]), counts, train, validation, everywhere)
+
+
+def _too_few_rows(used: int, distinct: int, total: int) -> UserError:
+    """scikit-learn's checks look for the words "1 sample"."""
+    if used == distinct:
+        unused = f", since {total - used:,} of the {total:,} rows have a weight of 0 or were left out"
+        return UserError(
+            f"There {'is 1 sample' if used == 1 else f'are {used} samples'} to learn from"
+            + unused * (used < total),
+            f"Give at least {MIN_ROWS} rows: two to train on and one to validate",
+        )
+    alike = "all the same" if distinct == 1 else f"copies of only {distinct} different ones"
+    return UserError(
+        f"The {used:,} usable rows are {alike}, and fitting needs {MIN_ROWS} that differ",
+        "Give more columns, or rows with other values",
+    )
 
 
 def distinct_rows(values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

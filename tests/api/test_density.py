@@ -103,8 +103,9 @@ def test_degenerate_rows_give_a_finite_model_with_a_note(name, case, caplog):
 @pytest.mark.parametrize(
     ("rows", "message"),
     [
-        (np.ones((50, 3)), "Too few distinct"),
-        (np.c_[normal(50, 2), np.full(50, np.nan)], "Too few distinct, usable rows"),
+        (np.ones((50, 3)), "The 50 usable rows are all the same"),
+        (np.tile([[0.5, 1], [1.5, 2]], (25, 1)), "50 usable rows are copies of only 2 different ones"),
+        (np.c_[normal(50, 2), np.full(50, np.nan)], "0 samples to learn from, since 50 of the 50 rows"),
         (np.r_[normal(50, 2), [[0, np.inf]]], "infinity"),
         (np.r_[normal(50, 2), [[0, 1e300]]], r"X\[50, 1\] is too large"),
         (measurements().assign(site="north"), "'site' holds text"),

@@ -48,18 +48,23 @@ def test_names_and_states_with_commas_and_quotes(tmp_path, separator):
 @pytest.mark.parametrize(
     ("cells", "reason"),
     [
-        ("same", "constant"),
         ([f"person {row}" for row in range(ROWS)], "a different value in each row"),
         ([f"person {row % 50}" for row in range(ROWS)], "a different value in most rows"),
         (range(ROWS), "an identifier"),
         (pd.date_range("2024-01-01", periods=ROWS), "dates"),
-        (["a", "b", "", "", ""] * 12, "mostly empty"),
+        (["x", "x", "", "", ""] * 12, "one value in 24 of 60 rows"),
     ],
 )
 def test_a_column_is_left_out_with_its_reason(tmp_path, cells, reason):
     table = discrete(tmp_path, FRAME.assign(x=cells))
     assert labels(table) == FRAME.to_dict("list")
     assert table.origin.left_out_columns["x"].startswith(reason)
+
+
+def test_a_constant_and_a_mostly_empty_column_stay_unless_rows_with_gaps_are_dropped(tmp_path):
+    frame = FRAME.assign(same="same", errors="0", rare=["a", "b", "", "", ""] * 12)
+    assert labels(discrete(tmp_path, frame)) == frame.to_dict("list")
+    assert labels(discrete(tmp_path, frame, blanks="drop")) == FRAME.to_dict("list")
 
 
 def test_integer_codes_with_gaps_and_blanks(tmp_path):

@@ -11,7 +11,6 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from drsl_cli.models.fitted import FittedModel
 from drsl_cli.models.imputing.features import Candidates
 from drsl_cli.models.imputing.plain import PlainAnswers
 from drsl_cli.models.imputing.terms import Terms
@@ -35,21 +34,15 @@ _VOUCHING = 0.5
 
 
 def proper_draws(
-    model: FittedModel,
-    rows: np.ndarray,
-    fitted_cells: np.ndarray,
-    draws: int,
-    rng: np.random.Generator,
-    progress: Progress,
+    plain: PlainAnswers, rows: np.ndarray, fitted_cells: np.ndarray, draws: int, progress: Progress
 ) -> np.ndarray:
     """(draws, n, d). `fitted_cells` (d,) is how many cells of each column the model learnt from."""
-    result, gaps = np.tile(rows, (draws, 1, 1)), np.isnan(rows)
+    result, gaps, rng = np.tile(rows, (draws, 1, 1)), np.isnan(rows), plain.rng
     if not len(incomplete := np.flatnonzero(gaps.any(axis=1))):
         return result
     progress("Checking the model", 0, 0)
-    plain = PlainAnswers(model, rng)
     guesses, completed = plain.guess(rows, plain.seed()), plain.draw(rows)
-    known = ~gaps & ~((rows == UNSEEN) & [field.has_states for field in model.schema.fields])
+    known = ~gaps & ~((rows == UNSEEN) & [field.has_states for field in plain.schema.fields])
     trials = run_trials(plain, gaps, known, completed, progress)
     # The known cells may be those that were fitted, and must not count twice.
     other_cells = _VOUCHING * (fitted_cells - known.sum(axis=0)).clip(min=0)
@@ -84,7 +77,7 @@ def _regressions(
     other_cells: np.ndarray,
 ) -> Iterator[tuple[Terms, Evidence]]:
     """For each column with gaps. Its prior is worth `other_cells`, and is all that an empty column has."""
-    schema, gaps, order = plain.model.schema, np.isnan(rows), plain.rng.permutation(len(rows))
+    schema, gaps, order = plain.schema, np.isnan(rows), plain.rng.permutation(len(rows))
     screened, twice = order[:_SCREENED_ROWS], np.stack([completed, plain.draw(rows)], axis=2)
     typical = np.vstack([completed[screened], plain.sample(_SAMPLES)])
     candidates = Candidates.of(schema, typical, completed[screened], gaps[screened])

@@ -1,13 +1,13 @@
 """What a model remembers of its training table's gaps: how many, and where a column was never recorded."""
 
 import math
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from drsl_cli.tables.schema import Schema
-from drsl_cli.tables.spelling import number_text, quoted
+from drsl_cli.tables.schema import Field, Schema
+from drsl_cli.tables.spelling import number, number_text, quoted
 from drsl_cli.tables.table import Table
 
 _CHANCE = 1e-6
@@ -24,14 +24,25 @@ class Region(NamedTuple):
     side: str
     value: float
 
-    def gaps_in(self, rows: np.ndarray) -> np.ndarray:
+    def holds(self, rows: np.ndarray) -> np.ndarray:
         compare = {"below": np.less, "above": np.greater, "at": np.equal}[self.side]
-        return np.isnan(rows[:, self.column]) & compare(rows[:, self.other], self.value)
+        return compare(rows[:, self.other], self.value)
+
+    def gaps_in(self, rows: np.ndarray) -> np.ndarray:
+        return np.isnan(rows[:, self.column]) & self.holds(rows)
 
     def describe(self, schema: Schema) -> str:
         other = schema.fields[self.other]
-        value = quoted(other.states[int(self.value)]) if other.has_states else number_text(self.value)
-        place = value if self.side == "at" else f"{self.side} {value}"
+        if self.side == "at":
+            place = quoted(other.states[int(self.value)])
+        elif not other.has_states:
+            place = f"{self.side} {number_text(self.value)}"
+        elif not other.cuts:
+            place = f"{self.side} {other.states[int(self.value)]}"
+        elif self.side == "below":
+            place = f"at most {number_text(other.cuts[int(self.value) - 1])}"
+        else:
+            place = f"above {number_text(other.cuts[int(self.value)])}"
         return f"{quoted(schema.names[self.column])} where {quoted(other.name)} is {place}"
 
 
@@ -45,14 +56,19 @@ def recorded_shares(provenance: Mapping[str, Any], width: int) -> np.ndarray:
 
 
 def from_nearest_rows(
-    complete: Callable[[np.ndarray], np.ndarray], regions: Sequence[Region], rows: np.ndarray
+    complete: Callable[[np.ndarray], np.ndarray], regions: Mapping[Region, np.ndarray], rows: np.ndarray
 ) -> np.ndarray:
     """`complete(rows)`, for a model that cannot tell which states are near each other.
 
     A region's gaps are completed anew as if their rows lay on its edge, or as if their label were unknown.
+    Each region comes with its `telling_states`, which are then unknown too.
     """
     filled = complete(rows)
     moved, inside = filled.copy(), np.zeros(rows.shape, bool)
+    for region, telling in regions.items():
+        own = region.gaps_in(rows)
+        codes = filled[own].astype(int).clip(-1, telling.shape[1] - 1)
+        moved[own] = np.where(telling[np.arange(len(telling)), codes], np.nan, moved[own])
     for region in regions:
         own = region.gaps_in(rows)
         moved[own, region.other] = np.nan if region.side == "at" else region.value
@@ -62,11 +78,28 @@ def from_nearest_rows(
     return filled
 
 
-def record_of_gaps(table: Table) -> dict[str, Any]:
+def telling_states(region: Region, samples: np.ndarray) -> np.ndarray:
+    """(d, states): a mask of those that a network's samples have twice as often in a region as on its edge.
+
+    A baby that is moved to the age of 8 cannot keep its height: the network has seen no such child.
+    """
+    codes, size = samples.astype(int), int(samples.max()) + 2  # The last stands for any other state.
+    if region.side == "at":
+        return np.zeros((codes.shape[1], size), bool)
+    inside, edge = (
+        np.array([np.bincount(cells, minlength=size) for cells in codes[own].T]) / max(own.sum(), 1)
+        for own in (region.holds(samples), samples[:, region.other] == region.value)
+    )
+    return inside > 2 * edge
+
+
+def record_of_gaps(table: Table, *, binned: bool = False) -> dict[str, Any]:
     """JSON values for a model's provenance: each column's share of gaps, and its regions.
 
     These are all set by one other column, the one that accounts for the most gaps.
+    `binned` says that the table is a network's, although it has numbers in place of its bins.
     """
+    only_states = binned or all(field.has_states for field in table.schema.fields)
     rows = table.values[table.row_weights > 0]
     gaps = np.isnan(rows)
     counts, shares = gaps.sum(axis=0), gaps.mean(axis=0)
@@ -76,7 +109,8 @@ def record_of_gaps(table: Table) -> dict[str, Any]:
     regions: dict[int, list[Region]] = {}
     for other, field in enumerate(table.schema.fields if len(columns) else ()):
         order = np.argsort(rows[:, other])[: len(rows) - counts[other]]
-        search, sizes, found = _states if field.kind == "label" else _ends, np.zeros(len(columns)), []
+        is_ordered = field.kind != "label" or (only_states and _spells_numbers(field))
+        search, sizes, found = _ends if is_ordered else _states, np.zeros(len(columns)), []
         for at, size, side, value in search(rows[order, other], recorded[order]):
             if size >= max(least[at], _LEAST_ROWS):
                 sizes[at] += size
@@ -86,6 +120,11 @@ def record_of_gaps(table: Table) -> dict[str, Any]:
         largest = np.maximum(largest, sizes)
     listed = [list(region) for column in sorted(regions) for region in regions[column]]
     return {"shares": shares.round(4).tolist(), "regions": listed}
+
+
+def _spells_numbers(field: Field) -> bool:
+    """A network has a few different numbers, such as ages in years, as states in their order."""
+    return len(field.states) > 2 and bool((np.diff([number(state, ".") for state in field.states]) > 0).all())
 
 
 def _ends(cells: np.ndarray, recorded: np.ndarray) -> Iterator[tuple[int, int, str, float]]:

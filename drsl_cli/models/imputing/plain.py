@@ -2,15 +2,16 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from functools import partial
+from functools import cached_property, partial
 
 import numpy as np
 
 from drsl_cli.models.fitted import FittedModel
-from drsl_cli.models.imputing.gaps import from_nearest_rows, regions_of
+from drsl_cli.models.imputing.gaps import Region, from_nearest_rows, regions_of, telling_states
 from drsl_cli.monitor import Progress, no_progress
+from drsl_cli.tables.schema import Schema
 
-_BLOCK_CELLS = 2**21
+_BLOCK_CELLS, _SAMPLES = 2**21, 5000
 _LEAST_WIDTH = 25
 """A narrower row is counted as this wide, for the arrays that are computed from its draws."""
 
@@ -19,6 +20,11 @@ _LEAST_WIDTH = 25
 class PlainAnswers:
     model: FittedModel
     rng: np.random.Generator
+
+    @property
+    def schema(self) -> Schema:
+        """That of the rows which are given and returned."""
+        return self.model.schema
 
     def guess(self, rows: np.ndarray, seed: int, progress: Progress = no_progress) -> np.ndarray:
         """Its signs are not yet mended."""
@@ -57,5 +63,12 @@ class PlainAnswers:
     def _completed(self, complete: Callable[[np.ndarray], np.ndarray], rows: np.ndarray) -> np.ndarray:
         """A density reaches into a region from the rows beside it. A network's tables are blank there."""
         if self.model.kind == "network":
-            return from_nearest_rows(complete, regions_of(self.model.provenance), rows)
+            return from_nearest_rows(complete, self._regions, rows)
         return complete(rows)
+
+    @cached_property
+    def _regions(self) -> dict[Region, np.ndarray]:
+        if not (regions := regions_of(self.model.provenance)):
+            return {}
+        samples = self.model.sample(_SAMPLES)
+        return {region: telling_states(region, samples) for region in regions}

@@ -55,10 +55,10 @@ _CLOCKS = [(25_000, 55_000), (2.41e6, 2.49e6), *((1e8 * 1000**k, 4.2e9 * 1000**k
 
 
 def reason_to_leave_out(
-    table: Table, position: int, wants: Wants, rows: int, *, named: bool, sparse: bool
+    table: Table, position: int, wants: Wants, rows: int, *, named: bool, sparse: bool, ticks: bool = False
 ) -> str | None:
     """`rows` hold anything at all. A `named` column is spared the rules of thumb, and a `sparse` one may be
-    mostly empty."""
+    mostly empty or constant. With `ticks` a blank is an answer, so one value among blanks is a variable."""
     field, values = table.schema.fields[position], table.values[:, position]
     given = values[np.abs(values) <= LARGEST]
     if not len(given):
@@ -73,8 +73,8 @@ def reason_to_leave_out(
     if 2 * len(given) < rows and not (named or sparse):
         return f"mostly empty ({len(given):,} of {rows:,} cells are filled)"
     spread = np.ptp(given)
-    is_kept_constant = wants == "mixed" and not spread
-    if is_kept_constant and not named and _is_tick(field, given, rows):
+    is_kept_constant = sparse and not spread
+    if is_kept_constant and not (named or ticks) and _is_tick(field, given, rows):
         return f"one value in {len(given):,} of {rows:,} rows, and blank in the rest"
     if field.has_states:
         return None if named else _of_labels(field, given, wants)

@@ -33,13 +33,13 @@ def choose(table: Table, wants: Wants, options: ReadOptions, named: Collection[s
     The given table's values are changed, to save a copy.
     """
     choice = _Choice(table, wants, named)
-    sparse = wants == "mixed" or (wants == "labels" and options.blanks == "state")
-    choice.judge_columns(sparse=sparse)
-    choice.settle_labels(
-        keep_case=bool(options.keep_case), blank_is_state=wants == "labels" and options.blanks == "state"
-    )
+    complete = wants == "numbers" or (wants == "labels" and options.blanks == "drop")
+    blank_is_state = wants == "labels" and options.blanks == "state"
+    choice.judge_columns(sparse=not complete, blank_is_state=blank_is_state)
+    choice.settle_labels(keep_case=bool(options.keep_case))
+    choice.judge_constants(wanted=not complete, blank_is_state=blank_is_state)
     choice.require_columns()
-    if wants == "numbers" or (wants == "labels" and options.blanks == "drop"):
+    if complete:
         choice.keep_complete_rows()
     elif wants == "mixed":
         choice.blank_infinities()
@@ -78,16 +78,16 @@ class _Choice:
         pairs = zip(self.fields, self.table.values.T, strict=True)
         return {name: values for name, values in pairs if name not in self.left_out}
 
-    def judge_columns(self, *, sparse: bool) -> None:
+    def judge_columns(self, *, sparse: bool, blank_is_state: bool) -> None:
         rows = int(self.filled.sum())
         for position, name in enumerate(self.fields):
             named = name in self.named
             if reason := reason_to_leave_out(
-                self.table, position, self.wants, rows, named=named, sparse=sparse
+                self.table, position, self.wants, rows, named=named, sparse=sparse, ticks=blank_is_state
             ):
                 self.left_out[name] = reason
 
-    def settle_labels(self, *, keep_case: bool, blank_is_state: bool) -> None:
+    def settle_labels(self, *, keep_case: bool) -> None:
         most = MAX_STATES if self.wants == "labels" else MAX_LABELS
         for name, values in self.columns().items():
             if not (field := self.fields[name]).has_states:
@@ -105,11 +105,18 @@ class _Choice:
                     f"and the limit is {most:,}",
                     f"Group its states, or leave it out with {list_setting('exclude', name)}",
                 )
-            is_constant = len(field.states) == 1 and not (
-                blank_is_state and np.isnan(values[self.filled]).any()
-            )
-            if is_constant and self.wants != "mixed":
-                self.left_out[name] = "constant, with one state"
+
+    def judge_constants(self, *, wanted: bool, blank_is_state: bool) -> None:
+        """A constant lets `outliers` notice another value, but is not one of the two that a network needs."""
+        columns = self.columns()
+        constants = [
+            name
+            for name, values in columns.items()
+            if np.nanmin(values) == np.nanmax(values)
+            and not (blank_is_state and np.isnan(values[self.filled]).any())
+        ]
+        if self.wants == "labels" and not (wanted and len(columns) - len(constants) >= 2):
+            self.left_out |= dict.fromkeys(constants, "constant, with one state")
 
     def require_columns(self) -> None:
         file, columns = self.origin.file, self.columns()

@@ -7,7 +7,8 @@ import pandas as pd
 import pytest
 from scipy.special import expit
 
-from drsl_cli.api import Blend, load
+from drsl_cli.api import BayesianNetwork, Blend, load
+from drsl_cli.commands.main import main
 from drsl_cli.models.folder import load_model
 from drsl_cli.models.questions.imputation import completions
 from tests.api.test_manual import blocks
@@ -93,6 +94,40 @@ def test_a_network_is_corrected_too():
     rows[:, 3] = truth = rng.random(1500) < np.where(rows[:, 1] == 0, 0.8, 0.2)  # The model has a fair coin.
     rows[rng.random(1500) < np.where(rows[:, 1] == 0, 0.6, 0.1), 3] = np.nan
     assert completions(model, rows, 10)[..., 3].mean() == pytest.approx(truth.mean(), abs=0.03)
+
+
+@pytest.mark.parametrize("column", ["rating", "decimal", "cost"])
+def test_a_network_draws_numbers_within_its_bins(column):
+    frame, hidden = visits(1500, 0)
+    table = gappy(frame, column, hidden)
+    stacked = BayesianNetwork(random_state=0).fit(table).impute(table, draws=10)
+    truth, drawn = frame[column], stacked[column]
+    assert drawn.mean() == pytest.approx(truth.mean(), abs=0.07 * truth.std())
+    assert drawn.std() == pytest.approx(truth.std(), rel=0.1)
+    assert drawn.corr(stacked.age) == pytest.approx(truth.corr(frame.age), abs=0.05)
+    assert (drawn.to_numpy().reshape(10, -1) == truth.to_numpy())[:, ~hidden].all()
+
+
+def test_the_command_draws_a_networks_numbers_as_the_estimator_does(tmp_path):
+    frame, hidden = visits(300, 0)
+    table = frame.assign(decimal=frame.decimal.mask(hidden), label=frame.label.mask(hidden))
+    table.to_csv(file := tmp_path / "visits.csv", index=False)
+    (network := BayesianNetwork(random_state=0).fit(table)).save(tmp_path / "m")
+    out = tmp_path / "out.csv"
+    assert main(["impute", str(tmp_path / "m"), str(file), "seed=3", "--draws=2", f"--out={out}"]) == 0
+    expected = network.impute(table, draws=2, random_state=3)
+    np.testing.assert_allclose(pd.read_csv(out).decimal, expected.decimal)
+    assert list(pd.read_csv(out).label) == list(expected.label)
+
+
+@pytest.mark.parametrize("cells", [[np.nan] * 3, [1e9, np.nan, np.nan], ["top", np.nan, 0.1]])
+def test_a_bin_with_no_usable_number_in_the_file_gives_its_typical_one(cells):
+    network = BayesianNetwork(bins={"decimal": [0]}, random_state=0).fit(
+        visits(300, 0)[0][["age", "decimal"]]
+    )
+    table = pd.DataFrame({"age": 50, "decimal": [">0" if cell == "top" else cell for cell in cells]})
+    drawn = network.impute(table, draws=10).loc[1, "decimal"].astype(float)
+    assert drawn.between(-1, 1).all()
 
 
 def test_the_doubt_does_not_break_labels_that_fix_each_other():

@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 
 from drsl_cli.api import BayesianNetwork, Blend, load
-from drsl_cli.models.imputing.gaps import record_of_gaps
+from drsl_cli.models.imputing.gaps import Region, from_nearest_rows, record_of_gaps, telling_states
 from drsl_cli.tables.frames import from_frame
 
 
@@ -64,3 +64,33 @@ def test_a_region_is_filled_from_the_nearest_rows_with_a_note(estimator, tmp_pat
     caplog.clear()
     model.impute(frame[frame.years > 30].assign(grade=None))
     assert "extrapolate" not in caplog.text
+
+
+def test_a_network_names_a_region_in_the_columns_own_numbers(caplog):
+    frame = trees()
+    model = BayesianNetwork(bins={"years": [20, 40]}, random_state=0).fit(frame)
+    model.impute(frame)
+    assert "'grade' where 'years' is below 22," in caplog.text
+    model.impute(frame[:100])
+    assert "'grade' where 'years' is at most 20," in caplog.text
+
+
+def test_a_network_knows_the_order_of_a_few_numbers(caplog):
+    frame = trees().assign(years=lambda own: own.years // 7.5 * 5)[["years", "grade"]]
+    filled = BayesianNetwork(random_state=0).fit(frame).impute(frame)
+    assert (filled.grade[frame.years < 15] == "A").all()
+    assert "'grade' where 'years' is below 15." in caplog.text
+
+
+def test_a_row_on_the_edge_loses_the_states_that_only_its_region_has():
+    rng = np.random.default_rng(0)
+    age, sex = rng.integers(3, size=1000), rng.integers(2, size=1000)
+    rows = np.column_stack([age, age > 0, sex, np.where(age > 0, 0, np.nan)])
+    region, asked = Region(3, 0, "below", 1.0), []
+
+    def complete(given):
+        asked.append(given)
+        return np.nan_to_num(given)
+
+    from_nearest_rows(complete, {region: telling_states(region, np.nan_to_num(rows))}, rows)
+    np.testing.assert_array_equal(asked[1], [[1, np.nan, own, np.nan] for own in sex[age == 0]])
