@@ -115,7 +115,7 @@ def test_a_survey_s_names_and_states_survive_to_the_graph_and_the_samples(drsl, 
 
     [edge] = pd.read_csv("graph/edges.csv")[["source", "target"]].to_numpy().tolist()
     assert sorted(edge) == names
-    assert sorted(networkx.read_graphml("graph/edges.graphml")) == names
+    assert sorted(networkx.read_graphml("graph/edges.graphml")) == [*names, "site"]
     assert r'"pain, worst" -- "said \"no\""' in (tmp_path / "graph" / "edges.dot").read_text()
     assert set(table_of(drsl("sample", "graph", "-n", 100))[names[0]]) == set(frame[names[0]])
     filled = table_of(drsl("impute", "graph", path))
