@@ -55,8 +55,8 @@ def take_apart(model: FittedModel) -> tuple[dict[str, Any], dict[str, np.ndarray
 def assemble(description: Mapping[str, Any], arrays: Arrays, device: DeviceName) -> FittedModel:
     """The inverse of `take_apart`."""
     entries = _fields_of_version_1(description) if description["version"] == 1 else description["fields"]
-    others = {key: _frozen(description[key]) for key in _SCHEMA if key in description}
-    schema = Schema(tuple(map(_field, description["columns"], entries)), **others)
+    options = {key: _frozen(description[key]) for key in _SCHEMA if key in description}
+    schema = Schema(tuple(map(_field, description["columns"], entries)), **options)
     stored = Stored(description["kind"], description, arrays)
     distribution = load_distribution(stored, schema, device)
 
@@ -76,7 +76,8 @@ def assemble(description: Mapping[str, Any], arrays: Arrays, device: DeviceName)
         learnt = partial(migration.corrections_of_version_2, arrays, judge, scorers[0], schema, seed)
     elif "summary.exclusions" in arrays:
         histograms = [_rebuilt(Histogram, f"histogram{at}.", arrays) for at in range(len(schema.fields))]
-        summary = Summary(tuple(histograms), *(arrays[f"summary.{name}"][()] for name in Summary._fields[1:]))
+        others: dict[str, Any] = {name: arrays[f"summary.{name}"][()] for name in Summary._fields[1:]}
+        summary = Summary(tuple(histograms), **others)
     return FittedModel(schema, distribution, description["provenance"], scorers, summary, learnt)
 
 

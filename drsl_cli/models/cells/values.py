@@ -11,6 +11,8 @@ _TRUE_RARITY = 0.0125
 """In rows. With this, a rare label that resembles no common one needs company to be a discovery."""
 _FEW_LABELS, _OPEN_LIST = 20, 0.5
 """A column with more labels than the first is an open list, in which so many rows may have a new one."""
+_HEAPING = 0.6
+"""Rows also pile up on round numbers that are no bounds, so an end's count is discounted."""
 _LOW, _LEAST_RATIO = np.array([0.05, 0.25]), 1.2
 _SPARSE_SHARE, _SPARSE_REACH = 0.1, 30
 
@@ -34,7 +36,7 @@ def expected_novel(histogram: Histogram) -> np.ndarray:
         return np.full(2, counts @ np.exp(-counts))
     counts = histogram.counts[2 * histogram.ends[0] + 1 : 2 * histogram.ends[1] + 2]
     ends, inner = counts[[0, -1]], [counts[1:3].sum(), counts[:-1][-2:].sum()]
-    return 2 * np.exp(-(ends**2) / np.maximum(ends, inner).clip(min=1))
+    return 2 * np.exp(-_HEAPING * ends**2 / np.maximum(ends, inner).clip(min=1))
 
 
 def label_priors(histogram: Histogram, states: Sequence[str]) -> np.ndarray:

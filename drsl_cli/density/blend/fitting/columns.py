@@ -37,8 +37,8 @@ def _anonymous(marginal: Marginal) -> Marginal:
         return Marginal(ends, np.ones(len(ends)), np.full(len(ends), SHARED_ROWS))
     if marginal.rows[~marginal.shared].sum() >= SHARED_ROWS or marginal.shared.sum() != 1:
         return marginal
-    ends, spike = outer_range(marginal.values, marginal.rows), marginal.values[marginal.shared][0]
-    cells = np.where(marginal.shared, spike, np.where(marginal.values < spike, *ends))
+    (low, high), spike = outer_range(marginal.values, marginal.rows), marginal.values[marginal.shared][0]
+    cells = np.where(marginal.shared, spike, np.where(marginal.values < spike, low, high))
     return Marginal.of(cells, marginal.masses)
 
 
