@@ -58,7 +58,7 @@ test-cuda: .venv/installed ## Check that CPU and CUDA agree; needs a GPU
 	@$(BIN)/python -c "import sys, torch; torch.cuda.is_available() or sys.exit('torch finds no GPU. Run this on a machine with one, and a CUDA build of torch.')"
 	$(BIN)/pytest -m cuda
 
-bench: .venv/installed ## Measure speed against the peers
+bench: .venv/installed ## Measure speed and the quality of the answers
 	$(BIN)/python scripts/bench.py $(ARGS)
 
 $(BIN)/pip:
