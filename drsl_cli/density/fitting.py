@@ -32,6 +32,8 @@ from drsl_cli.threads import serial_libraries
 log = logging.getLogger(__name__)
 
 _NAMED_CELLS = 5
+_SAMPLED_CELLS = 1000
+"""NN-GBN's intervals are tried on no more held-out cells, since each can take hundreds of draws."""
 _PICKS = {
     "DRSL": "DRSL, the robust fit: the validation rows pick {0.candidate}, from round {0.round} of the game.",
     "MLE": "MLE, the plain fit with no adversary: the validation rows pick {0.candidate}.",
@@ -124,11 +126,12 @@ def fit_density(
         method = most_robust(guarded, validation, game)
         densities |= guarded
     records = DensityRecords(table, split, scaling, train, validation, game, outcome, densities, method)
+    tried = split.validation[: _SAMPLED_CELLS // split.rows.shape[1] + 1 if family == "nngbn" else None]
     return Fit(
         load(records.stored(family, method), table.schema, run.device),
         records,
         {"delta": game.delta, **records.choice(method)},
-        HeldOut(split.rows[split.validation], split.counts[split.validation]),
+        HeldOut(split.rows[tried], split.counts[tried]),
     )
 
 
