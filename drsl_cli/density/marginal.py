@@ -73,7 +73,11 @@ class Marginal:
             low, high = np.clip([low, high], self.values[1], self.values[-2])
         if low == high:
             low, high = np.quantile(self.values, (_TAIL, 1 - _TAIL), method="nearest")
-        kept = np.abs(self.values - self.values.clip(low, high)) <= _FENCE * (high - low)
+        return self.fenced(low, high, _FENCE)
+
+    def fenced(self, low: float, high: float, fence: float) -> "Marginal":
+        """Without the values that lie further outside this span than `fence` times its width."""
+        kept = np.abs(self.values - self.values.clip(low, high)) <= fence * (high - low)
         span = slice(kept.argmax(), len(kept) - kept[::-1].argmax())  # A view, which takes no memory.
         return Marginal(self.values[span], self.masses[span], self.rows[span])
 

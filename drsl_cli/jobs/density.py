@@ -152,10 +152,9 @@ def _save_every_method(
     family: str, model: FittedModel, densities: Mapping[str, Density], records: DensityRecords, folder: Path
 ) -> None:
     shared = {key: value for key, value in model.provenance.items() if key not in ("candidate", "round")}
+    records = replace(records, densities=densities)
     for method in densities:
-        distribution = load_distribution(
-            replace(records, densities=densities).stored(family, method), model.schema, "cpu"
-        )
+        distribution = load_distribution(records.stored(family, method), model.schema, "cpu")
         write_model(
             replace(model, distribution=distribution, provenance=shared | records.choice(method)),
             folder / method,

@@ -36,10 +36,8 @@ def fit_model(name: str, table: Table, settings: Any, run: Run, **given: Any) ->
     """The model, and the family's records of the fit. `given` goes to the family's `fit`."""
     family, schema, rng = FAMILIES[name], table.schema, np.random.default_rng([run.seed, 1])
     fit = family.part("fit")(table, settings, run, **given)
-    rows, (weights, learning) = (
-        as_judged(table),
-        _weights(table, run, given.get("split")),
-    )
+    rows = as_judged(table)
+    weights, learning = _weights(table, run, given.get("split"))
 
     def sample_of(weights: np.ndarray) -> Sample:
         return Sample.of(rows, weights, schema, fit.distribution)

@@ -12,7 +12,8 @@ from drsl_cli.network.distribution import NetworkDistribution
 from drsl_cli.network.model import Network, fit_network
 from drsl_cli.network.search.hill_climbing import hill_climb
 from drsl_cli.network.settings import NetworkFit
-from drsl_cli.tables.schema import MISSING_STATE, Schema
+from drsl_cli.tables.schema import Schema
+from drsl_cli.tables.table import blank_codes
 
 _SMALL_ROWS, _SMALL_COLUMNS = 4000, 40
 """In a table no larger, the arrows too would flatter the rows that they were learnt from."""
@@ -28,8 +29,7 @@ def fit_scorers(
 ) -> tuple[NetworkDistribution, ...]:
     """`counts` (folds, n) are those that each scorer learns from."""
     network, smoothing = fitted.network, settings.smoothing
-    blanks = [own.index(MISSING_STATE) if MISSING_STATE in own else np.nan for own in network.states]
-    rows, networks = np.where(np.isnan(rows), blanks, rows), [network] * len(counts)
+    rows, networks = np.where(np.isnan(rows), blank_codes(schema), rows), [network] * len(counts)
     if counts.sum(axis=1).max() <= _SMALL_ROWS and rows.shape[1] <= _SMALL_COLUMNS:
         with suppress(UserError):  # Past a limit on inference or on tables, the arrows stay.
             codes = fitted.draw(rows, run.seed, blanks=True).astype(np.int64)

@@ -42,7 +42,7 @@ class Field:
     limits: tuple[float, float] | None = None
     """For bins: a number beyond these is like none of the training rows, whatever bin it falls into."""
     seen: tuple[float, float] | None = None
-    """For numbers and counts, in a fitted model: the least and the greatest in its training rows."""
+    """For numbers and counts, in a fitted model: the range of its training rows, rounded outwards."""
     notation: Notation | None = None
     """For numbers that the fitted file wrote with a unit or in brackets."""
     markers: tuple[float, ...] = ()

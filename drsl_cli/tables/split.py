@@ -192,10 +192,7 @@ def split_off_test(count: int, fraction: float, rng: np.random.RandomState) -> t
 def hold_out(count: int, rng: np.random.RandomState) -> tuple[np.ndarray, np.ndarray]:
     """The positions of the training rows and of the validation rows."""
     if count < MIN_ROWS:
-        raise UserError(
-            f"There {'is 1 sample' if count == 1 else f'are {count} samples'} to learn from",
-            f"Give at least {MIN_ROWS} rows: two to train on and one to validate",
-        )
+        raise _too_few_rows(count, count, count)
     order = rng.permutation(count)
     held = max(int(VALIDATION_FRACTION * count), 1)
     return order[held:], order[:held]

@@ -105,7 +105,12 @@ class Table:
         }
 
 
+def blank_codes(schema: Schema) -> list[float]:
+    """Each column's state of being blank, or NaN if it has none."""
+    return [f.states.index(MISSING_STATE) if MISSING_STATE in f.states else np.nan for f in schema.fields]
+
+
 def with_blanks_as_gaps(schema: Schema, rows: np.ndarray) -> np.ndarray:
     """Where the fit took a blank for a state, a later table has a gap."""
-    blanks = [f.states.index(MISSING_STATE) if MISSING_STATE in f.states else np.nan for f in schema.fields]
+    blanks = blank_codes(schema)
     return rows if np.isnan(blanks).all() else np.where(rows == blanks, np.nan, rows)

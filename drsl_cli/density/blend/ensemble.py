@@ -19,6 +19,8 @@ _BLOCK_NUMBERS = 2**17
 _LEAST_BLOCK = 32
 _FEW_BLOCKS = 8
 """These are done before threads could be started."""
+_LEAST_TRUST = 100.0
+"""In nats, so that the members' weights in a row never all underflow."""
 _LEAST_EXPONENT = -700.0
 """exp is many times slower where it underflows."""
 
@@ -143,6 +145,10 @@ class Ensemble:
         totals = _exp(shares).sum(axis=-1, keepdims=True)
         shares /= totals
         return (peaks + np.log(totals))[..., 0], shares
+
+    def trust(self, scores: np.ndarray) -> np.ndarray:
+        """From the members' scores (n, M): one that cannot explain a row has little say in its gaps."""
+        return np.exp((self.tempering * (scores - scores.max(axis=1, keepdims=True))).clip(min=-_LEAST_TRUST))
 
     def member_scores(
         self, rows: np.ndarray, progress: Progress = no_progress, stage: str = ""

@@ -7,15 +7,13 @@ import numpy as np
 from drsl_cli.density.blend.answers.draws import draw_components
 from drsl_cli.density.blend.ensemble import Reading
 from drsl_cli.density.blend.model import BlendModel
-from drsl_cli.monitor import Progress, no_progress
+from drsl_cli.monitor import Progress
 
 _ROWS_PER_PARAMETER = 20
 """In a component's regression of one number on the others, which makes a row's leverage about 1/20."""
 _ENOUGH_FOR_LABELS = 8
 """Components in a member."""
 _LEAST_WEIGHT = 1e-6
-_LEAST_TRUST = 100.0
-"""In nats, so that a row's weights never all underflow."""
 
 
 class Imputer(BlendModel):
@@ -25,18 +23,12 @@ class Imputer(BlendModel):
     weaken the relations between columns.
     """
 
-    def draw(
-        self, rows: np.ndarray, seed: int = 0, progress: Progress = no_progress, *, blanks: bool = False
-    ) -> np.ndarray:
-        rng, result, incomplete = np.random.default_rng(seed), rows.copy(), np.isnan(rows).any(axis=1)
-        components = draw_components(self.ensemble, rows[incomplete], rng, progress, self._responsibilities)
-        result[incomplete] = self._complete(rows[incomplete], components, rng)
-        return result
+    def _components(self, rows: np.ndarray, rng: np.random.Generator, progress: Progress) -> np.ndarray:
+        return draw_components(self.ensemble, rows, rng, progress, self._responsibilities)
 
     def _responsibilities(self, reading: Reading) -> np.ndarray:
         scores, within = self.ensemble.within_members(reading.terms)
-        trust = self.ensemble.tempering * (scores - scores.max(axis=1, keepdims=True))
-        weights = (np.isnan(reading.rows) @ self.fill_weights) * np.exp(trust.clip(min=-_LEAST_TRUST))
+        weights = (np.isnan(reading.rows) @ self.fill_weights) * self.ensemble.trust(scores)
         return within * (weights / weights.sum(axis=1, keepdims=True)).repeat(self.ensemble.sizes, axis=1)
 
 

@@ -51,7 +51,7 @@ class BlendModel:
         self, rows: np.ndarray, seed: int = 0, progress: Progress = no_progress, *, blanks: bool = False
     ) -> np.ndarray:
         rng, result, incomplete = np.random.default_rng(seed), rows.copy(), np.isnan(rows).any(axis=1)
-        components = draw_components(self._answering, rows[incomplete], rng, progress)
+        components = self._components(rows[incomplete], rng, progress)
         result[incomplete] = self._complete(rows[incomplete], components, rng)
         return result
 
@@ -88,6 +88,9 @@ class BlendModel:
     @cached_property
     def _answering(self) -> Ensemble:
         return extrapolating(self.ensemble, self.possible)
+
+    def _components(self, rows: np.ndarray, rng: np.random.Generator, progress: Progress) -> np.ndarray:
+        return draw_components(self._answering, rows, rng, progress)
 
     def _fill(self, reading: Reading) -> np.ndarray:
         return filled(self._answering, self.fill_weights, self.possible, reading)

@@ -5,11 +5,11 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from drsl_cli.density.marginal import BLURRED, Marginal
-from drsl_cli.tables.ranges import SHARED_ROWS, outer_range
+from drsl_cli.density.privacy import LEAST_OCCUPANCY
+from drsl_cli.tables.ranges import outer_range
 from drsl_cli.tables.schema import Field
 
 _MOST_QUANTILES = 64
-_COMMON = SHARED_ROWS - 0.5
 
 
 class Histogram(NamedTuple):
@@ -25,7 +25,7 @@ class Histogram(NamedTuple):
         if not field.has_states and len(marginal.values):
             steps = min(int(marginal.rows.sum()) // (2 * BLURRED), _MOST_QUANTILES)
             quantiles = [marginal.blurred_quantile((step + 0.5) / steps) for step in range(steps)]
-            points = np.union1d(quantiles, outer_range(marginal.values, marginal.shared * SHARED_ROWS))
+            points = np.union1d(quantiles, outer_range(marginal.values, marginal.rows))
         return cls(points, tally(points, cells, counts), field.has_states)
 
     @property
@@ -35,16 +35,26 @@ class Histogram(NamedTuple):
     @property
     def common(self) -> np.ndarray:
         """Of a label: the codes that enough rows have to vouch for each other."""
-        return np.flatnonzero(self.at_points >= min(_COMMON, self.at_points.max()))
+        return np.flatnonzero(self.at_points >= min(LEAST_OCCUPANCY, self.at_points.max()))
 
     @property
     def ends(self) -> tuple[int, int]:
         """Of a number: where in `points` its range ends, but for a stray or two past a shared value."""
         low, high = (
-            int(np.argmax(own.cumsum() >= _COMMON)) for own in (self.counts[:-1], self.counts[-2::-1])
+            int(np.argmax(own.cumsum() >= LEAST_OCCUPANCY)) for own in (self.counts[:-1], self.counts[-2::-1])
         )
         ends = low // 2 * (low % 2), len(self.points) - 1 - high // 2 * (high % 2)
         return ends if ends[0] < ends[1] else (0, len(self.points) - 1)
+
+    @property
+    def within(self) -> slice:
+        """The `counts` of the values that are not novel."""
+        low, high = (0, len(self.points) - 1) if self.is_label else self.ends
+        return slice(2 * low + 1, 2 * high + 2)
+
+    @property
+    def mode(self) -> float:
+        return self.points[self.at_points.argmax()]
 
 
 Histograms = tuple[Histogram, ...]

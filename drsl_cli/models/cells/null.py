@@ -39,7 +39,7 @@ class CellNull(NamedTuple):
         for at, histogram in enumerate(histograms):
             # Beside a spike such as zero, every other value has high odds, which are then nothing to go by.
             if not histogram.is_label:
-                odds[rows[:, at] == histogram.points[histogram.at_points.argmax()], at] = np.nan
+                odds[rows[:, at] == histogram.mode, at] = np.nan
         columns = [np.append(own[~np.isnan(own)], 0).clip(0, 1e200) for own in odds.T]
         low, high = np.array([np.quantile(own, np.multiply(_BULK, share)) for own in columns]).T
         scales = np.maximum((high - low) / np.log((1 - _BULK[0]) / (1 - _BULK[1])), 1)
@@ -68,9 +68,8 @@ class CellNull(NamedTuple):
         # cell is also ranked among those of the ordinary rows.
         share, *tail = self.worst
         ranked = np.log(share) + _log_pareto(-np.fmin.reduce(by_odds, axis=1), *tail)
-        return np.fmin(np.fmin.reduce(cells, axis=1) + np.log(cells.shape[1]), ranked) - np.log(
-            _WEIGHT
-        ), cells
+        corrected = np.fmin.reduce(cells, axis=1) + np.log(cells.shape[1])
+        return np.fmin(corrected, ranked) - np.log(_WEIGHT), cells
 
     def _log_p_of_odds(self, odds: np.ndarray) -> np.ndarray:
         """Under a true model, odds of x have a chance of at most 1 / x. No column is taken to do better."""

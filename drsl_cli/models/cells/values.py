@@ -34,7 +34,7 @@ def expected_novel(histogram: Histogram) -> np.ndarray:
     if histogram.is_label:
         counts = histogram.at_points[histogram.common]
         return np.full(2, counts @ np.exp(-counts))
-    counts = histogram.counts[2 * histogram.ends[0] + 1 : 2 * histogram.ends[1] + 2]
+    counts = histogram.counts[histogram.within]
     ends, inner = counts[[0, -1]], [counts[1:3].sum(), counts[:-1][-2:].sum()]
     return 2 * np.exp(-_HEAPING * ends**2 / np.maximum(ends, inner).clip(min=1))
 
@@ -61,6 +61,6 @@ def is_sparse_amount(histogram: Histogram, cells: np.ndarray) -> np.ndarray:
     """The usual amounts in a column of nearly all zeros. They are unlike the bulk, and yet no outliers."""
     if histogram.at_points.max() < (1 - _SPARSE_SHARE) * histogram.counts[:-1].sum():
         return np.zeros(len(cells), bool)
-    spike = histogram.points[histogram.at_points.argmax()]
+    spike = histogram.mode
     reach = _SPARSE_REACH * np.abs(histogram.points[1:-1] - spike).max(initial=0)
     return (cells != spike) & (np.abs(cells - spike) <= reach)

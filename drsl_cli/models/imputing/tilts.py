@@ -9,7 +9,6 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
-from scipy.optimize import minimize
 
 _ITERATIONS = 40
 
@@ -43,6 +42,8 @@ def draw_coefficients(
     nearly a draw from the posterior (Newton, Polson and Xu, 2021). The columns are fitted together, since a
     row's gaps are drawn together, and a tilt of one moves the others.
     """
+    from scipy.optimize import minimize  # Late, since single fills need no optimiser.
+
     shapes = [(*column.precisions.shape, weights.shape[1]) for column in columns]
     centres = [
         rng.standard_normal(shape) / np.sqrt(column.precisions[..., None])

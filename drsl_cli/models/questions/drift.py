@@ -60,7 +60,7 @@ def find_drift(
             compare = _compare_labels if known.is_label else _compare_numbers
             shapes[name], distance = compare(np.array(old), np.array(now))
             sizes[name] += distance
-            within = sum(now[_within(known)])
+            within = sum(now[known.within])
             events[name, "new"] = _compare_shares(*_lone_values(known) / effect, sum(now) - within, within)
     found = _by_tarone(events)
     changed = {name for name, p in shapes.items() if p * len(shapes) < _SHAPES_LEVEL}
@@ -78,12 +78,6 @@ def find_drift(
     return Drift(tuple(columns), bool(surprising), *kinds)
 
 
-def _within(known: Histogram) -> slice:
-    """The counts of values that are not novel."""
-    low, high = (0, len(known.points) - 1) if known.is_label else known.ends
-    return slice(2 * low + 1, 2 * high + 2)
-
-
 def _lone_values(known: Histogram) -> np.ndarray:
     """The training rows that would be novel if each were left out in turn, and the others.
 
@@ -91,7 +85,7 @@ def _lone_values(known: Histogram) -> np.ndarray:
     counts shrink to those of a binomial with that variance.
     """
     counts, total = known.at_points, known.counts[:-1].sum()
-    lone, twice = total - known.counts[_within(known)].sum(), 0
+    lone, twice = total - known.counts[known.within].sum(), 0
     if known.is_label:
         times = np.rint(counts / counts[counts > 0].min(initial=1))
         lone, twice = lone + counts[times == 1].sum(), counts[times == 2].sum()

@@ -8,9 +8,6 @@ from drsl_cli.density.blend.answers.values import PossibleValues
 from drsl_cli.density.blend.ensemble import Ensemble, Reading
 from drsl_cli.density.blend.members import starts_of
 
-_LEAST_TRUST = 100.0
-"""In nats, so that a column's weights never all underflow."""
-
 
 def member_numbers(
     ensemble: Ensemble, reading: Reading, shares: np.ndarray, possible: Sequence[PossibleValues]
@@ -71,11 +68,7 @@ def filled(
     layout, result = ensemble.layout, reading.rows.copy()
     scores, shares = ensemble.within_members(reading.terms)
     rows, columns, guesses = member_numbers(ensemble, reading, shares, possible)
-    # A member that cannot explain a row's other cells has no good guess for its gaps.
-    trust = np.exp(
-        (ensemble.tempering * (scores - scores.max(axis=1, keepdims=True))).clip(min=-_LEAST_TRUST)
-    )
-    trust = trust[rows] * weights[layout.numeric[columns]]
+    trust = ensemble.trust(scores)[rows] * weights[layout.numeric[columns]]
     means = np.einsum("gm,gm->g", guesses, trust) / trust.sum(axis=1)
     for column in np.unique(columns):
         own = columns == column

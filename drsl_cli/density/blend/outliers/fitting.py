@@ -46,10 +46,8 @@ def fit_scorers(
         rows, totals = rows[kept], counts.max(axis=0)
     layout = find_layout(schema, marginals, rows, totals, rng)
     numeric = [marginals[position] for position in layout.numeric]
-    views, whole = (
-        views_of(list(map(_bulk, numeric))),
-        np.array([marginal.is_whole for marginal in numeric], bool),
-    )
+    views = views_of(list(map(_bulk, numeric)))
+    whole = np.array([marginal.is_whole for marginal in numeric], bool)
     most = settings.model.max_components if isinstance(settings, BlendFit) else None
     rungs = plain_rungs(len(rows) if numeric else totals.sum(), layout, most)
     blunt = rungs[: np.searchsorted(np.cumsum([rung.size for rung in rungs]), BLUNT_COMPONENTS, "right")]
@@ -86,7 +84,4 @@ def fit_scorers(
 def _bulk(marginal: Marginal) -> Marginal:
     """Without the values far beyond its deciles, since errors would stretch the views and bend the warp."""
     low, high = marginal.quantiles((0.1, 0.9))
-    kept = (np.abs(marginal.values - marginal.values.clip(low, high)) <= _FENCE * (high - low)) | (
-        low == high
-    )
-    return Marginal(marginal.values[kept], marginal.masses[kept], marginal.rows[kept])
+    return marginal if low == high else marginal.fenced(low, high, _FENCE)
