@@ -18,7 +18,7 @@ from typing import Any, Generic, NamedTuple, Protocol, TypeVar
 
 import numpy as np
 
-from drsl_cli.devices import DeviceName
+from drsl_cli.compute.devices import DeviceName
 from drsl_cli.monitor import UNMONITORED, Arrays, Monitor, Progress, no_progress
 
 RecordsT = TypeVar("RecordsT")
@@ -137,3 +137,5 @@ class Fit(Generic[RecordsT]):
     provenance: Mapping[str, Any] = field(default_factory=dict)
     """JSON values that say what the fit chose."""
     held_out: HeldOut | None = None
+    notes: Sequence[str] = ()
+    """What the user should know about the fit, for its report. The fit has logged them too."""

@@ -68,10 +68,12 @@ def flatten(values: Mapping[str, Any], prefix: str = "") -> dict[str, Any]:
 
 
 def setting_columns(values: Mapping[str, Any]) -> dict[str, str]:
+    """A choice from a group stands under the group's name. That says which of drsl's own classes it is."""
     return {
-        "recipe" if key == "recipe.name" else key: as_text(value)
+        key.removesuffix(".name") if key.count(".") == 1 else key: as_text(value)
         for key, value in flatten(values).items()
         if not any(f"{key}.".startswith(f"{name}.") for name in _NOT_COLUMNS)
+        and not (key.endswith("._target_") and str(value).startswith("drsl_cli."))
     }
 
 

@@ -47,17 +47,21 @@ def parse(cls: type[T], values: Mapping[str, Any]) -> T:
     try:
         return cls(**values)
     except pydantic.ValidationError as error:
-        problem = error.errors()[0]
-        if isinstance(refusal := problem.get("ctx", {}).get("error"), UserError):
-            raise refusal from None
-        key = _key_of(problem["loc"], values)
-        if problem["type"] == "unexpected_keyword_argument":
-            raise UserError(f"There is no setting '{key}'", "Remove it, or check its spelling") from None
-        reason = problem["msg"].removeprefix("Value error, ").removeprefix("Input ")
-        reason = reason.replace("a valid tuple", "a list, written as [a,b]")
-        if isinstance(problem["input"], Mapping) or not key:
-            raise UserError(f"Bad settings: {key} {reason}".replace(":  ", ": "), "Change them") from None
-        raise UserError(f"Bad setting {key}={problem['input']}: {reason}", "Give another value") from None
+        raise refusal(error, values) from None
+
+
+def refusal(error: pydantic.ValidationError, values: Mapping[str, Any], prefix: str = "") -> UserError:
+    problem = error.errors()[0]
+    if isinstance(own := problem.get("ctx", {}).get("error"), UserError):
+        return own
+    key = (prefix + _key_of(problem["loc"], values)).rstrip(".")
+    if problem["type"] == "unexpected_keyword_argument":
+        return UserError(f"There is no setting '{key}'", "Remove it, or check its spelling")
+    reason = problem["msg"].removeprefix("Value error, ").removeprefix("Input ")
+    reason = reason.replace("a valid tuple", "a list, written as [a,b]")
+    if isinstance(problem["input"], Mapping) or not key:
+        return UserError(f"Bad settings: {key} {reason}".replace(":  ", ": "), "Change them")
+    return UserError(f"Bad setting {key}={problem['input']}: {reason}", "Give another value")
 
 
 def plain_values(cls: type[T], chosen: T) -> dict[str, Any]:

@@ -19,11 +19,11 @@ from timing import seconds
 
 from drsl_cli.commands.composing.config import compose_values
 from drsl_cli.commands.main import main as drsl
+from drsl_cli.compute.devices import select_device
 from drsl_cli.datasets.mnist.training import train_vae
 from drsl_cli.datasets.settings import VaeSettings
 from drsl_cli.density.mixture.fit import fit_mixmg
 from drsl_cli.density.settings import MixMGRecipe, MixMGSettings
-from drsl_cli.devices import select_device
 from drsl_cli.dro.protocols import Sample
 from drsl_cli.dro.settings import GameSettings
 from drsl_cli.errors import UserError

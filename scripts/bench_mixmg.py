@@ -20,15 +20,16 @@ from sklearn.mixture import GaussianMixture
 from threadpoolctl import threadpool_limits
 from timing import Ratio, in_turns, seconds
 
+from drsl_cli.compute.threads import serial_libraries
 from drsl_cli.density.mixture.em import MixtureEM
 from drsl_cli.density.mixture.model import Mixture
 from drsl_cli.density.mixture.start import kmeans_starts
 from drsl_cli.density.settings import EMSettings
-from drsl_cli.dro.adversary import best_response
 from drsl_cli.dro.protocols import Sample
-from drsl_cli.threads import serial_libraries
+from drsl_cli.dro.settings import AdversarySettings
 
 SIZES = range(3, 10)
+ADVERSARY = AdversarySettings().adversary(max_weight=143.016)
 ROUND_ITERATIONS = 25
 RUN_ITERATIONS = 100 + 149 * ROUND_ITERATIONS + 100
 PEER_ITERATIONS = 3
@@ -53,9 +54,7 @@ def iteration(
 
     @serial_libraries()
     def play_round() -> None:
-        em.iterate(
-            best_response(em.train_log_likelihood(), 0.5, max_weight=143.016).weights, ROUND_ITERATIONS
-        )
+        em.iterate(ADVERSARY.respond(em.train_log_likelihood()).weights, ROUND_ITERATIONS)
 
     scikit_works = [
         partial(scikit_learn, fits, train.rows, iterations, threads)

@@ -29,7 +29,7 @@ def gpu(request, monkeypatch):
 
             from tests.cuda.simulation import simulated_gpu
 
-            monkeypatch.setattr("drsl_cli.replay._warn_once", pytest.fail)
+            monkeypatch.setattr("drsl_cli.compute.replay._warn_once", pytest.fail)
             if not torch.cuda.is_available():
                 stack.enter_context(simulated_gpu())
         yield

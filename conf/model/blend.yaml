@@ -1,6 +1,7 @@
 # @package _global_
 # A robust model of a whole table, with labels, gaps and wild cells (docs/blend.md).
 defaults:
+  - /ambiguity: kl
   - override /recipe: null  # recipes are the papers' models'
 
 model:

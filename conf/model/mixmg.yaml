@@ -1,5 +1,8 @@
 # @package _global_
 # Mixtures of full-covariance Gaussians (Dong et al., Table 2).
+defaults:
+  - /ambiguity: kl
+
 model:
   name: mixmg
   job: drsl_cli.jobs.mixmg

@@ -1,6 +1,9 @@
 # @package _global_
 # A mixture over a few columns, times a Gaussian network that a neural network computes from them
 # (Dong et al., Table 3).
+defaults:
+  - /ambiguity: kl
+
 model:
   name: nngbn
   job: drsl_cli.jobs.nngbn

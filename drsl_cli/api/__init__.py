@@ -2,9 +2,10 @@
 
 from drsl_cli.api.blend import Blend
 from drsl_cli.api.density import NNGBN, MixMG
-from drsl_cli.api.game import RobustFit, WeightedModel, WorstCase, make_robust, worst_case
+from drsl_cli.api.game import RobustFit, WorstCase, make_robust, worst_case
 from drsl_cli.api.loading import load
 from drsl_cli.api.network import BayesianNetwork
+from drsl_cli.contracts import Density as WeightedModel
 from drsl_cli.errors import UserError
 from drsl_cli.models.questions.drift import Drift
 

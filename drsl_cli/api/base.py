@@ -20,7 +20,7 @@ from drsl_cli.api.parameters import in_parameter_names, seed_from, settings_from
 from drsl_cli.api.questions import Questions
 from drsl_cli.api.rows import checked_weights, ranks
 from drsl_cli.api.supervised import Y_FOLDER, refusal, with_blank_y, with_y
-from drsl_cli.devices import DeviceName
+from drsl_cli.compute.devices import DeviceName
 from drsl_cli.family import Run
 from drsl_cli.models.families import FAMILIES
 from drsl_cli.models.fitted import FittedModel
@@ -135,7 +135,8 @@ class Estimator(Questions, DensityMixin, BaseEstimator, ABC):
                 groups=ranks("groups", groups, len(frame)),
                 times=ranks("times", times, len(frame)),
             )
-            model, records = fit_model(self._family, table, settings, run)
+            model, fit = fit_model(self._family, table, settings, run)
+            records = fit.records
         trial._with_y = None
         if y is not None:
             try:

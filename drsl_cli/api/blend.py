@@ -9,9 +9,9 @@ from sklearn.utils import Tags
 
 from drsl_cli.api.base import ValidatingEstimator
 from drsl_cli.api.parameters import RandomState
+from drsl_cli.compute.devices import DeviceName
 from drsl_cli.density.blend.fitting.fit import BlendRecords
 from drsl_cli.density.blend.settings import BlendFit, BlendSettings
-from drsl_cli.devices import DeviceName
 from drsl_cli.errors import UserError
 from drsl_cli.tables.frames import from_frame
 from drsl_cli.tables.schema import Kind

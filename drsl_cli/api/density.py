@@ -11,10 +11,10 @@ from sklearn.utils.validation import validate_data
 
 from drsl_cli.api.base import ValidatingEstimator
 from drsl_cli.api.parameters import DEFAULT_RECIPE, RandomState, Recipe
+from drsl_cli.compute.devices import DeviceName
 from drsl_cli.density.fitting import DensityRecords
 from drsl_cli.density.nngbn.settings import NNGBNSettings
 from drsl_cli.density.settings import MixMGSettings
-from drsl_cli.devices import DeviceName
 from drsl_cli.dro.settings import GameSettings
 from drsl_cli.errors import UserError
 from drsl_cli.tables.frames import as_fitted, require_numbers

@@ -1,23 +1,20 @@
 """The adversary on its own, and the game for a model of one's own."""
 
-import copy
-from collections.abc import Mapping
 from dataclasses import dataclass, replace
-from typing import Generic, NamedTuple, Protocol, TypeVar
+from typing import Generic, NamedTuple, TypeVar
 
 import numpy as np
 import pandas as pd
 import torch
 from numpy.typing import ArrayLike
 from sklearn.utils import check_array
-from torch import Tensor
 
 from drsl_cli.api.arrays import unmasked
 from drsl_cli.api.parameters import RandomState, seed_from
 from drsl_cli.api.rows import checked_weights
-from drsl_cli.dro.adversary import best_response
-from drsl_cli.dro.game import play
-from drsl_cli.dro.protocols import Member, Sample, samples
+from drsl_cli.contracts import Density as WeightedModel
+from drsl_cli.dro.own_model import play_own
+from drsl_cli.dro.protocols import samples
 from drsl_cli.dro.settings import GameSettings
 from drsl_cli.errors import UserError
 from drsl_cli.settings import parse
@@ -74,26 +71,10 @@ def worst_case(
     used = counts > 0
     for row in np.flatnonzero(used & ~np.isfinite(scores))[:1]:
         raise UserError(f"log_likelihood[{row}] is {scores[row]}", "Give finite values, or weight that row 0")
-    response = best_response(
-        torch.from_numpy(scores[used]),
-        game.delta,
-        counts=torch.from_numpy(counts[used]),
-        epsilon=game.epsilon,
-        max_weight=game.rules.max_weight,
-    )
+    response = game.opponent.respond(torch.from_numpy(scores[used]), torch.from_numpy(counts[used]))
     weights = np.zeros(len(scores))
     weights[used] = response.weights.numpy()
     return WorstCase(weights, float(response.value))
-
-
-class WeightedModel(Protocol):
-    """What `make_robust` asks of a model. `copy.deepcopy` must work on it too."""
-
-    def fit(self, X: np.ndarray, /, *, sample_weight: np.ndarray) -> object:
-        """Raise the weighted log-likelihood of the rows, afresh or from where the last call left off."""
-
-    def score_samples(self, X: np.ndarray, /) -> np.ndarray:
-        """The log-likelihood of each row."""
 
 
 ModelT = TypeVar("ModelT", bound=WeightedModel)
@@ -154,42 +135,7 @@ def make_robust(
     train, validation = samples(
         split.rows, split.counts, (split.train, split.validation), torch.device("cpu")
     )
-    outcome = play(_OwnLearner(model, train), train, validation, game)
-    best = outcome.choices["DRSL"].model
+    outcome = play_own(model, train, validation, game, robust=[True])
+    best = outcome.choices["DRSL"].model.model
     response = worst_case(best.score_samples(split.rows), game.delta, sample_weight=split.counts)
     return RobustFit(best, split.spread(response.weights), pd.DataFrame(outcome.history))
-
-
-class _OwnLearner(Generic[ModelT]):
-    """A `Learner` of one member. Its state indexes a list of copies, so the model needs no tensors."""
-
-    def __init__(self, model: ModelT, train: Sample) -> None:
-        self.members = [Member(type(model).__name__)]
-        self._model, self._train = copy.deepcopy(model), train
-        self._copies: list[ModelT] = []
-
-    def train_log_likelihood(self) -> Tensor:
-        return self.log_likelihood(self._train.rows)
-
-    def log_likelihood(self, rows: Tensor) -> Tensor:
-        scores = np.array(self._model.score_samples(rows.numpy().copy()), dtype=np.float64)
-        if scores.shape != (len(rows),):
-            raise UserError(
-                f"score_samples gave the shape {scores.shape} for {len(rows)} rows",
-                "Make it return one log-likelihood for each row",
-            )
-        return torch.from_numpy(scores)[None]
-
-    def learn(self, weights: Tensor, round_number: int, rounds: int) -> None:
-        counts = 1 if self._train.counts is None else self._train.counts
-        self._model.fit(self._train.rows.numpy().copy(), sample_weight=(weights[0] * counts).numpy())
-
-    def state(self) -> dict[str, Tensor]:
-        self._copies.append(self.export(0))
-        return {"copy": torch.tensor(len(self._copies) - 1)}
-
-    def restore(self, state: Mapping[str, Tensor]) -> None:
-        self._model = copy.deepcopy(self._copies[int(state["copy"])])
-
-    def export(self, member: int) -> ModelT:
-        return copy.deepcopy(self._model)

@@ -10,8 +10,8 @@ import yaml
 
 from drsl_cli.api.parameters import parameters_from
 from drsl_cli.api.supervised import Y_FOLDER
+from drsl_cli.compute.devices import DeviceName
 from drsl_cli.density.distribution import guard_share
-from drsl_cli.devices import DeviceName
 from drsl_cli.models.fitted import FittedModel
 from drsl_cli.models.folder import load_model, model_folder
 

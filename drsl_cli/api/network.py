@@ -12,7 +12,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from drsl_cli.api.base import Estimator
 from drsl_cli.api.parameters import DEFAULT_RECIPE, RandomState, Recipe
-from drsl_cli.devices import DeviceName
+from drsl_cli.compute.devices import DeviceName
 from drsl_cli.errors import UserError
 from drsl_cli.models.fitted import FittedModel
 from drsl_cli.network.bif.writing import write_bif

@@ -11,8 +11,8 @@ from typing import TYPE_CHECKING, TextIO
 
 from drsl_cli.commands.composing.config import compose_values
 from drsl_cli.commands.composing.overrides import key_of, quote
+from drsl_cli.compute.devices import DeviceName
 from drsl_cli.datasets.settings import FileDataset
-from drsl_cli.devices import DeviceName
 from drsl_cli.errors import UserError
 from drsl_cli.files import atomic_path, spreadsheet_text
 from drsl_cli.jobs.settings import RunSettings

@@ -157,9 +157,9 @@ def _prepare(settings: RunSettings, store: DataStore) -> _Outcome:
 def _prepare_mnist(dataset: MnistDataset, settings: RunSettings, store: DataStore) -> _Outcome:
     import torch
 
+    from drsl_cli.compute.devices import select_device
     from drsl_cli.datasets.mnist.cache import weights_path
     from drsl_cli.datasets.mnist.encoded import load_mnist
-    from drsl_cli.devices import select_device
 
     if settings.threads:
         torch.set_num_threads(settings.threads)

@@ -9,9 +9,9 @@ from collections.abc import Sequence
 from typing import Any, NoReturn
 
 from drsl_cli.commands.terminal import notes_on_stderr
+from drsl_cli.compute.threads import shorten_waits
 from drsl_cli.errors import UserError
 from drsl_cli.jobs.imports import lasting_imports
-from drsl_cli.threads import shorten_waits
 
 COMMANDS = {
     "run": "train and test a model, or sweep over settings",

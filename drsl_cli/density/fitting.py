@@ -8,16 +8,16 @@ from typing import Any
 import numpy as np
 import torch
 
+from drsl_cli.compute.devices import DeviceName, select_device
+from drsl_cli.compute.threads import serial_libraries
 from drsl_cli.density.blend.fitting.columns import log_unit
 from drsl_cli.density.guard import Guarded, add_guards, most_robust
 from drsl_cli.density.logarithms import LogScaling, logarithms
 from drsl_cli.density.marginal import Marginal
 from drsl_cli.density.privacy import copies
 from drsl_cli.density.scrubbing import without_lone_rows
-from drsl_cli.devices import DeviceName, select_device
-from drsl_cli.dro.adversary import best_response
 from drsl_cli.dro.game import Outcome
-from drsl_cli.dro.protocols import Density, Sample, samples
+from drsl_cli.dro.protocols import Sample, TorchDensity, samples
 from drsl_cli.dro.settings import GameSettings
 from drsl_cli.family import Distribution, Fit, HeldOut, Run, Stored
 from drsl_cli.tables.ranges import outer_range
@@ -27,7 +27,6 @@ from drsl_cli.tables.spelling import counted, listing, number_text, quoted
 from drsl_cli.tables.split import Split, split_table
 from drsl_cli.tables.table import Table
 from drsl_cli.tables.wild import wild_cells
-from drsl_cli.threads import serial_libraries
 
 log = logging.getLogger(__name__)
 
@@ -50,7 +49,7 @@ class DensityRecords:
     validation: Sample
     game: GameSettings
     outcome: Outcome
-    densities: Mapping[str, Density]
+    densities: Mapping[str, TorchDensity]
     """By method, over standardised rows: DRSL and MLE, and each with its guard."""
     method: str
     """The one that is delivered."""
@@ -76,13 +75,8 @@ class DensityRecords:
         """Its response, over these of the split's rows, to the delivered density without its guard."""
         game, like = self.game, self.train.rows
         rows = torch.from_numpy(self.scaling.apply(self.split.rows[positions])).to(like)
-        response = best_response(
-            self.densities[self.method.removesuffix("+guard")].log_prob(rows),
-            game.delta,
-            counts=torch.from_numpy(self.split.counts[positions]).to(like),
-            epsilon=game.epsilon,
-            max_weight=game.rules.max_weight,
-        )
+        scores = self.densities[self.method.removesuffix("+guard")].log_prob(rows)
+        response = game.opponent.respond(scores, torch.from_numpy(self.split.counts[positions]))
         return response.weights.cpu().numpy()
 
 
@@ -116,7 +110,7 @@ def fit_density(
     _note_degeneracy(train.rows.cpu().numpy(), table.schema.names)
 
     outcome = play(train, validation)
-    densities: dict[str, Density] = {}
+    densities: dict[str, TorchDensity] = {}
     for method, choice in outcome.choices.items():
         log.info(_PICKS[method].format(choice))
         densities[method] = choice.model

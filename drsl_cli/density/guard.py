@@ -10,8 +10,7 @@ from torch import Tensor
 from drsl_cli.density.distribution import GUARD_WIDTHS
 from drsl_cli.density.mixture.model import Mixture
 from drsl_cli.density.settings import EMSettings, MixMGSettings
-from drsl_cli.dro.adversary import best_response
-from drsl_cli.dro.protocols import Density, Sample
+from drsl_cli.dro.protocols import Sample, TorchDensity
 from drsl_cli.dro.settings import GameSettings
 from drsl_cli.monitor import UNMONITORED, Monitor
 
@@ -20,7 +19,7 @@ from drsl_cli.monitor import UNMONITORED, Monitor
 class Guarded:
     """The `Density` (1 - share) * base + share * fallback. No row loses more than -log(1 - share) nats."""
 
-    base: Density
+    base: TorchDensity
     fallback: Mixture
     share: float
 
@@ -59,7 +58,7 @@ def unwiden(fallback: Mixture) -> Mixture:
 
 
 def add_guards(
-    models: Mapping[str, Density],
+    models: Mapping[str, TorchDensity],
     share: float,
     train: Sample,
     validation: Sample,
@@ -84,8 +83,8 @@ def add_guards(
     return guarded
 
 
-def most_robust(models: Mapping[str, Density], validation: Sample, game: GameSettings) -> str:
+def most_robust(models: Mapping[str, TorchDensity], validation: Sample, game: GameSettings) -> str:
     """The method with the best worst case on the validation rows. Once both are guarded, it can be MLE."""
     scores = torch.stack([model.log_prob(validation.rows) for model in models.values()])
-    values = best_response(scores, game.delta, counts=validation.counts, epsilon=game.epsilon).value
+    values = game.referee.respond(scores, validation.counts).value
     return list(models)[int(values.argmax())]

@@ -10,12 +10,12 @@ from drsl_cli.density.guard import Guarded, unwiden, widen
 from drsl_cli.density.mixture.model import Mixture
 from drsl_cli.density.nngbn.model import NNGBN
 from drsl_cli.density.privacy import LEAST_OCCUPANCY
-from drsl_cli.dro.protocols import Density
+from drsl_cli.dro.protocols import TorchDensity
 
 _BLOCK_ROWS = 2**14
 
 
-def without_lone_rows(density: Density, rows: Tensor, copies: np.ndarray) -> Density:
+def without_lone_rows(density: TorchDensity, rows: Tensor, copies: np.ndarray) -> TorchDensity:
     """The density without its components of one or two of the training `rows`."""
     if isinstance(density, Guarded):
         fallback = widen(_scrubbed(unwiden(density.fallback), rows, copies))

@@ -4,8 +4,8 @@ from typing import Annotated, Literal
 
 from pydantic import Field
 
-from drsl_cli.dro.settings import GameRules, GameSettings, Tolerance
-from drsl_cli.settings import Count, Fraction, NonNegative, Number, OneOrMore, Positive, settings
+from drsl_cli.dro.settings import GameLength, GameRules
+from drsl_cli.settings import Count, Fraction, Number, OneOrMore, Positive, settings
 
 Share = Annotated[Number, Field(ge=0, lt=1)]
 
@@ -35,16 +35,10 @@ class MixMGRecipe:
 
 
 @settings
-class GuardedGame:
-    """What the fits of MixMG and NN-GBN share."""
+class GuardedGame(GameLength):
+    """What the fits of all densities that play the game share."""
 
-    delta: NonNegative = 0.5
-    rounds: Count = 150
-    epsilon: Tolerance = 1e-5
     guard: Share | None = None
-
-    def game(self, rules: GameRules) -> GameSettings:
-        return GameSettings(delta=self.delta, rounds=self.rounds, epsilon=self.epsilon, rules=rules)
 
 
 @settings

@@ -1,125 +1,41 @@
-"""The adversary: the reweighting of rows, within a KL ball, that hurts a model most."""
+"""The adversary: an ambiguity set with its radius. The rest of drsl asks it, and names no set."""
 
-import itertools
-import math
+from dataclasses import dataclass
 from typing import NamedTuple
 
-import numpy as np
-import torch
 from torch import Tensor
 
-# The temperature is sought over this many e-folds below one that is surely feasible. At the cold end only
-# rows within 1e-28 of the spread from the minimum keep any weight, which is the limit to rounding.
-_SEARCH_RANGE = 70.0
-# exp is many times slower where it underflows, and exp(-200) is already lost in every sum.
-_LOWEST_EXPONENT = -200.0
-_LOWEST_LOG_LIKELIHOOD = -1e250
-_NEWTON_STEPS = 12
+from drsl_cli.contracts import AmbiguitySet, ScoredRows
+from drsl_cli.errors import UserError
 
 
-class Response(NamedTuple):
+class Worst(NamedTuple):
     weights: Tensor
     """(..., n), with mean 1."""
     value: Tensor
     """(...), the weighted mean log-likelihood."""
 
 
-def best_response(
-    log_likelihood: Tensor,
-    delta: float,
-    *,
-    counts: Tensor | None = None,
-    epsilon: float = 1e-5,
-    max_weight: float | None = None,
-) -> Response:
-    """Minimise mean(r * l) over r >= 0 with mean(r) = 1 and mean(r log r) <= delta, along the last axis.
+@dataclass(frozen=True, eq=False)
+class Adversary:
+    ambiguity: AmbiguitySet
+    delta: float
 
-    The answer is r = n softmax(-l / alpha) at the lowest feasible temperature alpha, found to a relative
-    `epsilon` from the feasible side. With `max_weight`, alpha also rises until no weight exceeds it.
-    `counts` (n,) repeat the rows. A vector that holds NaN gets weights of 1 and a value of NaN.
-
-    Reference: Dong, Amato, Gogate and Ruozzi (UAI 2024), Algorithm 1.
-    """
-    scores = log_likelihood.double().clamp(min=_LOWEST_LOG_LIKELIHOOD)
-    shares = row_shares(scores, counts)
-    gaps = scores - scores.amin(-1, keepdim=True)
-    spread = gaps.amax(-1, keepdim=True)
-    if delta == 0:
-        weights = torch.ones_like(scores)
-    else:
-        unit_gaps = torch.where((spread > 0) & spread.isfinite(), gaps / spread, 0.0)
-        tilt = _strongest_tilt(unit_gaps, shares, delta, epsilon, max_weight or math.inf)
-        weights = (unit_gaps * -tilt).clamp_(min=_LOWEST_EXPONENT).exp_()
-        weights /= (weights @ shares).unsqueeze(-1)
-    return Response(weights, (weights * log_likelihood) @ shares)
+    def respond(self, log_likelihood: Tensor, counts: Tensor | None = None) -> Worst:
+        """The worst case of log-likelihoods (..., n), whose rows are repeated `counts` (n,) times."""
+        scores = log_likelihood.double()
+        probabilities = row_probabilities(scores, counts)
+        weights = self.ambiguity.worst_case(ScoredRows(scores, probabilities), self.delta).weights
+        if weights.shape != scores.shape:
+            raise UserError(
+                f"The ambiguity set gave weights of the shape {tuple(weights.shape)} for log-likelihoods of "
+                f"the shape {tuple(scores.shape)}",
+                "Make it work along the last axis",
+            )
+        return Worst(weights, (weights * log_likelihood) @ probabilities)
 
 
-def row_shares(per_row: Tensor, counts: Tensor | None) -> Tensor:
+def row_probabilities(per_row: Tensor, counts: Tensor | None) -> Tensor:
     """Each row's probability (n,) under the empirical distribution."""
     counts = per_row.new_ones(per_row.shape[-1]) if counts is None else counts.to(per_row)
     return counts / counts.sum()
-
-
-def divergence(weights: Tensor, counts: Tensor | None = None) -> Tensor:
-    """mean(r log r) along the last axis."""
-    return torch.xlogy(weights, weights) @ row_shares(weights, counts)
-
-
-def _strongest_tilt(gaps: Tensor, shares: Tensor, delta: float, epsilon: float, max_weight: float) -> Tensor:
-    """1 / alpha (..., 1) for gaps in [0, 1]: the last feasible rung of a ladder whose steps are `epsilon`."""
-    # For a tilt t the divergence is at most t^2 / 8 (Hoeffding's lemma), and no weight exceeds exp(t).
-    lowest = min(math.sqrt(8 * delta), math.log(max_weight), 1.0)
-    halvings = math.ceil(math.log2(_SEARCH_RANGE / math.log1p(epsilon)))
-    strides = [math.exp(_SEARCH_RANGE / 2**halving) for halving in range(1, halvings + 1)]
-    use_newton = gaps.is_cpu and lowest > 0 and 1 < halvings < np.finfo(float).nmant
-    return (_by_newton if use_newton else _by_bisection)(gaps, shares, delta, max_weight, lowest, strides)
-
-
-def _by_bisection(
-    gaps: Tensor, shares: Tensor, delta: float, max_weight: float, lowest: float, strides: list[float]
-) -> Tensor:
-    """A fixed number of steps keeps a GPU from ever waiting."""
-    feasible = gaps.new_full((*gaps.shape[:-1], 1), lowest)
-    exponents, masses = torch.empty_like(gaps), torch.empty_like(gaps)
-    shares = shares.unsqueeze(-1)
-    for stride in strides:
-        trial = feasible * stride
-        torch.mul(gaps, -trial, out=exponents).clamp_(min=_LOWEST_EXPONENT)
-        total = torch.exp(exponents, out=masses) @ shares
-        kl = exponents.mul_(masses) @ shares / total - total.log()
-        feasible = torch.where((kl <= delta) & (total >= 1 / max_weight), trial, feasible)
-    return feasible
-
-
-def _by_newton(
-    gaps: Tensor, shares: Tensor, delta: float, max_weight: float, lowest: float, strides: list[float]
-) -> Tensor:
-    """The rung that bisection finds, in about a third of its steps. Newton's method only picks the trials."""
-    lines, top = gaps.reshape(-1, gaps.shape[-1]), 2 ** len(strides)
-    factors, bits = np.array([lowest, *strides]), top >> np.arange(len(strides) + 1)
-
-    def tilts(rungs: np.ndarray) -> Tensor:
-        return torch.from_numpy(np.where((rungs[:, None] | top) & bits, factors, 1.0).cumprod(1)[:, -1:])
-
-    feasible, infeasible = np.zeros(len(lines), np.int64), np.full(len(lines), top)
-    trial = feasible + 1
-    exponents, masses = torch.empty_like(lines), torch.empty_like(lines)
-    for number in itertools.count():
-        torch.mul(lines, -tilts(trial), out=exponents).clamp_(min=_LOWEST_EXPONENT)
-        total = (torch.exp(exponents, out=masses) @ shares).numpy()
-        mean, square = ((masses.mul_(exponents) @ shares).numpy() / total for _ in range(2))
-        kl = mean - np.log(total)
-        holds = (kl <= delta) & (total >= 1 / max_weight) | (trial == feasible)
-        feasible, infeasible = np.where(holds, trial, feasible), np.where(holds, infeasible, trial)
-        if (infeasible - feasible == 1).all():
-            break
-        with np.errstate(all="ignore"):
-            # In log t, log kl has the slope variance / kl, and log total has the slope mean.
-            to_budget = np.log(delta / kl) * kl / (square - mean**2)
-            to_cap = np.log(max_weight * total) / np.abs(mean)
-            guess = np.floor(trial + np.fmin(to_budget, to_cap) * (top / _SEARCH_RANGE))
-        guess = np.where(infeasible == top, np.fmin(guess, top - 1), guess)
-        trusted = (feasible <= guess) & (guess <= infeasible) & (number < _NEWTON_STEPS)
-        trial = np.where(trusted, guess, (feasible + infeasible) // 2).astype(np.int64)
-        trial = np.minimum(np.maximum(trial, feasible + 1), infeasible - 1)
-    return tilts(feasible).reshape(*gaps.shape[:-1], 1)

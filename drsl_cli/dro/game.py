@@ -10,12 +10,13 @@ import torch
 from numpy.lib.stride_tricks import sliding_window_view
 from torch import Tensor
 
-from drsl_cli.dro.adversary import best_response, divergence, row_shares
+from drsl_cli.compute.replay import Replay
+from drsl_cli.dro.adversary import Adversary, row_probabilities
+from drsl_cli.dro.ambiguity.kl import divergence
 from drsl_cli.dro.protocols import Learner, Member, Sample
 from drsl_cli.dro.settings import GameSettings
 from drsl_cli.errors import UserError
 from drsl_cli.monitor import UNMONITORED, Arrays, Monitor
-from drsl_cli.replay import Replay
 
 log = logging.getLogger(__name__)
 
@@ -40,7 +41,7 @@ _KL, _TRAIN_WORST, _VALIDATION, _VALIDATION_WORST = range(4)
 
 
 @dataclass(frozen=True)
-class Choice(Generic[ModelT]):
+class Selection(Generic[ModelT]):
     model: ModelT
     candidate: str
     round: int
@@ -48,7 +49,7 @@ class Choice(Generic[ModelT]):
 
 @dataclass(frozen=True)
 class Outcome(Generic[ModelT]):
-    choices: Mapping[str, Choice[ModelT]]
+    choices: Mapping[str, Selection[ModelT]]
     """For each method, DRSL or MLE, the model that did best on the validation rows."""
     history: Sequence[Round]
 
@@ -112,10 +113,10 @@ class _Game(Generic[ModelT]):
         train_worst = self.respond(number)
         held_out = self.learner.log_likelihood(self.validation.rows).double()
         figures = (
-            divergence(self.weights, self.train.counts),
+            divergence(self.weights, row_probabilities(self.weights, self.train.counts)),
             train_worst,
-            held_out @ row_shares(held_out, self.validation.counts),
-            self._best_response(held_out, self.validation)[1],
+            held_out @ row_probabilities(held_out, self.validation.counts),
+            self._replay(Adversary.respond, self.settings.referee, held_out, self.validation.counts)[1],
         )
         return torch.stack(figures, -1)
 
@@ -123,20 +124,16 @@ class _Game(Generic[ModelT]):
         """Move the robust members' weights, and return every member's worst case on the training rows."""
         rules = self.settings.rules
         log_likelihood = self.learner.train_log_likelihood()
-        response, value = self._best_response(log_likelihood, self.train)
+        response, value = self._replay(
+            Adversary.respond, self.settings.referee, log_likelihood, self.train.counts
+        )
         if rules.max_weight is not None:
-            response, _ = self._best_response(log_likelihood, self.train, rules.max_weight)
+            response, _ = self._replay(
+                Adversary.respond, self.settings.opponent, log_likelihood, self.train.counts
+            )
         step = 1.0 if rules.averaging is None else max(2 / (number + 3), rules.averaging)
         self.weights = torch.lerp(self.weights, response, step * self.faces_adversary)
         return value
-
-    def _best_response(
-        self, log_likelihood: Tensor, sample: Sample, max_weight: float | None = None
-    ) -> tuple[Tensor, Tensor]:
-        delta, epsilon = self.settings.delta, self.settings.epsilon
-        return self._replay(
-            best_response, log_likelihood, delta, counts=sample.counts, epsilon=epsilon, max_weight=max_weight
-        )
 
     def _note_divergence(self) -> None:
         lost = np.isnan(self.figures[:, :, _TRAIN_WORST])
@@ -190,7 +187,7 @@ class _Game(Generic[ModelT]):
         choices = {}
         for method, (number, member) in leaders.items():
             self.learner.restore(self.best_states[method])
-            choices[method] = Choice(self.learner.export(member), self.members[member].candidate, number)
+            choices[method] = Selection(self.learner.export(member), self.members[member].candidate, number)
         self.learner.restore(last_state)
         played = self._played()
         history = [

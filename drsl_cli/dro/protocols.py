@@ -76,7 +76,7 @@ class Learner(Protocol[ModelT_co]):
         """One member as a fitted model that later learning leaves alone."""
 
 
-class Density(Protocol):
+class TorchDensity(Protocol):
     """A fitted, normalised density."""
 
     def log_prob(self, rows: Tensor) -> Tensor:

@@ -1,10 +1,17 @@
 """Settings of the game. The defaults are those of `recipe=minimax`."""
 
-from typing import Annotated, Literal
+from dataclasses import fields, replace
+from functools import cached_property
+from typing import TYPE_CHECKING, Annotated, Literal
 
 from pydantic import Field
 
+from drsl_cli.contracts import AmbiguitySet
+from drsl_cli.parts import Target, build
 from drsl_cli.settings import Count, NonNegative, Number, Positive, settings
+
+if TYPE_CHECKING:
+    from drsl_cli.dro.adversary import Adversary
 
 Tolerance = Annotated[Number, Field(ge=1e-15, lt=1)]
 
@@ -24,8 +31,44 @@ class GameRules:
 
 
 @settings
-class GameSettings:
+class AdversarySettings:
     delta: NonNegative = 0.5
+    ambiguity: Target = Field(
+        default_factory=lambda: {"name": "kl", "_target_": "drsl_cli.dro.ambiguity.kl.KL"}
+    )
+
+    def adversary(self, epsilon: float = 1e-5, max_weight: float | None = None) -> "Adversary":
+        """The tolerance and the cap are the paper's settings of the KL ball. Other sets have neither."""
+        from drsl_cli.dro.adversary import Adversary  # Late, since they load torch.
+        from drsl_cli.dro.ambiguity.kl import KL
+
+        ambiguity = build("ambiguity", self.ambiguity, AmbiguitySet)
+        if isinstance(ambiguity, KL):
+            ambiguity = replace(ambiguity, epsilon=epsilon, max_weight=max_weight)
+        return Adversary(ambiguity, self.delta)
+
+
+@settings
+class GameLength(AdversarySettings):
     rounds: Count = 150
     epsilon: Tolerance = 1e-5
+
+    def game(self, rules: GameRules) -> "GameSettings":
+        return GameSettings(
+            rules=rules, **{field.name: getattr(self, field.name) for field in fields(GameLength)}
+        )
+
+
+@settings
+class GameSettings(GameLength):
     rules: GameRules = Field(default_factory=GameRules)
+
+    @cached_property
+    def opponent(self) -> "Adversary":
+        """The one that answers the learner."""
+        return self.adversary(self.epsilon, self.rules.max_weight)
+
+    @cached_property
+    def referee(self) -> "Adversary":
+        """The one that values a model. It has no cap on the weights, so that recipes can be compared."""
+        return self.adversary(self.epsilon)

@@ -8,8 +8,7 @@ from torch import Tensor
 
 from drsl_cli.density.guard import Guarded
 from drsl_cli.density.settings import CorruptionSettings
-from drsl_cli.dro.adversary import best_response
-from drsl_cli.dro.protocols import Density
+from drsl_cli.dro.protocols import TorchDensity
 from drsl_cli.dro.settings import GameSettings
 from drsl_cli.monitor import Progress, no_progress
 from drsl_cli.results import FAILED, Cell
@@ -31,12 +30,12 @@ def summarise(method: str, metric: str, scores: Tensor, weights: Tensor | None =
 
 def worst_case(method: str, scores: Tensor, game: GameSettings) -> Cell:
     """The test rows as an adversary with no weight cap would weigh them."""
-    weights, _ = best_response(scores, game.delta, epsilon=game.epsilon)
+    weights, _ = game.referee.respond(scores)
     return summarise(method, "worst_case", scores, weights)
 
 
 def neighbour_cells(
-    models: Mapping[str, Density],
+    models: Mapping[str, TorchDensity],
     rows: Tensor,
     settings: CorruptionSettings,
     rng: np.random.Generator,
@@ -60,7 +59,7 @@ def neighbour_cells(
     ]
 
 
-def _log_probs(models: Iterable[Density], rows: Tensor) -> Tensor:
+def _log_probs(models: Iterable[TorchDensity], rows: Tensor) -> Tensor:
     """(models, n). A guarded model reuses the scores of its base, if that came before it."""
     scores: dict[int, Tensor] = {}
     for model in models:

@@ -10,7 +10,7 @@ from torch import Tensor
 from drsl_cli.datasets.settings import FileDataset
 from drsl_cli.density.blend.fitting.fit import METHOD, BlendRecords
 from drsl_cli.density.blend.settings import BlendFit, BlendSettings
-from drsl_cli.dro.protocols import Density
+from drsl_cli.dro.protocols import TorchDensity
 from drsl_cli.dro.settings import GameSettings
 from drsl_cli.evaluation.densities import summarise
 from drsl_cli.family import Run
@@ -64,9 +64,10 @@ def run(settings: Settings, context: JobContext) -> list[Cell]:
         data, scaling = _prepare(settings, context)
     with context.timed("fit"):
         run = Run(settings.seed, settings.device, context.monitor)
-        model, records = fit_model("blend", data.table, settings, run, split=data.split)
+        model, fit = fit_model("blend", data.table, settings, run, split=data.split)
+        records = fit.records
     if scaling and data.tests:
-        tested = {METHOD: cast(Density, _Standardised(model, scaling))}
+        tested = {METHOD: cast(TorchDensity, _Standardised(model, scaling))}
         cells = take_tests(tested, data, settings, GameSettings(delta=settings.delta), context)
         cells = [replace(cell, note=cell.note or data.note) for cell in cells]
     else:

@@ -14,7 +14,7 @@ from drsl_cli.datasets.settings import FileDataset, require_continuous
 from drsl_cli.density.fitting import DensityRecords
 from drsl_cli.density.settings import CorruptionSettings, GuardedGame, Share
 from drsl_cli.dro.game import Round
-from drsl_cli.dro.protocols import Density, Sample
+from drsl_cli.dro.protocols import Sample, TorchDensity
 from drsl_cli.dro.settings import GameSettings
 from drsl_cli.errors import UserError
 from drsl_cli.evaluation.corruption import shifted
@@ -36,7 +36,7 @@ from drsl_cli.tables.split import ValidationSettings
 
 log = logging.getLogger(__name__)
 
-Baselines = Callable[[Sample, Sample], Mapping[str, Density]]
+Baselines = Callable[[Sample, Sample], Mapping[str, TorchDensity]]
 """Called with the training and the validation rows."""
 
 
@@ -74,7 +74,8 @@ def run_density(
             data.tests.update(shifted(data.tests["original"], rng))
     with context.timed("fit"):
         run = Run(settings.seed, settings.device, context.monitor)
-        model, records = fit_model(family, data.table, settings, run, split=data.split)
+        model, fit = fit_model(family, data.table, settings, run, split=data.split)
+        records = fit.records
     densities = dict(records.densities)
     if baselines and settings.guard and data.tests:
         with context.timed("baselines"):
@@ -101,7 +102,7 @@ def _tensor(rows: np.ndarray, context: JobContext) -> Tensor:
 
 
 def take_tests(
-    models: Mapping[str, Density],
+    models: Mapping[str, TorchDensity],
     data: DensityData,
     settings: TableSettings,
     game: GameSettings,
@@ -125,7 +126,7 @@ def take_tests(
     return sorted(cells, key=lambda cell: list(models).index(cell.method))
 
 
-def _validate(models: Mapping[str, Density], validation: Sample, game: GameSettings) -> list[Cell]:
+def _validate(models: Mapping[str, TorchDensity], validation: Sample, game: GameSettings) -> list[Cell]:
     """The mean alone would show only what robustness costs."""
     cells, rows = [], validation.rows
     if validation.counts is not None:
@@ -149,7 +150,11 @@ def _write_weights(path: Path, records: DensityRecords) -> None:
 
 
 def _save_every_method(
-    family: str, model: FittedModel, densities: Mapping[str, Density], records: DensityRecords, folder: Path
+    family: str,
+    model: FittedModel,
+    densities: Mapping[str, TorchDensity],
+    records: DensityRecords,
+    folder: Path,
 ) -> None:
     shared = {key: value for key, value in model.provenance.items() if key not in ("candidate", "round")}
     records = replace(records, densities=densities)

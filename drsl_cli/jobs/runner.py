@@ -11,9 +11,10 @@ import torch
 import yaml
 
 from drsl_cli.checkpoints import FolderCheckpoints
+from drsl_cli.compute.devices import select_device
+from drsl_cli.compute.threads import limited_threads
 from drsl_cli.datasets.settings import FileDataset
 from drsl_cli.datasets.store import DataStore, DataUnavailable
-from drsl_cli.devices import select_device
 from drsl_cli.errors import UserError
 from drsl_cli.files import write_text
 from drsl_cli.jobs.context import JobContext
@@ -25,7 +26,6 @@ from drsl_cli.monitor import Monitor, Progress
 from drsl_cli.reports.report import write_tables
 from drsl_cli.results import FAILED, NOT_INSTALLED, OK, UNAVAILABLE, Cell, as_text, write_results
 from drsl_cli.tables.files.formats.inputs import file_title
-from drsl_cli.threads import limited_threads
 
 
 def run_job(job: Job, folder: RunFolder, threads: int, progress: Progress) -> Record:

@@ -5,8 +5,8 @@ from typing import Annotated
 
 from pydantic import Field
 
+from drsl_cli.compute.devices import DeviceName
 from drsl_cli.datasets.settings import DatasetSettings
-from drsl_cli.devices import DeviceName
 from drsl_cli.settings import Count, Natural, NonNegative, settings
 
 OPERATIONAL = ("data_dir", "cache_dir", "threads", "checkpoint_seconds", "skip_unavailable")

@@ -3,6 +3,7 @@
 import logging
 from dataclasses import replace
 
+from drsl_cli.compute.threads import limited_threads
 from drsl_cli.datasets.loaders import load_labels, network_path
 from drsl_cli.datasets.settings import (
     DatasetSettings,
@@ -28,7 +29,6 @@ from drsl_cli.tables.files.options import ReadOptions
 from drsl_cli.tables.frames import from_frame
 from drsl_cli.tables.reading import read_table
 from drsl_cli.tables.table import Table
-from drsl_cli.threads import limited_threads
 
 log = logging.getLogger(__name__)
 

@@ -122,7 +122,8 @@ def _write_network(
         return None
     own = {"method": method, "bins": _bins_behind(table, options), "blanks": options.blanks}
     settings = parse(NetworkFit, plain_values(MethodSettings, experiment.settings) | own)
-    model, records = fit_model("network", table, settings, Run(experiment.seed), learner=experiment.learner)
+    model, fit = fit_model("network", table, settings, Run(experiment.seed), learner=experiment.learner)
+    records = fit.records
     network, arcs = records.network, records.arcs
     write_bif(folder / "network.bif", network)
     arcs.write(folder / "arcs.csv", network.names)

@@ -3,7 +3,7 @@
 from pkgutil import resolve_name
 from typing import Any, NamedTuple
 
-from drsl_cli.devices import DeviceName
+from drsl_cli.compute.devices import DeviceName
 from drsl_cli.family import Distribution, Scorer, Stored
 from drsl_cli.tables.schema import Schema
 

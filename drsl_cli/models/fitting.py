@@ -32,11 +32,11 @@ log = logging.getLogger(__name__)
 _CALIBRATION_ROWS, _CALIBRATION_CELLS = 5000, 400_000
 
 
-def fit_model(name: str, table: Table, settings: Any, run: Run, **given: Any) -> tuple[FittedModel, Any]:
-    """The model, and the family's records of the fit. `given` goes to the family's `fit`."""
+def fit_model(name: str, table: Table, settings: Any, run: Run, **given: Any) -> tuple[FittedModel, Fit]:
+    """The model, and the family's account of the fit. `given` goes to the family's `fit`."""
     family, schema, rng = FAMILIES[name], table.schema, np.random.default_rng([run.seed, 1])
     fit = family.part("fit")(table, settings, run, **given)
-    rows = as_judged(table)
+    rows = as_scored(table)
     weights, learning = _weights(table, run, given.get("split"))
 
     def sample_of(weights: np.ndarray) -> Sample:
@@ -69,10 +69,10 @@ def fit_model(name: str, table: Table, settings: Any, run: Run, **given: Any) ->
     model = FittedModel(
         summary.with_ranges(schema), fit.distribution, provenance, scorers, summary, corrections
     )
-    return model, fit.records
+    return model, fit
 
 
-def as_judged(table: Table) -> np.ndarray:
+def as_scored(table: Table) -> np.ndarray:
     """The rows as `outliers` reads their file: a blank is a gap, and a far number is in no bin."""
     rows = with_blanks_as_gaps(table.schema, table.values)
     if table.unbinned is None:

@@ -12,7 +12,7 @@ from typing import Any
 
 import safetensors.numpy
 
-from drsl_cli.devices import DeviceName
+from drsl_cli.compute.devices import DeviceName
 from drsl_cli.errors import UserError
 from drsl_cli.files import atomic_path, write_json
 from drsl_cli.locks import locked

@@ -7,7 +7,7 @@ from typing import Any, cast
 
 import numpy as np
 
-from drsl_cli.devices import DeviceName
+from drsl_cli.compute.devices import DeviceName
 from drsl_cli.family import Scorer, Stored
 from drsl_cli.models import migration
 from drsl_cli.models.calibration.histograms import Histogram

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from drsl_cli.devices import DeviceName
+from drsl_cli.compute.devices import DeviceName
 from drsl_cli.family import AS_EXPECTED, Prediction, Stored
 from drsl_cli.monitor import Progress, no_progress
 from drsl_cli.network.inference import (

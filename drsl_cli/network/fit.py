@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from drsl_cli.devices import select_device
+from drsl_cli.compute.devices import select_device
 from drsl_cli.errors import UserError
 from drsl_cli.family import Fit, Run
 from drsl_cli.network.data import DiscreteData

@@ -43,6 +43,8 @@ class Table:
     origin: Origin | None = None
     unbinned: np.ndarray | None = None
     """Shaped as `values`, if any measurement is cut into bins: its numbers, and NaN in the other columns."""
+    notes: tuple[str, ...] = ()
+    """What the user should know about how the table was read, for its report. They were logged too."""
 
     @classmethod
     def of_numbers(cls, values: np.ndarray, names: Sequence[str]) -> Self:

@@ -7,9 +7,9 @@ from concurrent.futures import ProcessPoolExecutor
 import pytest
 import torch
 
-from drsl_cli import devices
 from drsl_cli.commands.launching.gpu_seats import GpuSeats
-from drsl_cli.devices import VISIBLE_GPUS, select_device, usable_gpus
+from drsl_cli.compute import devices
+from drsl_cli.compute.devices import VISIBLE_GPUS, select_device, usable_gpus
 from drsl_cli.errors import UserError
 
 OLD_DRIVER = "CUDA initialization: The NVIDIA driver on your system is too old (found version 11040). Please"

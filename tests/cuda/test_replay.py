@@ -1,7 +1,7 @@
 import pytest
 import torch
 
-from drsl_cli.replay import Replay
+from drsl_cli.compute.replay import Replay
 
 
 @pytest.mark.parametrize("device", ["cpu", pytest.param("cuda", marks=pytest.mark.cuda)])
@@ -26,7 +26,7 @@ def test_replayed_calls_give_what_plain_calls_give(device):
 @pytest.mark.cuda
 def test_work_that_cannot_be_captured_is_still_done_once_a_call(monkeypatch):
     replay, total, causes = Replay(), torch.zeros(2, device="cuda"), []
-    monkeypatch.setattr("drsl_cli.replay._warn_once", causes.append)
+    monkeypatch.setattr("drsl_cli.compute.replay._warn_once", causes.append)
 
     def work(values):
         total.add_(values)

@@ -8,7 +8,6 @@ import torch
 from drsl_cli.checkpoints import FolderCheckpoints
 from drsl_cli.density.mixture.fit import fit_mixmg
 from drsl_cli.density.settings import MixMGSettings
-from drsl_cli.dro.adversary import best_response
 from drsl_cli.dro.game import play
 from drsl_cli.dro.protocols import Member, Sample
 from drsl_cli.dro.settings import GameRules, GameSettings
@@ -72,7 +71,9 @@ def test_the_learner_meets_the_averaged_responses(averaging, steps):
     learner, outcome = run(members, [[5, 5], [1, 1], [2, 2]], adversary_first=True, averaging=averaging)
     expected = torch.ones(7).double()
     for mean, step, seen in zip([0, 5, 1], steps, learner.seen, strict=True):
-        expected += step * (best_response(-((ROWS.rows[:, 0] - mean) ** 2) / 2, 0.5).weights - expected)
+        expected += step * (
+            GameSettings().referee.respond(-((ROWS.rows[:, 0] - mean) ** 2) / 2).weights - expected
+        )
         np.testing.assert_allclose(seen, [expected, np.ones(7)], atol=1e-9)
     assert outcome.history[1].kl == pytest.approx((expected * expected.log()).mean().item())
 

@@ -12,7 +12,8 @@ from omegaconf import DictConfig, OmegaConf
 from drsl_cli.commands.composing.config import job_values, select
 from drsl_cli.commands.launching.launch import Launch, launch_tasks, plan_launch
 from drsl_cli.commands.terminal import progress_bars
-from drsl_cli.devices import select_device
+from drsl_cli.compute.devices import select_device
+from drsl_cli.compute.threads import available_threads
 from drsl_cli.errors import UserError
 from drsl_cli.jobs.folders.folder import RunFolder
 from drsl_cli.jobs.folders.inputs import COMMON_OUTPUTS, input_of, outputs_of, refuse_clash
@@ -23,7 +24,6 @@ from drsl_cli.jobs.runner import log_error, record_failure, run_job
 from drsl_cli.reports.report import terminal_table
 from drsl_cli.results import OK, UNAVAILABLE
 from drsl_cli.tables.files.formats.inputs import is_pipe
-from drsl_cli.threads import available_threads
 
 log = logging.getLogger(__name__)
 

@@ -9,7 +9,7 @@ from pathlib import Path
 
 import filelock
 
-from drsl_cli.devices import VISIBLE_GPUS
+from drsl_cli.compute.devices import VISIBLE_GPUS
 
 
 @dataclass(frozen=True)

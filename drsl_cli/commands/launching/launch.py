@@ -21,12 +21,12 @@ from drsl_cli.commands.composing.config import select
 from drsl_cli.commands.composing.overrides import key_of, quote
 from drsl_cli.commands.launching.gpu_seats import GpuSeats
 from drsl_cli.commands.terminal import ProgressLines, notes_on_stderr, progress_bars
-from drsl_cli.devices import usable_gpus
+from drsl_cli.compute.devices import usable_gpus
+from drsl_cli.compute.threads import available_threads
 from drsl_cli.errors import UserError
 from drsl_cli.jobs.folders.sweep import Task
 from drsl_cli.jobs.runner import record_failure, run_job
 from drsl_cli.results import OK
-from drsl_cli.threads import available_threads
 
 log = logging.getLogger(__name__)
 

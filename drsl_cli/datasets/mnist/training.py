@@ -8,12 +8,12 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from drsl_cli.compute.devices import upload
+from drsl_cli.compute.replay import Replay
 from drsl_cli.datasets.mnist.vae import Vae, new_vae, repeatable_convolutions
 from drsl_cli.datasets.settings import VaeSettings
-from drsl_cli.devices import upload
 from drsl_cli.errors import UserError
 from drsl_cli.monitor import Arrays, Monitor
-from drsl_cli.replay import Replay
 
 log = logging.getLogger(__name__)
 

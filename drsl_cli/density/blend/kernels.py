@@ -10,9 +10,9 @@ from typing import Any
 
 import numpy as np
 
+from drsl_cli.compute.jit import njit
+from drsl_cli.compute.simd import aligned_zeros, fill, load, multiply_add, store
 from drsl_cli.density.blend.members import Members
-from drsl_cli.jit import njit
-from drsl_cli.simd import aligned_zeros, fill, load, multiply_add, store
 
 LANES = 16
 _PIVOTS_AT_ONCE = 24

@@ -6,6 +6,7 @@ from functools import cached_property, partial
 
 import numpy as np
 
+from drsl_cli.compute.devices import DeviceName
 from drsl_cli.density.blend.answers.draws import draw_cells, draw_components
 from drsl_cli.density.blend.answers.extrapolation import extrapolating
 from drsl_cli.density.blend.answers.fills import filled, label_probabilities
@@ -13,7 +14,6 @@ from drsl_cli.density.blend.answers.quantiles import levels_of, quantiles
 from drsl_cli.density.blend.answers.values import PossibleValues, drawn_cells
 from drsl_cli.density.blend.ensemble import Ensemble, Reading
 from drsl_cli.density.blend.storage import pack, unpack
-from drsl_cli.devices import DeviceName
 from drsl_cli.family import Prediction, Stored
 from drsl_cli.monitor import Progress, no_progress
 from drsl_cli.tables.schema import Schema

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 
-from drsl_cli.threads import available_threads, serial_libraries
+from drsl_cli.compute.threads import available_threads, serial_libraries
 
 Mapper = Callable[..., Iterator]
 """As the built-in `map`, so results come in order."""

@@ -4,7 +4,8 @@ from typing import Annotated
 
 from pydantic import Field
 
-from drsl_cli.settings import Count, NonNegative, settings
+from drsl_cli.dro.settings import AdversarySettings
+from drsl_cli.settings import Count, settings
 
 
 @settings
@@ -16,6 +17,5 @@ class BlendSettings:
 
 
 @settings
-class BlendFit:
-    delta: NonNegative = 0.5
+class BlendFit(AdversarySettings):
     model: BlendSettings = Field(default_factory=BlendSettings)

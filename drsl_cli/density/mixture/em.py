@@ -5,13 +5,13 @@ from collections.abc import Mapping, Sequence
 import torch
 from torch import Tensor
 
+from drsl_cli.compute.replay import Replay
+from drsl_cli.compute.threads import serial_libraries
 from drsl_cli.density.mixture.model import Mixture
 from drsl_cli.density.mixture.passes import passes_over
 from drsl_cli.density.mixture.stack import Moments, Stack
 from drsl_cli.density.settings import EMSettings
 from drsl_cli.dro.protocols import Sample
-from drsl_cli.replay import Replay
-from drsl_cli.threads import serial_libraries
 
 # The authors add this to every divisor and proportion.
 _PUBLISHED_SMOOTHING = 1e-4

@@ -1,6 +1,7 @@
 """MixMG's protocol: maximum likelihood for each size, then the game from each of those fits."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 from torch import Tensor
 
@@ -12,7 +13,7 @@ from drsl_cli.density.mixture.start import kmeans_starts
 from drsl_cli.density.settings import EMSettings, MixMGFit, MixMGRecipe, MixMGSettings
 from drsl_cli.dro.game import Outcome, play
 from drsl_cli.dro.protocols import Member, Sample
-from drsl_cli.dro.settings import GameSettings
+from drsl_cli.dro.settings import GameRules, GameSettings
 from drsl_cli.family import Fit, Run
 from drsl_cli.monitor import UNMONITORED, Monitor
 from drsl_cli.tables.split import Split
@@ -94,6 +95,6 @@ def _maximise_likelihood(
     starts = kmeans_starts(train, model.components, seed)
     plain = MixMGRecipe(em=em, last_iterations=model.mle_iterations, annealing=0)
     learner = MixtureLearner(train, starts, plain, robust=False)
-    one_round = GameSettings(delta=game.delta, epsilon=game.epsilon, rounds=1)
+    one_round = replace(game, rounds=1, rules=GameRules())
     outcome = play(learner, train, validation, one_round, monitor, stage=stage)
     return [learner.export(member) for member in range(len(starts))], outcome

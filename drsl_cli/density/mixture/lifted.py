@@ -14,8 +14,8 @@ import torch
 from torch import Tensor
 from torch.nn.functional import pad
 
+from drsl_cli.compute.devices import upload
 from drsl_cli.density.mixture.stack import Moments, Stack
-from drsl_cli.devices import upload
 
 BLOCK_CELLS = 2**26
 

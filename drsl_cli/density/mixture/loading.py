@@ -1,8 +1,8 @@
 """A saved MixMG as a distribution."""
 
+from drsl_cli.compute.devices import DeviceName, select_device
 from drsl_cli.density.distribution import ScaledDensity, guard_share
 from drsl_cli.density.mixture.answers import MixtureAnswers
-from drsl_cli.devices import DeviceName, select_device
 from drsl_cli.family import Stored
 from drsl_cli.tables.schema import Schema
 

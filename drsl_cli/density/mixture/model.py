@@ -9,10 +9,10 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from drsl_cli.compute.devices import select_device
 from drsl_cli.density.mixture.answers import MixtureAnswers
 from drsl_cli.density.mixture.passes import passes_over
 from drsl_cli.density.mixture.stack import Stack
-from drsl_cli.devices import select_device
 
 _BLOCK_CELLS = 2**20
 

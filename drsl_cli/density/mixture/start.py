@@ -9,9 +9,9 @@ import torch
 from sklearn.cluster import KMeans
 from torch import Tensor
 
+from drsl_cli.compute.threads import available_threads, serial_libraries
 from drsl_cli.density.mixture.model import Mixture
 from drsl_cli.dro.protocols import Sample
-from drsl_cli.threads import available_threads, serial_libraries
 
 log = logging.getLogger(__name__)
 

@@ -6,9 +6,9 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
+from drsl_cli.compute.devices import upload
 from drsl_cli.density.nngbn.settings import Loss
 from drsl_cli.density.nngbn.structure import Structure
-from drsl_cli.devices import upload
 from drsl_cli.dro.protocols import Sample
 
 MIN_LAST_BATCH = 16

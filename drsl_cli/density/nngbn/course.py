@@ -6,13 +6,13 @@ from itertools import product
 import numpy as np
 from torch import Tensor
 
+from drsl_cli.compute.devices import upload
 from drsl_cli.density.nngbn.batches import Batches
 from drsl_cli.density.nngbn.cpu.trainer import CompiledTrainer
 from drsl_cli.density.nngbn.ensemble import Ensemble, TorchTrainer, Trainer
 from drsl_cli.density.nngbn.layout import Layout
 from drsl_cli.density.nngbn.schedule import adam_steps
 from drsl_cli.density.nngbn.settings import NNGBNRecipe, NNGBNSettings
-from drsl_cli.devices import upload
 from drsl_cli.dro.protocols import Sample
 
 

@@ -6,11 +6,11 @@ from typing import NamedTuple, Protocol
 import torch
 from torch import Tensor
 
+from drsl_cli.compute.replay import Replay
 from drsl_cli.density.nngbn.batches import Batches, Epoch
 from drsl_cli.density.nngbn.layout import Layout
 from drsl_cli.density.nngbn.network import Gaussians, Wiring, evaluation_outputs, training_outputs
 from drsl_cli.density.nngbn.schedule import ADAM_EPSILON, BETA2
-from drsl_cli.replay import Replay
 
 MAX_ACTIVATIONS = 2**26
 """Members, or rows at evaluation, go in blocks that hold about this many activations."""

@@ -6,6 +6,7 @@ from collections.abc import Mapping
 import torch
 from torch import Tensor
 
+from drsl_cli.compute.devices import upload
 from drsl_cli.density.fitting import DensityRecords, fit_density
 from drsl_cli.density.mixture.em import MixtureEM
 from drsl_cli.density.mixture.start import kmeans_starts
@@ -18,7 +19,6 @@ from drsl_cli.density.nngbn.model import NNGBN
 from drsl_cli.density.nngbn.settings import NNGBNFit, NNGBNRecipe, NNGBNSettings
 from drsl_cli.density.nngbn.structure import choose_structure, feature_count
 from drsl_cli.density.nngbn.warmup import warm_up
-from drsl_cli.devices import upload
 from drsl_cli.dro.game import Outcome, play
 from drsl_cli.dro.protocols import Member, Sample
 from drsl_cli.dro.settings import GameSettings

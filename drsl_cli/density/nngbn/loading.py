@@ -2,12 +2,12 @@
 
 import torch
 
+from drsl_cli.compute.devices import DeviceName, select_device
 from drsl_cli.density.answers import Answers, GuardedAnswers
 from drsl_cli.density.distribution import ScaledDensity, guard_share
 from drsl_cli.density.mixture.answers import MixtureAnswers
 from drsl_cli.density.nngbn.answers import NNGBNAnswers, RoughNNGBNAnswers
 from drsl_cli.density.nngbn.model import NNGBN
-from drsl_cli.devices import DeviceName, select_device
 from drsl_cli.family import Stored
 from drsl_cli.tables.schema import Schema
 

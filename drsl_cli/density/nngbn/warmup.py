@@ -5,7 +5,7 @@ import torch
 
 from drsl_cli.density.nngbn.course import Course
 from drsl_cli.density.nngbn.ensemble import Ensemble, Trainer
-from drsl_cli.dro.adversary import row_shares
+from drsl_cli.dro.adversary import row_probabilities
 from drsl_cli.monitor import Arrays, Monitor
 
 STAGE = "warm-up"
@@ -49,6 +49,6 @@ def _random_starts(course: Course) -> Ensemble:
 
 def _best_starts(course: Course, trainer: Trainer) -> Ensemble:
     scores = trainer.log_likelihood(course.batches.x, course.batches.y).double()
-    means = (scores @ row_shares(scores, course.train.counts)).view(len(course.grid), -1)
+    means = (scores @ row_probabilities(scores, course.train.counts)).view(len(course.grid), -1)
     firsts = torch.arange(0, means.numel(), means.shape[1], device=means.device)
     return trainer.ensemble.select(firsts + means.nan_to_num(-torch.inf).argmax(1))

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from drsl_cli.jit import njit
+from drsl_cli.compute.jit import njit
 from drsl_cli.network.data import GAP
 
 _MOST_JOINT_STATES = 64

@@ -10,7 +10,7 @@ from collections.abc import Iterator
 import numpy as np
 import torch
 
-from drsl_cli.devices import upload
+from drsl_cli.compute.devices import upload
 from drsl_cli.errors import UserError
 from drsl_cli.network.data import DiscreteData
 from drsl_cli.network.search.scores.counting import Tally

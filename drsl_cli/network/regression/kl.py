@@ -10,7 +10,9 @@ from functools import partial
 
 from torch import Tensor
 
-from drsl_cli.dro.adversary import best_response
+from drsl_cli.compute.replay import Replay
+from drsl_cli.dro.adversary import Adversary
+from drsl_cli.dro.ambiguity.kl import KL
 from drsl_cli.errors import UserError
 from drsl_cli.monitor import Progress, no_progress
 from drsl_cli.network.regression.encoding import (
@@ -22,7 +24,6 @@ from drsl_cli.network.regression.encoding import (
     node_sums,
 )
 from drsl_cli.network.regression.lbfgs import minimise
-from drsl_cli.replay import Replay
 
 log = logging.getLogger(__name__)
 
@@ -65,6 +66,6 @@ def _risk(
     """Each node's worst-case loss, and its gradient, which is that of the loss under the worst weights."""
     errors = coefficients.T @ encoded.T - encoded[:, block.columns].T
     losses = node_sums(errors.square(), block.widths, 0) / 2
-    worst = best_response(-losses, radius, counts=shares, epsilon=GAMMA_TOLERANCE)
+    worst = Adversary(KL(GAMMA_TOLERANCE), radius).respond(-losses, shares)
     gradient = block.without_own(encoded.T @ (errors * (worst.weights * shares)[block.owners]).T)
     return RIDGE / 2 * block.dot(coefficients, coefficients) - worst.value, gradient + RIDGE * coefficients

@@ -8,8 +8,8 @@ from importlib.util import find_spec
 
 import numpy as np
 
+from drsl_cli.compute.jit import njit
 from drsl_cli.errors import UserError
-from drsl_cli.jit import njit
 from drsl_cli.network.data import DiscreteData
 from drsl_cli.network.search.scores.counting import Tally
 

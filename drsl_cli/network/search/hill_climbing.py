@@ -4,7 +4,7 @@ from itertools import count
 
 import numpy as np
 
-from drsl_cli.jit import njit
+from drsl_cli.compute.jit import njit
 from drsl_cli.monitor import Progress, no_progress
 from drsl_cli.network.data import DiscreteData
 from drsl_cli.network.search.constraints import Constraints

@@ -9,7 +9,7 @@ import numpy as np
 from drsl_cli.errors import UserError
 from drsl_cli.models.calibration.p_values import discoveries
 from drsl_cli.models.fitted import FittedModel
-from drsl_cli.models.fitting import as_judged
+from drsl_cli.models.fitting import as_scored
 from drsl_cli.models.questions.outliers import find_outliers
 from drsl_cli.monitor import Progress
 from drsl_cli.tables.schema import Field
@@ -132,7 +132,7 @@ def _unusual(table: Table, model: FittedModel, progress: Progress) -> tuple[List
     try:
         found = find_outliers(
             model,
-            as_judged(table),
+            as_scored(table),
             model.provenance["seed"],
             progress,
             misspelt=table.misspelt,

@@ -5,11 +5,11 @@ import pytest
 import torch
 from scipy.special import softmax
 
+from drsl_cli.compute.threads import limited_threads
 from drsl_cli.density.mixture import lifted
 from drsl_cli.density.mixture.cpu.compiled import CompiledPasses
 from drsl_cli.density.mixture.lifted import LiftedPasses
 from drsl_cli.density.mixture.stack import Stack
-from drsl_cli.threads import limited_threads
 from tests.density.samples import component_log_densities, generator, random_mixture, scipy_log_prob
 
 

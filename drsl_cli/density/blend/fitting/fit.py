@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from drsl_cli.compute.devices import select_device
 from drsl_cli.density.blend.ensemble import Ensemble
 from drsl_cli.density.blend.fitting.columns import views_of
 from drsl_cli.density.blend.fitting.em import EM
@@ -25,7 +26,6 @@ from drsl_cli.density.blend.parallel import Mapper, side_by_side
 from drsl_cli.density.blend.settings import BlendFit
 from drsl_cli.density.blend.storage import member_arrays, members_from
 from drsl_cli.density.marginal import Marginal, possible_values
-from drsl_cli.devices import select_device
 from drsl_cli.errors import UserError
 from drsl_cli.family import Fit, HeldOut, Run
 from drsl_cli.monitor import Monitor
@@ -68,6 +68,7 @@ def fit(table: Table, settings: BlendFit, run: Run, split: Split | None = None) 
     _check(table, marginals)
     seeds = [np.random.default_rng(seed) for seed in np.random.SeedSequence(run.seed).spawn(4)]
     train, validation = split.train[:_TRAINING_ROWS], split.validation[:_VALIDATION_ROWS]
+    adversary = settings.adversary(epsilon=1e-8)  # The optimiser of the weights needs smooth values.
     log.info("%s", split.describe())
 
     with side_by_side() as each, side_by_side() as each_view:
@@ -96,7 +97,7 @@ def fit(table: Table, settings: BlendFit, run: Run, split: Split | None = None) 
         run.monitor.progress("Weighing the members", 0, 0)
         held, held_counts = rows[validation], counts[validation]
         scores = trained.member_scores(held)
-        trained = replace(trained, weights=robust_weights(scores, held_counts, settings.delta))
+        trained = replace(trained, weights=robust_weights(scores, held_counts, adversary))
         possible = [possible_values(marginals[position], names[position]) for position in layout.numeric]
         fill_weights, possible = rehearse(trained, held, held_counts, marginals, possible)
 
@@ -108,7 +109,7 @@ def fit(table: Table, settings: BlendFit, run: Run, split: Split | None = None) 
     possible = with_knots(possible, numeric, final, rows, counts, seeds[3])
 
     scores = np.vstack([scores.T, np.logaddexp.reduce(scores + np.log(trained.weights), axis=1)])
-    shares, worst = held_counts / held_counts.sum(), adversary_shares(scores, held_counts, settings.delta)
+    shares, worst = held_counts / held_counts.sum(), adversary_shares(scores, held_counts, adversary)
     records = BlendRecords(
         split,
         _member_records(trained, names, rungs * len(views), scores @ shares, (scores * worst).sum(axis=1)),

@@ -4,20 +4,20 @@ import numpy as np
 import torch
 from scipy.optimize import minimize
 
-from drsl_cli.dro.adversary import best_response
+from drsl_cli.dro.adversary import Adversary
 
 EVEN_SHARE = 0.1
 """This much of the weight stays even, for rows unlike any that were held out."""
 
 
-def adversary_shares(log_likelihood: np.ndarray, counts: np.ndarray, delta: float) -> np.ndarray:
+def adversary_shares(log_likelihood: np.ndarray, counts: np.ndarray, adversary: Adversary) -> np.ndarray:
     """The share (..., n) that the adversary's best response gives each row."""
     scores = torch.from_numpy(np.ascontiguousarray(log_likelihood))
-    weights, _ = best_response(scores, delta, counts=torch.from_numpy(counts), epsilon=1e-8)
+    weights, _ = adversary.respond(scores, torch.from_numpy(counts))
     return weights.numpy() * counts / counts.sum()
 
 
-def robust_weights(scores: np.ndarray, counts: np.ndarray, delta: float) -> np.ndarray:
+def robust_weights(scores: np.ndarray, counts: np.ndarray, adversary: Adversary) -> np.ndarray:
     """(M,), from each member's log-densities (n, M).
 
     The worst case is concave in the weights, and its gradient is that of the mean under the adversary's
@@ -30,7 +30,7 @@ def robust_weights(scores: np.ndarray, counts: np.ndarray, delta: float) -> np.n
     def loss(free: np.ndarray) -> tuple[float, np.ndarray]:
         blended = densities @ (EVEN_SHARE * even + (1 - EVEN_SHARE) * free.clip(min=0))
         logs = np.log(blended) + peaks - np.median(peaks)
-        shares = adversary_shares(logs, counts, delta)
+        shares = adversary_shares(logs, counts, adversary)
         return -shares @ logs, -(1 - EVEN_SHARE) * (shares / blended) @ densities
 
     total = {"type": "eq", "fun": lambda free: free.sum() - 1, "jac": lambda free: np.ones(members)}

@@ -6,10 +6,10 @@ from typing import NamedTuple, Protocol
 
 import numpy as np
 
+from drsl_cli.compute.simd import aligned_zeros
 from drsl_cli.density.blend import kernels
 from drsl_cli.density.blend.members import Members, extend, pair_products
 from drsl_cli.density.blend.parallel import Mapper
-from drsl_cli.simd import aligned_zeros
 
 _BLOCK_NUMBERS = 2**16
 _LEAST_BLOCK = 64

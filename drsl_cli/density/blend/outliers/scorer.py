@@ -6,11 +6,11 @@ from functools import cached_property, partial
 
 import numpy as np
 
+from drsl_cli.compute.devices import DeviceName
 from drsl_cli.density.blend import model
 from drsl_cli.density.blend.ensemble import Ensemble, in_blocks
 from drsl_cli.density.blend.outliers.cells import cell_odds
 from drsl_cli.density.blend.outliers.surprise import Judges, Typical
-from drsl_cli.devices import DeviceName
 from drsl_cli.family import Prediction, Stored
 from drsl_cli.monitor import Progress, no_progress
 from drsl_cli.tables.schema import Schema

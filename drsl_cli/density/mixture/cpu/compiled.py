@@ -10,14 +10,14 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from drsl_cli.compute.simd import aligned_zeros
+from drsl_cli.compute.threads import available_threads
 from drsl_cli.density.mixture.cpu import kernels, screening
 from drsl_cli.density.mixture.cpu.order import neighbourly_order
 from drsl_cli.density.mixture.cpu.shares import BLOCK, PACKS, Components, Workspace
 from drsl_cli.density.mixture.cpu.tiles import LANES, moments_length, padded
 from drsl_cli.density.mixture.cpu.whitening import whiten
 from drsl_cli.density.mixture.stack import Moments, Stack
-from drsl_cli.simd import aligned_zeros
-from drsl_cli.threads import available_threads
 
 _MAX_STRIPES = 16
 _MIN_STRIPE_ROWS = 2048

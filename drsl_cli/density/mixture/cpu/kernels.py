@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from drsl_cli.compute.simd import cell, fill, if_greater, load, store, total
 from drsl_cli.density.mixture.cpu.shares import BLOCK, Components, Workspace, share_out
 from drsl_cli.density.mixture.cpu.tiles import (
     LANES,
@@ -14,7 +15,6 @@ from drsl_cli.density.mixture.cpu.tiles import (
     step,
     unpack_moments,
 )
-from drsl_cli.simd import cell, fill, if_greater, load, store, total
 
 # The logarithms of a share of a row that is lost in the rounding of the moments, and of the row's density.
 NEGLIGIBLE_IN_MOMENTS, NEGLIGIBLE_IN_DENSITY = math.log(1e-12), -40.0

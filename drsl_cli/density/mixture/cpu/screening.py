@@ -12,8 +12,17 @@ import math
 
 import numpy as np
 
+from drsl_cli.compute.simd import (
+    add_product,
+    fill,
+    if_greater,
+    load,
+    multiply_add,
+    store,
+    store_square,
+    total,
+)
 from drsl_cli.density.mixture.cpu.tiles import COUNTING, LANES, SQUARE, kernel, step
-from drsl_cli.simd import add_product, fill, if_greater, load, multiply_add, store, store_square, total
 
 # These allow for rounding: in a factor of an ill-conditioned covariance, and in nats.
 _SLACK, _MARGIN = 1e-6, 0.01

@@ -5,9 +5,19 @@ from typing import NamedTuple
 
 import numpy as np
 
+from drsl_cli.compute.simd import (
+    aligned_zeros,
+    cell,
+    fill,
+    greatest,
+    if_greater,
+    least,
+    load,
+    multiply_add,
+    store,
+)
 from drsl_cli.density.mixture.cpu.screening import FARTHEST, NEAREST, mark_needed
 from drsl_cli.density.mixture.cpu.tiles import CHUNK, LANES, moments_length, padded, squared_distances, step
-from drsl_cli.simd import aligned_zeros, cell, fill, greatest, if_greater, least, load, multiply_add, store
 
 BLOCK = 512
 PACKS = BLOCK // LANES

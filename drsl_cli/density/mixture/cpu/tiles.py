@@ -8,8 +8,8 @@ from typing import Any
 
 import numpy as np
 
-from drsl_cli.jit import njit
-from drsl_cli.simd import (
+from drsl_cli.compute.jit import njit
+from drsl_cli.compute.simd import (
     WIDE_REGISTERS,
     add_product,
     cell,
@@ -20,7 +20,7 @@ from drsl_cli.simd import (
     prefetch,
     store,
 )
-from drsl_cli.simd import multiply_add_each as add_each
+from drsl_cli.compute.simd import multiply_add_each as add_each
 
 LANES = 8 if WIDE_REGISTERS else 4
 SQUARE = LANES * LANES

@@ -4,8 +4,8 @@ import math
 
 import numpy as np
 
+from drsl_cli.compute.simd import cell, load, multiply_add, store
 from drsl_cli.density.mixture.cpu.tiles import LANES, kernel
-from drsl_cli.simd import cell, load, multiply_add, store
 
 
 @kernel

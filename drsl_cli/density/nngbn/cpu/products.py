@@ -13,8 +13,8 @@ from llvmlite import ir
 from numba import types
 from numba.core import cgutils
 
-from drsl_cli.jit import njit
-from drsl_cli.simd import WIDE_REGISTERS, broadcast, intrinsic
+from drsl_cli.compute.jit import njit
+from drsl_cli.compute.simd import WIDE_REGISTERS, broadcast, intrinsic
 
 LANES = 16 if WIDE_REGISTERS else 8
 TILE_ROWS = 8 if WIDE_REGISTERS else 6

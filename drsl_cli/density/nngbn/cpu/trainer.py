@@ -7,6 +7,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from drsl_cli.compute.threads import available_threads
 from drsl_cli.density.nngbn.batches import Batches, Epoch
 from drsl_cli.density.nngbn.cpu.passes import (
     EVALUATION_ROWS,
@@ -19,7 +20,6 @@ from drsl_cli.density.nngbn.cpu.passes import (
 from drsl_cli.density.nngbn.ensemble import MAX_ACTIVATIONS, Ensemble
 from drsl_cli.density.nngbn.layout import Layout
 from drsl_cli.density.nngbn.network import Wiring
-from drsl_cli.threads import available_threads
 
 
 class CompiledTrainer:

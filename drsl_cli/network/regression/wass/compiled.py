@@ -9,9 +9,9 @@ from typing import Any
 import numpy as np
 import torch
 
-from drsl_cli.jit import njit
+from drsl_cli.compute.jit import njit
+from drsl_cli.compute.simd import fill, if_equal, if_greater, load, multiply_add, store, total
 from drsl_cli.network.regression.wass.problem import MAX_SWEEPS, Problem, Starts, WorstCase
-from drsl_cli.simd import fill, if_equal, if_greater, load, multiply_add, store, total
 
 LANES = 64
 

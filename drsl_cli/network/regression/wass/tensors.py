@@ -13,9 +13,9 @@ import torch
 from torch import Tensor
 from torch.nn.functional import pad
 
-from drsl_cli.devices import upload
+from drsl_cli.compute.devices import upload
+from drsl_cli.compute.replay import Replay
 from drsl_cli.network.regression.wass.problem import MAX_SWEEPS, Problem, Starts, WorstCase
-from drsl_cli.replay import Replay
 
 BLOCK_BYTES = 2**30
 """Nodes and rows go in blocks, so that each stage's temporary tensors take about this much."""

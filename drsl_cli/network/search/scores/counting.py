@@ -10,8 +10,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from drsl_cli.compute.jit import njit
 from drsl_cli.errors import UserError
-from drsl_cli.jit import njit
 from drsl_cli.network.data import DiscreteData
 
 MAX_STATES = 2**16

@@ -5,7 +5,7 @@
 
 import numpy as np
 
-from drsl_cli.jit import njit
+from drsl_cli.compute.jit import njit
 from drsl_cli.network.search.scores.counting import Tally
 
 IMAGINARY_ROWS = 2.0

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from drsl_cli.jit import njit
+from drsl_cli.compute.jit import njit
 from drsl_cli.network.search.scores.counting import Tally
 
 _CELLS_PER_ROW = 4

@@ -6,14 +6,14 @@ import sys
 import pytest
 from numba.core.codegen import JITCPUCodegen
 
-from drsl_cli import jit
+from drsl_cli.compute import jit
 
 MODULES = {
     "__init__": "",
     "sizes": "LANES = 2\n",
     "tiles": "from stack import sizes\n\nSQUARE = sizes.LANES**2\n",
     "kernels": (
-        "from drsl_cli.jit import njit\nfrom stack.tiles import (\n    SQUARE,\n)\n\n"
+        "from drsl_cli.compute.jit import njit\nfrom stack.tiles import (\n    SQUARE,\n)\n\n"
         "@njit(cache=True)\ndef times(x):\n    return x * SQUARE\n"
     ),
 }

@@ -9,9 +9,9 @@ import pytest
 import torch
 from threadpoolctl import threadpool_info, threadpool_limits
 
-from drsl_cli import threads
 from drsl_cli.api import MixMG
-from drsl_cli.threads import available_threads, limited_threads, serial_libraries, shorten_waits
+from drsl_cli.compute import threads
+from drsl_cli.compute.threads import available_threads, limited_threads, serial_libraries, shorten_waits
 
 
 def counts():
@@ -96,7 +96,7 @@ def test_the_command_shortens_the_waits_before_any_library_loads_and_an_import_d
     program = """
 import os, sys
 from drsl_cli.commands.main import main
-from drsl_cli.threads import available_threads
+from drsl_cli.compute.threads import available_threads
 print("GOMP_SPINCOUNT" in os.environ, {"numpy", "torch", "joblib"} & set(sys.modules))
 main()
 print("GOMP_SPINCOUNT" in os.environ, available_threads(), "torch" in sys.modules)

@@ -7,11 +7,19 @@ import torch
 from hypothesis import given
 from hypothesis import strategies as st
 
-from drsl_cli.dro import adversary
-from drsl_cli.dro.adversary import best_response, divergence
+from drsl_cli.dro.adversary import Adversary
+from drsl_cli.dro.ambiguity import kl
 
 scores = st.lists(st.floats(-1e12, 1e3) | st.sampled_from([-3.0, 0.0, 1e-9]), min_size=1, max_size=40)
 deltas = st.sampled_from([1e-9, 0.01, 0.5, 3.0, 50.0])
+
+
+def best_response(values, delta, counts=None, **options):
+    return Adversary(kl.KL(**options), delta).respond(values, counts)
+
+
+def divergence(weights):
+    return torch.xlogy(weights, weights).mean()
 
 
 def vector(values):
@@ -97,6 +105,6 @@ def test_newtons_method_ends_where_a_devices_bisection_does(monkeypatch, delta, 
     options = {"epsilon": epsilon, "max_weight": cap, "counts": torch.arange(300) % 3 + 1}
     found = best_response(values, delta, **options).weights
 
-    monkeypatch.setattr(adversary, "_by_newton", adversary._by_bisection)
+    monkeypatch.setattr(kl, "_by_newton", kl._by_bisection)
 
     np.testing.assert_allclose(found, best_response(values, delta, **options).weights, rtol=1e-12)

@@ -1,0 +1,1 @@
+"""The machine: devices, threads, compiled kernels, vector instructions and CUDA graphs."""

@@ -1,0 +1,1 @@
+"""The ambiguity sets, a file for each. Code outside `dro/` reaches them only through an `Adversary`."""

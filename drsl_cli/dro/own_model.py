@@ -1,0 +1,91 @@
+"""The game for any model that meets the `Density` contract."""
+
+import copy
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Any, Generic, Self, TypeVar
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from drsl_cli.contracts import Density
+from drsl_cli.dro.game import Outcome, play
+from drsl_cli.dro.protocols import Member, Sample
+from drsl_cli.dro.settings import GameSettings
+from drsl_cli.errors import UserError
+from drsl_cli.monitor import UNMONITORED, Monitor, NoCheckpoints
+
+ModelT = TypeVar("ModelT", bound=Density)
+
+
+@dataclass(frozen=True, eq=False)
+class OwnModel(Generic[ModelT]):
+    """A user's model, as the game, the guard and the tests call one."""
+
+    model: ModelT
+
+    def log_prob(self, rows: Tensor) -> Tensor:
+        scores = torch.as_tensor(self.model.score_samples(_array(rows))).detach().to(rows, copy=True)
+        if scores.shape != (len(rows),):
+            raise UserError(
+                f"score_samples gave the shape {tuple(scores.shape)} for {len(rows)} rows",
+                "Make it return one log-likelihood for each row",
+            )
+        return scores
+
+    def tensors(self) -> dict[str, Tensor]:
+        """Its `state_dict`, or nothing if it has none."""
+        state: Mapping[str, Any] = getattr(self.model, "state_dict", dict)()
+        return {name: torch.as_tensor(value).detach() for name, value in state.items()}
+
+    def clone(self) -> Self:
+        return copy.deepcopy(self)
+
+
+def play_own(
+    model: ModelT,
+    train: Sample,
+    validation: Sample,
+    game: GameSettings,
+    monitor: Monitor = UNMONITORED,
+    robust: Sequence[bool] = (True, False),
+) -> Outcome[OwnModel[ModelT]]:
+    """Copies of the model play side by side, as DRSL and as MLE. They cannot be checkpointed."""
+    monitor = replace(monitor, checkpoints=NoCheckpoints())
+    return play(
+        _Learner(OwnModel(model), train, robust), train, validation, game, monitor, stage="DRSL and MLE"
+    )
+
+
+class _Learner(Generic[ModelT]):
+    """A `Learner` whose state is the models themselves."""
+
+    def __init__(self, start: OwnModel[ModelT], train: Sample, robust: Sequence[bool]) -> None:
+        self.members = [Member(type(start.model).__name__, own) for own in robust]
+        self._models, self._train = [start.clone() for _ in robust], train
+
+    def train_log_likelihood(self) -> Tensor:
+        return self.log_likelihood(self._train.rows)
+
+    def log_likelihood(self, rows: Tensor) -> Tensor:
+        return torch.stack([model.log_prob(rows) for model in self._models])
+
+    def learn(self, weights: Tensor, round_number: int, rounds: int) -> None:
+        counts = 1 if self._train.counts is None else self._train.counts
+        for own, row_weights in zip(self._models, weights * counts, strict=True):
+            own.model.fit(_array(self._train.rows), sample_weight=_array(row_weights))
+
+    def state(self) -> dict[str, Any]:
+        return {str(member): model for member, model in enumerate(self._models)}
+
+    def restore(self, state: Mapping[str, Any]) -> None:
+        self._models = [model.clone() for model in state.values()]
+
+    def export(self, member: int) -> OwnModel[ModelT]:
+        return self._models[member].clone()
+
+
+def _array(values: Tensor) -> np.ndarray:
+    """A copy, which the model may change."""
+    return values.cpu().numpy().copy()

@@ -1,0 +1,60 @@
+"""Building the part that a block of settings names with `_target_`, whether it is drsl's or a user's."""
+
+import re
+from collections.abc import Mapping
+from typing import Any
+
+import pydantic
+
+from drsl_cli.errors import UserError
+from drsl_cli.settings import refusal
+
+Target = dict[str, Any]
+"""A `_target_` and its arguments, as plain values."""
+
+_LABELS = ("name", "job")
+"""These keys of a block are the runner's, and are no arguments."""
+
+
+def build(key: str, values: Mapping[str, Any], contract: Any = None) -> Any:
+    """A new object for the block under the setting `key`, checked against a Protocol if one is given."""
+    from hydra.errors import InstantiationException  # Late: applying a saved model needs no Hydra.
+    from hydra.utils import instantiate
+
+    if not (target := values.get("_target_")):
+        raise UserError(f"{key} names no class", f"Give one with {key}._target_=MODULE.CLASS")
+    arguments = {name: value for name, value in values.items() if name not in _LABELS}
+    try:
+        part = instantiate(_literal(arguments), _convert_="all")
+    except InstantiationException as error:
+        raise _unbuilt(key, arguments, error) from None
+    if contract is not None and not isinstance(part, contract):
+        methods = [name for name in vars(contract) if name == "__call__" or not name.startswith("_")]
+        lacking = " and ".join(name for name in methods if not hasattr(part, name))
+        raise UserError(
+            f"{key}._target_={target} gives an object that lacks {lacking}",
+            f"Write it as drsl_cli.contracts.{contract.__name__} describes",
+        )
+    return part
+
+
+def _literal(value: Any) -> Any:
+    """The values are resolved already, so a `${` in a name or a path must not be read again."""
+    if isinstance(value, Mapping):
+        return {name: _literal(inner) for name, inner in value.items()}
+    if isinstance(value, list | tuple):
+        return list(map(_literal, value))
+    return re.sub(r"(\\*)\$\{", r"\1\1\\${", value) if isinstance(value, str) else value
+
+
+def _unbuilt(key: str, arguments: Mapping[str, Any], error: BaseException) -> UserError:
+    cause = error.__cause__ or error
+    if isinstance(cause, UserError):
+        return cause
+    if isinstance(cause, pydantic.ValidationError):
+        return refusal(cause, arguments, f"{key}.")
+    remedy = f"Check the arguments under {key}"
+    if isinstance(cause, ImportError):
+        cause, remedy = cause.__cause__ or cause, "Check the name, and put its module's folder on PYTHONPATH"
+    reason = f"{type(cause).__name__}: {cause}".strip().partition("\n")[0]
+    return UserError(f"{key}._target_={arguments['_target_']} cannot be built ({reason})", remedy)
