@@ -21,11 +21,13 @@ class Adversary:
     ambiguity: AmbiguitySet
     delta: float
 
-    def respond(self, log_likelihood: Tensor, counts: Tensor | None = None) -> Worst:
+    def respond(
+        self, log_likelihood: Tensor, counts: Tensor | None = None, groups: Tensor | None = None
+    ) -> Worst:
         """The worst case of log-likelihoods (..., n), whose rows are repeated `counts` (n,) times."""
         scores = log_likelihood.double()
         probabilities = row_probabilities(scores, counts)
-        weights = self.ambiguity.worst_case(ScoredRows(scores, probabilities), self.delta).weights
+        weights = self.ambiguity.worst_case(ScoredRows(scores, probabilities, groups), self.delta).weights
         if weights.shape != scores.shape:
             raise UserError(
                 f"The ambiguity set gave weights of the shape {tuple(weights.shape)} for log-likelihoods of "

@@ -20,10 +20,16 @@ class Sample:
 
     rows: Tensor
     counts: Tensor | None = None
+    groups: Tensor | None = None
+    """Integers (n,), if the rows' groups are known."""
 
 
 def samples(
-    rows: np.ndarray, counts: np.ndarray, parts: Sequence[np.ndarray], device: torch.device
+    rows: np.ndarray,
+    counts: np.ndarray,
+    parts: Sequence[np.ndarray],
+    device: torch.device,
+    groups: np.ndarray | None = None,
 ) -> list[Sample]:
     """A sample for each array of positions in `parts`."""
     once = (counts == 1).all()
@@ -31,6 +37,7 @@ def samples(
         Sample(
             torch.from_numpy(rows[part]).to(device),
             None if once else torch.from_numpy(counts[part]).to(device),
+            None if groups is None else torch.from_numpy(groups[part]).to(device),
         )
         for part in parts
     ]
