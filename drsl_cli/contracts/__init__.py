@@ -9,6 +9,8 @@ from typing import TYPE_CHECKING, NamedTuple, Protocol, runtime_checkable
 
 import numpy as np
 
+from drsl_cli.contracts.structure import StructureLearner as StructureLearner
+from drsl_cli.contracts.structure import StructureProblem as StructureProblem
 from drsl_cli.tables.table import Table
 
 if TYPE_CHECKING:  # Applying a saved model needs no torch.

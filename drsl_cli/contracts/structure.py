@@ -1,1 +1,44 @@
-"""The contract of a structure learner."""
+"""The contract of a structure learner. Shapes: n rows, d variables. A matrix is indexed `[parent, child]`."""
+
+from dataclasses import dataclass
+from typing import Literal, Protocol, runtime_checkable
+
+import numpy as np
+
+
+@dataclass(frozen=True, eq=False)
+class StructureProblem:
+    """What a learner sees. The arrays are its own to change, and the variables may come in any order."""
+
+    codes: np.ndarray
+    """Integers (n, d): in row i, the variable `names[j]` is in the state `states[j][codes[i, j]]`."""
+    weights: np.ndarray
+    """(n,): how many rows each stands for. They may be fractions, or 0."""
+    names: tuple[str, ...]
+    states: tuple[tuple[str, ...], ...]
+    allowed: np.ndarray
+    """Boolean (d, d): the arrows that may be drawn."""
+    required: np.ndarray
+    """Boolean (d, d): the arrows that must be. They are allowed, and make no cycle."""
+    seed: int
+
+
+@runtime_checkable
+class StructureLearner(Protocol):
+    """Finds which variables depend directly on which. `copy.deepcopy` must work on it.
+
+    Gaps are filled with guesses before it sees the rows. With an attribute `takes_gaps = True` they are not,
+    and have the code -1.
+    """
+
+    @property
+    def gives(self) -> Literal["scores", "skeleton", "dag"]:
+        """What the matrix from `learn` means. A class attribute will do.
+
+        "scores": a pair is an edge if either of its two entries exceeds a threshold, which drsl chooses.
+        "skeleton": a pair is an edge if either entry is above 0.
+        "dag": each entry above 0 is an arrow. They keep to the constraints, and make no cycle.
+        """
+
+    def learn(self, problem: StructureProblem, /) -> np.ndarray:
+        """A matrix (d, d) of booleans or finite numbers, none negative, larger for a stronger edge."""
