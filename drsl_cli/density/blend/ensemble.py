@@ -26,7 +26,7 @@ _LEAST_EXPONENT = -700.0
 
 
 @dataclass(frozen=True, eq=False)
-class Layout:
+class ColumnLayout:
     """Which of a table's columns the Student t covers, and how the others are grouped."""
 
     numeric: np.ndarray
@@ -56,7 +56,7 @@ class Reading(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Ensemble:
-    layout: Layout
+    layout: ColumnLayout
     sets: tuple[Members, ...]
     """The members, by view. Arrays over all M members or all C components follow this order."""
     weights: np.ndarray

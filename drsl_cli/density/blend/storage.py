@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from drsl_cli.density.blend.answers.values import PossibleValues
-from drsl_cli.density.blend.ensemble import Ensemble, Layout
+from drsl_cli.density.blend.ensemble import ColumnLayout, Ensemble
 from drsl_cli.density.blend.labels import LabelColumn, LabelGroup
 from drsl_cli.density.blend.members import Members
 from drsl_cli.density.blend.upgrade import possible_values_of_version_2
@@ -46,7 +46,9 @@ def unpack(stored: Stored, schema: Schema) -> tuple[Ensemble, np.ndarray, tuple[
             _built(LabelColumn, part, f"column{part['position']}", arrays) for part in group["columns"]
         )
         groups.append(_built(LabelGroup, {**group, "columns": columns}, f"group{number}", arrays))
-    layout = Layout(np.array([part["position"] for part in description["numeric"]], np.intp), tuple(groups))
+    layout = ColumnLayout(
+        np.array([part["position"] for part in description["numeric"]], np.intp), tuple(groups)
+    )
     sets = tuple(members_from(arrays, name == "warped", len(groups)) for name in description["views"])
     ensemble = Ensemble(layout, sets, arrays["weights"], description.get("tempering", 0.0))
     _check(ensemble, arrays, schema)

@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 from drsl_cli.density.blend.ensemble import Ensemble
 from drsl_cli.density.blend.fitting.columns import views_of
 from drsl_cli.density.blend.fitting.em import EM
-from drsl_cli.density.blend.fitting.ladder import Rung
+from drsl_cli.density.blend.fitting.member_settings import MemberSettings
 from drsl_cli.density.blend.fitting.passes import CompiledPasses, Rows
 from drsl_cli.density.blend.fitting.tensors import TensorPasses
 from drsl_cli.density.blend.fitting.ties import find_layout
@@ -95,10 +95,10 @@ def test_with_no_shrinkage_and_no_floor_em_never_lowers_the_likelihood(gaps, vie
     marginals = [Marginal.of(cells, counts) for cells in rows.T]
     layout = find_layout(table.schema, marginals, rows, counts, rng)
     assert any(len(group.columns) > 1 for group in layout.groups)
-    rungs = [Rung(size, 4, floor=0, label_rows=0, shrinkage=0) for size in (1, 2, 4)]
+    settings = [MemberSettings(size, 4, floor=0, label_rows=0, shrinkage=0) for size in (1, 2, 4)]
     numeric = [marginals[position] for position in layout.numeric]
     em = EM(
-        layout, views_of(numeric)[view], rungs, np.zeros(len(numeric), bool), rows, counts, CompiledPasses
+        layout, views_of(numeric)[view], settings, np.zeros(len(numeric), bool), rows, counts, CompiledPasses
     )
     members, history = em.start(rng), []
     for _ in range(30):

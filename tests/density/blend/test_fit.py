@@ -8,7 +8,7 @@ from scipy.special import logsumexp
 
 from drsl_cli.checkpoints import FolderCheckpoints
 from drsl_cli.density.blend import parallel
-from drsl_cli.density.blend.fitting.game import EVEN_SHARE, robust_weights
+from drsl_cli.density.blend.fitting.game import EVEN_WEIGHT, robust_weights
 from drsl_cli.dro.settings import AdversarySettings
 from drsl_cli.monitor import Monitor
 from tests.density.blend.samples import fitted, shop
@@ -35,8 +35,8 @@ def test_no_weights_on_a_grid_have_a_better_worst_case(delta):
     )
     weights = robust_weights(scores, np.ones(200), AdversarySettings(delta=delta).adversary(1e-8))
     assert weights.sum() == pytest.approx(1)
-    assert weights.min() >= EVEN_SHARE / 3 - 1e-12
-    assert value(weights) >= max(map(value, EVEN_SHARE / 3 + (1 - EVEN_SHARE) * grid)) - 1e-5
+    assert weights.min() >= EVEN_WEIGHT / 3 - 1e-12
+    assert value(weights) >= max(map(value, EVEN_WEIGHT / 3 + (1 - EVEN_WEIGHT) * grid)) - 1e-5
 
 
 @pytest.mark.parametrize("stage", ["EM on training rows", "EM on all rows"])

@@ -6,8 +6,8 @@ from functools import cache, partial
 
 import numpy as np
 
-from drsl_cli.density.blend.ensemble import Layout
-from drsl_cli.density.blend.fitting.ladder import Rung
+from drsl_cli.density.blend.ensemble import ColumnLayout
+from drsl_cli.density.blend.fitting.member_settings import MemberSettings
 from drsl_cli.density.blend.fitting.neighbours import filled_from_nearest, label_priors, nearness
 from drsl_cli.density.blend.fitting.passes import Moments, Passes, Rows
 from drsl_cli.density.blend.fitting.ties import distinct_patterns
@@ -33,17 +33,17 @@ class EM:
 
     def __init__(
         self,
-        layout: Layout,
+        layout: ColumnLayout,
         view: View,
-        rungs: Sequence[Rung],
+        settings: Sequence[MemberSettings],
         whole: np.ndarray,
         rows: np.ndarray,
         counts: np.ndarray,
         passes: Callable[[Rows], Passes],
     ) -> None:
         self._layout, self._view, self._whole = layout, view, whole
-        self._sizes = np.array([rung.size for rung in rungs])
-        by_component = np.array(rungs, dtype=float).repeat(self._sizes, axis=0).T.copy()
+        self._sizes = np.array([member.size for member in settings])
+        by_component = np.array(settings, dtype=float).repeat(self._sizes, axis=0).T.copy()
         _, self._freedom, self._floors, self._label_rows, shrinkage, self._focus = by_component
         self._scatter_rows = shrinkage * (len(layout.numeric) / 2 + 2)
         self._patterns, self._marginals = [], []

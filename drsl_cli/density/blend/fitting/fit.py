@@ -12,12 +12,12 @@ from drsl_cli.compute.devices import select_device
 from drsl_cli.density.blend.ensemble import Ensemble
 from drsl_cli.density.blend.fitting.columns import views_of
 from drsl_cli.density.blend.fitting.em import EM
-from drsl_cli.density.blend.fitting.game import adversary_shares, robust_weights
+from drsl_cli.density.blend.fitting.game import robust_weights, worst_case_weights
 from drsl_cli.density.blend.fitting.knots import with_knots
-from drsl_cli.density.blend.fitting.ladder import Rung, rungs_for
+from drsl_cli.density.blend.fitting.member_settings import MemberSettings, blend_members
 from drsl_cli.density.blend.fitting.passes import CompiledPasses, Passes, Rows
-from drsl_cli.density.blend.fitting.rehearsal import rehearse, with_pulls
 from drsl_cli.density.blend.fitting.scrubbing import without_lone_rows
+from drsl_cli.density.blend.fitting.stacking import stack_members, with_point_masses
 from drsl_cli.density.blend.fitting.tensors import TensorPasses
 from drsl_cli.density.blend.fitting.ties import find_layout
 from drsl_cli.density.blend.members import Members
@@ -50,11 +50,11 @@ _TYPICAL_ROWS = 1000
 class BlendRecords:
     split: Split
     members: list[dict[str, Any]]
-    """For each member: its view, its rung of the ladder, its weight and its validation scores."""
+    """For each member: its view, its settings, its weight and its validation scores."""
     validation_scores: np.ndarray
     """The blend's log-densities of the validation rows, before the members saw them."""
     validation_shares: dict[str, np.ndarray]
-    """By metric: those rows' shares as they came, and as the adversary would have them."""
+    """By metric: those rows' weights, as they came and in the worst case."""
     tied: list[list[str]]
     """The names of the columns in each group of more than one."""
 
@@ -77,7 +77,7 @@ def fit(table: Table, settings: BlendFit, run: Run, split: Split | None = None) 
         whole = np.array([marginal.is_whole for marginal in numeric], bool)
         views = views_of(numeric)
         distinct = [len(marginal.values) for marginal in numeric]
-        rungs = rungs_for(
+        members = blend_members(
             len(rows) if numeric else counts.sum(), layout, distinct, settings.model.max_components
         )
         passes: Callable[[Rows], Passes] = (
@@ -87,7 +87,7 @@ def fit(table: Table, settings: BlendFit, run: Run, split: Split | None = None) 
         )
 
         def learners(chosen: np.ndarray | slice) -> list[EM]:
-            return [EM(layout, view, rungs, whole, rows[chosen], counts[chosen], passes) for view in views]
+            return [EM(layout, view, members, whole, rows[chosen], counts[chosen], passes) for view in views]
 
         first = learners(train)
         starts = [em.start(rng) for em, rng in zip(first, seeds[1:3], strict=True)]
@@ -99,22 +99,22 @@ def fit(table: Table, settings: BlendFit, run: Run, split: Split | None = None) 
         scores = trained.member_scores(held)
         trained = replace(trained, weights=robust_weights(scores, held_counts, adversary))
         possible = [possible_values(marginals[position], names[position]) for position in layout.numeric]
-        fill_weights, possible = rehearse(trained, held, held_counts, marginals, possible)
+        fill_weights, possible = stack_members(trained, held, held_counts, marginals, possible)
 
         iterations = -(-settings.model.iterations // 4)
         sets = _iterate("all", learners(slice(None)), list(sets), iterations, each_view, run.monitor)
         final = without_lone_rows(replace(trained, sets=sets), rows, counts)
         usual = seeds[3].choice(len(rows), _TYPICAL_ROWS, p=counts / counts.sum())
-        possible = with_pulls(final, fill_weights, rows[usual], marginals, possible, seeds[3])
+        possible = with_point_masses(final, fill_weights, rows[usual], marginals, possible, seeds[3])
     possible = with_knots(possible, numeric, final, rows, counts, seeds[3])
 
     scores = np.vstack([scores.T, np.logaddexp.reduce(scores + np.log(trained.weights), axis=1)])
-    shares, worst = held_counts / held_counts.sum(), adversary_shares(scores, held_counts, adversary)
+    nominal, worst = held_counts / held_counts.sum(), worst_case_weights(scores, held_counts, adversary)
     records = BlendRecords(
         split,
-        _member_records(trained, names, rungs * len(views), scores @ shares, (scores * worst).sum(axis=1)),
+        _member_records(trained, names, members * len(views), scores @ nominal, (scores * worst).sum(axis=1)),
         scores[-1],
-        {"validation": shares, "validation_worst_case": worst[-1]},
+        {"validation": nominal, "validation_worst_case": worst[-1]},
         [[names[label.position] for label in group.columns] for group in layout.groups if group.columns[1:]],
     )
     for tied in records.tied:
@@ -158,18 +158,22 @@ def _iterate(
 
 
 def _member_records(
-    ensemble: Ensemble, names: tuple[str, ...], rungs: list[Rung], means: np.ndarray, worst_cases: np.ndarray
+    ensemble: Ensemble,
+    names: tuple[str, ...],
+    members: list[MemberSettings],
+    means: np.ndarray,
+    worst_cases: np.ndarray,
 ) -> list[dict[str, Any]]:
     return [
         {
-            "view": "warped" if ensemble.warped[member] else "scaled",
-            "components": rung.size,
-            "freedom": rung.freedom,
-            "floor": rung.floor,
-            "focus": names[rung.focus] if rung.focus >= 0 else None,
-            "weight": float(ensemble.weights[member]),
-            "mean": float(means[member]),
-            "worst_case": float(worst_cases[member]),
+            "view": "warped" if ensemble.warped[index] else "scaled",
+            "components": member.size,
+            "freedom": member.dof,
+            "floor": member.floor,
+            "focus": names[member.focus] if member.focus >= 0 else None,
+            "weight": float(ensemble.weights[index]),
+            "mean": float(means[index]),
+            "worst_case": float(worst_cases[index]),
         }
-        for member, rung in enumerate(rungs)
+        for index, member in enumerate(members)
     ]

@@ -6,12 +6,12 @@ from scipy.optimize import minimize
 
 from drsl_cli.dro.adversary import Adversary
 
-EVEN_SHARE = 0.1
+EVEN_WEIGHT = 0.1
 """This much of the weight stays even, for rows unlike any that were held out."""
 
 
-def adversary_shares(log_likelihood: np.ndarray, counts: np.ndarray, adversary: Adversary) -> np.ndarray:
-    """The share (..., n) that the adversary's best response gives each row."""
+def worst_case_weights(log_likelihood: np.ndarray, counts: np.ndarray, adversary: Adversary) -> np.ndarray:
+    """The weight (..., n) that the adversary's best response gives each row. They sum to 1."""
     scores = torch.from_numpy(np.ascontiguousarray(log_likelihood))
     weights, _ = adversary.respond(scores, torch.from_numpy(counts))
     return weights.numpy() * counts / counts.sum()
@@ -28,10 +28,10 @@ def robust_weights(scores: np.ndarray, counts: np.ndarray, adversary: Adversary)
     even = np.full(members, 1 / members)
 
     def loss(free: np.ndarray) -> tuple[float, np.ndarray]:
-        blended = densities @ (EVEN_SHARE * even + (1 - EVEN_SHARE) * free.clip(min=0))
+        blended = densities @ (EVEN_WEIGHT * even + (1 - EVEN_WEIGHT) * free.clip(min=0))
         logs = np.log(blended) + peaks - np.median(peaks)
-        shares = adversary_shares(logs, counts, adversary)
-        return -shares @ logs, -(1 - EVEN_SHARE) * (shares / blended) @ densities
+        row_weights = worst_case_weights(logs, counts, adversary)
+        return -row_weights @ logs, -(1 - EVEN_WEIGHT) * (row_weights / blended) @ densities
 
     total = {"type": "eq", "fun": lambda free: free.sum() - 1, "jac": lambda free: np.ones(members)}
     options = {"ftol": 1e-6, "maxiter": 200}
@@ -39,4 +39,4 @@ def robust_weights(scores: np.ndarray, counts: np.ndarray, adversary: Adversary)
         loss, even, jac=True, method="SLSQP", bounds=[(0, 1)] * members, constraints=total, options=options
     )
     free = found.x.clip(min=0)
-    return EVEN_SHARE * even + (1 - EVEN_SHARE) * free / free.sum()
+    return EVEN_WEIGHT * even + (1 - EVEN_WEIGHT) * free / free.sum()

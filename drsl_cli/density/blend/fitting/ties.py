@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import xlogy
 
-from drsl_cli.density.blend.ensemble import Layout
+from drsl_cli.density.blend.ensemble import ColumnLayout
 from drsl_cli.density.blend.labels import NO_CODE, LabelColumn, LabelGroup
 from drsl_cli.density.marginal import Marginal
 from drsl_cli.tables.schema import Schema
@@ -34,7 +34,7 @@ class _Tie(NamedTuple):
 
 def find_layout(
     schema: Schema, marginals: list[Marginal], rows: np.ndarray, counts: np.ndarray, rng: np.random.Generator
-) -> Layout:
+) -> ColumnLayout:
     columns = {
         position: column
         for position, (field, marginal) in enumerate(zip(schema.fields, marginals, strict=True))
@@ -58,7 +58,7 @@ def find_layout(
         if len(group.columns) > 1 or group.columns[0].numbers is None
     ]
     taken = [column.position for group in kept for column in group.columns]
-    return Layout(np.setdiff1d(np.arange(len(marginals)), taken), tuple(kept))
+    return ColumnLayout(np.setdiff1d(np.arange(len(marginals)), taken), tuple(kept))
 
 
 def _as_label(position: int, states: int | None, marginal: Marginal) -> LabelColumn | None:

@@ -11,7 +11,7 @@ import numpy as np
 from drsl_cli.density.blend.ensemble import Ensemble
 from drsl_cli.density.blend.fitting.columns import views_of
 from drsl_cli.density.blend.fitting.em import EM
-from drsl_cli.density.blend.fitting.ladder import plain_rungs
+from drsl_cli.density.blend.fitting.member_settings import scorer_members
 from drsl_cli.density.blend.fitting.passes import CompiledPasses
 from drsl_cli.density.blend.fitting.scrubbing import without_lone_rows
 from drsl_cli.density.blend.fitting.ties import find_layout
@@ -49,12 +49,16 @@ def fit_scorers(
     views = views_of(list(map(_bulk, numeric)))
     whole = np.array([marginal.is_whole for marginal in numeric], bool)
     most = settings.model.max_components if isinstance(settings, BlendFit) else None
-    rungs = plain_rungs(len(rows) if numeric else totals.sum(), layout, most)
-    blunt = rungs[: np.searchsorted(np.cumsum([rung.size for rung in rungs]), BLUNT_COMPONENTS, "right")]
+    member_settings = scorer_members(len(rows) if numeric else totals.sum(), layout, most)
+    blunt = member_settings[
+        : np.searchsorted(np.cumsum([rung.size for rung in member_settings]), BLUNT_COMPONENTS, "right")
+    ]
 
     def fit_fold(own: np.ndarray, rng: np.random.Generator) -> Ensemble:
         sets: list[Members] = []
-        for view, ladder in zip(views, (rungs, blunt) if numeric else (rungs,), strict=False):
+        for view, ladder in zip(
+            views, (member_settings, blunt) if numeric else (member_settings,), strict=False
+        ):
             em = EM(layout, view, ladder, whole, rows[own > 0], own[own > 0], CompiledPasses)
             sets.append(em.start(rng))
             for _ in range(_ITERATIONS):

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from drsl_cli.density.blend.ensemble import Layout
+from drsl_cli.density.blend.ensemble import ColumnLayout
 
 _ROWS_PER_COMPONENT = 12
 _SCORER_SIZE, _USUAL_SIZE, _LARGE_SIZE = 32, 64, 128
@@ -16,9 +16,10 @@ _RESTART_BELOW = (500, 1000)
 """With fewer rows than each of these, the larger members are fitted once more from another start."""
 
 
-class Rung(NamedTuple):
+class MemberSettings(NamedTuple):
     size: int
-    freedom: float
+    dof: float
+    """The degrees of freedom of its Student t components."""
     floor: float
     """Added to the diagonal of each scatter matrix."""
     label_rows: float = 1.0
@@ -29,36 +30,38 @@ class Rung(NamedTuple):
     """A column of the table whose labels or values this member's components keep apart, or -1."""
 
 
-LADDER = (
-    Rung(1, 3, 0.1),
-    Rung(1, 4, 0.01),
-    Rung(2, 5, 0.01),
-    Rung(3, 5, 0.001),
-    Rung(4, 6, 0.03),
-    Rung(8, 8, 0.001, 0.3, 0.3),
+STANDARD_MEMBERS = (
+    MemberSettings(1, 3, 0.1),
+    MemberSettings(1, 4, 0.01),
+    MemberSettings(2, 5, 0.01),
+    MemberSettings(3, 5, 0.001),
+    MemberSettings(4, 6, 0.03),
+    MemberSettings(8, 8, 0.001, 0.3, 0.3),
     # Lighter tails gain little on rows like the training rows, and lose much under a shift.
-    *(Rung(size, 8, 1e-4, 0.3, 0.3) for size in (16, 32, 64, 128, 256)),
+    *(MemberSettings(size, 8, 1e-4, 0.3, 0.3) for size in (16, 32, 64, 128, 256)),
 )
 
 
-def rungs_for(rows: float, layout: Layout, distinct: Sequence[int], most: int | None) -> list[Rung]:
+def blend_members(
+    rows: float, layout: ColumnLayout, distinct: Sequence[int], most: int | None
+) -> list[MemberSettings]:
     """The ladder up to `most` components, the focused members, and restarts for a small table.
 
     `distinct` is the number of different values in each of the layout's numeric columns.
     """
     most = _largest(rows, layout, most)
-    rungs = [rung for rung in LADDER if rung.size <= most] + _on_labels(layout, most)
-    rungs += [rung for rung in rungs if rung.size >= 4] * sum(rows < few for few in _RESTART_BELOW)
-    return rungs + _on_values(layout, distinct, most)
+    members = [member for member in STANDARD_MEMBERS if member.size <= most] + _on_labels(layout, most)
+    members += [member for member in members if member.size >= 4] * sum(rows < few for few in _RESTART_BELOW)
+    return members + _on_values(layout, distinct, most)
 
 
-def plain_rungs(rows: float, layout: Layout, most: int | None) -> list[Rung]:
-    """The ladder alone, for a scorer of outliers, which gains nothing from its sharpest rungs."""
+def scorer_members(rows: float, layout: ColumnLayout, most: int | None) -> list[MemberSettings]:
+    """The ladder alone, for a scorer of outliers, which gains nothing from its sharpest members."""
     most = min(_largest(rows, layout, None), most or _SCORER_SIZE, _SCORER_SIZE)
-    return [rung for rung in LADDER if rung.size <= most]
+    return [member for member in STANDARD_MEMBERS if member.size <= most]
 
 
-def _largest(rows: float, layout: Layout, most: int | None) -> int:
+def _largest(rows: float, layout: ColumnLayout, most: int | None) -> int:
     if most is None:
         numbers = max(len(layout.numeric), 1) ** 2
         large = min(rows // _ROWS_PER_LARGE_COMPONENT, _LARGE_NUMBERS // numbers, _LARGE_SIZE)
@@ -66,22 +69,22 @@ def _largest(rows: float, layout: Layout, most: int | None) -> int:
     return max(min(most, int(rows // _ROWS_PER_COMPONENT)), 1)
 
 
-def _on_labels(layout: Layout, most: int) -> list[Rung]:
+def _on_labels(layout: ColumnLayout, most: int) -> list[MemberSettings]:
     """Left alone, components follow the numbers, which carry most of the likelihood, and neglect a label."""
-    rungs, spare = [], 2 * min(most, _USUAL_SIZE)
+    members, spare = [], 2 * min(most, _USUAL_SIZE)
     for group in sorted(layout.groups, key=lambda group: group.states):
         size = min(max(_FOCUSED_PER_STATE * group.states, _LEAST_FOCUSED), most)
         if 1 < group.states <= size <= spare:
-            rungs.append(Rung(size, 10, 0.001, 0.3, 2.0, focus=group.columns[0].position))
+            members.append(MemberSettings(size, 10, 0.001, 0.3, 2.0, focus=group.columns[0].position))
             spare -= size
-    return rungs
+    return members
 
 
-def _on_values(layout: Layout, distinct: Sequence[int], most: int) -> list[Rung]:
+def _on_values(layout: ColumnLayout, distinct: Sequence[int], most: int) -> list[MemberSettings]:
     """One component for each value of a column with few, such as a grade: sharp there and blunt elsewhere."""
-    rungs = [
-        Rung(count, 5, 1e-4, shrinkage=2.0, focus=int(position))
+    members = [
+        MemberSettings(count, 5, 1e-4, shrinkage=2.0, focus=int(position))
         for position, count in zip(layout.numeric, distinct, strict=True)
         if 1 < count <= min(_FEW_VALUES, most)
     ]
-    return sorted(rungs, key=lambda rung: -rung.size)[:_MOST_ON_VALUES]
+    return sorted(members, key=lambda member: -member.size)[:_MOST_ON_VALUES]

@@ -30,7 +30,7 @@ _LONGEST_PULL = 1.0
 """In standard deviations."""
 
 
-def rehearse(
+def stack_members(
     ensemble: Ensemble,
     rows: np.ndarray,
     counts: np.ndarray,
@@ -63,7 +63,7 @@ def rehearse(
     return _least_squares(grams, cells), [replace(values, is_warped_beyond=own) for values, own in views]
 
 
-def with_pulls(
+def with_point_masses(
     ensemble: Ensemble,
     weights: np.ndarray,
     rows: np.ndarray,
