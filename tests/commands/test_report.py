@@ -26,7 +26,8 @@ def runs(tmp_path_factory):
     wide = [cell for index in range(9) for cell in pair(-(10.0**index), -1e30, f"test_{index}")]
     write_run(folder / "own", wide, "file", "nngbn", **{"dataset.path": AWKWARD})
     cells = [
-        Cell(row["method"], "f1", 0.5, stderr=0.01, p_value=0) for row in published_rows("skeleton.csv")[:11]
+        Cell(row["method"], "f1", 0.5, stderr=0.01, p_value=0, note="oracle threshold")
+        for row in published_rows("skeleton.csv")[:11]
     ]
     write_run(folder / "asia", cells, "asia", "skeleton")
     write_run(folder / "lost", [Cell("", "", status=FAILED)], "alarm", "skeleton")

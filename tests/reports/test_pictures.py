@@ -61,7 +61,7 @@ def test_a_noise_level_is_swept_and_datasets_are_not(tmp_path, draw):
     for level in (0.1, 0.3):
         write_run(
             tmp_path / str(level),
-            [Cell("KL", "f1", 1 - level)],
+            [Cell("KL", "f1", 1 - level, note="oracle threshold")],
             "asia",
             "skeleton",
             noise="huber",

@@ -28,6 +28,11 @@ def figures(model: str, case: Case) -> Figures:
     return _all_figures().get((model, case.dataset, case.noise, case.noise_level), {})
 
 
+def skeleton_cells() -> list[tuple[str, str]]:
+    """The method and the metric of each figure in the skeleton paper's table."""
+    return [key for (model, *_), cells in _all_figures().items() if model == "skeleton" for key in cells]
+
+
 def departures(experiment: Experiment, case: Case) -> list[str]:
     """The settings, as a user types them, in which these runs differ from the paper's."""
     paper = _paper_settings(experiment.model, case.dataset)

@@ -112,7 +112,8 @@ def _curve(sweep: Sweep, index: int) -> Picture:
                     "marker": ".",
                 }
                 axes.errorbar(values, *_means_and_intervals(estimates), capsize=2, label=method, **style)
-        oracle = is_skeleton and any(skeleton.is_oracle(method, metric) for method in methods)
+        drawn = [case.figures.get((method, metric)) for case in sweep.cases.values() for method in methods]
+        oracle = any(estimate and skeleton.ORACLE in estimate.notes for estimate in drawn)
         _title(axes, skeleton.LABELS.get(metric, metric) + " (oracle for Wass, KL, Reg)" * oracle)
         axes.set(xlabel=sweep.key, ylabel="" if is_skeleton else "log-likelihood, nats")
         if values[0] > 0 and values[-1] >= 50 * values[0]:

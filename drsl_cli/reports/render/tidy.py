@@ -55,7 +55,7 @@ def _rows(context: Mapping[str, str], ours: Figures, paper: Figures) -> Iterator
                 "seeds": len(estimate.by_seed) if "" not in estimate.by_seed else None,
                 "interval": estimate.interval,
                 "significant": "true" * estimate.significant,
-                "oracle": "true" * skeleton.is_oracle(method, metric),
+                "oracle": "true" * (skeleton.ORACLE in estimate.notes),
                 "difference": estimate.mean - theirs.mean if theirs else None,
             }
         yield row

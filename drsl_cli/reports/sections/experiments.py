@@ -86,9 +86,9 @@ def unique(values: Iterable[T]) -> list[T]:
 
 
 def in_order(names: Iterable[str], order: Sequence[str]) -> list[str]:
-    """The distinct names: those in `order` as there, and then the others alphabetically."""
-    found = set(names)
-    return [name for name in order if name in found] + sorted(found.difference(order))
+    """The distinct names: those in `order` as there, and then the others as they come."""
+    found = unique(names)
+    return unique([*(name for name in order if name in found), *found])
 
 
 def varying_keys(settings: Sequence[Mapping[str, str]]) -> list[str]:

@@ -2,11 +2,11 @@
 
 import statistics
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 
-from drsl_cli.network.settings import METHODS, is_directed, is_thresholded
 from drsl_cli.reports import published
 from drsl_cli.reports.sections.estimates import SIGNIFICANCE, Estimate, average
-from drsl_cli.reports.sections.experiments import WHOLE_JOB, Case, Experiment, Figures
+from drsl_cli.reports.sections.experiments import WHOLE_JOB, Case, Experiment, Figures, unique
 from drsl_cli.reports.tables import (
     Entry,
     Row,
@@ -21,6 +21,10 @@ from drsl_cli.reports.tables import (
 )
 from drsl_cli.results import OK
 
+METHODS = unique(method for method, _ in published.skeleton_cells())
+"""These come first in a table. The others follow in the order of their runs."""
+ORACLE, FIXED = "oracle threshold", "fixed threshold"
+"""The notes by which a cell says that its graph came from a threshold."""
 LABELS = {
     "f1": "F1",
     "f1_fixed": "F1, fixed",
@@ -39,6 +43,7 @@ _MEANINGS = {
     "bic_training": "BIC is on all the rows; higher is better. Order has a score of its own.",
     "shd": "SHD is the structural Hamming distance between the learned and the true CPDAG.",
 }
+_OF_A_DAG = ("bic", "bic_training")
 _OF_ONE_FIT = ("edges", "bic_training")
 _ORACLE = "* Oracle: each run's threshold is the best for the true graph, which a user does not have."
 _INFORMATIVE = {
@@ -51,7 +56,7 @@ _INFORMATIVE = {
 _ERROR_GROUPS = {
     "Wass, KL, Reg": ["Wass", "KL", "Reg"],
     "MMPC, GRaSP": ["MMPC", "GRaSP"],
-    "the HC columns": [method for method in METHODS if is_directed(method)],
+    "the HC columns": ["Wass+HC", "KL+HC", "Reg+HC", "MMPC+HC", "GRaSP+HC", "HC"],
 }
 
 
@@ -60,7 +65,7 @@ def skeleton_tables(experiment: Experiment) -> list[Table]:
     if set(metrics) <= set(_OF_ONE_FIT):
         tables = [_table(experiment, "the learned graphs", methods, metrics[::-1]), _absences(experiment)]
         return [table for table in tables if table.sections]
-    dags = [method for method in methods if is_directed(method)]
+    dags = _dag_methods(experiment)
     skeletons = [method for method in methods if method not in dags]
     f1, bic = ([metric for metric in metrics if metric.startswith(kind)] for kind in ("f1", "bic"))
     counts = [metric for metric in metrics if metric not in (*f1, *bic)]
@@ -76,8 +81,11 @@ def skeleton_tables(experiment: Experiment) -> list[Table]:
     return [table for table in tables if table.sections]
 
 
-def is_oracle(method: str, metric: str) -> bool:
-    return metric in ("f1", "f1_shuffled") and is_thresholded(method)
+def _dag_methods(experiment: Experiment) -> list[str]:
+    """Only a DAG has a BIC, here or in the paper."""
+    cells = [*(key for case in experiment.cases for key in case.estimates), *published.skeleton_cells()]
+    dags = {method for method, metric in cells if metric in _OF_A_DAG}
+    return [method for method in experiment.methods(METHODS) if method in dags]
 
 
 def _table(experiment: Experiment, subject: str, methods: Sequence[str], metrics: Sequence[str]) -> Table:
@@ -106,22 +114,20 @@ def _rows(table: Table, metrics: Sequence[str], ours: Figures, paper: Figures) -
         if metric == "edges" and all(one.stderr is None and one.mean.is_integer() for one in figures):
             spec = ".0f"
         best = best_of(mine) if metric in ("f1", "f1_fixed", "bic", "bic_contaminated") else None
-        entries = [
-            _entry(table, estimate, spec, is_oracle(method, metric), is_best(estimate, best))
-            for method, estimate in zip(table.columns, mine, strict=True)
-        ]
+        entries = [_entry(table, estimate, spec, is_best(estimate, best)) for estimate in mine]
         yield Row(LABELS.get(metric, metric), entries)
         yield from _comparison(table, mine, [paper.get((method, metric)) for method in table.columns], spec)
 
 
-def _entry(table: Table, estimate: Estimate | None, spec: str, oracle: bool, best: bool) -> Entry:
+def _entry(table: Table, estimate: Estimate | None, spec: str, best: bool) -> Entry:
     if estimate is None or estimate.status != OK:
         return table.entry(estimate, spec)
     if estimate.stderr is not None and estimate.interval is None:
         table.notes.append("± is the standard error of the mean over repeats.")
-    if "fixed threshold" in estimate.notes:
+    if FIXED in estimate.notes:
         table.notes.append("Without a *, Wass, KL and Reg use the fixed threshold of the settings.")
-    estimate = estimate.without_notes(("oracle threshold", "fixed threshold"))
+    oracle = ORACLE in estimate.notes
+    estimate = estimate.without_notes((ORACLE, FIXED))
     if oracle:
         table.notes.append(_ORACLE)
     if estimate.significant:
@@ -170,7 +176,12 @@ def _add_averages(table: Table, experiment: Experiment, metrics: Sequence[str]) 
 def _averages(cases: Sequence[Figures]) -> Figures:
     """Only of the cells that every case has: a method is not spared the rows on which it failed."""
     keys = [key for key in cases[0] if all(key in figures for figures in cases)]
-    return {key: average([figures[key] for figures in cases]) for key in keys}
+    return {
+        key: replace(
+            average([figures[key] for figures in cases]), notes=(ORACLE,) * (ORACLE in cases[0][key].notes)
+        )
+        for key in keys
+    }
 
 
 def _absences(experiment: Experiment) -> Table:
