@@ -13,6 +13,7 @@ from scipy.special import xlogy
 from drsl_cli.density.blend.ensemble import ColumnLayout
 from drsl_cli.density.blend.labels import NO_CODE, LabelColumn, LabelGroup
 from drsl_cli.density.marginal import Marginal
+from drsl_cli.tables.pairs import contingency_table
 from drsl_cli.tables.schema import Schema
 
 _LABEL_TIE, _NUMBER_TIE = 0.3, 0.9
@@ -88,11 +89,11 @@ def _ties(
     ties = []
     for one, two in itertools.combinations(columns.values(), 2):
         numbers = [column.numbers is not None for column in (one, two)]
-        both = (codes[one.position] != NO_CODE) & (codes[two.position] != NO_CODE)
-        if all(numbers) or max(one.states, two.states) > _MOST_STATES or not both.any():
+        if all(numbers) or max(one.states, two.states) > _MOST_STATES:
             continue
-        pairs = codes[one.position][both] * two.states + codes[two.position][both]
-        table = np.bincount(pairs, counts[both], one.states * two.states).reshape(one.states, two.states)
+        table = contingency_table(codes[one.position], codes[two.position], counts, (one.states, two.states))
+        if not table.any():
+            continue
         explained = [_explained(table.T), _explained(table)]
         strength = explained[numbers.index(True)] if any(numbers) else max(explained)
         if strength >= (_NUMBER_TIE if any(numbers) else _LABEL_TIE):
