@@ -1,6 +1,5 @@
 """Columns of numbers as states, for a model that knows only labels."""
 
-import logging
 import math
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
@@ -12,6 +11,7 @@ import numpy as np
 
 from drsl_cli.errors import UserError
 from drsl_cli.tables.limits import MAX_STATES, MIN_ROWS
+from drsl_cli.tables.notes import Notes
 from drsl_cli.tables.precision import LARGEST_EXACT
 from drsl_cli.tables.ranges import SHARED_ROWS, outer_range
 from drsl_cli.tables.round_numbers import between, near_median
@@ -28,8 +28,6 @@ from drsl_cli.tables.spelling import (
 )
 from drsl_cli.tables.table import Table
 from drsl_cli.tables.wild import wild_cells
-
-logger = logging.getLogger(__name__)
 
 Rule = int | Literal["auto"] | Sequence[float]
 Bins = Rule | Mapping[str, Rule] | None
@@ -66,7 +64,7 @@ def binned(table: Table, bins: Bins, *, spare: Collection[str] = ()) -> Table:
     for rule in named.values() if general is None else [general]:
         _check(rule)
     fields, values, weights = list(table.schema.fields), table.values.copy(), table.row_weights
-    unbinned = np.full(values.shape, np.nan)
+    unbinned, notes = np.full(values.shape, np.nan), Notes(table.notes)
     for j, field in enumerate(fields):
         numbers = None if field.name in spare else _numbers(field, values[:, j])
         if numbers is None:
@@ -82,9 +80,9 @@ def binned(table: Table, bins: Bins, *, spare: Collection[str] = ()) -> Table:
         if own is None:
             own = "auto" if continuous else _hiding_cuts(distinct, shares)
         if len(distinct) > 1 and own is not None:
-            cuts = _cuts(own, field.name, distinct, shares)
+            cuts = _cuts(own, field.name, distinct, shares, notes)
             wild = wild_cells(numbers[:, None], weights)[:, 0]
-            _point_out_wild(table, field.name, numbers, np.flatnonzero(wild))
+            _point_out_wild(table, field.name, numbers, np.flatnonzero(wild), notes)
             tame = np.isin(distinct, numbers[seen & ~wild])
             limits = _limits(*outer_range(distinct[tame], shares[tame]))
             fields[j] = replace(_bin_field(field.name, cuts, distinct, shares), limits=limits)
@@ -94,7 +92,9 @@ def binned(table: Table, bins: Bins, *, spare: Collection[str] = ()) -> Table:
             fields[j] = Field(field.name, "label", tuple(map(number_text, distinct)))
             values[:, j] = np.where(seen, np.searchsorted(distinct, numbers), np.nan)
     schema, any_cut = replace(table.schema, fields=tuple(fields)), not np.isnan(unbinned).all()
-    return replace(table, schema=schema, values=values, unbinned=unbinned if any_cut else None)
+    return replace(
+        table, schema=schema, values=values, unbinned=unbinned if any_cut else None, notes=tuple(notes)
+    )
 
 
 def with_numbers(table: Table) -> Table:
@@ -184,18 +184,16 @@ def _limits(low: float, high: float) -> tuple[float, float]:
     )
 
 
-def _point_out_wild(table: Table, name: str, numbers: np.ndarray, rows: np.ndarray) -> None:
+def _point_out_wild(table: Table, name: str, numbers: np.ndarray, rows: np.ndarray, notes: Notes) -> None:
     if len(rows):
-        logger.warning(
-            "%s in %s of column %s is far from the rest%s. The network sees only its bin, so check it.",
-            number_text(numbers[rows[0]]),
-            table.place(rows[0]),
-            quoted(name),
-            f", like {counted(len(rows) - 1, 'more cell')}" * (len(rows) > 1),
+        others = f", like {counted(len(rows) - 1, 'more cell')}" * (len(rows) > 1)
+        notes.warning(
+            f"{number_text(numbers[rows[0]])} in {table.place(rows[0])} of column {quoted(name)} "
+            f"is far from the rest{others}. The network sees only its bin, so check it."
         )
 
 
-def _cuts(rule: Rule, name: str, distinct: np.ndarray, shares: np.ndarray) -> np.ndarray:
+def _cuts(rule: Rule, name: str, distinct: np.ndarray, shares: np.ndarray, notes: Notes) -> np.ndarray:
     if isinstance(rule, str | int | np.integer):
         return _even_cuts(distinct, shares, auto_count(shares.sum()) if isinstance(rule, str) else rule)
     cuts = np.asarray(rule, float)
@@ -209,7 +207,7 @@ def _cuts(rule: Rule, name: str, distinct: np.ndarray, shares: np.ndarray) -> np
         )
     if not useful.all():
         idle = ", ".join(map(number_text, cuts[~useful]))
-        logger.warning("Column %s is not cut at %s, which would leave a bin with no row", quoted(name), idle)
+        notes.warning(f"Column {quoted(name)} is not cut at {idle}, which would leave a bin with no row")
     return cuts[useful]
 
 

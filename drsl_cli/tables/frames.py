@@ -14,6 +14,7 @@ from drsl_cli.tables.files.columns import Column
 from drsl_cli.tables.files.texts import numbers_in, numbers_like
 from drsl_cli.tables.limits import LARGEST, MAX_LABELS
 from drsl_cli.tables.markers import point_out_markers
+from drsl_cli.tables.notes import Notes
 from drsl_cli.tables.precision import are_exact, are_long_codes, is_narrow, widened
 from drsl_cli.tables.schema import MISSING_STATE, Field, Kind, Notation, Schema
 from drsl_cli.tables.spelling import fold, listing, number, number_text, plain_numbers, quoted, written
@@ -45,7 +46,7 @@ def from_frame(frame: pd.DataFrame, kinds: Mapping[str, Kind], weights: np.ndarr
         field, values[used, position] = _typed(name, frame.iloc[used, position], kinds.get(name))
         fields.append(field)
     numeric = {field.name: own for field, own in zip(fields, values.T, strict=True) if not field.has_states}
-    point_out_markers(numeric, "pass X.replace({}, np.nan)")
+    point_out_markers(numeric, "pass X.replace({}, np.nan)", Notes())
     return Table(Schema(tuple(fields)), values, weights)
 
 

@@ -1,15 +1,13 @@
 """Numbers such as -999 that mark a missing cell, and how they are told from true values."""
 
-import logging
 import re
 from collections.abc import Mapping
 
 import numpy as np
 
 from drsl_cli.tables.limits import LARGEST
+from drsl_cli.tables.notes import Notes
 from drsl_cli.tables.spelling import counted, listing, number_text
-
-logger = logging.getLogger(__name__)
 
 _NINES = [float("9" * digits + tail) for digits in range(2, 11) for tail in ("", ".9", ".99", ".999")]
 _OTHER_CODES = [
@@ -49,7 +47,9 @@ def find_markers(columns: Mapping[str, np.ndarray]) -> dict[str, tuple[float, ..
     return {name: own for name, own in markers.items() if own}
 
 
-def blank_markers(columns: Mapping[str, np.ndarray], markers: Mapping[str, tuple[float, ...]]) -> None:
+def blank_markers(
+    columns: Mapping[str, np.ndarray], markers: Mapping[str, tuple[float, ...]], notes: Notes
+) -> None:
     """Make gaps of the markers, in place, and tell the user."""
     for code in sorted({code for own in markers.values() for code in own}):
         counts = {}
@@ -57,25 +57,22 @@ def blank_markers(columns: Mapping[str, np.ndarray], markers: Mapping[str, tuple
             marked = columns[name] == code
             columns[name][marked], counts[name] = np.nan, int(marked.sum())
         if any(counts.values()):
-            logger.warning(
-                "Read %s as missing (%s in %s). If it is a true value, set dataset.keep_markers=true",
-                number_text(code),
-                counted(sum(counts.values()), "cell"),
-                listing((name for name, count in counts.items() if count), 3),
+            notes.warning(
+                f"Read {number_text(code)} as missing ({counted(sum(counts.values()), 'cell')} in "
+                f"{listing((name for name, count in counts.items() if count), 3)}). "
+                "If it is a true value, set dataset.keep_markers=true"
             )
 
 
-def point_out_markers(columns: Mapping[str, np.ndarray], remedy: str) -> None:
+def point_out_markers(columns: Mapping[str, np.ndarray], remedy: str, notes: Notes) -> None:
     """Where numbers are taken as given. The `remedy` has a place, {}, for the marker."""
     markers = find_markers(columns)
     for code in sorted({code for own in markers.values() for code in own}):
         names = [name for name, own in markers.items() if code in own and (columns[name] == code).any()]
         text = number_text(code)
-        logger.warning(
-            "%s in %s is read as a number. If it marks a missing cell, %s",
-            text,
-            listing(names, 3),
-            remedy.format(text),
+        notes.warning(
+            f"{text} in {listing(names, 3)} is read as a number. "
+            f"If it marks a missing cell, {remedy.format(text)}"
         )
 
 

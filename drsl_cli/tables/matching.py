@@ -1,6 +1,5 @@
 """A user's table matched to a fitted model, for scoring its rows and filling its gaps."""
 
-import logging
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -20,6 +19,7 @@ from drsl_cli.tables.files.source import Source
 from drsl_cli.tables.files.writing import Style, as_written, write_filled
 from drsl_cli.tables.limits import LARGEST
 from drsl_cli.tables.markers import blank_markers, point_out_markers
+from drsl_cli.tables.notes import Notes
 from drsl_cli.tables.schema import MISSING_STATE, Field, Notation, Schema
 from drsl_cli.tables.spelling import (
     DITTO_MARKS,
@@ -37,8 +37,6 @@ from drsl_cli.tables.spelling import (
 )
 from drsl_cli.tables.states import cuts_of, is_respelled, state_finder
 from drsl_cli.tables.table import UNSEEN, Origin, Table
-
-logger = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True, eq=False)
@@ -99,9 +97,10 @@ def read_like(
     if options.missing is None:
         options = replace(options, missing=schema.missing)
     required = [name for name in schema.names if name not in optional]
-    source = open_source(path, options, required, schema.decimal, schema.encoding)
+    notes = Notes()
+    source = open_source(path, options, notes, required, schema.decimal, schema.encoding)
     if not any(source.header):
-        source = _named_by_position(source, schema, optional)
+        source = _named_by_position(source, schema, optional, notes)
     found = source.locate(schema.names)
     present = {j: position for j, position in enumerate(found) if position is not None}
     absent = [name for j, name in enumerate(schema.names) if j not in present and name in required]
@@ -112,20 +111,22 @@ def read_like(
             "Add the column (its cells may be empty), or check dataset.header and dataset.separator",
         )
     if extra := [name for position, name in enumerate(source.names) if position not in found]:
-        logger.info("The model does not use %s", listing(extra))
+        notes.info(f"The model does not use {listing(extra)}")
     states = [state for field in schema.fields for state in field.states]
-    columns, skipped = read_columns(source, list(present.values()), options, states, schema.decimal)
+    columns, skipped = read_columns(source, list(present.values()), options, notes, states, schema.decimal)
     fields = [schema.fields[j] for j in present]
-    columns = list(map(amounts_like, columns, fields))
+    columns = [amounts_like(column, field, notes) for column, field in zip(columns, fields, strict=True)]
     if not options.keep_markers:
-        _apply_markers(columns, fields)
+        _apply_markers(columns, fields, notes)
     lines, usual = columns[0].lines, options.decimal or _usual_mark(source, columns)
     values, styles = np.full((len(lines), len(found)), np.nan), {}
     unbinned = values.copy() if any(field.cuts for field in fields) else None
     for (j, position), column, field in zip(present.items(), columns, fields, strict=True):
         notation = _notation(column, field, usual)
         if field.has_states:
-            values[:, j], texts = _codes(column, field, notation, unseen_labels or field.name in optional)
+            values[:, j], texts = _codes(
+                column, field, notation, unseen_labels or field.name in optional, notes
+            )
         else:
             values[:, j], texts = _numbers(column), []
         if unbinned is not None and field.cuts:
@@ -134,19 +135,21 @@ def read_like(
     misspelt = {field.name: own.misspelt for own, field in zip(columns, fields, strict=True) if own.misspelt}
     origin = Origin(source.file, np.arange(1, len(lines) + 1), lines, {}, skipped, misspelt)
     source = source.without(skipped.get("totals", ()))
-    return Matched(Table(schema, values, origin=origin, unbinned=unbinned), source, found, styles)
+    return Matched(
+        Table(schema, values, origin=origin, unbinned=unbinned, notes=tuple(notes)), source, found, styles
+    )
 
 
-def _apply_markers(columns: Sequence[Column], fields: Sequence[Field]) -> None:
+def _apply_markers(columns: Sequence[Column], fields: Sequence[Field], notes: Notes) -> None:
     numbers = {field.name: column.numbers for column, field in zip(columns, fields, strict=True)}
-    blank_markers(numbers, {field.name: field.markers for field in fields})
+    blank_markers(numbers, {field.name: field.markers for field in fields}, notes)
     spans = {field.name: span for field in fields if (span := field.seen or field.limits)}
     beyond = {
         name: numbers[name]
         for name, (low, high) in spans.items()
         if ((numbers[name] < low) | (numbers[name] > high)).any()
     }
-    point_out_markers(beyond, "set dataset.missing={}")
+    point_out_markers(beyond, "set dataset.missing={}", notes)
 
 
 def _notation(column: Column, field: Field, usual_mark: str) -> Notation:
@@ -158,7 +161,7 @@ def _notation(column: Column, field: Field, usual_mark: str) -> Notation:
     return Notation(column.decimal if column.shows_mark else usual_mark, column.grouping)
 
 
-def _named_by_position(source: Source, schema: Schema, optional: Sequence[str]) -> Source:
+def _named_by_position(source: Source, schema: Schema, optional: Sequence[str], notes: Notes) -> Source:
     """A file with no header has either all the columns of the file that was fitted, or just the model's."""
     names, file_columns, width = schema.names, schema.file_columns, len(source.header)
     last = source.first_cells()[-1]
@@ -169,7 +172,7 @@ def _named_by_position(source: Source, schema: Schema, optional: Sequence[str]) 
         headers.append(tuple(name for name in whole if name not in optional))
     for header in headers:
         if len(header) == width:
-            logger.info("Taking the columns by position, as %s", listing(header))
+            notes.info(f"Taking the columns by position, as {listing(header)}")
             return replace(source, header=header)
     widths = f"{len(names)}" + (f" of {len(file_columns)}" if len(file_columns) > len(names) else "")
     raise UserError(
@@ -196,13 +199,13 @@ def _numbers(column: Column) -> np.ndarray:
 
 
 def _codes(
-    column: Column, field: Field, notation: Notation, unseen_labels: bool
+    column: Column, field: Field, notation: Notation, unseen_labels: bool, notes: Notes
 ) -> tuple[np.ndarray, list[str]]:
     """The code of each cell, and how a fill writes each state."""
     cuts = field.cuts or cuts_of(field.states)
     numeric = ~np.isnan(column.numbers) & bool(cuts)
     labels = (column.take(~numeric) if cuts else column).labels()
-    codes = _find_states(column, field, labels, np.flatnonzero(~numeric), unseen_labels)
+    codes = _find_states(column, field, labels, np.flatnonzero(~numeric), unseen_labels, notes)
     values = np.searchsorted(cuts, column.numbers).astype(float)
     values[~numeric] = np.array([*codes, math.nan])[labels.codes]
 
@@ -227,7 +230,7 @@ def _codes(
 
 
 def _find_states(
-    column: Column, field: Field, labels: Labels, rows: np.ndarray, unseen_labels: bool
+    column: Column, field: Field, labels: Labels, rows: np.ndarray, unseen_labels: bool, notes: Notes
 ) -> list[float]:
     """The code of each of the labels, which are those of these rows."""
     find, exact = (
@@ -257,12 +260,10 @@ def _find_states(
                 f"Correct it, or treat it as missing with {list_setting('missing', cell)}",
             )
     if respelled:
-        logger.warning(
-            "In column %s, read %s as %s",
-            quoted(column.name),
-            listing(respelled, 3),
-            listing(respelled.values(), 3),
+        notes.warning(
+            f"In column {quoted(column.name)}, read {listing(respelled, 3)} as "
+            f"{listing(respelled.values(), 3)}"
         )
     if unseen:
-        logger.info("The model has not seen %s in column %s", listing(unseen, 3), quoted(column.name))
+        notes.info(f"The model has not seen {listing(unseen, 3)} in column {quoted(column.name)}")
     return codes

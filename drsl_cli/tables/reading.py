@@ -1,6 +1,5 @@
 """A user's file as the `Table` that a model is fitted to."""
 
-import logging
 from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
@@ -10,7 +9,7 @@ import numpy as np
 
 from drsl_cli.errors import UserError
 from drsl_cli.tables.bins import Bins, binned
-from drsl_cli.tables.choice.notes import point_out_odd_states, point_out_ties
+from drsl_cli.tables.choice.oddities import point_out_odd_states, point_out_ties
 from drsl_cli.tables.choice.rules import DISCRETE_VALUES, Wants, holds_codes
 from drsl_cli.tables.choice.selection import check_width, choose
 from drsl_cli.tables.files.columns import Column
@@ -22,11 +21,10 @@ from drsl_cli.tables.files.roles import groups_of, times_of
 from drsl_cli.tables.files.source import Cells, Source
 from drsl_cli.tables.limits import MAX_CONTINUOUS, MAX_VARIABLES
 from drsl_cli.tables.markers import blank_markers, find_markers
+from drsl_cli.tables.notes import Notes
 from drsl_cli.tables.schema import MISSING_STATE, Kind, Schema
 from drsl_cli.tables.spelling import is_number, listing, plain_numbers, quoted
 from drsl_cli.tables.table import Origin, Table
-
-logger = logging.getLogger(__name__)
 
 T = TypeVar("T")
 
@@ -34,7 +32,7 @@ T = TypeVar("T")
 def read_table(
     path: Path, options: ReadOptions, wants: Wants, *, group: str | None = None, time: str | None = None
 ) -> Table:
-    """Read a file, choose the columns and rows that a model takes, and tell the user what was done.
+    """Read a file, choose the columns and rows that a model takes, and say what was done in `Table.notes`.
 
     Parameters
     ----------
@@ -47,17 +45,19 @@ def read_table(
     if wants != "labels" and (options.bins is not None or options.blanks != "gap"):
         setting = "dataset.blanks" if options.bins is None else "dataset.bins"
         raise UserError(f"{setting} is a setting of model=skeleton", "Remove it, or set model=skeleton")
-    source = open_source(path, options)
+    notes = Notes()
+    source = open_source(path, options, notes)
     kinds: dict[str, Kind] = _by_name(options.kinds or {}, source)
     bins: Bins = _by_name(options.bins, source) if isinstance(options.bins, Mapping) else options.bins
     if isinstance(bins, Mapping):
         kinds = {name: kinds.get(name, "number") for name in (*bins, *kinds)}
-    table = _whole_table(source, options, wants, kinds, {"group": group, "time": time})
-    table = choose(table, wants, options, table.schema.names if options.columns else kinds)
+    table = _whole_table(source, options, wants, kinds, {"group": group, "time": time}, notes)
+    table = choose(table, wants, options, table.schema.names if options.columns else kinds, notes)
     if wants == "numbers":
-        point_out_ties(table)
+        point_out_ties(table, notes)
     else:
-        point_out_odd_states(table)
+        point_out_odd_states(table, notes)
+    table = replace(table, notes=tuple(notes))
     if wants == "labels":
         labels = [name for name, kind in kinds.items() if kind == "label"]
         table = _with_bins(table, bins, spare=[*labels, *_code_columns(table)])
@@ -76,6 +76,7 @@ def _whole_table(
     wants: Wants,
     kinds: Mapping[str, Kind],
     roles: Mapping[str, str | None],
+    notes: Notes,
 ) -> Table:
     """Every data row, in each column that the settings leave."""
     names = source.names
@@ -87,20 +88,22 @@ def _whole_table(
     left_out = dict.fromkeys(set(names) - {names[j] for j in positions}, "by your settings")
     left_out |= {names[j]: f"used for validation.{role}" for role, j in places.items()}
 
-    columns, skipped = read_columns(source, [*positions, *places.values()], options)
+    columns, skipped = read_columns(source, [*positions, *places.values()], options, notes)
     by_role = {role: columns.pop() for role in reversed(places)}
     groups = (
-        groups_of(by_role["group"], names, keep_case=bool(options.keep_case)) if "group" in places else None
+        groups_of(by_role["group"], names, notes, keep_case=bool(options.keep_case))
+        if "group" in places
+        else None
     )
-    times = times_of(by_role["time"], options.day_first) if "time" in places else None
+    times = times_of(by_role["time"], options.day_first, notes) if "time" in places else None
     for place, column in enumerate(columns):
-        columns[place] = with_amounts(column, kinds.get(column.name), names)
+        columns[place] = with_amounts(column, kinds.get(column.name), names, notes)
     numeric = {c.name: c.numbers for c in columns if c.is_numeric() and kinds.get(c.name) != "label"}
     markers = {} if options.keep_markers else find_markers(numeric)
-    blank_markers(numeric, markers)
+    blank_markers(numeric, markers, notes)
     del numeric
     decimal = options.decimal or _telling_mark(source, columns)
-    lines, typing = columns[0].lines, Typing(columns, wants, names)
+    lines, typing = columns[0].lines, Typing(columns, wants, names, notes)
     fields, values = [], np.empty((len(lines), len(columns)), order="F")
     for target in values.T:
         column = columns.pop(0)  # Each is freed as its copy is made.
@@ -161,10 +164,11 @@ def _with_bins(table: Table, bins: Bins, spare: list[str]) -> Table:
     cut = binned(table, bins if rules is None else rules, spare=spare)
     pairs = zip(cut.schema.fields, table.schema.fields, strict=True)
     fields = tuple(replace(new, notation=old.notation, markers=old.markers) for new, old in pairs)
+    notes = Notes(cut.notes)
     for field in fields:
         if field.kind == "bins":
-            logger.info("Cut %s into %s", quoted(field.name), listing(field.states))
-    return replace(cut, schema=replace(cut.schema, fields=fields))
+            notes.info(f"Cut {quoted(field.name)} into {listing(field.states)}")
+    return replace(cut, schema=replace(cut.schema, fields=fields), notes=tuple(notes))
 
 
 def with_blank_states(table: Table) -> Table:

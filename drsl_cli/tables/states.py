@@ -1,6 +1,5 @@
 """Which labels are one state, how states are ordered, and how a later label finds its state."""
 
-import logging
 import math
 import re
 from bisect import bisect_left
@@ -11,10 +10,9 @@ from dataclasses import replace
 import numpy as np
 
 from drsl_cli.tables.bins import ABOVE, AT_MOST
+from drsl_cli.tables.notes import Notes
 from drsl_cli.tables.schema import Field
 from drsl_cli.tables.spelling import column_setting, fold, listing, number, quoted, tidy
-
-logger = logging.getLogger(__name__)
 
 
 def state_order(state: str) -> tuple[float, str]:
@@ -29,7 +27,7 @@ def recode(values: np.ndarray, codes: Sequence[float]) -> np.ndarray:
 
 
 def settle_states(
-    field: Field, values: np.ndarray, file_columns: Sequence[str], *, keep_case: bool
+    field: Field, values: np.ndarray, file_columns: Sequence[str], notes: Notes, *, keep_case: bool
 ) -> tuple[Field, np.ndarray]:
     """The column with its states in order, and with one spelling, the commonest, for each.
 
@@ -43,20 +41,21 @@ def settle_states(
     spelling = {keys[state]: labels[state] for state in np.lexsort((np.array(labels, object), counts))}
     if not any(re.fullmatch(r"-?\d*\.\d+", key) for key in keys):  # As pandas writes whole numbers with gaps.
         spelling = {key: _whole(label) for key, label in spelling.items()}
-    _point_out_merges(field.name, labels, keys, spelling)
+    _point_out_merges(field.name, labels, keys, spelling, notes)
     states = sorted(spelling.values(), key=state_order)
     if twins := next((own for own in _by_value(states).values() if len(own) > 1), None):
-        logger.warning(
-            "In column %s, %s are different states. If they are one number, set %s",
-            quoted(field.name),
-            listing(states[code] for code in twins),
-            column_setting("kinds", field.name, file_columns, "number"),
+        notes.warning(
+            f"In column {quoted(field.name)}, {listing(states[code] for code in twins)} are different "
+            "states. "
+            f"If they are one number, set {column_setting('kinds', field.name, file_columns, 'number')}"
         )
     codes = {state: code for code, state in enumerate(states)}
     return replace(field, states=tuple(states)), recode(values, [codes[spelling[key]] for key in keys])
 
 
-def _point_out_merges(name: str, labels: Sequence[str], keys: list[str], spelling: dict[str, str]) -> None:
+def _point_out_merges(
+    name: str, labels: Sequence[str], keys: list[str], spelling: dict[str, str], notes: Notes
+) -> None:
     forms = defaultdict(set)
     for label, key in zip(labels, keys, strict=True):
         forms[key].add(label)
@@ -69,8 +68,8 @@ def _point_out_merges(name: str, labels: Sequence[str], keys: list[str], spellin
     if merged:
         by_case = any(_whole(form) != _whole(state) for form, state in merged.items())
         remedy = ". If they are different states, set dataset.keep_case=true" * by_case
-        logger.warning(
-            "In column %s, read %s as %s%s", quoted(name), listing(merged), listing(merged.values()), remedy
+        notes.warning(
+            f"In column {quoted(name)}, read {listing(merged)} as {listing(merged.values())}{remedy}"
         )
 
 

@@ -1,6 +1,5 @@
 """Choosing a table's columns and rows for a model, and saying why the others are left out."""
 
-import logging
 from collections.abc import Collection, Mapping
 from dataclasses import replace
 
@@ -11,6 +10,7 @@ from drsl_cli.tables.choice.redundancy import redundant_columns
 from drsl_cli.tables.choice.rules import Wants, reason_to_leave_out
 from drsl_cli.tables.files.options import ReadOptions
 from drsl_cli.tables.limits import LARGEST, MAX_CONTINUOUS, MAX_LABELS, MAX_STATES, MIN_ROWS
+from drsl_cli.tables.notes import Notes
 from drsl_cli.tables.schema import Field
 from drsl_cli.tables.spelling import (
     DITTO_MARKS,
@@ -24,28 +24,26 @@ from drsl_cli.tables.spelling import (
 from drsl_cli.tables.states import settle_states
 from drsl_cli.tables.table import Origin, Table
 
-logger = logging.getLogger(__name__)
 
-
-def choose(table: Table, wants: Wants, options: ReadOptions, named: Collection[str]) -> Table:
+def choose(table: Table, wants: Wants, options: ReadOptions, named: Collection[str], notes: Notes) -> Table:
     """The part of a file's table that a model takes. No rule of thumb leaves out a `named` column.
 
     The given table's values are changed, to save a copy.
     """
-    choice = _Choice(table, wants, named)
+    selection = _Selection(table, wants, named, notes)
     complete = wants == "numbers" or (wants == "labels" and options.blanks == "drop")
     blank_is_state = wants == "labels" and options.blanks == "state"
-    choice.judge_columns(sparse=not complete, blank_is_state=blank_is_state)
-    choice.settle_labels(keep_case=bool(options.keep_case))
-    choice.judge_constants(wanted=not complete, blank_is_state=blank_is_state)
-    choice.require_columns()
+    selection.check_columns(sparse=not complete, blank_is_state=blank_is_state)
+    selection.settle_labels(keep_case=bool(options.keep_case))
+    selection.check_constants(wanted=not complete, blank_is_state=blank_is_state)
+    selection.require_columns()
     if complete:
-        choice.keep_complete_rows()
+        selection.keep_complete_rows()
     elif wants == "mixed":
-        choice.blank_infinities()
-    chosen = choice.conclude()
+        selection.blank_infinities()
+    chosen = selection.conclude()
     if wants == "numbers":
-        choice.point_to_blend()
+        selection.point_to_blend()
     return chosen
 
 
@@ -57,10 +55,10 @@ def check_width(width: int, file: str) -> None:
         )
 
 
-class _Choice:
-    def __init__(self, table: Table, wants: Wants, named: Collection[str]) -> None:
+class _Selection:
+    def __init__(self, table: Table, wants: Wants, named: Collection[str], notes: Notes) -> None:
         assert table.origin
-        self.table, self.wants, self.named = table, wants, named
+        self.table, self.wants, self.named, self.notes = table, wants, named, notes
         self.origin: Origin = table.origin
         self.fields: dict[str, Field] = {field.name: field for field in table.schema.fields}
         self.left_out: dict[str, str] = {}
@@ -78,7 +76,7 @@ class _Choice:
         pairs = zip(self.fields, self.table.values.T, strict=True)
         return {name: values for name, values in pairs if name not in self.left_out}
 
-    def judge_columns(self, *, sparse: bool, blank_is_state: bool) -> None:
+    def check_columns(self, *, sparse: bool, blank_is_state: bool) -> None:
         rows = int(self.filled.sum())
         for position, name in enumerate(self.fields):
             named = name in self.named
@@ -96,7 +94,7 @@ class _Choice:
                 place = self.table.place(int(np.argmax(values == field.states.index(mark))))
                 raise ditto_error(f"on {place} of {self.origin.file}, in column {quoted(name)},", mark)
             field, values[:] = settle_states(
-                field, values, self.table.schema.file_columns, keep_case=keep_case
+                field, values, self.table.schema.file_columns, self.notes, keep_case=keep_case
             )
             self.fields[name] = field
             if len(field.states) > most:
@@ -106,7 +104,7 @@ class _Choice:
                     f"Group its states, or leave it out with {list_setting('exclude', name)}",
                 )
 
-    def judge_constants(self, *, wanted: bool, blank_is_state: bool) -> None:
+    def check_constants(self, *, wanted: bool, blank_is_state: bool) -> None:
         """A constant lets `outliers` notice another value, but is not one of the two that a network needs."""
         columns = self.columns()
         constants = [
@@ -165,8 +163,8 @@ class _Choice:
     def blank_infinities(self) -> None:
         for name, values in self.columns().items():
             if lines := self.origin.lines[infinite := np.abs(values) > LARGEST].tolist():
-                logger.warning(
-                    "Column %s is infinite on %s, which is read as a gap", quoted(name), describe_lines(lines)
+                self.notes.warning(
+                    f"Column {quoted(name)} is infinite on {describe_lines(lines)}, which is read as a gap"
                 )
                 values[infinite] = np.nan
 
@@ -175,11 +173,11 @@ class _Choice:
         reasons = {**self.origin.left_out_columns, **self.left_out}
         left_out = {name: reasons[name] for name in self.table.schema.file_columns if name in reasons}
         for description in _describe(left_out):
-            logger.info("Left out %s", description)
+            self.notes.info(f"Left out {description}")
         kept, left_out_rows = np.ones(len(self.table), bool), dict(self.origin.left_out_rows)
         for reason, rows in self.dropped.items():
             if lost := self.origin.lines[rows & kept].tolist():
-                logger.warning("Left out %s: %s", describe_lines(lost), reason)
+                self.notes.warning(f"Left out {describe_lines(lost)}: {reason}")
                 left_out_rows[reason] = sorted(left_out_rows.get(reason, []) + lost)
             kept &= ~rows
         columns = self.columns()
@@ -188,8 +186,8 @@ class _Choice:
             target[:] = column[kept]
         gaps = int(np.isnan(values).sum())
         with_gaps = f", with {counted(gaps, 'gap')}" * bool(gaps)
-        logger.info(
-            "Using %s and %s%s", counted(len(values), "row"), counted(len(columns), "column"), with_gaps
+        self.notes.info(
+            f"Using {counted(len(values), 'row')} and {counted(len(columns), 'column')}{with_gaps}"
         )
         origin = replace(self.origin, left_out_columns=left_out, left_out_rows=left_out_rows)
         schema = replace(self.table.schema, fields=tuple(self.fields[name] for name in columns))
@@ -211,7 +209,7 @@ class _Choice:
         ] * bool(columns)
         parts += [f"{gappy:,} of {counted(rows, 'row')} for their gaps"] * bool(gappy)
         if parts:
-            logger.warning("This model leaves out %s. To use them, set model=blend", ", and ".join(parts))
+            self.notes.warning(f"This model leaves out {', and '.join(parts)}. To use them, set model=blend")
 
 
 def _describe(left_out: Mapping[str, str]) -> list[str]:

@@ -1,6 +1,5 @@
 """Reading a column as numbers although some or all of its cells are more than digits."""
 
-import logging
 import re
 from collections import Counter
 from collections.abc import Mapping
@@ -12,10 +11,9 @@ from drsl_cli.errors import UserError
 from drsl_cli.tables.choice.rules import DISCRETE_VALUES
 from drsl_cli.tables.files.columns import Column
 from drsl_cli.tables.notation import Amount, amount, is_known_unit, shown_unit, unit_of
+from drsl_cli.tables.notes import Notes
 from drsl_cli.tables.schema import Field, Notation
 from drsl_cli.tables.spelling import counted, describe_lines, is_number, listing, number_text, quoted
-
-logger = logging.getLogger(__name__)
 
 FEW_CELLS = 0.1
 """The share of a column's cells that may be slips, or have a remark after their unit."""
@@ -166,7 +164,7 @@ class Amounts:
         return Notation(decimal, grouping, prefix, suffix, brackets, max(places) if is_fixed else 0, is_bare)
 
 
-def amounts_like(column: Column, field: Field) -> Column:
+def amounts_like(column: Column, field: Field, notes: Notes) -> Column:
     """A later table's column, whose numbers may have the fitted unit or none."""
     if (field.kind == "label" and not field.notation) or not len(column.text_rows):
         return column
@@ -183,16 +181,16 @@ def amounts_like(column: Column, field: Field) -> Column:
     unit = unit or amounts.own_unit()
     if conflict := amounts.conflict(unit):
         raise amounts.refusal(conflict)
-    column, notes = amounts.read(unit, expected=field.notation is not None)
+    column, readings = amounts.read(unit, expected=field.notation is not None)
     was_fraction = not field.notation and field.seen and max(map(abs, field.seen)) <= 1
     if unit == "%" and was_fraction:
         raise amounts.refusal("has percentages, but the model was fitted to fractions")
     if field.kind != "label":
         column, slips = without_slips(column, 0.5)  # The model vouches that these are numbers.
         for note in slips:
-            logger.warning("%s", note)
-    for note in notes:
-        logger.info("%s", note)
+            notes.warning(note)
+    for note in readings:
+        notes.info(note)
     return column
 
 

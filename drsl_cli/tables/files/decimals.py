@@ -8,7 +8,7 @@ from functools import lru_cache
 import numpy as np
 
 from drsl_cli.errors import UserError
-from drsl_cli.tables.files.layout.header import Layout
+from drsl_cli.tables.files.layout.header import FileLayout
 from drsl_cli.tables.files.layout.profile import Record
 from drsl_cli.tables.files.source import Cells, Source
 from drsl_cli.tables.notation import amount
@@ -70,7 +70,11 @@ class Watch:
 
 
 def find_decimals(
-    head: Sequence[Record], layout: Layout, declared: str | None, customary: str | None, separator: str = ""
+    head: Sequence[Record],
+    layout: FileLayout,
+    declared: str | None,
+    customary: str | None,
+    separator: str = "",
 ) -> tuple[str, ...]:
     """A guess from the first rows."""
     if declared:

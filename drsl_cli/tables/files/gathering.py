@@ -1,6 +1,5 @@
 """Gathering a source's blocks of rows into whole columns."""
 
-import logging
 import math
 import re
 from array import array
@@ -19,6 +18,7 @@ from drsl_cli.tables.files.layout.summaries import SUMMARY_LABEL, Summaries
 from drsl_cli.tables.files.options import ReadOptions
 from drsl_cli.tables.files.source import Cells, Source
 from drsl_cli.tables.limits import MAX_LABELS, check_size
+from drsl_cli.tables.notes import Notes
 from drsl_cli.tables.spelling import (
     OTHER_MARK,
     USUAL_MARKERS,
@@ -31,8 +31,6 @@ from drsl_cli.tables.spelling import (
     quoted,
     tidy,
 )
-
-logger = logging.getLogger(__name__)
 
 _MOST_LISTED_AT_ONCE = 60_000
 """The codes of listed cells have 16 bits."""
@@ -138,6 +136,7 @@ def read_columns(
     source: Source,
     positions: Sequence[int],
     options: ReadOptions,
+    notes: Notes,
     states: Collection[str] = (),
     customary: str | None = None,
 ) -> tuple[list[Column], Skipped]:
@@ -156,15 +155,13 @@ def read_columns(
             for mark in sorted(set(changed.values())):
                 own = [source.names[j] for j in changed if changed[j] == mark]
                 word = "point" if mark == "." else "comma"
-                logger.info(
-                    "The rows as a whole show a decimal %s, which holds for %s", word, listing(own, 3)
-                )
+                notes.info(f"The rows as a whole show a decimal {word}, which holds for {listing(own, 3)}")
     if not rows:
         raise UserError(
             f"{source.file} has no rows of data", "Add some, or set dataset.header=none if it has no header"
         )
     for reason, skipped_lines in skipped.items():
-        logger.info("Skipped %s: %s", describe_lines(skipped_lines), reason)
+        notes.info(f"Skipped {describe_lines(skipped_lines)}: {reason}")
     lines, names = np.concatenate(parts), source.names
     columns = {
         j: own.column(source.file, names[j], lines, options.missing or ()) for j, own in builders.items()
@@ -172,14 +169,13 @@ def read_columns(
     unexpected = (builders[j] for j in positions if builders[j].decimal != customary)
     grouped = next((own.grouped for own in unexpected if own.grouped), None)
     if grouped and not options.decimal:
-        logger.info(
-            "Read %s on line %d, and others like it, as thousands. If it is a fraction, set dataset.decimal",
-            quoted(grouped[1]),
-            lines[grouped[0]],
+        notes.info(
+            f"Read {quoted(grouped[1])} on line {lines[grouped[0]]}, and others like it, as thousands. "
+            "If it is a fraction, set dataset.decimal"
         )
     builders.clear()
     if labelling and (
-        summaries := _summaries(list(columns.values()), [columns[j] for j in labelling], states)
+        summaries := _summaries(list(columns.values()), [columns[j] for j in labelling], states, notes)
     ):
         skipped["totals"] = lines[summaries].tolist()
         kept = np.delete(np.arange(rows), summaries)
@@ -198,7 +194,9 @@ def _labelling(source: Source) -> list[int]:
     return [0, *used[:1], *texts[:2]]
 
 
-def _summaries(columns: list[Column], labelling: list[Column], states: Collection[str]) -> list[int]:
+def _summaries(
+    columns: list[Column], labelling: list[Column], states: Collection[str], notes: Notes
+) -> list[int]:
     lines, labelled, shown = columns[0].lines, {}, {}
     known = {state.casefold() for state in states}
     for column in dict.fromkeys(labelling):
@@ -218,9 +216,10 @@ def _summaries(columns: list[Column], labelling: list[Column], states: Collectio
     summaries = Summaries(numbers, filled, words).find(labelled)
     if summaries:
         labels = [word for word, row in shown.items() if row in summaries]
-        logger.warning(
-            "Skipped %s as a summary of other rows%s. If that is data, set dataset.keep_summaries=true",
-            describe_lines([int(lines[row]) for row in summaries if filled[row]]),
-            f": {listing(labels, 4)}" * bool(labels),
+        skipped = describe_lines([int(lines[row]) for row in summaries if filled[row]])
+        named = f": {listing(labels, 4)}" if labels else ""
+        notes.warning(
+            f"Skipped {skipped} as a summary of other rows{named}. "
+            "If that is data, set dataset.keep_summaries=true"
         )
     return summaries

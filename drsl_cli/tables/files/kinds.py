@@ -1,6 +1,5 @@
 """What kind of column a file's cells make: numbers, counts or labels."""
 
-import logging
 import re
 from collections.abc import Mapping, Sequence
 
@@ -12,6 +11,7 @@ from drsl_cli.tables.choice.rules import DISCRETE_VALUES, Wants, bookkeeping_rea
 from drsl_cli.tables.files.amounts import Amounts, without_slips
 from drsl_cli.tables.files.columns import Column, Labels
 from drsl_cli.tables.limits import LARGEST, MAX_STATES
+from drsl_cli.tables.notes import Notes
 from drsl_cli.tables.precision import LARGEST_EXACT, are_long_codes
 from drsl_cli.tables.schema import Field, Kind
 from drsl_cli.tables.spelling import (
@@ -26,14 +26,14 @@ from drsl_cli.tables.spelling import (
     quoted,
 )
 
-logger = logging.getLogger(__name__)
-
 _MOST_MARKERS = 3
 
 
 class Typing:
-    def __init__(self, columns: Sequence[Column], wants: Wants, file_columns: Sequence[str]) -> None:
-        self.wants, self.file_columns = wants, file_columns
+    def __init__(
+        self, columns: Sequence[Column], wants: Wants, file_columns: Sequence[str], notes: Notes
+    ) -> None:
+        self.wants, self.file_columns, self.notes = wants, file_columns, notes
         numeric = [c for c in columns if wants != "numbers" and _has_numbers(c)]
         used = {word.casefold() for column in numeric for word in column.words}
         self.markers = SURE_MARKERS | (used & USUAL_MARKERS - {"none"})
@@ -48,10 +48,10 @@ class Typing:
         """`kind` is the user's choice. A label's states are still as the cells give them, in no order."""
         if kind == "label" or (kind is None and self._holds_labels(column, named)):
             return self._labels(column, declared=kind is not None)
-        column, notes = without_slips(column)
+        column, slips = without_slips(column)
         column.refuse_text(_or_exclude(column))
-        for note in notes:
-            logger.warning("%s", note)
+        for note in slips:
+            self.notes.warning(note)
             self.misspelt[column.name] = column.misspelt
         fractions = np.flatnonzero(np.isfinite(column.numbers) & (column.numbers != np.round(column.numbers)))
         if kind == "count" and len(fractions):
@@ -67,17 +67,15 @@ class Typing:
 
     def point_out_choices(self) -> None:
         if self.codes and self.wants == "mixed":
-            logger.info(
-                "Read the numbers in %s as codes. Where they are amounts, say so as in %s",
-                listing(self.codes, 3),
-                column_setting("kinds", self.codes[0], self.file_columns, "count"),
+            self.notes.info(
+                f"Read the numbers in {listing(self.codes, 3)} as codes. Where they are amounts, say so as "
+                f"in {column_setting('kinds', self.codes[0], self.file_columns, 'count')}"
             )
         if self.marked:
-            logger.info(
-                "Read %s as missing in %s. Where that is a state, say so as in %s",
-                listing(dict.fromkeys(self.marked.values())),
-                listing(self.marked, 3),
-                column_setting("kinds", next(iter(self.marked)), self.file_columns, "label"),
+            self.notes.info(
+                f"Read {listing(dict.fromkeys(self.marked.values()))} as missing in "
+                f"{listing(self.marked, 3)}. Where that is a state, say so as in "
+                f"{column_setting('kinds', next(iter(self.marked)), self.file_columns, 'label')}"
             )
 
     def _setting(self, column: Column, kind: Kind) -> str:
@@ -133,15 +131,13 @@ class Typing:
     def _point_out_twins(self, column: Column) -> None:
         """1.1 and 1.10 are one number, but two sections."""
         if 0 < len(column.cells) <= FEW_VALUES and (twins := _twins(column.labels())):
-            logger.warning(
-                "In column %s, %s are read as one number. If they are different codes, set %s",
-                quoted(column.name),
-                listing(twins),
-                self._setting(column, "label"),
+            self.notes.warning(
+                f"In column {quoted(column.name)}, {listing(twins)} are read as one number. "
+                f"If they are different codes, set {self._setting(column, 'label')}"
             )
 
 
-def with_amounts(column: Column, kind: Kind | None, file_columns: Sequence[str]) -> Column:
+def with_amounts(column: Column, kind: Kind | None, file_columns: Sequence[str], notes: Notes) -> Column:
     """The column with numbers for cells such as $5, (5) and <5, unless it is better read as labels."""
     if kind == "label" or not len(column.text_rows) or not (amounts := Amounts(column)).found:
         return column
@@ -150,9 +146,9 @@ def with_amounts(column: Column, kind: Kind | None, file_columns: Sequence[str])
         if kind or _is_measured(amounts.loosely()):
             as_labels = column_setting("kinds", column.name, file_columns, "label")
             raise amounts.refusal(conflict, f", or read them as labels with {as_labels}{_or_exclude(column)}")
-        logger.info("Column %s %s. It is read as labels", quoted(column.name), conflict)
+        notes.info(f"Column {quoted(column.name)} {conflict}. It is read as labels")
         return column
-    read, notes = amounts.read(unit)
+    read, readings = amounts.read(unit)
     is_whole_column = not len(read.text_rows) and not amounts.may_be_labels()
     if not (
         kind
@@ -160,8 +156,8 @@ def with_amounts(column: Column, kind: Kind | None, file_columns: Sequence[str])
         or (read.is_numeric() and len(amounts.plain) + len(unit) and _is_measured(read))
     ):
         return column
-    for note in notes:
-        logger.info("%s", note)
+    for note in readings:
+        notes.info(note)
     return read
 
 

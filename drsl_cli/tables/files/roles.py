@@ -1,36 +1,34 @@
 """The columns that are not modelled, but say which rows belong together and which are the latest."""
 
-import logging
 import re
 
 import numpy as np
 
 from drsl_cli.errors import UserError
 from drsl_cli.tables.files.columns import Column
+from drsl_cli.tables.notes import Notes
 from drsl_cli.tables.schema import Field
 from drsl_cli.tables.spelling import DITTO_MARKS, describe_lines, ditto_error, quoted
 from drsl_cli.tables.states import settle_states
 
-logger = logging.getLogger(__name__)
-
 _DAY_AND_MONTH = re.compile(r"(?:[^\W\d]+,? )?(\d\d?)([-/.]) ?(\d\d?)\2 ?(\d{4}|\d\d)(?!\d),?(.*)")
 
 
-def groups_of(column: Column, file_columns: tuple[str, ...], *, keep_case: bool) -> np.ndarray:
+def groups_of(column: Column, file_columns: tuple[str, ...], notes: Notes, *, keep_case: bool) -> np.ndarray:
     """A code for each row. The rows with a blank are one group."""
     codes, texts, _ = column.labels()
     for code in [code for code, text in enumerate(texts) if text in DITTO_MARKS][:1]:
         raise ditto_error(f"{column.place(int(np.argmax(codes == code)))},", texts[code])
     field, values = Field(column.name, "label", tuple(texts)), np.where(codes < 0, np.nan, codes)
-    values = settle_states(field, values, file_columns, keep_case=keep_case)[1]
+    values = settle_states(field, values, file_columns, notes, keep_case=keep_case)[1]
     if blank := column.lines[codes < 0].tolist():
-        logger.warning(
-            "No %s is given on %s, so those rows are one group", quoted(column.name), describe_lines(blank)
+        notes.warning(
+            f"No {quoted(column.name)} is given on {describe_lines(blank)}, so those rows are one group"
         )
     return np.nan_to_num(values, nan=len(texts)).astype(np.int64)
 
 
-def times_of(column: Column, day_first: bool | None) -> np.ndarray:
+def times_of(column: Column, day_first: bool | None, notes: Notes) -> np.ndarray:
     """Numbers as they are, and dates as seconds. A row with no time counts as the earliest."""
     if column.is_numeric():
         column.refuse_text()
@@ -45,10 +43,9 @@ def times_of(column: Column, day_first: bool | None) -> np.ndarray:
             f"Column {quoted(column.name)} of {column.file} is empty", "Name another for validation.time"
         )
     if blank := column.lines[~known].tolist():
-        logger.warning(
-            "No %s is given on %s, so those rows count as the earliest",
-            quoted(column.name),
-            describe_lines(blank),
+        notes.warning(
+            f"No {quoted(column.name)} is given on {describe_lines(blank)}, so those rows count as the "
+            "earliest"
         )
     return np.where(known, times, times[known].min())
 

@@ -10,7 +10,7 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from drsl_cli.errors import UserError
-from drsl_cli.tables.files.layout.header import Layout
+from drsl_cli.tables.files.layout.header import FileLayout
 from drsl_cli.tables.files.layout.profile import Record
 from drsl_cli.tables.files.layout.rows import Skipped, data_rows
 from drsl_cli.tables.spelling import fold, listing, quoted
@@ -29,27 +29,31 @@ Block = tuple[Sequence[int], Sequence[Cells]]
 @dataclass(frozen=True)
 class Source:
     file: str
+    form: str
+    """The format and how it is read, in words for the user."""
     header: tuple[str, ...]
     """A name for each column, empty where it has none."""
     decimals: tuple[str, ...]
     """Each column's decimal mark."""
     blocks: Callable[[Skipped], Iterator[Block]]
     """Starts a pass over the rows, which notes the lines that it skips."""
-    written: tuple[str, ...] = ()
-    """The header's cells as they are in a text file or a sheet."""
+    layout: FileLayout | None = None
+    """For a text file or a sheet."""
     separator: str = ""
 
     @classmethod
     def of_records(
         cls,
         file: str,
+        form: str,
         records: Callable[[], Iterator[Record]],
-        layout: Layout,
+        layout: FileLayout,
         decimals: tuple[str, ...],
         separator: str = "",
     ) -> Self:
         blocks = partial(_record_blocks, records, layout, file)
-        return cls(file, layout.header, decimals, blocks, layout.written, separator)
+        header = f"header on line {layout.header_line}" if layout.header_line else "no header"
+        return cls(file, f"{form}, {header}", layout.header, decimals, blocks, layout, separator)
 
     @property
     def names(self) -> tuple[str, ...]:
@@ -121,7 +125,7 @@ class Typed(NamedTuple):
 
 
 def _record_blocks(
-    records: Callable[[], Iterator[Record]], layout: Layout, file: str, skipped: Skipped
+    records: Callable[[], Iterator[Record]], layout: FileLayout, file: str, skipped: Skipped
 ) -> Iterator[Block]:
     rows = data_rows(records(), layout, file, skipped)
     while block := list(islice(rows, BLOCK_ROWS)):

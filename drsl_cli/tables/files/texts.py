@@ -11,13 +11,14 @@ from drsl_cli.tables.files.gathering import read_columns
 from drsl_cli.tables.files.kinds import with_amounts
 from drsl_cli.tables.files.options import ReadOptions
 from drsl_cli.tables.files.source import Source
+from drsl_cli.tables.notes import Notes
 from drsl_cli.tables.schema import Field, Kind
 from drsl_cli.tables.spelling import is_padded_code
 
 
 def numbers_in(name: str, cells: Sequence[str], kind: Kind | None) -> Column | None:
     """The cells as numbers, if they are amounts or measurements. Text such as 007, or 1 to 5, is labels."""
-    column, _ = without_slips(with_amounts(_column(name, cells, None), kind, ()))
+    column, _ = without_slips(with_amounts(_column(name, cells, None), kind, (), Notes()))
     if len(column.text_rows):
         return None
     numbers = column.numbers[np.isfinite(column.numbers)]
@@ -26,10 +27,12 @@ def numbers_in(name: str, cells: Sequence[str], kind: Kind | None) -> Column | N
 
 
 def numbers_like(field: Field, cells: Sequence[str]) -> Column:
-    return amounts_like(_column(field.name, cells, field.notation.decimal if field.notation else None), field)
+    return amounts_like(
+        _column(field.name, cells, field.notation.decimal if field.notation else None), field, Notes()
+    )
 
 
 def _column(name: str, cells: Sequence[str], customary: str | None) -> Column:
     block = range(1, len(cells) + 1), [cells]
-    source = Source("the table", (name,), (customary or ".",), lambda skipped: iter([block]))
-    return read_columns(source, [0], ReadOptions(keep_summaries=True), customary=customary)[0][0]
+    source = Source("the table", "text", (name,), (customary or ".",), lambda skipped: iter([block]))
+    return read_columns(source, [0], ReadOptions(keep_summaries=True), Notes(), customary=customary)[0][0]

@@ -81,7 +81,7 @@ def write_filled(
 def _header(source: Source) -> list[str]:
     if not any(source.header):
         return list(source.names)
-    cells = dict(enumerate(source.written))
+    cells = dict(enumerate(source.layout.written if source.layout else ()))
     return [cells[j] if tidy(cells.get(j, "\0")) == name else name for j, name in enumerate(source.header)]
 
 

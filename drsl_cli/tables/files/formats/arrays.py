@@ -1,6 +1,5 @@
 """Tables that are arrays in memory: NumPy's npy, and the files of Stata and SPSS."""
 
-import logging
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
@@ -15,8 +14,6 @@ from drsl_cli.tables.limits import check_size
 from drsl_cli.tables.precision import are_exact, widened
 from drsl_cli.tables.spelling import number_text, tidy
 
-logger = logging.getLogger(__name__)
-
 
 def open_array(file: Input, typed: Typed) -> Source:
     with reading(file.name, "npy"):
@@ -27,8 +24,8 @@ def open_array(file: Input, typed: Typed) -> Source:
     table = np.asarray(array[:, None] if array.ndim == 1 and not fields else array)
     check_size(file.name, len(table), len(fields) or table.shape[1])
     columns = [table[field] for field in fields] or list(table.T)
-    logger.info("Reading %s: a NumPy array%s", file.name, "" if fields else ", no header")
-    return _of_columns(file.name, fields or ("",) * len(columns), columns, typed)
+    form = "a NumPy array" if fields else "a NumPy array, no header"
+    return _of_columns(file.name, form, fields or ("",) * len(columns), columns, typed)
 
 
 def open_statistical(file: Input, typed: Typed) -> Source:
@@ -44,8 +41,7 @@ def open_statistical(file: Input, typed: Typed) -> Source:
         _column(cells, about.readstat_variable_types[name], about.variable_value_labels.get(name, {}))
         for name, cells in table.items()
     ]
-    logger.info("Reading %s: %s", file.name, file.form.name)
-    return _of_columns(file.name, list(table), columns, typed)
+    return _of_columns(file.name, file.form.name, list(table), columns, typed)
 
 
 def _column(cells: Sequence[Any], stored_as: str, labels: Mapping[Any, str]) -> np.ndarray:
@@ -59,7 +55,9 @@ def _column(cells: Sequence[Any], stored_as: str, labels: Mapping[Any, str]) -> 
     return np.array([labels.get(cell) or text for cell, text in zip(cells, texts, strict=True)], object)
 
 
-def _of_columns(file: str, header: Sequence[str], columns: Sequence[np.ndarray], typed: Typed) -> Source:
+def _of_columns(
+    file: str, form: str, header: Sequence[str], columns: Sequence[np.ndarray], typed: Typed
+) -> Source:
     numeric, rows = list(map(_holds_floats, columns)), max(map(len, columns), default=0)
 
     def cells(part: np.ndarray, is_numeric: bool) -> Cells:
@@ -71,7 +69,7 @@ def _of_columns(file: str, header: Sequence[str], columns: Sequence[np.ndarray],
             yield range(start + 1, stop + 1), list(map(cells, (c[start:stop] for c in columns), numeric))
 
     decimals = tuple("." if column.dtype.kind in "iuf" else typed.decimal for column in columns)
-    return Source(file, tuple(map(tidy, header)), decimals, blocks)
+    return Source(file, form, tuple(map(tidy, header)), decimals, blocks)
 
 
 def _holds_floats(column: np.ndarray) -> bool:

@@ -1,6 +1,5 @@
 """The formats that pyarrow reads: Parquet, alone or as a folder of parts, and Feather."""
 
-import logging
 import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from decimal import Decimal
@@ -17,8 +16,6 @@ from drsl_cli.tables.files.source import TYPED_BLOCK_ROWS, Block, Cells, Source,
 from drsl_cli.tables.limits import check_size
 from drsl_cli.tables.precision import are_exact, widened
 from drsl_cli.tables.spelling import counted, listing, tidy
-
-logger = logging.getLogger(__name__)
 
 
 class _Part(NamedTuple):
@@ -128,8 +125,7 @@ def _of_parts(file: str, form: str, parts: Sequence[_Part], typed: Typed) -> Sou
     decimals = tuple(
         "." if name in numeric or name in parts[0].partition else typed.decimal for name in header
     )
-    logger.info("Reading %s: %s", file, form)
-    return Source(file, tuple(map(tidy, header)), decimals, blocks)
+    return Source(file, form, tuple(map(tidy, header)), decimals, blocks)
 
 
 def _long_codes(part: _Part) -> set[str]:

@@ -1,7 +1,6 @@
 """JSON Lines: an object on each line, whose keys name the columns."""
 
 import json
-import logging
 from collections.abc import Iterator
 from itertools import islice
 from typing import Any
@@ -12,8 +11,6 @@ from drsl_cli.tables.files.layout.rows import Skipped
 from drsl_cli.tables.files.source import BLOCK_ROWS, Block, Source
 from drsl_cli.tables.limits import check_size
 from drsl_cli.tables.spelling import tidy
-
-logger = logging.getLogger(__name__)
 
 
 class _Numeral(str):
@@ -40,9 +37,8 @@ def open_json_lines(text: Text, decimal: str) -> Source:
             lines, rows = zip(*block, strict=True)
             yield lines, [[_cell(row.get(key)) for row in rows] for key in stores_numbers]
 
-    logger.info("Reading %s: %s", text.name, text.described("JSON Lines"))
     decimals = tuple("." if stored else decimal for stored in stores_numbers.values())
-    return Source(text.name, tuple(map(tidy, stores_numbers)), decimals, blocks)
+    return Source(text.name, text.described("JSON Lines"), tuple(map(tidy, stores_numbers)), decimals, blocks)
 
 
 def _objects(text: Text) -> Iterator[tuple[int, dict[str, Any]]]:

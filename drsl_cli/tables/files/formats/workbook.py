@@ -13,17 +13,18 @@ from zipfile import ZipFile
 from drsl_cli.errors import UserError
 from drsl_cli.tables.files.decimals import find_decimals
 from drsl_cli.tables.files.formats.inputs import Input
-from drsl_cli.tables.files.layout.header import describe, find_layout, read_head
+from drsl_cli.tables.files.layout.header import find_layout, read_head
 from drsl_cli.tables.files.layout.merged import header_stacks, unmerged
 from drsl_cli.tables.files.layout.profile import Record
 from drsl_cli.tables.files.options import ReadOptions
 from drsl_cli.tables.files.source import Source, as_text, reading
 from drsl_cli.tables.limits import MIN_ROWS, check_bytes
+from drsl_cli.tables.notes import Notes
 from drsl_cli.tables.spelling import fold, listing, number_text, quoted
 
 
 def open_workbook(
-    file: Input, options: ReadOptions, expected: Sequence[str], customary: str | None
+    file: Input, options: ReadOptions, expected: Sequence[str], customary: str | None, notes: Notes
 ) -> Source:
     book_of = partial(_book, file.unpacked(), file.name)
     with book_of() as book:
@@ -48,11 +49,12 @@ def open_workbook(
         return unmerged(sheet_records(decimals), merges, stacks)
 
     head = _head(records(()), file.name, options.header)
-    layout = find_layout(head, file.name, options, expected)
+    layout = find_layout(head, file.name, options, expected, notes)
     others = f" of {listing(titles)} (dataset.sheet picks another)" if len(titles) > 1 else ""
-    describe(file.name, f"sheet {quoted(title)}{others}", layout)
     decimals = find_decimals(head, layout, options.decimal, customary)
-    return Source.of_records(file.name, lambda: records(decimals), layout, decimals)
+    return Source.of_records(
+        file.name, f"sheet {quoted(title)}{others}", lambda: records(decimals), layout, decimals
+    )
 
 
 def _head(records: Iterator[Record], file: str, header_line: int | None) -> list[Record]:

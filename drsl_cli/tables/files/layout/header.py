@@ -1,6 +1,5 @@
 """Telling a header, and the titles and units around it, from the first row of data."""
 
-import logging
 import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
@@ -10,16 +9,17 @@ from drsl_cli.errors import UserError
 from drsl_cli.tables.files.layout.profile import HEAD_ROWS, Profile, Record, is_reading, share_of_units
 from drsl_cli.tables.files.options import ReadOptions
 from drsl_cli.tables.limits import check_size
+from drsl_cli.tables.notes import Notes
 from drsl_cli.tables.spelling import fold, is_number, list_setting, listing, quoted, tidy
-
-logger = logging.getLogger(__name__)
 
 RARELY = 0.02
 """A first row that counts up is data only if a row of data would do so more often than this."""
 
 
 @dataclass(frozen=True)
-class Layout:
+class FileLayout:
+    """Where a text file or a sheet has its header and its first row of data."""
+
     header: tuple[str, ...]
     """A name for each column, empty where it has none."""
     header_line: int
@@ -44,29 +44,23 @@ def read_head(records: Iterable[Record], file: str, header_line: int | None) -> 
     return head
 
 
-def find_layout(head: list[Record], file: str, options: ReadOptions, expected: Sequence[str]) -> Layout:
+def find_layout(
+    head: list[Record], file: str, options: ReadOptions, expected: Sequence[str], notes: Notes
+) -> FileLayout:
     """`expected` are a model's columns, which the header holds if there is one."""
     profile = Profile(head, options.missing or ())
     header = head[0] if options.header else None
     if options.header is None:
-        header = _naming(profile, expected, file) or _find_header(profile, file, fitting=not expected)
+        header = _naming(profile, expected, file) or _find_header(profile, file, notes, fitting=not expected)
     if header is None:
         titles = _titles(profile, file, declared=options.header == 0)
-        return Layout(("",) * profile.width, 0, head[len(titles)].line if titles else 1, titles)
+        return FileLayout(("",) * profile.width, 0, head[len(titles)].line if titles else 1, titles)
     position = head.index(header)
     below = head[position + 1 :]
     units = [record for record in below[:1] if _is_units(record, profile, file, options.units)]
     first_line = (units[0] if units else header).line + 1
     skipped = (*head[:position], *units)
-    return Layout(_names(header, below), header.line, first_line, skipped, tuple(header.cells))
-
-
-def describe(file: str, form: str, layout: Layout) -> None:
-    header = f"header on line {layout.header_line}" if layout.header_line else "no header"
-    logger.info("Reading %s: %s, %s", file, form, header)
-    for record in layout.skipped:
-        role = "units" if record.line > layout.header_line > 0 else "a title"
-        logger.info("Skipped line %d as %s: %s", record.line, role, listing(record.filled, 4))
+    return FileLayout(_names(header, below), header.line, first_line, skipped, tuple(header.cells))
 
 
 def _names(header: Record, below: list[Record]) -> tuple[str, ...]:
@@ -91,25 +85,25 @@ def _naming(profile: Profile, expected: Sequence[str], file: str) -> Record | No
     for position, record in enumerate(profile.head):
         if names and names <= set(map(fold, record.cells)):
             for above in profile.head[:position]:
-                like, unlike = profile.judge(above)
+                like, unlike = profile.compare(above)
                 if like and not unlike and not profile.is_sparse(above):
                     raise _header_or_data(record, file, f"line {above.line} above it looks like data")
             return record
     return None
 
 
-def _find_header(profile: Profile, file: str, *, fitting: bool) -> Record | None:
+def _find_header(profile: Profile, file: str, notes: Notes, *, fitting: bool) -> Record | None:
     """Of the full rows above the first row of data, the one with the most names."""
     candidates: list[Record] = []
     for record in profile.head:
         if profile.is_sparse(record) or not profile.given(record):
             continue
-        like, unlike = profile.judge(record)
+        like, unlike = profile.compare(record)
         if like and like >= len(unlike) and (candidates or not profile.is_numbered(record)):
             if profile.is_title(record):
                 continue
             if not candidates and (
-                reason := _doubt(record, profile) or (fitting and _like_names(record, profile))
+                reason := _doubt(record, profile) or (fitting and _like_names(record, profile, notes))
             ):
                 raise _header_or_data(record, file, reason)
             break
@@ -119,7 +113,7 @@ def _find_header(profile: Profile, file: str, *, fitting: bool) -> Record | None
             candidates.clear()
         candidates.append(record)
     header = max(
-        candidates, key=lambda record: len(set(record.filled)) - profile.judge(record)[0], default=None
+        candidates, key=lambda record: len(set(record.filled)) - profile.compare(record)[0], default=None
     )
     if header and (reading := _reading_in(header, profile)):
         raise _header_or_data(header, file, f"{quoted(reading)} may be a name or a reading")
@@ -141,11 +135,11 @@ def _could_be_names(record: Record) -> bool:
 
 def _doubt(record: Record, profile: Profile) -> str | None:
     """What could make a header of a row that is mostly like the data."""
-    odd = [j for j in profile.judge(record)[1] if _could_be_names(record) or profile.kinds[j] == "number"]
+    odd = [j for j in profile.compare(record)[1] if _could_be_names(record) or profile.kinds[j] == "number"]
     return f"{quoted(tidy(record.cells[odd[0]]))} is unlike the rest of its column" if odd else None
 
 
-def _like_names(record: Record, profile: Profile) -> str | None:
+def _like_names(record: Record, profile: Profile, notes: Notes) -> str | None:
     """What could make a header of a row that has no odd word. A model's own names settle this for it."""
     given = profile.given(record)
     ordinary = all(profile.kind(cell) == "word" or profile.counts[j][cell] > 1 for j, cell in given.items())
@@ -156,10 +150,8 @@ def _like_names(record: Record, profile: Profile) -> str | None:
     if len(run := profile.run(record)) > 2:
         if profile.chance(run) < RARELY:
             return f"{listing(run.values(), 3)} may number the columns"
-        logger.warning(
-            "Line %d is read as data. If it numbers the columns, set dataset.header=%d",
-            record.line,
-            record.line,
+        notes.warning(
+            f"Line {record.line} is read as data. If it numbers the columns, set dataset.header={record.line}"
         )
     return None
 

@@ -30,7 +30,7 @@ def header_stacks(head: list[Record], merges: Sequence[Merge]) -> list[Stack]:
         if stacks and record.line <= stacks[-1].bottom:
             continue
         own = [merge for merge in merges if merge.top == record.line]
-        like, unlike = profile.judge(record)
+        like, unlike = profile.compare(record)
         is_data = like >= max(len(unlike), 1) and not any(len(merge.columns) > 1 for merge in own)
         if own and len(record.filled) > 1 and not is_data:
             bottom = _bottom(record.line, merges, profile)
@@ -44,7 +44,7 @@ def header_stacks(head: list[Record], merges: Sequence[Merge]) -> list[Stack]:
 
 def _touches_data(line: int, profile: Profile) -> bool:
     below = next((record for record in profile.head if record.line > line), None)
-    return below is None or profile.judge(below)[0] > 0
+    return below is None or profile.compare(below)[0] > 0
 
 
 def _bottom(top: int, merges: Sequence[Merge], profile: Profile) -> int:
@@ -64,7 +64,7 @@ def _names_parts(record: Record, above: list[Merge], profile: Profile) -> bool:
     groups = [merge.columns for merge in above if merge.bottom == record.line - 1]
     if not any(sum(bool(cell.strip()) for cell in record.cells[g.start : g.stop]) > 1 for g in groups):
         return False
-    like, unlike = profile.judge(record)
+    like, unlike = profile.compare(record)
     years = all(re.fullmatch(r"(19|20)\d\d", cell) for cell in record.filled if is_number(cell))
     numbered = bool(profile.run(record)) or (years and any(map(is_number, record.filled)))
     return (len(unlike) > like or numbered) and share_of_units(record.filled) <= 0.5

@@ -82,7 +82,7 @@ class Profile:
         """The cells that are not missing, by position."""
         return {j: cell for j, cell in enumerate(map(tidy, record.cells)) if self.kind(cell) != "missing"}
 
-    def judge(self, record: Record) -> tuple[int, list[int]]:
+    def compare(self, record: Record) -> tuple[int, list[int]]:
         """How many cells are like their column's, and the positions of those that are not."""
         like, unlike = 0, []
         for position, cell in self.given(record).items():
@@ -99,19 +99,19 @@ class Profile:
 
     def strays(self, record: Record) -> list[str]:
         """The words that stand in columns of numbers."""
-        return [tidy(record.cells[j]) for j in self.judge(record)[1] if self.kinds[j] == "number"]
+        return [tidy(record.cells[j]) for j in self.compare(record)[1] if self.kinds[j] == "number"]
 
     def is_sparse(self, record: Record) -> bool:
         unnamed_index = not record.cells[0].strip() and len(record.filled) == self.used - 1
         return 2 * len(record.filled) <= self.used and not unnamed_index
 
     def is_title(self, record: Record) -> bool:
-        like, unlike = self.judge(record)
+        like, unlike = self.compare(record)
         wordy = bool(unlike) or (not like and bool(self.given(record)))
         return wordy and (self.is_sparse(record) or len(record.cells) != self.width)
 
     def may_be_units(self, record: Record) -> bool:
-        return not self.judge(record)[0] and bool(self.strays(record)) and self.kinds.count("number") > 1
+        return not self.compare(record)[0] and bool(self.strays(record)) and self.kinds.count("number") > 1
 
     def is_numbered(self, record: Record) -> bool:
         """Whether the row counts its columns: as a, b, c, as 0, 1, 2 or as 2019, 2020, 2021."""

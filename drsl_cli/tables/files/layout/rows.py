@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from itertools import chain, islice
 
 from drsl_cli.errors import UserError
-from drsl_cli.tables.files.layout.header import Layout
+from drsl_cli.tables.files.layout.header import FileLayout
 from drsl_cli.tables.files.layout.profile import Record
 from drsl_cli.tables.files.layout.summaries import SUMMARY_LABEL
 from drsl_cli.tables.spelling import counted, ditto_error, fold, is_number, quoted, tidy
@@ -17,7 +17,7 @@ _WITNESSES = 1000
 _FOOTNOTE = re.compile(r"(?i)[*\u2020\u00a9]+ ?\w+ \w|\*+ \w|(sources?|notes?) ?\d*: ")
 
 
-def data_rows(records: Iterable[Record], layout: Layout, file: str, skipped: Skipped) -> Iterator[Record]:
+def data_rows(records: Iterable[Record], layout: FileLayout, file: str, skipped: Skipped) -> Iterator[Record]:
     """Each data row, as wide as the header. A row of bare separators is a row of missing cells."""
     width = len(layout.header)
     started = False
@@ -35,7 +35,7 @@ def data_rows(records: Iterable[Record], layout: Layout, file: str, skipped: Ski
     yield from _gaps(empty, rows if len(rows) == 1 or not started else [], width, skipped)
 
 
-def _without_remarks(records: Iterable[Record], layout: Layout, skipped: Skipped) -> Iterator[Record]:
+def _without_remarks(records: Iterable[Record], layout: FileLayout, skipped: Skipped) -> Iterator[Record]:
     """The records below the header, but for its repeats, as in files that were joined, and for footnotes."""
     below = (record for record in records if record.line >= layout.first_line)
     head = list(islice(below, _WITNESSES))
@@ -79,7 +79,7 @@ def _gaps(empty: list[Record], rows: list[Record], width: int, skipped: Skipped)
     empty.clear()
 
 
-def _fitted(record: Record, layout: Layout, file: str) -> Record:
+def _fitted(record: Record, layout: FileLayout, file: str) -> Record:
     width, (line, cells) = len(layout.header), record
     label, *rest = record.filled or [""]
     if len(cells) < width and SUMMARY_LABEL.fullmatch(fold(label)) and all(map(is_number, rest)):

@@ -1,28 +1,25 @@
 """What a user should know about the cells of a table, though nothing is done about it."""
 
-import logging
-
 import numpy as np
 
 from drsl_cli.tables.bins import FEW_VALUES
+from drsl_cli.tables.notes import Notes
 from drsl_cli.tables.spelling import USUAL_MARKERS, is_number, list_setting, listing, quoted
 from drsl_cli.tables.table import Table
 
-logger = logging.getLogger(__name__)
 
-
-def point_out_ties(table: Table) -> None:
+def point_out_ties(table: Table, notes: Notes) -> None:
     commonest = [np.unique(values, return_counts=True)[1].max() for values in table.values.T]
     if tied := [
         name for name, most in zip(table.schema.names, commonest, strict=True) if most > len(table) / 3
     ]:
-        logger.warning(
-            "Heavy ties in %s: over a third of the rows share one value, where the density will have a spike",
-            listing(tied),
+        notes.warning(
+            f"Heavy ties in {listing(tied)}: over a third of the rows share one value, where the density "
+            "will have a spike"
         )
 
 
-def point_out_odd_states(table: Table) -> None:
+def point_out_odd_states(table: Table, notes: Notes) -> None:
     """A lone kind of word among numbers, and a state that often marks a missing cell."""
     markers = set()
     for field, values in zip(table.schema.fields, table.values.T, strict=True):
@@ -38,14 +35,11 @@ def point_out_odd_states(table: Table) -> None:
         ):
             row = int(np.argmax(strays))
             word = field.states[int(values[row])]
-            logger.warning(
-                "%s on %s, in column %s, is a state among numbers. If it is a mistake, set %s",
-                quoted(word),
-                table.place(row),
-                quoted(field.name),
-                list_setting("missing", word),
+            notes.warning(
+                f"{quoted(word)} on {table.place(row)}, in column {quoted(field.name)}, is a state among "
+                f"numbers. If it is a mistake, set {list_setting('missing', word)}"
             )
     for state in sorted(markers):
-        logger.info(
-            "%s is a state. If it marks a missing cell, set %s", quoted(state), list_setting("missing", state)
+        notes.info(
+            f"{quoted(state)} is a state. If it marks a missing cell, set {list_setting('missing', state)}"
         )
