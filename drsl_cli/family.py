@@ -14,7 +14,7 @@ Rows are as in `Table.values`: float64 (n, d) in the data's own units, with code
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any, Generic, NamedTuple, Protocol, TypeVar
+from typing import Any, ClassVar, Generic, NamedTuple, Protocol, TypeVar
 
 import numpy as np
 
@@ -26,6 +26,12 @@ RecordsT = TypeVar("RecordsT")
 AS_EXPECTED = -1e3
 ARBITRARY_WIDTH = 6.0
 """An arbitrary number lies anywhere within so many standard deviations."""
+
+
+class FamilyModel:
+    """The base of the class that a family's `model._target_` names. It holds the settings under `model`."""
+
+    family: ClassVar[str]
 
 
 @dataclass(frozen=True)

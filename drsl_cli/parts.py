@@ -38,6 +38,10 @@ def build(key: str, values: Mapping[str, Any], contract: Any = None) -> Any:
     return part
 
 
+def target_of(cls: type, **arguments: Any) -> Target:
+    return {"_target_": f"{cls.__module__}.{cls.__qualname__}", **arguments}
+
+
 def _literal(value: Any) -> Any:
     """The values are resolved already, so a `${` in a name or a path must not be read again."""
     if isinstance(value, Mapping):

@@ -5,6 +5,8 @@ columns: [
   "CO(GT)", "PT08.S1(CO)", "NMHC(GT)", "C6H6(GT)", "PT08.S2(NMHC)", "NOx(GT)", "PT08.S3(NOx)", "NO2(GT)",
   "PT08.S4(NO2)", "PT08.S5(O3)", T, RH
 ]
+time: [Date, Time]
+time_format: "%d/%m/%Y %H.%M.%S"
 source:
   folder: airquality
   urls:

@@ -5,6 +5,8 @@ columns: [
   T1, RH_1, T2, RH_2, T3, RH_3, T4, RH_4, T5, RH_5, T6, RH_6, T7, RH_7, T8, RH_8, T9, RH_9, T_out,
   Press_mm_hg, RH_out, Windspeed, Visibility, Tdewpoint
 ]
+time: date
+time_format: "%Y-%m-%d %H:%M:%S"
 source:
   folder: energy
   urls:

@@ -5,6 +5,7 @@ columns: [
   test_time, motor_UPDRS, total_UPDRS, "Jitter(Abs)", "Jitter:RAP", "Jitter:PPQ5", "Shimmer(dB)",
   "Shimmer:APQ3", "Shimmer:APQ5", "Shimmer:APQ11", NHR, HNR, RPDE, DFA, PPE
 ]
+group: "subject#"
 source:
   folder: parkinson
   urls:

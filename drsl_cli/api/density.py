@@ -12,7 +12,7 @@ from sklearn.utils.validation import validate_data
 from drsl_cli.api.base import ValidatingEstimator
 from drsl_cli.api.parameters import DEFAULT_RECIPE, RandomState, Recipe
 from drsl_cli.compute.devices import DeviceName
-from drsl_cli.density.fitting import DensityRecords
+from drsl_cli.density.fits.game import DensityRecords
 from drsl_cli.density.nngbn.settings import NNGBNSettings
 from drsl_cli.density.settings import MixMGSettings
 from drsl_cli.dro.settings import GameSettings

@@ -68,8 +68,10 @@ class Density(Protocol):
 class Corruption(Protocol):
     """A shift of the test rows."""
 
-    def __call__(self, rows: np.ndarray, rng: np.random.RandomState, /) -> np.ndarray:
-        """Any number of rows (m, d), from a copy of the standardised test rows (n, d)."""
+    def __call__(
+        self, rows: np.ndarray, rng: np.random.RandomState, /
+    ) -> np.ndarray | tuple[np.ndarray, np.ndarray]:
+        """Rows (m, d), from a copy of the standardised test rows (n, d); or those, and a count for each."""
 
 
 class Partition(NamedTuple):

@@ -56,6 +56,27 @@ def load_rows(dataset: RowsDataset, store: DataStore) -> Rows:
     return Rows(np.array(table, dtype=np.float64, order="C"), tuple(table.columns))
 
 
+def load_column(dataset: RowsDataset, store: DataStore, role: str, column: str | None) -> np.ndarray:
+    """Each row's group or time, for the `role` "groups" or "times". `column` replaces the dataset's own."""
+    remedy = "Use another split, or a dataset that has them"
+    if not isinstance(dataset, TableDataset):
+        raise UserError(f"dataset={dataset.name} has no {role}", remedy)
+    table = _read_text(dataset.source, store)
+    own = dataset.time if role == "times" else dataset.group and (dataset.group,)
+    if not (names := (column,) if column else own):
+        choices = ", ".join(table.columns)
+        raise UserError(
+            f"dataset={dataset.name} does not know its {role}", f"Name a column of these: {choices}"
+        )
+    _require_columns(table, names, dataset.name)
+    if role == "groups":
+        return pd.factorize(table[names[0]], use_na_sentinel=False)[0]
+    if names == dataset.time and dataset.time_format:
+        text = table[names[0]].str.cat(table[list(names[1:])], sep=" ") if names[1:] else table[names[0]]
+        return pd.to_datetime(text, format=dataset.time_format).astype("datetime64[s]").to_numpy(np.int64)
+    return _numbers(table, names, dataset.name).to_numpy()[:, 0]
+
+
 def load_labels(dataset: LabelsDataset, store: DataStore) -> pd.DataFrame:
     """A discrete table, each cell the name of a state."""
     table = _read_text(dataset.source, store, as_text=True)

@@ -8,7 +8,7 @@ from typing import Annotated, Literal
 from pydantic import BeforeValidator, Field, PlainSerializer
 
 from drsl_cli.errors import UserError
-from drsl_cli.settings import Count, Natural, NonNegative, Number, Positive, settings
+from drsl_cli.settings import Count, Natural, NonNegative, Number, OneOrMore, Positive, settings
 from drsl_cli.tables.files.options import ReadOptions
 
 NoiseStates = Literal["own", "new"]
@@ -58,6 +58,12 @@ class TableDataset:
     name: str
     kind: Literal["table"] = "table"
     columns: Annotated[tuple[str, ...], Field(min_length=1)]
+    group: str | None = None
+    """The column that says whose each row is."""
+    time: OneOrMore[str] | None = None
+    """The columns that say when each row was taken: numbers, or text that is joined by spaces."""
+    time_format: str | None = None
+    """For such text, as `strptime` takes it."""
     source: TextSource
 
 

@@ -8,6 +8,7 @@ import torch
 from torch import Tensor
 
 from drsl_cli.density.distribution import GUARD_WIDTHS
+from drsl_cli.density.mixture.fit import fit_mle
 from drsl_cli.density.mixture.model import Mixture
 from drsl_cli.density.settings import EMSettings, MixMGSettings
 from drsl_cli.dro.protocols import Sample, TorchDensity
@@ -69,8 +70,6 @@ def add_guards(
 
     A mixture falls back on widened copies of itself. Other models share one mixture, fitted here.
     """
-    from drsl_cli.density.mixture.fit import fit_mle  # Late: using a saved model needs no scikit-learn.
-
     guarded, fitted = {}, None
     for method, model in models.items():
         if isinstance(model, Mixture):

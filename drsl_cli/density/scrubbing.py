@@ -22,8 +22,7 @@ def without_lone_rows(density: TorchDensity, rows: Tensor, copies: np.ndarray) -
         return Guarded(without_lone_rows(density.base, rows, copies), fallback, density.share)
     if isinstance(density, NNGBN):
         return replace(density, mixture=_scrubbed(density.mixture, rows[:, density.structure.x], copies))
-    assert isinstance(density, Mixture)
-    return _scrubbed(density, rows, copies)
+    return _scrubbed(density, rows, copies) if isinstance(density, Mixture) else density
 
 
 def _scrubbed(mixture: Mixture, rows: Tensor, copies: np.ndarray) -> Mixture:

@@ -5,6 +5,7 @@ from typing import Annotated, Literal
 from pydantic import Field
 
 from drsl_cli.dro.settings import GameLength, GameRules
+from drsl_cli.family import FamilyModel
 from drsl_cli.settings import Count, Fraction, Number, OneOrMore, Positive, settings
 
 Share = Annotated[Number, Field(ge=0, lt=1)]
@@ -18,9 +19,12 @@ class EMSettings:
 
 
 @settings
-class MixMGSettings:
+class MixMGSettings(FamilyModel):
+    family = "mixmg"
     components: OneOrMore[Annotated[Count, Field(le=256)]] = (*range(1, 10),)
     mle_iterations: Count = 100
+    baseline_floor: Positive = 0.01
+    """The covariance floor of MLE+floor, the plain rival that an experiment tests beside a guard."""
 
 
 @settings
@@ -45,11 +49,3 @@ class GuardedGame(GameLength):
 class MixMGFit(GuardedGame):
     model: MixMGSettings
     recipe: MixMGRecipe
-
-
-@settings
-class CorruptionSettings:
-    jitter_fraction: Fraction = 0.25
-    neighbour_width: Positive = 0.2
-    """Half the side of the cube around each test row."""
-    neighbours: Count = 500

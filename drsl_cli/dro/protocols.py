@@ -83,11 +83,15 @@ class Learner(Protocol[ModelT_co]):
         """One member as a fitted model that later learning leaves alone."""
 
 
-class TorchDensity(Protocol):
+class LogDensity(Protocol):
     """A fitted, normalised density."""
 
     def log_prob(self, rows: Tensor) -> Tensor:
         """The log-density (n,) of complete rows. It works in blocks, so memory does not grow with n."""
+
+
+class TorchDensity(LogDensity, Protocol):
+    """One that can be saved."""
 
     def tensors(self) -> dict[str, Tensor]:
         """All that defines the model."""

@@ -1,89 +1,123 @@
-"""From a dataset's settings to the table that a density job fits, and the rows that it tests on."""
+"""From a dataset's settings to the table that a density is fitted to, and the rows that it is tested on."""
 
+import logging
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 
-from drsl_cli.datasets.loaders import load_rows
-from drsl_cli.datasets.settings import DatasetSettings, FileDataset, MnistDataset, RowsDataset
-from drsl_cli.density.fitting import usable_rows
-from drsl_cli.evaluation.corruption import add_gaussian_noise, jitter
+from drsl_cli.datasets.loaders import load_column, load_rows
+from drsl_cli.datasets.settings import FileDataset, MnistDataset, RowsDataset
+from drsl_cli.density.fits.game import usable_rows
+from drsl_cli.density.methods import STANDARDISED
+from drsl_cli.errors import UserError
+from drsl_cli.evaluation.density.shifted_rows import Shifted, corrupted, further_tests
+from drsl_cli.evaluation.density.splits import split_by
 from drsl_cli.jobs.context import JobContext
+from drsl_cli.jobs.density_settings import DensitySettings
+from drsl_cli.models.families import FAMILIES
+from drsl_cli.tables.choice.rules import Wants
 from drsl_cli.tables.reading import read_table
-from drsl_cli.tables.split import Split, ValidationSettings, hold_out, paper_split, split_table
+from drsl_cli.tables.spelling import counted
+from drsl_cli.tables.split import Split, hold_out
 from drsl_cli.tables.table import Table
+
+log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
-class DensityData:
+class ExperimentData:
     table: Table
-    split: Split | None
-    """The papers' split. None leaves the split to the fit, as for any user's table."""
-    tests: dict[str, np.ndarray]
+    split: Split
+    tests: dict[str, Shifted]
     """By metric, in the split's standardised units. Empty if no test rows were set aside."""
     has_neighbours: bool = True
     note: str = ""
 
 
-def prepare_data(
-    dataset: DatasetSettings,
-    validation: ValidationSettings,
-    test_fraction: float,
-    jitter_fraction: float,
-    rng: np.random.RandomState,
-    context: JobContext,
-) -> DensityData:
-    """The order of the draws from `rng` is the paper's, so that seed 7 gives its split."""
-    if isinstance(dataset, MnistDataset):
-        return _encode_images(dataset, jitter_fraction, rng, context)
-    if isinstance(dataset, FileDataset):
-        table = read_table(dataset.path, dataset, "numbers", group=validation.group, time=validation.time)
-        note = "standardised units"  # `drsl score` gives the data's own.
-        if not test_fraction:
-            return DensityData(table, None, {}, note=note)
-        table = usable_rows(table)
-    else:
+def read(settings: DensitySettings, context: JobContext) -> Table:
+    """With the groups or the times that the split asks for, and any groups that the adversary does."""
+    dataset = settings.dataset
+    role, column = _need(settings.splitter())
+    needs_strata, strata_column = _need(settings.adversary().ambiguity)
+    strata_column = strata_column or (column if role == "groups" else None)
+    if not isinstance(dataset, FileDataset):
         assert isinstance(dataset, RowsDataset)  # The settings refuse a discrete one.
-        rows = load_rows(dataset, context.store)
-        table, note = Table.of_numbers(rows.values, rows.columns), ""
-    split, test = set_aside(table, test_fraction, rng, merge=isinstance(dataset, FileDataset))
-    tests = corrupt(split.scaling.apply(table.values[test]), jitter_fraction, rng) if len(test) else {}
-    return DensityData(table, split, tests, note=note)
+        rows, store = load_rows(dataset, context.store), context.store
+        known: dict[str, Any] = {role: load_column(dataset, store, role, column)} if role else {}
+        strata = load_column(dataset, store, "groups", strata_column) if needs_strata else None
+        return replace(Table.of_numbers(rows.values, rows.columns), strata=strata, **known)
+    for key, needs, name in (("split", role, column), ("ambiguity", needs_strata, strata_column)):
+        if needs and not name:
+            raise UserError(f"The {key} needs the file's {needs}", f"Name their column with {key}.column=COL")
+    if role == "groups" and strata_column != column:
+        raise UserError(
+            "split.column and ambiguity.column name different groups", "Give both the same column"
+        )
+    time = column if role == "times" else None
+    table = read_table(dataset.path, dataset, _wants(settings), group=strata_column, time=time)
+    return replace(
+        table,
+        groups=table.groups if role == "groups" else None,
+        strata=table.groups if needs_strata else None,
+    )
 
 
-def set_aside(
-    table: Table, test_fraction: float, rng: np.random.RandomState, *, merge: bool
-) -> tuple[Split, np.ndarray]:
-    """As `paper_split`, but groups or times decide which of the remaining rows validate."""
-    split, test = paper_split(table, test_fraction, rng, merge=merge)
-    if table.groups is not None or table.times is not None:
-        split = split_table(replace(table, weights=(split.places >= 0).astype(float)), rng.randint(2**31))
-    return split, test
+def _need(part: object) -> tuple[str | None, str | None]:
+    """What a split or an ambiguity set says that it uses, and the column that holds it."""
+    uses = getattr(part, "uses", None)
+    if uses not in (None, "groups", "times"):
+        raise UserError(f"{type(part).__name__}.uses is {uses!r}", "Make it 'groups' or 'times'")
+    return uses, getattr(part, "column", None) if uses else None
+
+
+def prepare(settings: DensitySettings, context: JobContext) -> ExperimentData:
+    """The order of the random draws is the paper's, so that seed 7 gives its split and its noise."""
+    rng = np.random.RandomState(settings.seed)
+    if isinstance(settings.dataset, MnistDataset):
+        return _encode_images(settings.dataset, settings, rng, context)
+    table, needs_whole_rows = read(settings, context), _wants(settings) == "numbers"
+    if table.origin and needs_whole_rows:
+        table = usable_rows(table)
+    split, rows = split_by(settings.splitter(), table, settings.test_fraction, rng)
+    if needs_whole_rows and (incomplete := np.isnan(rows).any(axis=1)).any():
+        if incomplete.all():
+            raise UserError("Every test row has a missing cell", "Give whole rows, or use model=blend")
+        log.warning("Left out %s with missing cells.", counted(int(incomplete.sum()), "test row"))
+        rows = rows[~incomplete]
+    tests, numeric = {}, split.numeric
+    if len(rows := split.scaling.apply(rows)):
+        tests = {"original": Shifted(rows)} | corrupted(
+            rows, numeric, settings.tests.built("corruptions"), rng
+        )
+        tests |= further_tests(rows, numeric, settings.tests, settings.seed, rng)
+    return ExperimentData(table, split, tests, bool(numeric.all()), STANDARDISED if table.origin else "")
+
+
+def _wants(settings: DensitySettings) -> Wants:
+    family, _ = settings.family()
+    return "numbers" if family is None else FAMILIES[family].wants
 
 
 def _encode_images(
-    dataset: MnistDataset, jitter_fraction: float, rng: np.random.RandomState, context: JobContext
-) -> DensityData:
-    """MNIST keeps its own split, is corrupted as pixels, and is not standardised."""
+    dataset: MnistDataset, settings: DensitySettings, rng: np.random.RandomState, context: JobContext
+) -> ExperimentData:
+    """MNIST keeps its own split, takes the paper's corruptions as pixels, and is not standardised."""
     from drsl_cli.datasets.mnist.encoded import load_mnist
 
     mnist = load_mnist(dataset, context.store, context.device)
     mnist.save_reconstructions(context.folder / "reconstructions.png")
-    codes = mnist.encode(mnist.train_pixels)
-    train, validation = hold_out(len(codes), rng)
-    images = corrupt(mnist.test_pixels, jitter_fraction, rng)
-    return DensityData(
-        Table.of_numbers(codes, mnist.columns),
-        Split(codes, np.ones(len(codes)), train, validation, np.arange(len(codes)), standardised=True),
-        {metric: mnist.encode(pixels.astype(np.float32)) for metric, pixels in images.items()},
-        has_neighbours=False,
-        note=mnist.note,
+    table = Table.of_numbers(mnist.encode(mnist.train_pixels), mnist.columns)
+    every = np.arange(len(table))
+    split = Split.of(table, every, np.ones(len(table)), *hold_out(len(table), rng), every)
+    pixels, corruptions = mnist.test_pixels, settings.tests.built("corruptions")
+    images = {"original": Shifted(pixels)} | corrupted(
+        pixels, np.ones(pixels.shape[1], bool), corruptions, rng
     )
-
-
-def corrupt(rows: np.ndarray, jitter_fraction: float, rng: np.random.RandomState) -> dict[str, np.ndarray]:
-    return {
-        "original": rows,
-        "gaussian": add_gaussian_noise(rows, rng),
-        "jitter": jitter(rows, jitter_fraction, rng),
+    tests = {
+        name: Shifted(mnist.encode(own.rows.astype(np.float32)), own.counts) for name, own in images.items()
     }
+    tests |= further_tests(tests["original"].rows, split.numeric, settings.tests, settings.seed, rng)
+    return ExperimentData(
+        table, replace(split, standardised=True), tests, has_neighbours=False, note=mnist.note
+    )

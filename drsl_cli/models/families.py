@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 
 from drsl_cli.compute.devices import DeviceName
 from drsl_cli.family import Distribution, Scorer, Stored
+from drsl_cli.tables.choice.rules import Wants
 from drsl_cli.tables.schema import Schema
 
 
@@ -17,6 +18,8 @@ class Family(NamedTuple):
     estimator: str
     """The name of its class in `drsl_cli.api`."""
     variants: tuple[str, ...] = ()
+    wants: Wants = "numbers"
+    """The columns of a file that it takes."""
     takes_unseen_labels: bool = False
     scorers: str = "density.blend.outliers.fitting:fit_scorers"
 
@@ -27,14 +30,14 @@ class Family(NamedTuple):
 FAMILIES = {
     "mixmg": Family(
         "density.settings:MixMGFit",
-        "density.mixture.fit:fit",
+        "density.fits.mixmg:fit",
         "density.mixture.loading:load",
         "MixMG",
         ("guard",),
     ),
     "nngbn": Family(
         "density.nngbn.settings:NNGBNFit",
-        "density.nngbn.fit:fit",
+        "density.fits.nngbn:fit",
         "density.nngbn.loading:load",
         "NNGBN",
         ("guard",),
@@ -44,6 +47,7 @@ FAMILIES = {
         "density.blend.fitting.fit:fit",
         "density.blend.model:load",
         "Blend",
+        wants="mixed",
         takes_unseen_labels=True,
     ),
     "network": Family(
@@ -51,6 +55,7 @@ FAMILIES = {
         "network.fit:fit",
         "network.distribution:load",
         "BayesianNetwork",
+        wants="labels",
         scorers="network.scorers:fit_scorers",
     ),
 }

@@ -25,6 +25,10 @@ class Scaling:
         deviation = np.sqrt(np.average(np.square(offsets, out=offsets), axis=0, weights=counts)) * unit
         return cls((origin + mean) * unit, np.where(deviation > 0, deviation, 1.0))
 
+    @classmethod
+    def identity(cls, columns: int) -> "Scaling":
+        return cls(np.zeros(columns), np.ones(columns))
+
     def apply(self, rows: np.ndarray) -> np.ndarray:
         return (rows - self.mean) / self.scale
 

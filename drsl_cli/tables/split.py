@@ -1,7 +1,8 @@
-"""Splitting a table into training and validation rows: the one split of every fit, and the papers' own."""
+"""Splitting a table into training and validation rows."""
 
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Self
 
 import numpy as np
 
@@ -35,15 +36,44 @@ class Split:
     validation: np.ndarray
     places: np.ndarray
     """For each row of the table, its position in `rows`, or -1 if it is not there."""
+    numeric: np.ndarray
+    """A mask of the columns that hold numbers."""
+    groups: np.ndarray | None = None
+    """Integers, one for each of `rows`, for an adversary that reweights groups."""
     standardised: bool = False
     """The rows are on the scale that a model wants, and must not be scaled again."""
 
+    @classmethod
+    def of(
+        cls,
+        table: Table,
+        chosen: np.ndarray,
+        counts: np.ndarray,
+        train: np.ndarray,
+        validation: np.ndarray,
+        places: np.ndarray,
+    ) -> Self:
+        """`chosen` are the positions in the table of the rows to learn from."""
+        numeric = np.array([not field.has_states for field in table.schema.fields])
+        groups = table.groups if table.strata is None else table.strata
+        rows = np.ascontiguousarray(table.values[chosen])
+        return cls(
+            rows, counts, train, validation, places, numeric, None if groups is None else groups[chosen]
+        )
+
     @cached_property
     def scaling(self) -> Scaling:
-        """Of rows of numbers with no gaps."""
+        """It standardises the numbers, and leaves labels as they are."""
+        scaling, gaps = Scaling.identity(len(self.numeric)), np.isnan(self.rows)
         if self.standardised:
-            return Scaling(np.zeros(self.rows.shape[1]), np.ones(self.rows.shape[1]))
-        return Scaling.of(self.rows, None if (self.counts == 1).all() else self.counts)
+            return scaling
+        if self.numeric.all() and not gaps.any():
+            return Scaling.of(self.rows, None if (self.counts == 1).all() else self.counts)
+        for column in np.flatnonzero(self.numeric & ~gaps.all(axis=0)):
+            seen = ~gaps[:, column]
+            own = Scaling.of(self.rows[seen, column, None], self.counts[seen])
+            scaling.mean[column], scaling.scale[column] = own.mean[0], own.scale[0]
+        return scaling
 
     def describe(self) -> str:
         sizes = f"Rows: {len(self.train)} training, {len(self.validation)} validation"
@@ -66,15 +96,16 @@ def split_table(table: Table, seed: int) -> Split:
     weights = table.row_weights
     used = np.flatnonzero(weights > 0)
     values, weights = table.values if len(used) == len(table) else table.values[used], weights[used]
-    firsts, places = distinct_rows(values)
+    strata = table.strata
+    firsts, places = distinct_rows(values if strata is None else np.column_stack([values, strata[used]]))
     if len(firsts) < MIN_ROWS:
         raise _too_few_rows(len(used), len(firsts), len(table))
     rng = np.random.RandomState(seed)
     held = None
     if table.groups is not None:
-        held = _whole_groups(table.groups[used], places, weights, rng)
+        held = whole_groups(table.groups[used], places, weights, VALIDATION_FRACTION, rng)
     elif table.times is not None:
-        held = _latest(table.times[used], weights)
+        held = latest(table.times[used], weights, VALIDATION_FRACTION)
     if held is not None:
         _, firsts, places = np.unique(2 * places + held, return_index=True, return_inverse=True)
     counts = np.bincount(places, weights)
@@ -90,7 +121,7 @@ def split_table(table: Table, seed: int) -> Split:
         )
     everywhere = np.full(len(table), -1)
     everywhere[used] = places
-    return Split(np.ascontiguousarray(values[firsts]), counts, train, validation, everywhere)
+    return Split.of(table, used[firsts], counts, train, validation, everywhere)
 
 
 def _too_few_rows(used: int, distinct: int, total: int) -> UserError:
@@ -130,56 +161,32 @@ def _at_random(counts: np.ndarray, rng: np.random.RandomState) -> tuple[np.ndarr
     return train, validation
 
 
-def _whole_groups(
-    groups: np.ndarray, ranks: np.ndarray, weights: np.ndarray, rng: np.random.RandomState
+def whole_groups(
+    groups: np.ndarray, ranks: np.ndarray, weights: np.ndarray, fraction: float, rng: np.random.RandomState
 ) -> np.ndarray:
-    """A mask of the rows of random groups, each of which brings the share held out nearer to a fifth."""
+    """A mask of the rows of random groups, each of which brings the weight held out nearer to `fraction`."""
     groups = np.unique(groups, return_inverse=True)[1]
-    shares = np.bincount(groups, weights / weights.sum())
-    if len(shares) < 2:
-        raise UserError("All the rows are in one group", "Give validation.group at least two groups")
+    proportions = np.bincount(groups, weights / weights.sum())
+    if len(proportions) < 2:
+        raise UserError("All the rows to learn from are in one group", "Name a column with more groups")
     # Ordered by their rows, so that neither the groups' names nor their order in the table matter.
     by_content = np.argsort(np.bincount(groups, np.sqrt(ranks) * weights).round(6), kind="stable")
-    is_held, share = np.zeros(len(shares), bool), 0.0
-    for group in by_content[rng.permutation(len(shares))]:
-        if share + shares[group] / 2 < VALIDATION_FRACTION:
-            is_held[group], share = True, share + shares[group]
+    is_held, share = np.zeros(len(proportions), bool), 0.0
+    for group in by_content[rng.permutation(len(proportions))]:
+        if share + proportions[group] / 2 < fraction:
+            is_held[group], share = True, share + proportions[group]
     if not share:
-        is_held[by_content[shares[by_content].argmin()]] = True
+        is_held[by_content[proportions[by_content].argmin()]] = True
     return is_held[groups]
 
 
-def _latest(times: np.ndarray, weights: np.ndarray) -> np.ndarray:
-    """A mask of the rows after the time that leaves nearest to a fifth of the weight."""
+def latest(times: np.ndarray, weights: np.ndarray, fraction: float) -> np.ndarray:
+    """A mask of the rows after the time that leaves nearest to `fraction` of the weight."""
     moments, places = np.unique(times, return_inverse=True)
     if len(moments) < 2:
-        raise UserError("All the rows have the same time", "Give validation.time at least two times")
+        raise UserError("All the rows to learn from have the same time", "Name a column with more times")
     later = 1 - np.bincount(places, weights / weights.sum()).cumsum()[:-1]
-    return places > np.abs(later - VALIDATION_FRACTION).argmin()
-
-
-def paper_split(
-    table: Table, test_fraction: float, rng: np.random.RandomState, *, merge: bool
-) -> tuple[Split, np.ndarray]:
-    """The split that seed 7 makes the paper's own, and the positions of its test rows.
-
-    The paper lets copies of a row fall on both sides. With `merge` they all follow the first.
-    """
-    used = np.flatnonzero(table.row_weights > 0)
-    leaders = np.arange(len(used))
-    if merge:
-        firsts, ranks = distinct_rows(table.values[used])
-        leaders = firsts[ranks]
-    firsts, leaders, counts = np.unique(leaders, return_inverse=True, return_counts=True)
-    learning, test = split_off_test(len(firsts), test_fraction, rng)
-    positions, places = np.full(len(firsts), -1), np.full(len(table), -1)
-    positions[learning] = np.arange(len(learning))
-    places[used] = positions[leaders]
-    train, validation = hold_out(len(learning), rng)
-    split = Split(
-        table.values[used[firsts[learning]]], counts[learning].astype(float), train, validation, places
-    )
-    return split, used[firsts[test]].repeat(counts[test])
+    return places > np.abs(later - fraction).argmin()
 
 
 def split_off_test(count: int, fraction: float, rng: np.random.RandomState) -> tuple[np.ndarray, np.ndarray]:

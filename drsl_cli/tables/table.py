@@ -43,6 +43,8 @@ class Table:
     origin: Origin | None = None
     unbinned: np.ndarray | None = None
     """Shaped as `values`, if any measurement is cut into bins: its numbers, and NaN in the other columns."""
+    strata: np.ndarray | None = None
+    """Integers (rows,): the groups that an adversary may reweight. They do not decide the split."""
     notes: tuple[str, ...] = ()
     """What the user should know about how the table was read, for its report. They were logged too."""
 
@@ -79,6 +81,7 @@ class Table:
             weights=part(self.weights),
             groups=part(self.groups),
             times=part(self.times),
+            strata=part(self.strata),
             unbinned=part(self.unbinned),
             origin=origin and replace(origin, rows=origin.rows[rows], lines=origin.lines[rows]),
         )

@@ -42,7 +42,7 @@ def test_the_defaults_are_those_of_drsl_fit(name):
         config |= {"bins": ReadOptions.bins, "blanks": ReadOptions.blanks}
     settings = estimator._settings()
     own = {key: config[key] for key in plain_values(type(settings), settings)}
-    for key in ("name", "job", "baseline_floor"):
+    for key in ("name", "job", "_target_"):
         own.get("model", {}).pop(key, None)
     assert settings == parse(type(settings), own)
 

@@ -6,18 +6,18 @@ import torch
 
 from drsl_cli.density.guard import Guarded, most_robust
 from drsl_cli.density.mixture.model import Mixture
-from drsl_cli.density.settings import CorruptionSettings
 from drsl_cli.dro.protocols import Sample
 from drsl_cli.dro.settings import GameSettings
-from drsl_cli.evaluation import densities as evaluation
-from drsl_cli.evaluation.corruption import add_gaussian_noise, jitter, shifted
-from drsl_cli.evaluation.densities import neighbour_cells, summarise
+from drsl_cli.evaluation.density import scoring as evaluation
+from drsl_cli.evaluation.density.corruptions import Drift, GaussianNoise, HeavyTails, Jitter, Subpopulation
+from drsl_cli.evaluation.density.scoring import neighbour_cells, summarise
+from drsl_cli.evaluation.density.settings import DensityTests
 from drsl_cli.results import FAILED
 from tests.density.samples import generator, random_mixture
 
 
 def test_noise_is_a_standard_normal_clipped():
-    noise = add_gaussian_noise(np.zeros((5000, 4)), np.random.RandomState(0))
+    noise = GaussianNoise()(np.zeros((5000, 4)), np.random.RandomState(0))
     assert np.abs(noise).max() == 0.2
     assert (np.abs(noise) < 0.2).mean() == pytest.approx(math.erf(0.2 / math.sqrt(2)), abs=0.01)
 
@@ -25,7 +25,7 @@ def test_noise_is_a_standard_normal_clipped():
 @pytest.mark.parametrize(("width", "fraction", "changed"), [(24, 0.25, 6), (24, 0.2, 4), (3, 0.2, 1)])
 def test_jitter_replaces_distinct_columns(width, fraction, changed):
     rows = np.full((200, width), 5.0)
-    jittered = jitter(rows, fraction, np.random.RandomState(0))
+    jittered = Jitter(fraction)(rows, np.random.RandomState(0))
     assert ((np.abs(jittered) <= 0.2).sum(1) == changed).all()
     assert ((jittered == 5).sum(1) == width - changed).all()
     assert (rows == 5).all()
@@ -33,13 +33,12 @@ def test_jitter_replaces_distinct_columns(width, fraction, changed):
 
 def test_the_shifts_are_what_their_names_say():
     rows = np.linspace(-1, 1, 3000)[:, None] * np.ones(3)
-    shifts = shifted(rows, np.random.RandomState(0))
-    assert (
-        np.abs(shifts["heavy_tails"] - rows).max() > 1 > 10 * np.median(np.abs(shifts["heavy_tails"] - rows))
-    )
-    np.testing.assert_allclose(np.sort(shifts["drift"] - rows), np.tile([0, 0, 0.5], (3000, 1)))
-    values, counts = np.unique(shifts["subpopulation"][:, 0], return_counts=True)
-    assert np.bincount(counts)[[1, 10]].tolist() == [2700, 300]
+    rng = np.random.RandomState(0)
+    values, counts = Subpopulation()(rows, rng)
+    noise = np.abs(HeavyTails()(rows, rng) - rows)
+    assert noise.max() > 1 > 10 * np.median(noise)
+    np.testing.assert_allclose(np.sort(Drift()(rows, rng) - rows), np.tile([0, 0, 0.5], (3000, 1)))
+    assert np.bincount(counts.astype(int))[[1, 10]].tolist() == [2700, 300]
     assert np.abs(values[counts == 10]).min() > 0.79
 
 
@@ -50,7 +49,7 @@ def test_every_method_meets_the_same_neighbours_whatever_the_blocks(monkeypatch)
     rows = models["a"].sample(11, generator())
     points = rows.numpy()[:, None] + np.random.default_rng(4).uniform(-0.3, 0.3, (11, 80, 3))
 
-    settings = CorruptionSettings(neighbours=80, neighbour_width=0.3)
+    settings = DensityTests(neighbours=80, neighbour_width=0.3)
     cells = neighbour_cells(models, rows, settings, np.random.default_rng(4))
 
     assert len(cells) == 6

@@ -9,7 +9,7 @@ from drsl_cli.commands.main import main
 from drsl_cli.models.folder import load_model
 from drsl_cli.tables.split import split_off_test
 from tests.density.blend.samples import shop
-from tests.jobs.test_mixmg import PAPER_METRICS, run
+from tests.jobs.test_mixmg import OTHER_METRICS, PAPER_METRICS, run
 
 SMALL = ("model=blend", "model.max_components=2", "model.iterations=4", "tests.neighbours=10")
 
@@ -20,7 +20,7 @@ def test_the_papers_tests_score_the_papers_rows_in_standardised_units(tmp_path):
     learning, test = split_off_test(len(values), 0.15, np.random.RandomState(7))
     expected = load_model(tmp_path).score(values[test]).mean() + np.log(values[learning].std(axis=0)).sum()
 
-    assert set(results.index) == {*PAPER_METRICS, "worst_case"}
+    assert set(results.index) == {*PAPER_METRICS, *OTHER_METRICS}
     assert results["original"] == pytest.approx(expected)
     assert results["worst_nb"] < results["average_nb"] < results["original"]
     assert pd.read_csv(tmp_path / "members.csv")["weight"].sum() == pytest.approx(1)

@@ -24,6 +24,7 @@ from tests.datasets.samples import EXCERPTS, excerpt_dataset, tiny_mnist
 from tests.density.mixture.test_fit import RECIPES
 
 PAPER_METRICS = ["original", "gaussian", "jitter", "worst_nb", "average_nb"]
+OTHER_METRICS = ["worst_case", "validation", "validation_worst_case"]
 SMALL = ("rounds=3", "model.components=[2,3]", "tests.neighbours=20")
 
 
@@ -37,7 +38,7 @@ def run(folder, *overrides):
 def test_a_run_leaves_its_history_weights_and_models(tmp_path):
     results = run(tmp_path, *SMALL)
 
-    assert set(results.index) == {(m, t) for m in ("DRSL", "MLE") for t in (*PAPER_METRICS, "worst_case")}
+    assert set(results.index) == {(m, t) for m in ("DRSL", "MLE") for t in (*PAPER_METRICS, *OTHER_METRICS)}
     history = pd.read_csv(tmp_path / "history.csv").query("method == 'DRSL'")
     assert history.groupby("candidate")["round"].agg(list).to_dict() == {"K=2": [1, 2, 3], "K=3": [1, 2, 3]}
     assert history.kl.between(0.01, 0.5).all()

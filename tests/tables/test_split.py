@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 
 from drsl_cli.errors import UserError
 from drsl_cli.tables.scaling import Scaling
-from drsl_cli.tables.split import hold_out, paper_split, split_off_test, split_table
+from drsl_cli.tables.split import hold_out, split_off_test, split_table
 from drsl_cli.tables.table import Table
 
 
@@ -92,16 +92,3 @@ def test_the_latest_rows_are_held_out_and_ties_stay_together():
 def test_groups_or_times_that_cannot_split_are_refused(roles, cause):
     with pytest.raises(UserError, match=cause):
         split_table(replace(table_with_copies(0), **dict.fromkeys(roles, np.zeros(120))), 0)
-
-
-def test_the_papers_split_can_keep_copies_together_and_is_otherwise_the_same():
-    values = np.random.default_rng(0).normal(size=(50, 2))
-    plain, plain_test = paper_split(
-        Table.of_numbers(values, "ab"), 0.2, np.random.RandomState(7), merge=False
-    )
-    twice, test = paper_split(
-        Table.of_numbers(np.tile(values, (2, 1)), "ab"), 0.2, np.random.RandomState(7), merge=True
-    )
-    np.testing.assert_array_equal(twice.rows[twice.train], plain.rows[plain.train])
-    np.testing.assert_array_equal(test, plain_test.repeat(2))
-    assert set(twice.counts) == {2}

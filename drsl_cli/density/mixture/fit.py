@@ -5,19 +5,14 @@ from dataclasses import replace
 
 from torch import Tensor
 
-from drsl_cli.density.fitting import DensityRecords, fit_density
 from drsl_cli.density.mixture.em import MixtureEM
-from drsl_cli.density.mixture.loading import load
 from drsl_cli.density.mixture.model import Mixture
 from drsl_cli.density.mixture.start import kmeans_starts
-from drsl_cli.density.settings import EMSettings, MixMGFit, MixMGRecipe, MixMGSettings
+from drsl_cli.density.settings import EMSettings, MixMGRecipe, MixMGSettings
 from drsl_cli.dro.game import Outcome, play
 from drsl_cli.dro.protocols import Member, Sample
 from drsl_cli.dro.settings import GameRules, GameSettings
-from drsl_cli.family import Fit, Run
 from drsl_cli.monitor import UNMONITORED, Monitor
-from drsl_cli.tables.split import Split
-from drsl_cli.tables.table import Table
 
 
 class MixtureLearner(MixtureEM):
@@ -38,16 +33,6 @@ class MixtureLearner(MixtureEM):
         if remaining < annealed:
             step = (remaining / annealed) ** 3
             self._set(*(before[name].lerp(after, step) for name, after in self._parameters.items()))
-
-
-def fit(table: Table, settings: MixMGFit, run: Run, split: Split | None = None) -> Fit[DensityRecords]:
-    """The family's one fit. Only the papers' tests give a `split` of their own."""
-    game = settings.game(settings.recipe.game)
-
-    def both_methods(train: Sample, validation: Sample) -> Outcome[Mixture]:
-        return fit_mixmg(train, validation, settings.model, settings.recipe, game, run.seed, run.monitor)
-
-    return fit_density("mixmg", load, both_methods, table, game, settings.guard, run, split)
 
 
 def fit_mixmg(

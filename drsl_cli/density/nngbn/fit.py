@@ -7,26 +7,21 @@ import torch
 from torch import Tensor
 
 from drsl_cli.compute.devices import upload
-from drsl_cli.density.fitting import DensityRecords, fit_density
 from drsl_cli.density.mixture.em import MixtureEM
 from drsl_cli.density.mixture.start import kmeans_starts
 from drsl_cli.density.nngbn.batches import Batches, split_columns
 from drsl_cli.density.nngbn.course import Course
 from drsl_cli.density.nngbn.ensemble import Ensemble
 from drsl_cli.density.nngbn.layout import Layout
-from drsl_cli.density.nngbn.loading import load
 from drsl_cli.density.nngbn.model import NNGBN
-from drsl_cli.density.nngbn.settings import NNGBNFit, NNGBNRecipe, NNGBNSettings
+from drsl_cli.density.nngbn.settings import NNGBNRecipe, NNGBNSettings
 from drsl_cli.density.nngbn.structure import choose_structure, feature_count
 from drsl_cli.density.nngbn.warmup import warm_up
 from drsl_cli.dro.game import Outcome, play
 from drsl_cli.dro.protocols import Member, Sample
 from drsl_cli.dro.settings import GameSettings
 from drsl_cli.errors import UserError
-from drsl_cli.family import Fit, Run
 from drsl_cli.monitor import UNMONITORED, Monitor
-from drsl_cli.tables.split import Split
-from drsl_cli.tables.table import Table
 
 log = logging.getLogger(__name__)
 
@@ -34,16 +29,6 @@ MIN_FEATURES = 8
 """For two or three columns the paper's rule gives blocks of a unit or two, which ReLU soon silences."""
 MAX_PARAMETERS = 10**8
 """Of all networks together. With Adam's moments and the game's copies, these take about 3 GB."""
-
-
-def fit(table: Table, settings: NNGBNFit, run: Run, split: Split | None = None) -> Fit[DensityRecords]:
-    """The family's one fit. Only the papers' tests give a `split` of their own."""
-    game = settings.game(settings.recipe.game)
-
-    def both_methods(train: Sample, validation: Sample) -> Outcome[NNGBN]:
-        return fit_nngbn(train, validation, settings.model, settings.recipe, game, run.seed, run.monitor)
-
-    return fit_density("nngbn", load, both_methods, table, game, settings.guard, run, split)
 
 
 def fit_nngbn(

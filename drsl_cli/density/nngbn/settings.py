@@ -6,6 +6,7 @@ from pydantic import Field
 
 from drsl_cli.density.settings import EMSettings, GuardedGame
 from drsl_cli.dro.settings import GameRules
+from drsl_cli.family import FamilyModel
 from drsl_cli.settings import Count, Natural, NonNegative, OneOrMore, Positive, settings
 
 GraphRule = Literal["published", "intended"]
@@ -13,7 +14,8 @@ Loss = Literal["batch", "row"]
 
 
 @settings
-class NNGBNSettings:
+class NNGBNSettings(FamilyModel):
+    family = "nngbn"
     components: Annotated[Count, Field(le=256)] = 3
     """Of the mixture over x."""
     peak_rates: OneOrMore[Positive] = (1e-2, 3.3e-3, 1e-3)

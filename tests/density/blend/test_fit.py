@@ -69,7 +69,8 @@ def test_the_held_out_members_never_saw_the_held_out_rows():
     held = fit.held_out
     assert len(held.rows) == 60
     assert fit.distribution.score(held.rows).mean() > held.distribution.score(held.rows).mean() + 0.2
-    np.testing.assert_allclose(held.distribution.score(held.rows), fit.records.validation_scores)
+    scores = fit.records.method.validated.log_prob(fit.records.validation.rows)
+    np.testing.assert_allclose(held.distribution.score(held.rows), scores)
 
 
 def test_labels_that_only_seem_tied_stay_apart():

@@ -7,6 +7,7 @@ from functools import partial
 from typing import Any
 
 import numpy as np
+import torch
 
 from drsl_cli.compute.devices import select_device
 from drsl_cli.density.blend.ensemble import Ensemble
@@ -26,10 +27,13 @@ from drsl_cli.density.blend.parallel import Mapper, side_by_side
 from drsl_cli.density.blend.settings import BlendFit
 from drsl_cli.density.blend.storage import member_arrays, members_from
 from drsl_cli.density.marginal import Marginal, possible_values
+from drsl_cli.density.methods import Columns, Method, Standardised
+from drsl_cli.dro.protocols import Sample
 from drsl_cli.errors import UserError
 from drsl_cli.family import Fit, HeldOut, Run
 from drsl_cli.monitor import Monitor
 from drsl_cli.tables.limits import MAX_CONTINUOUS
+from drsl_cli.tables.scaling import Scaling
 from drsl_cli.tables.spelling import listing, quoted
 from drsl_cli.tables.split import Split, split_table
 from drsl_cli.tables.table import Table
@@ -48,20 +52,26 @@ _TYPICAL_ROWS = 1000
 
 @dataclass(frozen=True, eq=False)
 class BlendRecords:
-    split: Split
+    table: Table
     members: list[dict[str, Any]]
     """For each member: its view, its settings, its weight and its validation scores."""
-    validation_scores: np.ndarray
-    """The blend's log-densities of the validation rows, before the members saw them."""
-    validation_shares: dict[str, np.ndarray]
-    """By metric: those rows' weights, as they came and in the worst case."""
     tied: list[list[str]]
     """The names of the columns in each group of more than one."""
+    validation: Sample
+    method: Method
+    units: str = ""
+
+    def methods(self) -> dict[str, Method]:
+        return {METHOD: self.method}
+
+    def tables(self) -> dict[str, Columns]:
+        return {"members": {name: [member[name] for member in self.members] for name in self.members[0]}}
 
 
 def fit(table: Table, settings: BlendFit, run: Run, split: Split | None = None) -> Fit[BlendRecords]:
-    """`split` is the papers', in place of the usual one."""
+    """An experiment gives its `split`, and has the rows scored in that split's standardised units."""
     device = select_device(run.device)
+    scaling = split.scaling if split else Scaling.identity(len(table.schema.fields))
     split = split or split_table(table, run.seed)
     rows, counts, names = split.rows, split.counts, table.schema.names
     marginals = [Marginal.of(cells, counts) for cells in rows.T]
@@ -108,22 +118,23 @@ def fit(table: Table, settings: BlendFit, run: Run, split: Split | None = None) 
         possible = with_point_masses(final, fill_weights, rows[usual], marginals, possible, seeds[3])
     possible = with_knots(possible, numeric, final, rows, counts, seeds[3])
 
-    scores = np.vstack([scores.T, np.logaddexp.reduce(scores + np.log(trained.weights), axis=1)])
+    scores = scores.T
+    model, validated = (BlendModel(own, fill_weights, tuple(possible)) for own in (final, trained))
     nominal, worst = held_counts / held_counts.sum(), worst_case_weights(scores, held_counts, adversary)
     records = BlendRecords(
-        split,
+        table,
         _member_records(trained, names, members * len(views), scores @ nominal, (scores * worst).sum(axis=1)),
-        scores[-1],
-        {"validation": nominal, "validation_worst_case": worst[-1]},
         [[names[label.position] for label in group.columns] for group in layout.groups if group.columns[1:]],
+        Sample(torch.from_numpy(scaling.apply(held)), torch.from_numpy(held_counts)),
+        Method(Standardised(model, scaling), Standardised(validated, scaling)),
     )
     for tied in records.tied:
         log.info("Modelled together, since they are closely tied: %s.", listing(tied))
     return Fit(
-        BlendModel(final, fill_weights, tuple(possible)),
+        model,
         records,
         {"method": METHOD, "delta": settings.delta, "members": len(final.sizes)},
-        HeldOut(held, held_counts, BlendModel(trained, fill_weights, tuple(possible))),
+        HeldOut(held, held_counts, validated),
     )
 
 

@@ -1,8 +1,9 @@
-"""The fit that MixMG and NN-GBN share: choose rows, split, standardise, play the game, guard and pick."""
+"""What the fits that play the game share: choose rows, split, standardise, play the game, guard and pick."""
 
 import logging
-from collections.abc import Callable, Mapping, Sequence
-from dataclasses import asdict, dataclass
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import asdict, dataclass, replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -14,9 +15,10 @@ from drsl_cli.density.blend.fitting.columns import log_unit
 from drsl_cli.density.guard import Guarded, add_guards, most_robust
 from drsl_cli.density.logarithms import LogScaling, logarithms
 from drsl_cli.density.marginal import Marginal
+from drsl_cli.density.methods import STANDARDISED, Columns, Method
 from drsl_cli.density.privacy import copies
 from drsl_cli.density.scrubbing import without_lone_rows
-from drsl_cli.dro.game import Outcome
+from drsl_cli.dro.game import Outcome, Round
 from drsl_cli.dro.protocols import Sample, TorchDensity, samples
 from drsl_cli.dro.settings import GameSettings
 from drsl_cli.family import Distribution, Fit, HeldOut, Run, Stored
@@ -31,8 +33,6 @@ from drsl_cli.tables.wild import wild_cells
 log = logging.getLogger(__name__)
 
 _NAMED_CELLS = 5
-_SAMPLED_CELLS = 1000
-"""NN-GBN's intervals are tried on no more held-out cells, since each can take hundreds of draws."""
 _PICKS = {
     "DRSL": "DRSL, the robust fit: the validation rows pick {0.candidate}, from round {0.round} of the game.",
     "MLE": "MLE, the plain fit with no adversary: the validation rows pick {0.candidate}.",
@@ -41,8 +41,8 @@ _PICKS = {
 
 @dataclass(frozen=True, eq=False)
 class DensityRecords:
+    family: str
     table: Table
-    """With no weight on the rows that were left out."""
     split: Split
     scaling: Scaling
     train: Sample
@@ -53,15 +53,39 @@ class DensityRecords:
     """By method, over standardised rows: DRSL and MLE, and each with its guard."""
     method: str
     """The one that is delivered."""
+    units: str = STANDARDISED
+
+    def methods(self) -> dict[str, Method]:
+        """A user's model that has no state to give is not saved."""
+        can_save = bool(self.densities["DRSL"].tensors())
+        return {
+            name: Method(
+                density, density, partial(self.stored, name) if can_save else None, self.choice(name)
+            )
+            for name, density in self.densities.items()
+        }
+
+    def tables(self) -> dict[str, Columns]:
+        """The game's history, and the adversary's weight for each training row, in the table's order."""
+        split, origin = self.split, self.table.origin
+        weights = np.zeros(len(split.rows))
+        weights[split.train] = self.adversary_weights(split.train)
+        rows = np.flatnonzero(np.isin(split.places, split.train))
+        columns = {"row": origin.rows[rows], "line": origin.lines[rows]} if origin else {"row": rows + 1}
+        columns["weight"] = split.spread(weights)[rows]
+        return {
+            "history": dict(zip(Round._fields, zip(*self.outcome.history, strict=True), strict=True)),
+            "weights": {name: column.tolist() for name, column in columns.items()},
+        }
 
     def choice(self, method: str) -> dict[str, Any]:
         """What the validation rows picked for a method."""
         choice = self.outcome.choices.get(method.removesuffix("+guard"))
         return {"method": method} | ({"candidate": choice.candidate, "round": choice.round} if choice else {})
 
-    def stored(self, family: str, method: str) -> Stored:
+    def stored(self, method: str) -> Stored:
         """A method's density as it is saved, which is without its components of one or two rows."""
-        split = self.split
+        split, family = self.split, self.family
         density = without_lone_rows(
             self.densities[method], self.train.rows, copies(split.counts)[split.train]
         )
@@ -75,23 +99,26 @@ class DensityRecords:
         """Its response, over these of the split's rows, to the delivered density without its guard."""
         game, like = self.game, self.train.rows
         rows = torch.from_numpy(self.scaling.apply(self.split.rows[positions])).to(like)
+        counts, groups = (
+            None if own is None else torch.from_numpy(own[positions]).to(like.device)
+            for own in (self.split.counts, self.split.groups)
+        )
         scores = self.densities[self.method.removesuffix("+guard")].log_prob(rows)
-        response = game.opponent.respond(scores, torch.from_numpy(self.split.counts[positions]))
+        response = game.opponent.respond(scores, counts, groups)
         return response.weights.cpu().numpy()
 
 
 @serial_libraries()
-def fit_density(
+def play_methods(
     family: str,
-    load: Callable[[Stored, Schema, DeviceName], Distribution],
     play: Callable[[Sample, Sample], Outcome],
     table: Table,
     game: GameSettings,
     guard: float | None,
     run: Run,
     split: Split | None,
-) -> Fit[DensityRecords]:
-    """`play` takes the training and the validation rows. `split` is the papers', which take no logarithms."""
+) -> DensityRecords:
+    """`play` takes the training and the validation rows. An experiment's `split` takes no logarithms."""
     device = select_device(run.device)
     if split is None:
         units = _log_units(table)
@@ -104,10 +131,10 @@ def fit_density(
     else:
         scaling = split.scaling
     train, validation = samples(
-        scaling.apply(split.rows), split.counts, (split.train, split.validation), device
+        scaling.apply(split.rows), split.counts, (split.train, split.validation), device, split.groups
     )
     log.info("%s", split.describe())
-    _note_degeneracy(train.rows.cpu().numpy(), table.schema.names)
+    table = _warned(table, *_degeneracies(train.rows.cpu().numpy(), table.schema.names))
 
     outcome = play(train, validation)
     densities: dict[str, TorchDensity] = {}
@@ -119,14 +146,34 @@ def fit_density(
         guarded = add_guards(densities, guard, train, validation, run.seed, run.monitor)
         method = most_robust(guarded, validation, game)
         densities |= guarded
-    records = DensityRecords(table, split, scaling, train, validation, game, outcome, densities, method)
-    tried = split.validation[: _SAMPLED_CELLS // split.rows.shape[1] + 1 if family == "nngbn" else None]
+    lost = {
+        f"{own.method} {own.candidate}": None for own in outcome.history if np.isnan(own.train_worst_case)
+    }
+    table = replace(table, notes=(*table.notes, *(f"{name} diverged, and was dropped." for name in lost)))
+    return DensityRecords(family, table, split, scaling, train, validation, game, outcome, densities, method)
+
+
+@serial_libraries()
+def as_fit(
+    records: DensityRecords,
+    load: Callable[[Stored, Schema, DeviceName], Distribution],
+    run: Run,
+    held_out_rows: int | None = None,
+) -> Fit[DensityRecords]:
+    """With the delivered method as it will be when it is loaded again."""
+    split, tried = records.split, records.split.validation[:held_out_rows]
     return Fit(
-        load(records.stored(family, method), table.schema, run.device),
+        load(records.stored(records.method), records.table.schema, run.device),
         records,
-        {"delta": game.delta, **records.choice(method)},
+        {"delta": records.game.delta, **records.choice(records.method)},
         HeldOut(split.rows[tried], split.counts[tried]),
     )
+
+
+def _warned(table: Table, *warnings: str) -> Table:
+    for warning in warnings:
+        log.warning("%s", warning)
+    return replace(table, notes=(*table.notes, *warnings))
 
 
 def _log_units(table: Table) -> np.ndarray:
@@ -144,9 +191,8 @@ def usable_rows(table: Table, log_units: np.ndarray | None = None) -> Table:
     """The table with no weight on rows that a Gaussian cannot learn from: those with gaps or wild cells."""
     weights = table.row_weights
     if (incomplete := np.isnan(table.values).any(axis=1) & (weights > 0)).any():
-        log.warning(
-            "Left out %s with missing cells. Blend would use them.", counted(int(incomplete.sum()), "row")
-        )
+        rows = counted(int(incomplete.sum()), "row")
+        table = _warned(table, f"Left out {rows} with missing cells. Blend would use them.")
     values = table.values if log_units is None else logarithms(table.values, log_units)
     wild = wild_cells(values, np.where(incomplete, 0.0, weights))
     if len(cells := np.argwhere(wild)):
@@ -156,22 +202,21 @@ def usable_rows(table: Table, log_units: np.ndarray | None = None) -> Table:
             f"in column {quoted(names[column])}"
             for row, column in cells[np.unique(cells[:, 0], return_index=True)[1]][:_NAMED_CELLS]
         ]
-        rows = int(wild.any(axis=1).sum())
-        log.warning(
-            "Left out %s with a value so far from the rest that it would spoil the fit: %s%s.",
-            counted(rows, "row"),
-            "; ".join(named),
-            "; and more" if rows > len(named) else "",
+        count = int(wild.any(axis=1).sum())
+        table = _warned(
+            table,
+            f"Left out {counted(count, 'row')} with a value so far from the rest that it would spoil the "
+            f"fit: {'; '.join(named)}{'; and more' * (count > len(named))}.",
         )
     return table.leaving_out(incomplete, "missing cells").leaving_out(wild.sum(axis=1) > 0, "wild values")
 
 
-def _note_degeneracy(train: np.ndarray, columns: Sequence[str]) -> None:
+def _degeneracies(train: np.ndarray, columns: Sequence[str]) -> Iterator[str]:
     """Where the rows have no spread, the density's width is set by the model's floor and not by the data."""
     varies = np.ptp(train, axis=0) > 0
     if constant := [name for name, spread in zip(columns, varies, strict=True) if not spread]:
-        log.warning("Constant in the training rows, so the density has a spike there: %s.", listing(constant))
+        yield f"Constant in the training rows, so the density has a spike there: {listing(constant)}."
     if len(train) <= len(columns):
-        log.warning("With no more training rows than columns, the model rests on its covariance floor.")
+        yield "With no more training rows than columns, the model rests on its covariance floor."
     elif varies.sum() > 1 and np.linalg.matrix_rank(np.corrcoef(train[:, varies].T), tol=1e-8) < varies.sum():
-        log.warning("Some columns are collinear, so the model rests on its covariance floor.")
+        yield "Some columns are collinear, so the model rests on its covariance floor."

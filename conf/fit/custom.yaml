@@ -1,0 +1,8 @@
+# @package _global_
+# What `drsl fit` changes for this model.
+defaults:
+  - override /recipe: minimax
+
+delta: 0.1
+guard: 0.05
+test_fraction: 0 # no row is held back for the tests

@@ -1,0 +1,5 @@
+game:
+  max_weight: 143.016  # above this, the r^r in the authors' code overflows
+  averaging: null
+  selection: mean
+  tolerance: null

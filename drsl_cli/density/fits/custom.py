@@ -1,0 +1,70 @@
+"""The fit of a user's own density, and the way back from its saved state."""
+
+import random
+from collections.abc import Mapping
+
+import numpy as np
+import torch
+from pydantic import Field
+
+from drsl_cli.contracts import Density
+from drsl_cli.density.fits.game import DensityRecords, play_methods
+from drsl_cli.density.guard import Guarded
+from drsl_cli.density.mixture.model import Mixture
+from drsl_cli.density.settings import GuardedGame
+from drsl_cli.dro.game import Outcome
+from drsl_cli.dro.own_model import OwnModel, play_own
+from drsl_cli.dro.protocols import Sample, TorchDensity
+from drsl_cli.dro.settings import GameRules
+from drsl_cli.family import Run, Stored
+from drsl_cli.parts import Target, build
+from drsl_cli.settings import settings
+from drsl_cli.tables.split import Split
+from drsl_cli.tables.table import Table
+
+KIND = "custom"
+
+
+@settings
+class CustomRecipe:
+    name: str = "minimax"
+    game: GameRules = Field(default_factory=GameRules)
+
+
+@settings
+class CustomFit(GuardedGame):
+    model: Target
+    recipe: CustomRecipe = Field(default_factory=CustomRecipe)
+
+
+def fit(table: Table, settings: CustomFit, run: Run, split: Split | None = None) -> DensityRecords:
+    game = settings.game(settings.recipe.game)
+
+    def play(train: Sample, validation: Sample) -> Outcome:
+        return play_own(_new_model(settings.model, run.seed), train, validation, game, run.monitor)
+
+    return play_methods(KIND, play, table, game, settings.guard, run, split)
+
+
+def load(stored: Stored, model: Target, seed: int) -> TorchDensity:
+    """A method's density over standardised rows. The run's settings name the class, and the file does not."""
+    tensors = {name: torch.from_numpy(array) for name, array in stored.arrays.items()}
+    is_guarded = stored.kind != KIND
+    own = _new_model(model, seed)
+    own.load_state_dict(_under("density.base." if is_guarded else "density.", tensors))  # type: ignore[attr-defined]
+    if not is_guarded:
+        return OwnModel(own)
+    fallback = Mixture(**_under("density.fallback.", tensors))
+    return Guarded(OwnModel(own), fallback, tensors["density.share"].item())
+
+
+def _new_model(model: Target, seed: int) -> Density:
+    """The run's seed also decides what a model draws from the global generators."""
+    random.seed(seed)
+    np.random.seed(seed)
+    torch.manual_seed(seed)
+    return build("model", model, Density)
+
+
+def _under(prefix: str, tensors: Mapping[str, torch.Tensor]) -> dict[str, torch.Tensor]:
+    return {name.removeprefix(prefix): value for name, value in tensors.items() if name.startswith(prefix)}

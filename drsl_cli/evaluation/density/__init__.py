@@ -1,0 +1,1 @@
+"""The protocol for densities: the split, the corruptions and the scores."""
