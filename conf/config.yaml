@@ -20,6 +20,7 @@ reduced: false # marks the results of a shortened run
 threads: null # for each job; null shares the machine's cores between the jobs that run together
 checkpoint_seconds: 30 # between the checkpoints of a long fit
 skip_unavailable: false # in a sweep, a dataset that cannot be had is named but is not an error
+force: false # compute again, whatever the output folder holds
 
 hydra:
   run:

@@ -1,6 +1,6 @@
 """The tidy results table, `results.csv`: one row a cell, followed by the settings of its run."""
 
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import astuple, dataclass, fields
 from pathlib import Path
 from typing import Any
@@ -8,6 +8,8 @@ from typing import Any
 from drsl_cli.files import write_csv
 
 FORMAT_VERSION = 1
+RESULTS_VERSION = 4
+"""Raise it in a release that changes any result. Finished jobs are then computed again."""
 
 OK = "ok"
 NOT_APPLICABLE = "not applicable"
@@ -33,22 +35,16 @@ class Cell:
 
 
 CELL_COLUMNS = ("dataset", "model", *(field.name for field in fields(Cell)), "format")
-"""Every other column of results.csv is a setting, under the dotted name that a user would type."""
+"""The other columns are `results_version` and the settings, under the names that a user would type."""
 IMPLIED_COLUMN = "defaults"
-"""If present, it names settings at their defaults. A run from before they existed had the same values."""
+"""Only in files before results version 4. It names settings that were at their defaults."""
 NULL = "null"
+"""In those files, a setting that was null although its default is not."""
 
 
 def write_results(
-    path: Path,
-    dataset: str,
-    model: str,
-    cells: Iterable[Cell],
-    settings: Mapping[str, object],
-    implied: Collection[str] = (),
+    path: Path, dataset: str, model: str, cells: Iterable[Cell], settings: Mapping[str, object]
 ) -> None:
-    if names := [name for name, text in settings.items() if name in implied and text]:
-        settings = {**settings, IMPLIED_COLUMN: " ".join(names)}
     rows = ((dataset, model, *astuple(cell), FORMAT_VERSION, *settings.values()) for cell in cells)
     write_csv(path, (*CELL_COLUMNS, *settings), rows)
 

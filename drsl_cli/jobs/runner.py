@@ -24,14 +24,23 @@ from drsl_cli.jobs.folders.record import Record, package_versions, peak_memory_m
 from drsl_cli.jobs.job import Job
 from drsl_cli.monitor import Monitor, Progress
 from drsl_cli.reports.report import write_tables
-from drsl_cli.results import FAILED, NOT_INSTALLED, OK, UNAVAILABLE, Cell, as_text, write_results
+from drsl_cli.results import (
+    FAILED,
+    NOT_INSTALLED,
+    OK,
+    RESULTS_VERSION,
+    UNAVAILABLE,
+    Cell,
+    as_text,
+    write_results,
+)
 from drsl_cli.tables.files.formats.inputs import file_title
 
 
 def run_job(job: Job, folder: RunFolder, threads: int, progress: Progress) -> Record:
     """Compute the job and publish its files. An error is logged and raised, and changes no result."""
     checkpoints = FolderCheckpoints(folder.checkpoints, job.fingerprint, job.settings.checkpoint_seconds)
-    with _logged(folder) as notes, limited_threads(threads):
+    with _logged(folder), limited_threads(threads):
         try:
             context = JobContext(
                 folder=folder.start_staging(),
@@ -45,7 +54,7 @@ def run_job(job: Job, folder: RunFolder, threads: int, progress: Progress) -> Re
             _stage_results(job, folder, cells)
             if isinstance(dataset := job.settings.dataset, FileDataset):
                 with context.timed("page"):
-                    write_page(as_text(file_title(dataset.path)), notes, context)
+                    write_page(as_text(file_title(dataset.path)), [], context)
             record = folder.publish(_with_measurements(_record(job, cells), context))
         finally:
             folder.discard_staging()
@@ -77,8 +86,9 @@ def _one_line(error: Exception) -> str:
 
 def _stage_results(job: Job, folder: RunFolder, cells: list[Cell]) -> None:
     results = folder.staging / RESULTS
-    write_results(results, job.dataset, job.model, cells, job.columns, job.implied)
-    config = yaml.safe_dump(dict(job.values), allow_unicode=True, sort_keys=False)
+    write_results(results, job.dataset, job.model, cells, job.columns)
+    # A job that is made from this file later must not inherit `force`.
+    config = yaml.safe_dump({**job.values, "force": False}, allow_unicode=True, sort_keys=False)
     write_text(folder.staging / CONFIG, config)
     write_tables(results)
 
@@ -90,7 +100,7 @@ def _record(job: Job, cells: list[Cell]) -> Record:
         status=failures[0].status if failures else OK,
         error="; ".join(errors),
         fingerprint=job.fingerprint,
-        results_version=job.results_version,
+        results_version=RESULTS_VERSION,
         data_digest=job.data_digest,
         lacks_extra=any(cell.status == NOT_INSTALLED for cell in cells),
         versions=package_versions(),
@@ -109,23 +119,15 @@ def _with_measurements(record: Record, context: JobContext) -> Record:
 
 
 @contextmanager
-def _logged(folder: RunFolder) -> Iterator[list[str]]:
-    """Keep the log in the folder. Yield a list that gathers its notes on the table, and its warnings."""
-    notes: list[str] = []
-
-    def gather(record: logging.LogRecord) -> bool:
-        if record.name.startswith("drsl_cli.tables") or record.levelno == logging.WARNING:
-            notes.append(as_text(record.getMessage()))
-        return True
-
+def _logged(folder: RunFolder) -> Iterator[None]:
+    """Copy the package's log into the folder."""
     _append_to_log(folder, "Started")
     handler = logging.FileHandler(folder.log, encoding="utf-8", errors="backslashreplace")
     handler.setFormatter(logging.Formatter("%(asctime)s %(levelname)s %(message)s", "%Y-%m-%d %H:%M:%S"))
     logger = logging.getLogger("drsl_cli")
-    handler.addFilter(gather)
     logger.addHandler(handler)
     try:
-        yield notes
+        yield
     finally:
         logger.removeHandler(handler)
         handler.close()

@@ -9,7 +9,7 @@ from drsl_cli.compute.devices import DeviceName
 from drsl_cli.datasets.settings import DatasetSettings
 from drsl_cli.settings import Count, Natural, NonNegative, settings
 
-OPERATIONAL = ("data_dir", "cache_dir", "threads", "checkpoint_seconds", "skip_unavailable")
+OPERATIONAL = ("data_dir", "cache_dir", "threads", "checkpoint_seconds", "skip_unavailable", "force")
 """These say how a job is run, not what it computes, so changing one repeats no finished work."""
 
 
@@ -32,3 +32,4 @@ class RunSettings:
     threads: Annotated[Count, Field(le=1024)] | None = None
     checkpoint_seconds: NonNegative = 30.0
     skip_unavailable: bool = False
+    force: bool = False

@@ -6,7 +6,7 @@ import torch
 import yaml
 
 from drsl_cli.commands import terminal
-from drsl_cli.jobs.folders import corrections
+from drsl_cli.jobs import job
 from drsl_cli.jobs.folders.folder import RunFolder
 from drsl_cli.jobs.folders.record import package_versions
 from tests.jobs.driver import record, rows, run_toy
@@ -71,7 +71,7 @@ def test_a_run_is_repeated_when_its_data_version_or_files_change(tmp_path, journ
     journal.take()
     {
         "data": lambda: table.write_text("a\n2\n"),
-        "version": lambda: monkeypatch.setattr(corrections, "CORRECTIONS", [corrections.Correction(9, bool)]),
+        "version": lambda: monkeypatch.setattr(job, "RESULTS_VERSION", 9),
         "results": lambda: (folder / "results.csv").write_text("dataset,mo"),
         "artefact": (folder / "model/a.txt").unlink,
         "damage": lambda: (folder / "model/a.txt").write_text(""),
@@ -81,7 +81,8 @@ def test_a_run_is_repeated_when_its_data_version_or_files_change(tmp_path, journ
 
     assert run_toy(folder, *words) == 0
     assert len(journal.take()) == 3
-    assert rows(folder) == before
+    version = "9" if change == "version" else "4"
+    assert rows(folder) == [row | {"results_version": version} for row in before]
 
 
 def test_a_run_that_lacked_an_extra_is_repeated_once_the_packages_change(tmp_path, journal, monkeypatch):

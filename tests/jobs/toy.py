@@ -30,6 +30,7 @@ class Settings(RunSettings):
     rate: Positive
     words: tuple[str, ...]
     fault: Literal["none", "crash", "refusal", "die", "method", "extra"]
+    part: dict | None = None
 
 
 def run(settings, context):

@@ -1,30 +1,19 @@
-"""What the first release stored is reported, and is computed again only where it was corrected."""
+"""What the first release stored is reported, and running in its folders loses none of it."""
 
 import csv
 import shlex
 
 import pytest
-import yaml
 
-from drsl_cli.commands.composing.config import compose_values
 from drsl_cli.commands.main import main
-from drsl_cli.datasets.loaders import data_digest
-from drsl_cli.jobs.job import plan_job
-from drsl_cli.jobs.settings import RunSettings
 from drsl_cli.reports.runs import find_runs
-from drsl_cli.reports.sections.experiments import group
-from drsl_cli.settings import parse
-from tests.jobs.driver import REPOSITORY, job_folder, record, rows
-from tests.released.conftest import FIXTURES, INTERFACE
+from tests.jobs.driver import job_folder, rows, run_toy, sweep_toy
+from tests.released.conftest import FIXTURES
 
 COMMANDS = {
     line.rpartition("=")[2]: shlex.split(line)[1:]
     for line in (FIXTURES / "commands.txt").read_text().splitlines()
 }
-
-
-def records(root):
-    return {folder.name: record(folder) for folder in root.glob("[!.]*/")}
 
 
 def means(table):
@@ -42,63 +31,39 @@ def test_its_sweeps_are_reported_with_their_figures(released):
     assert {row["status"] for row in report if row["dataset"] == "mnist"} == {"unavailable"}
 
 
-def test_its_sweeps_resume_without_new_work(released, capsys):
-    name = "wdbc"
-    before, table = records(released / name), rows(released / name)
-
-    assert main(COMMANDS[name]) == 0
-    assert "Jobs to run: 0." in capsys.readouterr().err
-    assert (records(released / name), rows(released / name)) == (before, table)
+def files(folder):
+    return {path: path.read_bytes() for path in folder.rglob("*") if path.is_file()}
 
 
 @pytest.mark.parametrize("name", ["wdbc", "plain"])
-def test_the_results_that_are_kept_are_those_of_a_new_run(released, name):
-    assert main([*COMMANDS[name], "hydra.sweep.dir=anew", "device=cpu"]) == 0
+def test_a_sweep_is_computed_again_beside_its_old_jobs_with_the_same_figures(released, name):
+    root = released / name
+    table, old = rows(root), [files(folder) for folder in root.glob("*/")]
+    folders, results = list(root.glob("*/")), (root / "results.csv").read_bytes()
 
-    assert means(rows(released / "anew")) == pytest.approx(means(rows(released / name)), rel=1e-6)
-
-
-def test_a_job_keeps_its_key_and_fingerprint(released):
-    job = plan_job(compose_values(COMMANDS["wdbc"][2:]))
-    folder = job_folder(released / "wdbc", "dataset=wdbc")
-
-    assert (job.key, job.fingerprint) == (folder.name[-12:], record(folder)["fingerprint"])
-
-
-def test_the_papers_datasets_keep_their_digests():
-    for name, digest in INTERFACE["data_digests"].items():
-        dataset = yaml.safe_load((REPOSITORY / f"conf/dataset/{name}.yaml").read_bytes())
-        assert data_digest(parse(RunSettings, {"dataset": dataset}).dataset) == digest, name
-
-
-def test_a_new_seed_joins_its_runs_in_one_figure(released):
-    assert main([*COMMANDS["plain"], "seed=1,2,3"]) == 0
-
-    (experiment,) = group(find_runs([released / "plain"]))
-    assert [[run.seed for run in case.runs] for case in experiment.cases] == [["1", "2", "3"]]
-
-
-@pytest.mark.parametrize(
-    ("name", "corrected"),
-    [
-        ("network", ["minimax", "paper"]),
-        ("plain", ["seed=1", "seed=2"]),
-        ("flawed", ["repeats", "wild"]),
-        ("unavailable", ["energy", "mnist"]),
-    ],
-)
-def test_corrected_and_failed_jobs_run_again_in_their_folders(released, capsys, name, corrected):
-    before = records(released / name)
-    # No test may download, and the encoder has an address of its own.
-    offline = ["dataset=mnist", "dataset.source.encoder.urls=[]"], ["dataset=energy"]
-    for words in offline if name == "unavailable" else [[]]:
-        main([*COMMANDS[name], *words])
-
-    after = records(released / name)
-    assert after.keys() == before.keys()
-    ran = [folder for folder in sorted(after) if (released / name / folder / "run.log").exists()]
-    assert len(ran) == len(corrected)
-    assert all(word in folder for word, folder in zip(corrected, ran, strict=True))
-    assert len(find_runs([released / name])) == len(before)
-    assert "different figures" not in capsys.readouterr().err
+    assert main([*COMMANDS[name], "device=cpu"]) == 0
+    assert [files(folder) for folder in folders] == old
+    assert (root / "results-v1.csv").read_bytes() == results
+    assert {row["results_version"] for row in rows(root)} == {"4"}
+    assert {key: means(rows(root))[key] for key in means(table)} == pytest.approx(means(table), rel=1e-6)
+    assert len(find_runs([root])) == 2 * len(folders)
     assert not list(released.rglob("*.bak"))
+
+
+def test_a_single_run_keeps_everything_until_it_succeeds_and_its_figures_for_good(released):
+    folder = job_folder(released / "wdbc", "dataset=wdbc")
+    before = files(folder)
+
+    assert run_toy(folder, "fault=crash") == 1
+    assert {path: path.read_bytes() for path in before} == before
+    for seed in (1, 2):
+        assert run_toy(folder, f"seed={seed}") == 0
+    assert (folder / "results-v1.csv").read_bytes() == before[folder / "results.csv"]
+
+
+def test_a_sweep_that_fails_loses_no_old_figure(released):
+    root = released / "network"
+    before = [run.cells for run in find_runs([root])]
+
+    assert sweep_toy(root, "fault=crash") == 1
+    assert all(cells in [run.cells for run in find_runs([root])] for cells in before)

@@ -16,7 +16,7 @@ from drsl_cli.compute.devices import select_device
 from drsl_cli.compute.threads import available_threads
 from drsl_cli.errors import UserError
 from drsl_cli.jobs.folders.folder import RunFolder
-from drsl_cli.jobs.folders.inputs import COMMON_OUTPUTS, input_of, outputs_of, refuse_clash
+from drsl_cli.jobs.folders.inputs import COMMON_OUTPUTS, outputs_of, refuse_clash
 from drsl_cli.jobs.folders.record import Record
 from drsl_cli.jobs.folders.sweep import Task, combine, is_error, lay_out
 from drsl_cli.jobs.job import Job, plan_job
@@ -38,8 +38,10 @@ def run_single(config: DictConfig) -> int:
     folder = _output_folder(config, "run", [job])
     refuse_clash(folder.inputs, folder.path, outputs_of(job))
     with _resumable(folder, config, "run"), folder.locked():
-        if record := folder.finished(job):
-            log.info("%s already holds these results. To compute them again, use a new folder.", folder.path)
+        if job.settings.force:
+            folder.discard_checkpoints()
+        if not job.settings.force and (record := folder.finished(job)):
+            log.info("%s already holds these results. To compute them again, add force=true.", folder.path)
         else:
             record = _run_here(job, folder)
         if record.status != OK:
@@ -57,7 +59,7 @@ def run_sweep(configs: Mapping[tuple[str, ...], DictConfig]) -> int:
     if OmegaConf.is_interpolation(config.hydra.sweep, "subdir") or config.hydra.sweep.subdir:
         raise UserError("drsl names the folder of each job by its settings", "Remove hydra.sweep.subdir")
     launch = plan_launch(config, len({job.key for _, job in planned}), planned[0][1].settings.threads)
-    if launch.kind != "basic" and any(is_pipe(path) for _, job in planned for path in input_of(job)):
+    if launch.kind != "basic" and any(is_pipe(path) for _, job in planned for path in job.inputs):
         raise UserError("A launcher's workers cannot read a pipe", "Save the table as a file, and name that")
     if launch.kind != "slurm":  # A cluster's GPUs cannot be seen from its login node.
         for _, job in planned:
@@ -94,7 +96,9 @@ def _run_unfinished(launch: Launch, tasks: Sequence[Task], root: RunFolder) -> N
     pending = []
     for task in tasks:
         with task.folder.locked():
-            if not task.folder.finished(task.job):
+            if task.job.settings.force:
+                task.folder.discard_checkpoints()
+            if task.job.settings.force or not task.folder.finished(task.job):
                 task.folder.withdraw()
                 task.folder.discard_staging()
                 pending.append(task)
@@ -119,7 +123,7 @@ def _output_folder(config: DictConfig, mode: str, jobs: Sequence[Job]) -> RunFol
     name = select(config, f"hydra.{mode}.dir")
     if name is None or not name.strip():
         raise UserError("The output folder has no name", f"Give one with hydra.{mode}.dir=DIR")
-    return RunFolder(Path(name), tuple(dict.fromkeys(path for job in jobs for path in input_of(job))))
+    return RunFolder(Path(name), tuple(dict.fromkeys(path for job in jobs for path in job.inputs)))
 
 
 @contextmanager
@@ -131,6 +135,7 @@ def _resumable(folder: RunFolder, config: DictConfig, mode: str) -> Iterator[Non
             config.hydra[mode], "dir"
         )
         addition = f" with {shlex.quote(f'hydra.{mode}.dir={folder.path}')}" if is_new_each_time else ""
+        addition += " but without force=true" if config.get("force") else ""
         log.info("To continue, run the same command again%s.", addition)
         raise
 

@@ -18,7 +18,7 @@ from drsl_cli.jobs.folders.inputs import holds, refuse_clash
 from drsl_cli.jobs.folders.record import Record, package_versions, read_record
 from drsl_cli.jobs.job import Job
 from drsl_cli.locks import locked
-from drsl_cli.results import OK
+from drsl_cli.results import OK, RESULTS_VERSION
 
 log = logging.getLogger(__name__)
 
@@ -96,18 +96,21 @@ class RunFolder:
 
     def finished(self, job: Job) -> Record | None:
         """The record, if the folder holds the whole of a successful run of this job, undamaged."""
-        record, config = self.record(), self.config()
-        if record is None or config is None or record.status != OK or job.differences(config):
+        record = self.record()
+        if record is None or record.status != OK or record.fingerprint != job.fingerprint:
             return None
         if record.lacks_extra and record.versions != package_versions():
             return None
         whole = all(self._is_ours(name, [digest]) for name, digest in record.files.items())
-        return record if whole and job.accepts(record) else None
+        return record if whole else None
 
     def start_staging(self) -> Path:
         self.discard_staging()
         self.staging.mkdir(mode=0o700, parents=True)  # Its files may replace private ones.
         return self.staging
+
+    def discard_checkpoints(self) -> None:
+        shutil.rmtree(self.checkpoints, ignore_errors=True)
 
     def discard_staging(self) -> None:
         shutil.rmtree(self.staging, ignore_errors=True)
@@ -118,6 +121,7 @@ class RunFolder:
         if record.status != OK and self.has_succeeded():
             self.staging.rename(self.failed_attempt)
             return record
+        self._keep_older_results(record.results_version)
         owned = self._owned()
         staged = (path for path in self.staging.rglob("*") if path.is_file())
         names = sorted(path.relative_to(self.staging).as_posix() for path in staged)
@@ -147,6 +151,7 @@ class RunFolder:
         record, owned = self.record(), self._owned()
         if record is None:
             return
+        self._keep_older_results(RESULTS_VERSION)
         is_job = record.status == OK and not record.jobs
         if keeps_figures := is_job and self._is_ours(RESULTS, owned.get(RESULTS, [])):
             owned.setdefault(_EARLIER_RESULTS, []).extend(owned[RESULTS])
@@ -160,6 +165,17 @@ class RunFolder:
             self._remove([_EARLIER_RESULTS], owned)
             self.results.replace(self._vacate(_EARLIER_RESULTS))
         self._remove(withdrawn, owned)
+
+    def _keep_older_results(self, version: int) -> None:
+        """This release cannot compute an older one's figures again, so a copy of them stays for good."""
+        record = self.record()
+        if record is None or record.results_version >= version or not self.results.is_file():
+            return
+        name = f"results-v{record.results_version}.csv"
+        if not self._is_ours(name, [sha256(self.results)]):
+            with atomic_path(self._vacate(name), like=self.results) as scratch:
+                shutil.copy2(self.results, scratch)
+            log.info("The figures of an earlier release are kept in %s.", self.path / name)
 
     def _predecessor(self, name: str) -> Path:
         """The file whose place a new one takes. A model's tensors are named by their content."""

@@ -15,11 +15,6 @@ _SKELETON_OUTPUTS = (
 )
 
 
-def input_of(job: Job) -> tuple[Path, ...]:
-    dataset = job.settings.dataset
-    return (dataset.path,) if isinstance(dataset, FileDataset) else ()
-
-
 def outputs_of(job: Job) -> tuple[str, ...]:
     """The files and folders that the job is known to write. Any other clash is found when it has ended."""
     dataset = job.settings.dataset
@@ -29,6 +24,7 @@ def outputs_of(job: Job) -> tuple[str, ...]:
         own += tuple(f"graphs/{method}.csv" for method in job.values["methods"])
     elif "test_fraction" in job.values:
         own = _DENSITY_OUTPUTS
+    own += tuple(name.replace(".png", ".pdf") for name in own if name.endswith(".png"))
     return (*COMMON_OUTPUTS, "model", "models", "selection.json", "report.html", *own)
 
 

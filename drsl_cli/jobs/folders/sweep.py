@@ -2,19 +2,17 @@
 
 import csv
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
-from pathlib import Path
 
 from drsl_cli.files import write_csv
 from drsl_cli.jobs.folders.folder import RESULTS, RunFolder
 from drsl_cli.jobs.folders.record import Record, package_versions
 from drsl_cli.jobs.job import Job, digest
 from drsl_cli.reports.report import write_tables
-from drsl_cli.results import FAILED, OK, flatten, setting_columns
+from drsl_cli.results import FAILED, OK, RESULTS_VERSION
 
 _LONGEST_NAME = 80
-_JOB_FOLDER = re.compile(r".*-[0-9a-f]{12}")
 
 
 @dataclass(frozen=True)
@@ -30,52 +28,13 @@ class Task:
 def lay_out(root: RunFolder, planned: Sequence[tuple[tuple[str, ...], Job]]) -> list[Task]:
     """A task for each distinct job, in the folder that it had, or else in one named by its label and key."""
     shared = set.intersection(*(set(overrides) for overrides, _ in planned))
-    found = _earlier_folders(root.path, {job.key: job for _, job in planned})
     tasks: dict[str, Task] = {}
     for overrides, job in planned:
         label = " ".join(line for line in overrides if line not in shared) or f"dataset={job.dataset}"
         name = re.sub(r"[^\w.=-]+", "_", label, flags=re.ASCII).strip("_.-")[:_LONGEST_NAME]
-        path = found.get(job.key, root.path / f"{name}-{job.key}")
+        path = next(root.path.glob(f"*-{job.key}/"), root.path / f"{name}-{job.key}")
         tasks.setdefault(job.key, Task(job, overrides, label, RunFolder(path, root.inputs)))
     return list(tasks.values())
-
-
-def _earlier_folders(root: Path, jobs: Mapping[str, Job]) -> dict[str, Path]:
-    """By key. Another release may have named a folder by another key, so its stored settings come first."""
-    paths = sorted(path for path in root.iterdir() if _JOB_FOLDER.fullmatch(path.name) and path.is_dir())
-    free = {path: RunFolder(path).config() for path in paths}
-
-    def is_named(job: Job, path: Path) -> bool:
-        return path.name.endswith(job.key)
-
-    def is_same(job: Job, path: Path) -> bool:
-        config = free[path]
-        return config is not None and not job.differences(config)
-
-    def is_corrected(job: Job, path: Path) -> bool:
-        config = free[path] if job.results_version > 1 else None
-        record = RunFolder(path).record() if config else None
-        return config is not None and record is not None and job.corrects(record, config)
-
-    def only_gained_settings(job: Job, path: Path) -> bool:
-        config = free[path]
-        return config is not None and job.differences(config).isdisjoint(flatten(config))
-
-    best_first = (
-        (is_named, is_same),
-        (is_same,),
-        (is_named,),
-        (is_corrected, only_gained_settings),
-        (is_corrected,),
-    )
-    found: dict[str, Path] = {}
-    for rules in best_first:
-        for key, job in jobs.items():
-            matches = (path for path in free if all(rule(job, path) for rule in rules))
-            if key not in found and (match := next(matches, None)):
-                found[key] = match
-                del free[match]
-    return found
 
 
 def combine(root: RunFolder, tasks: Sequence[Task], records: Sequence[Record]) -> None:
@@ -92,7 +51,7 @@ def combine(root: RunFolder, tasks: Sequence[Task], records: Sequence[Record]) -
         Record(
             status=FAILED if any(map(is_error, tasks, records)) else OK,
             fingerprint=digest(sorted(task.job.fingerprint for task in tasks)),
-            results_version=max(task.job.results_version for task in tasks),
+            results_version=RESULTS_VERSION,
             versions=package_versions(),
             jobs={task.folder.path.name: record.status for task, record in zip(tasks, records, strict=True)},
         )
@@ -105,7 +64,7 @@ def is_error(task: Task, record: Record) -> bool:
 
 def _rank(task: Task) -> tuple[object, ...]:
     job = task.job
-    columns = sorted(setting_columns(job.defining_values).items())
+    columns = sorted(job.columns.items())
     return job.model, job.dataset, [(key, *_numbers_first(text)) for key, text in columns], job.key
 
 
