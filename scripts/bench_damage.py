@@ -21,8 +21,8 @@ from bench_skeleton import load_network
 from compare_auto import miic
 
 from drsl_cli.errors import UserError
-from drsl_cli.evaluation.metrics import undirected_f1
-from drsl_cli.evaluation.noise import contaminate
+from drsl_cli.evaluation.skeleton.accuracy import undirected_f1
+from drsl_cli.evaluation.skeleton.noise import contaminate
 from drsl_cli.network.data import GAP, DiscreteData
 from drsl_cli.network.learner import Learner, learn
 from drsl_cli.network.search.settings import AutoSettings

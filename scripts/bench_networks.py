@@ -13,7 +13,7 @@ import pandas as pd
 from bench_skeleton import labels, load_network, pyagrum_learner
 
 from drsl_cli.errors import UserError
-from drsl_cli.evaluation.metrics import shd
+from drsl_cli.evaluation.skeleton.accuracy import shd
 from drsl_cli.network.data import DiscreteData
 from drsl_cli.network.learner import learn
 

@@ -11,9 +11,9 @@ import pandas as pd
 from bench_skeleton import load_network, pyagrum_learner
 
 from drsl_cli.errors import UserError
-from drsl_cli.evaluation.experiment import Experiment
-from drsl_cli.evaluation.metrics import undirected_f1
-from drsl_cli.evaluation.settings import ExperimentSettings
+from drsl_cli.evaluation.skeleton.accuracy import undirected_f1
+from drsl_cli.evaluation.skeleton.experiment import Experiment
+from drsl_cli.evaluation.skeleton.settings import ExperimentSettings
 from drsl_cli.network.data import DiscreteData
 from drsl_cli.network.search.auto import auto
 from drsl_cli.network.search.mmpc import mmpc

@@ -12,8 +12,8 @@ from drsl_cli.datasets.settings import (
     NetworkDataset,
     require_discrete,
 )
-from drsl_cli.evaluation.experiment import Experiment
-from drsl_cli.evaluation.settings import ExperimentSettings
+from drsl_cli.evaluation.skeleton.experiment import Experiment
+from drsl_cli.evaluation.skeleton.settings import ExperimentSettings
 from drsl_cli.jobs.context import JobContext
 from drsl_cli.jobs.delivery import deliver
 from drsl_cli.jobs.settings import ModelSettings, RunSettings

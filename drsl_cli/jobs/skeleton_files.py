@@ -6,8 +6,8 @@ from pathlib import Path
 
 import numpy as np
 
-from drsl_cli.evaluation.experiment import Experiment
-from drsl_cli.evaluation.figures import Figures
+from drsl_cli.evaluation.skeleton.experiment import Experiment
+from drsl_cli.evaluation.skeleton.metrics import Figures
 from drsl_cli.family import Run
 from drsl_cli.files import write_csv
 from drsl_cli.models.fitted import FittedModel

@@ -15,7 +15,7 @@ MAX_FACTOR_CELLS = 1_000_000
 _BLOCK_CELLS = 4_000_000
 
 
-class Task(NamedTuple):
+class GapBatch(NamedTuple):
     """A group of gaps in its order of elimination, and some rows that have it."""
 
     order: list[int]
@@ -48,14 +48,16 @@ def elimination_cells(network: Network) -> int:
     return sum(_elimination_order(dict(enumerate(neighbours)), network.sizes, None)[1])
 
 
-def gap_tasks(network: Network, gaps: np.ndarray, progress: Progress, kept: np.ndarray) -> Iterator[Task]:
+def gap_batches(
+    network: Network, gaps: np.ndarray, progress: Progress, kept: np.ndarray
+) -> Iterator[GapBatch]:
     """Every group of gaps among the `kept` variables."""
     neighbours, step = moral_neighbours(network, kept), max(_BLOCK_CELLS // len(kept), 1)
     for start in range(0, len(gaps), step):
         # All are planned first, so that a row past the limit is refused before any work is done.
         groups = _groups(gaps[start : start + step] & kept, neighbours)
         yield from [
-            task for group, rows in groups for task in in_batches(network, neighbours, group, start + rows)
+            part for group, rows in groups for part in in_batches(network, neighbours, group, start + rows)
         ]
         if len(gaps) > step:
             progress("Rows", min(start + step, len(gaps)), len(gaps))
@@ -67,7 +69,7 @@ def in_batches(
     group: set[int],
     rows: np.ndarray,
     last: int | None = None,
-) -> Iterator[Task]:
+) -> Iterator[GapBatch]:
     order, cells = _elimination_order({node: neighbours[node] & group for node in group}, network.sizes, last)
     if max(cells) > MAX_FACTOR_CELLS:
         raise UserError(
@@ -77,7 +79,7 @@ def in_batches(
         )
     batch = max(_BLOCK_CELLS // max(sum(cells), len(neighbours)), 1)
     for first in range(0, len(rows), batch):
-        yield Task(order, rows[first : first + batch], batch)
+        yield GapBatch(order, rows[first : first + batch], batch)
 
 
 def groups_around(

@@ -11,9 +11,9 @@ import numpy as np
 
 from drsl_cli.monitor import Progress, no_progress
 from drsl_cli.network.elimination import (
-    Task,
+    GapBatch,
     ancestors,
-    gap_tasks,
+    gap_batches,
     groups_around,
     in_batches,
     moral_neighbours,
@@ -37,7 +37,7 @@ def log_marginal(network: Network, codes: np.ndarray, progress: Progress = no_pr
         cells = codes[:, family]
         # A gap's code, -1, is a valid index, and what it picks is not used.
         total += np.where((cells != MISSING).all(axis=1), table[tuple(cells.T)], 0.0)
-    for order, rows, _ in gap_tasks(network, codes == MISSING, progress, informed):
+    for order, rows, _ in gap_batches(network, codes == MISSING, progress, informed):
         total[rows] += log_total(tables.at(codes, rows, order), order)
     return total
 
@@ -47,7 +47,7 @@ def most_probable(network: Network, codes: np.ndarray, progress: Progress = no_p
     tables, codes = LogTables.of(network), _fill_constants(network, codes)
     _rule_out_blanks(network, tables)
     filled = codes.copy()
-    for order, rows, _ in gap_tasks(network, codes == MISSING, progress, np.ones(len(network.names), bool)):
+    for order, rows, _ in gap_batches(network, codes == MISSING, progress, np.ones(len(network.names), bool)):
         choices = [
             (variable, without(scope, variable), joint.argmax(axis=scope.index(variable)))
             for variable, scope, joint in eliminate(tables.at(codes, rows, order), order, maximise=True)
@@ -73,7 +73,7 @@ def draw(
     # Only the observed variables' ancestors are informed by them. The others follow their own tables.
     informed = ancestors(network, known)
     tables = tables.within(informed)
-    for order, rows, _ in gap_tasks(network, codes == MISSING, progress, informed):
+    for order, rows, _ in gap_batches(network, codes == MISSING, progress, informed):
         for variable, scope, joint in reversed(list(eliminate(tables.at(codes, rows, order), order))):
             places = _places(drawn, rows, without(scope, variable), joint.shape[-1])
             drawn[rows, variable] = _choose(np.moveaxis(joint, scope.index(variable), -1)[places], rng)
@@ -118,28 +118,28 @@ def each_given_the_rest(network: Network, codes: np.ndarray) -> list[np.ndarray]
         for axis, member in enumerate(family):
             lines = np.moveaxis(table, axis, -1)[tuple(np.delete(cells, axis, axis=0))]
             logs[:, starts[member] : starts[member + 1]] += np.where(complete, lines, 0.0)
-    for task in gap_tasks(network, codes == MISSING, no_progress, informed):
-        _add_changes(logs, starts, tables, codes, task)
+    for batch in gap_batches(network, codes == MISSING, no_progress, informed):
+        _add_changes(logs, starts, tables, codes, batch)
     return list(map(_normalised, np.split(logs, starts[1:-1], axis=1)))
 
 
 def _add_changes(
-    logs: np.ndarray, starts: np.ndarray, tables: LogTables, codes: np.ndarray, task: Task
+    logs: np.ndarray, starts: np.ndarray, tables: LogTables, codes: np.ndarray, batch: GapBatch
 ) -> None:
     """Add the group's log-total under each state of each cell around it."""
-    around = tables.around(task.order)
+    around = tables.around(batch.order)
     sizes = np.array([tables.sizes[node] for node in around], int)
     changed = np.arange(len(around)).repeat(sizes)
     states = np.arange(len(changed)) - (sizes.cumsum() - sizes)[changed]
-    columns, cases = starts[around][changed] + states, len(task.rows) * len(changed)
-    step = min(task.capacity, _CACHED_ROWS)
+    columns, cases = starts[around][changed] + states, len(batch.rows) * len(changed)
+    step = min(batch.capacity, _CACHED_ROWS)
     for first in range(0, cases, step):
         row, change = np.divmod(np.arange(first, min(first + step, cases)), len(changed))
-        rows = task.rows[row]
+        rows = batch.rows[row]
         cells = codes.T[np.array(around)[:, None], rows]
         cells[changed[change], np.arange(len(rows))] = states[change]
-        factors = tables.given(dict(zip(around, cells, strict=True)), task.order)
-        logs[rows, columns[change]] += log_total(factors, task.order)
+        factors = tables.given(dict(zip(around, cells, strict=True)), batch.order)
+        logs[rows, columns[change]] += log_total(factors, batch.order)
 
 
 def _rule_out_blanks(network: Network, tables: LogTables) -> np.ndarray:

@@ -16,8 +16,8 @@ from drsl_cli.network.search.auto import resampled_skeleton
 from drsl_cli.network.search.constraints import Constraints
 from drsl_cli.network.search.orders import order_search
 from drsl_cli.network.search.parents import arrow_scores
-from drsl_cli.network.search.scores.available import codes_of, tally_of
-from drsl_cli.network.search.scores.counting import Tally, row_weights
+from drsl_cli.network.search.scores.available import codes_of, counts_of
+from drsl_cli.network.search.scores.counting import Counts, row_weights
 from drsl_cli.network.search.scores.measured import Measured
 from drsl_cli.network.settings import MethodSettings, family, is_directed, method_name
 from drsl_cli.network.structure.canonical import canonical_order
@@ -59,14 +59,12 @@ class Learner:
         numbers: np.ndarray | None = None,
     ) -> None:
         self.data, self.constraints = data, constraints_from(settings.prior, data.names)
-        counts, recipe = row_weights(data, weights), settings.recipe
-        order = (
-            np.arange(len(data.names)) if recipe.column_order == "given" else canonical_order(data, counts)
-        )
+        own, recipe = row_weights(data, weights), settings.recipe
+        order = np.arange(len(data.names)) if recipe.column_order == "given" else canonical_order(data, own)
         if shuffle and recipe.column_order == "shuffled":
             order = shuffle.permutation(order)
         copies = (
-            find_copies(data.columns(order), counts, self.constraints.among(order))
+            find_copies(data.columns(order), own, self.constraints.among(order))
             if recipe.set_copies_aside
             else []
         )
@@ -129,31 +127,31 @@ class Learner:
         if not total:
             return
         rows, weights = task.rows_searched(method)
-        rng, tally = np.random.default_rng(task.seed), Tally.of(rows, weights)
+        rng, counts = np.random.default_rng(task.seed), Counts.of(rows, weights)
         is_as_shown = rows is task.data
-        # The distinct rows in the tally's order, so that the draws do not depend on the table's.
-        rows = rows.take(np.unique(tally.places, return_index=True)[1][-len(tally.weights) :])
+        # The distinct rows in the counts's order, so that the draws do not depend on the table's.
+        rows = rows.take(np.unique(counts.places, return_index=True)[1][-len(counts.weights) :])
         # Auto's tests see a resample of what the table shows, since guesses would vouch for their own DAG.
-        shown = tally_of(task.data.codes, row_weights(task.data, task.skeleton(method).weights))
+        shown = counts_of(task.data.codes, row_weights(task.data, task.skeleton(method).weights))
         for done in range(1, total + 1):
-            counts = shown_counts = _resample(tally, rng)
+            drawn_counts = shown_counts = _resample(counts, rng)
             measured = None
             if method.endswith("Order") and self._measured(task.skeleton(method)):
                 drawn = self._resampled_rows(task.skeleton(method), rng)
                 measured = self._measure(drawn)
                 if is_as_shown:
-                    counts = shown_counts = np.bincount(
-                        tally.places[drawn > 0], drawn[drawn > 0], len(counts)
+                    drawn_counts = shown_counts = np.bincount(
+                        counts.places[drawn > 0], drawn[drawn > 0], len(drawn_counts)
                     )
-            again = replace(task, data=rows, weights=counts, progress=no_progress)
+            again = replace(task, data=rows, weights=drawn_counts, progress=no_progress)
             if family(method) == "Auto":
                 if task.skeleton(method).completed:
                     shown_counts = _resample(shown, rng)
-                skeleton = resampled_skeleton(tally_of(codes_of(shown), shown_counts), task.settings.auto)
+                skeleton = resampled_skeleton(counts_of(codes_of(shown), shown_counts), task.settings.auto)
             else:
                 skeleton = again.skeleton(method).graph
-            dag = again.arrows(method, rows, counts, skeleton, _among(measured, self._searched))
-            yield self._whole_dag(method, dag, rows, counts, measured)
+            dag = again.arrows(method, rows, drawn_counts, skeleton, _among(measured, self._searched))
+            yield self._whole_dag(method, dag, rows, drawn_counts, measured)
             task.progress("Bootstrap of the arrows", done, total)
 
     def _measured(self, skeleton: Learned) -> Measured | None:
@@ -175,8 +173,8 @@ class Learner:
         assert self._numbers is not None
         order = np.lexsort((*self._numbers.T[self._order], *self.data.codes.T[self._order]))
         weights = row_weights(self.data, skeleton.weights)[order]
-        counts = rng.multinomial(max(round(weights.sum()), 1), weights / weights.sum())
-        return counts[np.argsort(order)].astype(float)
+        drawn_counts = rng.multinomial(max(round(weights.sum()), 1), weights / weights.sum())
+        return drawn_counts[np.argsort(order)].astype(float)
 
     def _restored(self, method: str, learned: Learned) -> Learned:
         """In a skeleton, a copy's edge has the highest score of all, and a confidence of 1."""
@@ -194,8 +192,8 @@ class Learner:
         scores = self._spread(learned.scores)
         dag = self._whole_dag(method, learned.graph, rows, weights, measured)
         if self.copies:
-            tally = Tally.of(self._with_copies(rows), weights)
-            scores = arrow_scores(self.task.gains(method, tally, measured), dag)
+            counts = Counts.of(self._with_copies(rows), weights)
+            scores = arrow_scores(self.task.gains(method, counts, measured), dag)
         if method.endswith("Order"):
             dag = with_room_for_strays(
                 dag, scores, self.data.sizes, self.constraints.required | self._attached
@@ -261,5 +259,5 @@ def _among(measured: Measured | None, variables: np.ndarray) -> Measured | None:
     return measured and measured.among(variables)
 
 
-def _resample(tally: Tally, rng: np.random.Generator) -> np.ndarray:
-    return rng.multinomial(max(round(tally.total), 1), tally.weights / tally.total)
+def _resample(counts: Counts, rng: np.random.Generator) -> np.ndarray:
+    return rng.multinomial(max(round(counts.total), 1), counts.weights / counts.total)

@@ -22,7 +22,7 @@ from drsl_cli.network.search.hill_climbing import hill_climb
 from drsl_cli.network.search.mmpc import mmpc
 from drsl_cli.network.search.orders import gains_of, order_search
 from drsl_cli.network.search.parents import Gains, arrow_scores
-from drsl_cli.network.search.scores.counting import Tally
+from drsl_cli.network.search.scores.counting import Counts
 from drsl_cli.network.search.scores.measured import Measured
 from drsl_cli.network.settings import MethodSettings, family, is_directed
 
@@ -91,7 +91,7 @@ class Task:
         data, weights = self.rows_searched(method)
         measured = self.measure(skeleton)
         dag = self.arrows(method, data, weights, skeleton.graph, measured, skeleton.order)
-        scores = arrow_scores(self.gains(method, Tally.of(data, weights), measured), dag)
+        scores = arrow_scores(self.gains(method, Counts.of(data, weights), measured), dag)
         return replace(skeleton, graph=dag, scores=scores, directed=True)
 
     def rows_behind(self, learned: Learned) -> tuple[DiscreteData, np.ndarray | None]:
@@ -154,10 +154,10 @@ class Task:
             **vars(replace(self.settings.order, shakes=0) if start else self.settings.order),
         ).dag
 
-    def gains(self, method: str, tally: Tally, measured: Measured | None) -> Gains:
+    def gains(self, method: str, counts: Counts, measured: Measured | None) -> Gains:
         if method.endswith("HC"):
-            return gains_of("bic", tally, None)
-        return gains_of(self.settings.order.score, tally, measured)
+            return gains_of("bic", counts, None)
+        return gains_of(self.settings.order.score, counts, measured)
 
     @cached_property
     def encoding(self) -> Encoding:
@@ -187,8 +187,8 @@ def _reg(task: Task) -> Learned:
 
 
 def _mmpc(task: Task) -> Learned:
-    freedom = task.settings.recipe.mmpc_freedom
-    found = mmpc(task.data, task.settings.mmpc, weights=task.weights, freedom=freedom, progress=task.progress)
+    dof = task.settings.recipe.mmpc_freedom
+    found = mmpc(task.data, task.settings.mmpc, weights=task.weights, dof=dof, progress=task.progress)
     return Learned(found.edges, found.scores, weights=task.weights)
 
 

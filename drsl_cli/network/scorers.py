@@ -50,6 +50,6 @@ def _recounted(network: Network, rows: np.ndarray, counts: np.ndarray, smoothing
         cells = np.ravel_multi_index(
             tuple(family[seen].astype(int).T), [network.sizes[v] for v in (*parents, node)]
         )
-        tally = np.bincount(cells, counts[seen], like.size).reshape(like.shape) + smoothing / like.shape[1]
-        tables.append(tally / tally.sum(axis=1, keepdims=True))
+        smoothed = np.bincount(cells, counts[seen], like.size).reshape(like.shape) + smoothing / like.shape[1]
+        tables.append(smoothed / smoothed.sum(axis=1, keepdims=True))
     return replace(network, tables=tuple(tables))

@@ -7,7 +7,7 @@ from typing import Annotated, Literal
 from pydantic import AfterValidator, AliasChoices, BeforeValidator, Field, SkipValidation
 
 from drsl_cli.errors import UserError
-from drsl_cli.network.search.settings import AutoSettings, Freedom, MMPCSettings, OrderSettings
+from drsl_cli.network.search.settings import AutoSettings, DegreesOfFreedom, MMPCSettings, OrderSettings
 from drsl_cli.settings import Count, NonNegative, Positive, settings
 from drsl_cli.tables.bins import Bins
 
@@ -53,7 +53,7 @@ class SkeletonRecipe:
     decay: bool = True
     search: Literal["ascent", "greedy", "exact"] = "ascent"
     starts: Count | Literal["all"] = 10
-    mmpc_freedom: Freedom = "observed"
+    mmpc_freedom: DegreesOfFreedom = "observed"
     column_order: Literal["canonical", "shuffled", "given"] = "canonical"
     """`shuffled` is a new random order in each repeat, and canonical where there are no repeats."""
     set_copies_aside: bool = True

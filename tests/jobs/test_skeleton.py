@@ -10,7 +10,7 @@ import pytest
 from drsl_cli.commands.composing.config import compose_values
 from drsl_cli.commands.main import main
 from drsl_cli.datasets.loaders import ASIA
-from drsl_cli.evaluation.settings import ExperimentSettings
+from drsl_cli.evaluation.skeleton.settings import ExperimentSettings
 from drsl_cli.jobs.skeleton import Settings
 from drsl_cli.models.folder import load_model
 from drsl_cli.network.bif.reading import read_bif

@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 
 from drsl_cli.errors import UserError
-from drsl_cli.evaluation.settings import ExperimentSettings
+from drsl_cli.evaluation.skeleton.settings import ExperimentSettings
 from drsl_cli.network.learner import learn
 from drsl_cli.network.search.scores.bic import bic
 from drsl_cli.network.settings import METHODS, PUBLISHED_METHODS, MethodSettings, SkeletonRecipe

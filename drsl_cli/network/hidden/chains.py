@@ -4,7 +4,7 @@ import numpy as np
 
 from drsl_cli.network.data import GAP
 from drsl_cli.network.hidden.gibbs import Plan, sweep
-from drsl_cli.network.search.scores.counting import Tally
+from drsl_cli.network.search.scores.counting import Counts
 
 MOST_RATE = 0.4
 _CHAINS, _MOST_PER_ROW = 4_000, 4
@@ -44,18 +44,18 @@ class Chains:
             counts = np.bincount(column[~blank], self.weights[~blank], size) + 1e-9
             column[blank] = rng.choice(size, blank.sum(), p=counts / counts.sum())
 
-    def tally(self) -> Tally:
-        return Tally(self.true, self.weights)
+    def counts(self) -> Counts:
+        return Counts(self.true, self.weights)
 
-    def pooled(self) -> tuple[Tally, float]:
-        """The guesses of several sweeps together, and the share of a row that one guess counts as."""
+    def pooled(self) -> tuple[Counts, float]:
+        """The guesses of several sweeps together, and the mean weight of one guess."""
         draws = []
         for _ in range(min(max(_POOLED_CELLS // self.true.size, 1), _MOST_POOLED)):
             self._sweep()
             self._sweep()
             draws.append(self.true.copy())
         weights = np.tile(self.weights, len(draws)) / len(draws)
-        return Tally(np.vstack(draws), weights), float(weights @ weights / weights.sum())
+        return Counts(np.vstack(draws), weights), float(weights @ weights / weights.sum())
 
     def adopt(self, dag: np.ndarray) -> None:
         """Take another DAG, with the tables that the present guesses give it."""

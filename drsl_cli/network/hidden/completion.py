@@ -14,8 +14,8 @@ from drsl_cli.network.hidden.structural import StructuralEM
 from drsl_cli.network.search.cell_noise import rate_bound, stray_states
 from drsl_cli.network.search.chow_liu import best_forest
 from drsl_cli.network.search.constraints import Constraints
-from drsl_cli.network.search.scores.available import codes_of, tally_of
-from drsl_cli.network.search.scores.counting import Tally
+from drsl_cli.network.search.scores.available import codes_of, counts_of
+from drsl_cli.network.search.scores.counting import Counts
 
 _GAP_ROUNDS, _TRIAL_ROUNDS, _NOISE_ROUNDS = 5, 2, 10
 _LEAST_RATE, _HIGHEST_START = 0.005, 0.15
@@ -46,7 +46,7 @@ class Completed:
 
 def complete(
     data: DiscreteData,
-    tally: Tally,
+    counts: Counts,
     skeleton: np.ndarray,
     *,
     cell_noise: bool,
@@ -55,38 +55,38 @@ def complete(
     constraints: Constraints | None = None,
     progress: Progress = no_progress,
 ) -> Completed | None:
-    """None if nothing is hidden. `tally` counts `data`, and tests on it have found the `skeleton`.
+    """None if nothing is hidden. `counts` are those of `data`, and tests on them have found the `skeleton`.
 
     `binned` marks the variables that stand for numbers.
     """
     binned = np.zeros(len(skeleton), bool) if binned is None else binned
     constraints = constraints or Constraints.none(len(skeleton))
     if cell_noise and (
-        found := _with_wrong_cells(data, tally, skeleton, binned, scatter, constraints, progress)
+        found := _with_wrong_cells(data, counts, skeleton, binned, scatter, constraints, progress)
     ):
         return found
-    if not (codes_of(tally) == GAP).any():
+    if not (codes_of(counts) == GAP).any():
         return None
-    return across_gaps(data, tally, skeleton, constraints, _GAP_ROUNDS, progress)
+    return across_gaps(data, counts, skeleton, constraints, _GAP_ROUNDS, progress)
 
 
 def across_gaps(
     data: DiscreteData,
-    tally: Tally,
+    counts: Counts,
     skeleton: np.ndarray,
     constraints: Constraints,
     rounds: int,
     progress: Progress = no_progress,
 ) -> Completed:
     """Takes every cell that is shown to be right."""
-    search = StructuralEM(tally, skeleton, constraints, "qnml")
+    search = StructuralEM(counts, skeleton, constraints, "qnml")
     search.run(rounds, progress, "Learning across gaps")
-    return _completed(data, _states_in(data.codes[tally.places >= 0]), search)
+    return _completed(data, _states_in(data.codes[counts.places >= 0]), search)
 
 
 def _with_wrong_cells(
     data: DiscreteData,
-    tally: Tally,
+    counts: Counts,
     skeleton: np.ndarray,
     binned: np.ndarray,
     scatter: bool,
@@ -94,13 +94,13 @@ def _with_wrong_cells(
     progress: Progress,
 ) -> Completed | None:
     # Only a variable with two neighbours can show that it is seen through noise.
-    if tally.total < _FEWEST_ROWS or skeleton.sum(axis=0).max() < 2 or not (bound := rate_bound(tally)):
+    if counts.total < _FEWEST_ROWS or skeleton.sum(axis=0).max() < 2 or not (bound := rate_bound(counts)):
         return None
-    rows = _without_strays(tally)
-    shown = tally_of(rows, tally.weights)
+    rows = _without_strays(counts)
+    shown = counts_of(rows, counts.weights)
     if not has_leaks(shown, skeleton & ~binned[:, None]):  # A bin leaks though no cell is wrong.
         return None
-    part = _thinned(shown)
+    part = _subsample(shown)
     if not (search := _trial(part, skeleton, constraints, min(bound, _HIGHEST_START), progress)):
         return None
     if part is not shown:
@@ -109,15 +109,15 @@ def _with_wrong_cells(
     search.prune(progress, "Checking weak arrows")
     if search.chains.rate < _LEAST_RATE or (scatter and is_only_scatter(search.chains, shown)):
         return None
-    in_data = _states_in(data.codes[tally.places >= 0])
+    in_data = _states_in(data.codes[counts.places >= 0])
     states = [own[kept] for own, kept in zip(in_data, _states_in(rows), strict=True)]
-    places = np.where(tally.places >= 0, shown.places[tally.places], -1)
-    wrong_cells = _suspects(data, places, states, search.chains, tally)
+    places = np.where(counts.places >= 0, shown.places[counts.places], -1)
+    wrong_cells = _suspects(data, places, states, search.chains, counts)
     return replace(_completed(data, states, search), wrong_cells=wrong_cells)
 
 
 def _trial(
-    shown: Tally, skeleton: np.ndarray, constraints: Constraints, rate: float, progress: Progress
+    shown: Counts, skeleton: np.ndarray, constraints: Constraints, rate: float, progress: Progress
 ) -> StructuralEM | None:
     """A short search with wrong cells, if it beats the same search without them.
 
@@ -144,26 +144,26 @@ def _trial(
     return None
 
 
-def _without_strays(tally: Tally) -> np.ndarray:
+def _without_strays(counts: Counts) -> np.ndarray:
     """Where many columns have rare states that tell nothing, noise has brought them: they become gaps."""
-    rows, strays = codes_of(tally), stray_states(tally)
+    rows, strays = codes_of(counts), stray_states(counts)
     if sum(map(np.any, strays)) > max(len(strays) / 3, 2):
         for column, stray in zip(rows.T, strays, strict=True):
             column[np.isin(column, np.flatnonzero(stray))] = GAP
     return rows
 
 
-def _thinned(tally: Tally) -> Tally:
+def _subsample(counts: Counts) -> Counts:
     """A random part of a long table, so that one with no wrong cells pays little for the test."""
-    if tally.total <= 1.2 * _TRIAL_ROWS:
-        return tally
-    copies = np.ceil(tally.weights.clip(max=1e15))
-    kept = np.random.default_rng(0).binomial(copies.astype(np.int64), _TRIAL_ROWS / tally.total)
-    return tally_of(codes_of(tally), kept * tally.weights / copies)
+    if counts.total <= 1.2 * _TRIAL_ROWS:
+        return counts
+    copies = np.ceil(counts.weights.clip(max=1e15))
+    kept = np.random.default_rng(0).binomial(copies.astype(np.int64), _TRIAL_ROWS / counts.total)
+    return counts_of(codes_of(counts), kept * counts.weights / copies)
 
 
 def _states_in(codes: np.ndarray) -> list[np.ndarray]:
-    """For each variable, the code in these rows of each state of their tally."""
+    """For each variable, the codes that these rows have. Their counts number the states in this order."""
     shown = (np.unique(column[column != GAP]) for column in codes.T)
     return [states if len(states) else np.zeros(1, dtype=np.int64) for states in shown]
 
@@ -174,7 +174,7 @@ def _completed(data: DiscreteData, states: list[np.ndarray], search: StructuralE
 
 
 def _suspects(
-    data: DiscreteData, places: np.ndarray, states: list[np.ndarray], chains: Chains, tally: Tally
+    data: DiscreteData, places: np.ndarray, states: list[np.ndarray], chains: Chains, counts: Counts
 ) -> WrongCells:
     """`places` gives the chains' row for each of the table's, or -1."""
     wrong, likelier = chains.doubts()
@@ -185,7 +185,7 @@ def _suspects(
     firsts = np.cumsum([0, *map(len, states)])
     order = np.argsort(-probability, kind="stable")
     strays = 1 - chains.row_weights @ (chains.rows != GAP).sum(axis=1) / (
-        tally.weights @ (codes_of(tally) != GAP).sum(axis=1)
+        counts.weights @ (codes_of(counts) != GAP).sum(axis=1)
     )
     rate = float(strays + (1 - strays) * chains.rate)
     codes = np.concatenate(states)[firsts[columns] + best]

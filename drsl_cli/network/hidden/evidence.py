@@ -12,7 +12,7 @@ from drsl_cli.network.inference import log_marginal
 from drsl_cli.network.model import Network, parents_of
 from drsl_cli.network.search.cell_noise import channel
 from drsl_cli.network.search.common_factors import fit_factors
-from drsl_cli.network.search.scores.counting import Tally
+from drsl_cli.network.search.scores.counting import Counts
 from drsl_cli.network.search.scores.independence import calibrated_test
 from drsl_cli.network.structure.thinning import inference_cells
 
@@ -22,7 +22,7 @@ _DEVIATIONS, _LEAK_DEVIATIONS = 3.0, 2.0
 _LOG_LEVEL = np.log(0.05)
 
 
-def has_leaks(shown: Tally, skeleton: np.ndarray) -> bool:
+def has_leaks(shown: Counts, skeleton: np.ndarray) -> bool:
     """Whether the neighbours of each variable, taken together, still depend on each other given it.
 
     That is the trace of wrong cells, and far cheaper to look for than to fit. Only a pair whose tie can run
@@ -60,7 +60,7 @@ def has_wrong_cells(noisy: Chains, rivals: Iterable[Chains]) -> bool:
     return True
 
 
-def is_only_scatter(noisy: Chains, shown: Tally) -> bool:
+def is_only_scatter(noisy: Chains, shown: Counts) -> bool:
     """Whether common factors clearly explain the rows better than the network with wrong cells does.
 
     Answers that scatter around a person's opinion leak as wrong cells do, but none of them is wrong.
@@ -101,7 +101,7 @@ def _narrowed(chains: Chains) -> Chains:
     dag, budget = chains.dag.copy(), _MOST_WORK / len(chains.rows)
     if inference_cells(dag, chains.sizes) <= budget:
         return chains
-    guesses = chains.tally()
+    guesses = chains.counts()
     arrows = sorted(
         np.argwhere(dag).tolist(), key=lambda ends: guesses.g_squared(ends[0], ends[1:]).statistic[0]
     )

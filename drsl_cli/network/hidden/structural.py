@@ -9,7 +9,7 @@ from drsl_cli.network.model import parents_of
 from drsl_cli.network.search.constraints import Constraints
 from drsl_cli.network.search.orders import order_search
 from drsl_cli.network.search.scores.available import codes_of
-from drsl_cli.network.search.scores.counting import Tally
+from drsl_cli.network.search.scores.counting import Counts
 from drsl_cli.network.search.scores.independence import calibrated_test
 from drsl_cli.network.search.settings import Score
 
@@ -26,12 +26,12 @@ _FIRST_LENIENCY = 4.0
 class StructuralEM:
     """Starts from a `skeleton` that tests have found in the `shown` cells, or from the part of it in `first`.
 
-    `rate` is the first guess at the share of wrong cells; at 0 it stays 0. The draws have a fixed seed.
+    `rate` is the first guess at the rate of wrong cells; at 0 it stays 0. The draws have a fixed seed.
     """
 
     def __init__(
         self,
-        shown: Tally,
+        shown: Counts,
         skeleton: np.ndarray,
         constraints: Constraints,
         score: Score,
@@ -43,7 +43,7 @@ class StructuralEM:
         self._shown, self._skeleton, self._constraints, self._score = shown, skeleton, constraints, score
         self._rounds, self._open = 0, _open_pairs(shown, skeleton) | (rate > 0)
         self._order: list[int] | None = None
-        guesses = self.chains.tally()
+        guesses = self.chains.counts()
         self._search(
             guesses.reweighted(guesses.weights * _FIRST_LENIENCY),
             skeleton if first is None else skeleton & first,
@@ -53,7 +53,7 @@ class StructuralEM:
         """Stops early once two rounds in a row have changed no edge."""
         unchanged = 0
         for done in range(1, rounds + 1):
-            before, guesses = self.chains.dag | self.chains.dag.T, self.chains.tally()
+            before, guesses = self.chains.dag | self.chains.dag.T, self.chains.counts()
             self._search(guesses, self._skeleton | before | self._newcomers(guesses))
             unchanged = unchanged + 1 if (before == self.chains.dag | self.chains.dag.T).all() else 0
             progress(stage, rounds if unchanged == 2 else done, rounds)
@@ -96,7 +96,7 @@ class StructuralEM:
         Wrong cells have put many false edges into the first skeleton, so the test is strict. Gaps have not,
         so an edge also stays if its table is too sparse for the test.
         """
-        guesses, dag = self.chains.tally(), self.chains.dag
+        guesses, dag = self.chains.counts(), self.chains.dag
         level = _LOG_LEVEL - np.log(dag.size / 2) if self.chains.rate else _LOG_LEVEL
         places, scores = np.argsort(self._order or []), np.zeros(dag.shape)
         for early, late in np.argwhere((dag | self._skeleton) & (places[:, None] < places)):
@@ -112,7 +112,7 @@ class StructuralEM:
                 scores[early, late] = scores[late, early] = -min(log_p, _LOG_LEVEL) / np.log(10)
         return scores
 
-    def _search(self, guesses: Tally, pairs: np.ndarray) -> None:
+    def _search(self, guesses: Counts, pairs: np.ndarray) -> None:
         dag, self._order = order_search(
             guesses,
             pairs,
@@ -129,7 +129,7 @@ class StructuralEM:
         self.chains.adopt(dag)
         self.chains.improve(min(max(_CELLS_PER_ROUND // self.chains.true.size, _FEWEST_STEPS), _MOST_STEPS))
 
-    def _newcomers(self, guesses: Tally) -> np.ndarray:
+    def _newcomers(self, guesses: Counts) -> np.ndarray:
         """The pairs that the DAG explains worst. The shown cells must agree, or luck in one round's guesses
         would make an edge, which later guesses would then bear out."""
         dag, allowed = self.chains.dag, self._constraints.allowed
@@ -137,14 +137,14 @@ class StructuralEM:
         for child, parents in enumerate(parents_of(dag)):
             others = np.flatnonzero(free[child])
             fit = guesses.g_squared(child, others, parents)
-            excess = (fit.statistic - fit.freedom) / np.sqrt(2 * fit.freedom + 1)
+            excess = (fit.statistic - fit.dof) / np.sqrt(2 * fit.dof + 1)
             best = np.argsort(-excess, kind="stable")[:_NEW_PARENTS]
             if len(others := others[best[excess[best] > 1]]):
                 found[others, child] = calibrated_test(self._shown, child, others, parents) < _LOG_LEVEL
         return found | found.T
 
 
-def _open_pairs(shown: Tally, skeleton: np.ndarray) -> np.ndarray:
+def _open_pairs(shown: Counts, skeleton: np.ndarray) -> np.ndarray:
     """Those with an end that has many gaps, or neighbours one that has. Elsewhere the tests stand."""
     gappy = shown.weights @ (shown.sizes == shown.columns.T) > _FEW_GAPS * shown.total
     touched = gappy | skeleton[gappy].any(axis=0)
@@ -159,8 +159,8 @@ def _shortcuts(dag: np.ndarray) -> np.ndarray:
     return dag & ((two > 0) | (two @ joined > degrees[:, None] + degrees - 1))
 
 
-def _strength(guesses: Tally, share: float, dag: np.ndarray, parent: int, child: int) -> float:
+def _strength(guesses: Counts, guess_weight: float, dag: np.ndarray, parent: int, child: int) -> float:
     """An arrow's G², less what the luck of the guesses adds, as a multiple of its critical value."""
     given = [other for other in np.flatnonzero(dag[:, child]).tolist() if other != parent]
-    statistic, freedom, _, _ = np.ravel(guesses.g_squared(child, [parent], given))
-    return max(statistic - share * freedom, 0) / chdtri(max(freedom, 1), _PRUNING_LEVEL)
+    statistic, dof, _, _ = np.ravel(guesses.g_squared(child, [parent], given))
+    return max(statistic - guess_weight * dof, 0) / chdtri(max(dof, 1), _PRUNING_LEVEL)

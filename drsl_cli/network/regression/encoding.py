@@ -13,7 +13,7 @@ import torch
 from drsl_cli.compute.devices import upload
 from drsl_cli.errors import UserError
 from drsl_cli.network.data import DiscreteData
-from drsl_cli.network.search.scores.counting import Tally
+from drsl_cli.network.search.scores.counting import Counts
 
 MAX_WIDTH = 8000
 BLOCK_CELLS = 2**22
@@ -27,19 +27,19 @@ class Encoding:
     def __init__(
         self, data: DiscreteData, weights: np.ndarray | None = None, device: torch.device | str = "cpu"
     ) -> None:
-        tally = Tally.of(data, weights)
+        counts = Counts.of(data, weights)
         self.device = torch.device(device)
-        self.is_node = tally.sizes > 1
-        self.sizes = tally.sizes[self.is_node]
+        self.is_node = counts.sizes > 1
+        self.sizes = counts.sizes[self.is_node]
         self.width = int((self.sizes - 1).sum())
         if self.width > MAX_WIDTH:
             raise UserError(
                 f"The table encodes to {self.width} columns, and Wass, KL and Reg take at most {MAX_WIDTH}",
                 "Leave out the variables with the most states, or use methods=[Auto]",
             )
-        self.counts, self.total = tally.weights, tally.total
-        self.rows = self.tensor(tally.columns[self.is_node].T.astype(np.int32))
-        self.shares = self.tensor(self.counts / self.total)
+        self.counts, self.total = counts.weights, counts.total
+        self.rows = self.tensor(counts.columns[self.is_node].T.astype(np.int32))
+        self.weights = self.tensor(self.counts / self.total)
         self.widths = self.tensor(self.sizes - 1)
         self.owners = torch.repeat_interleave(self.widths)
         """The node of each column."""
@@ -63,7 +63,7 @@ class Encoding:
         """The mean outer product of the encoded rows, plus `ridge` on the diagonal."""
         gram = self.zeros(self.width, self.width).fill_diagonal_(ridge)
         for rows, encoded in self.encoded_rows():
-            gram.addmm_(encoded.T, encoded * self.shares[rows, None])
+            gram.addmm_(encoded.T, encoded * self.weights[rows, None])
         return gram
 
     def edge_scores(self, coefficients: torch.Tensor) -> np.ndarray:

@@ -38,7 +38,7 @@ def fit_kl(encoding: Encoding, epsilon: float, progress: Progress = no_progress)
     encoded = _encode(encoding)
     coefficients, converged = encoding.zeros(encoding.width, encoding.width), True
     for block in node_blocks(encoding, RIDGE, columns=min(BLOCK_COLUMNS, BLOCK_CELLS // len(encoded) + 1)):
-        risk = partial(Replay(), partial(_risk, encoded, encoding.shares, epsilon / encoding.total, block))
+        risk = partial(Replay(), partial(_risk, encoded, encoding.weights, epsilon / encoding.total, block))
         coefficients[:, block.columns], reached = minimise(risk, block.ridge_solution(), block)
         converged &= reached
         progress("KL", block.nodes.stop, len(encoding.sizes))
@@ -61,11 +61,11 @@ def _encode(encoding: Encoding) -> Tensor:
 
 
 def _risk(
-    encoded: Tensor, shares: Tensor, radius: float, block: NodeBlock, coefficients: Tensor
+    encoded: Tensor, weights: Tensor, radius: float, block: NodeBlock, coefficients: Tensor
 ) -> tuple[Tensor, Tensor]:
     """Each node's worst-case loss, and its gradient, which is that of the loss under the worst weights."""
     errors = coefficients.T @ encoded.T - encoded[:, block.columns].T
     losses = node_sums(errors.square(), block.widths, 0) / 2
-    worst = Adversary(KL(GAMMA_TOLERANCE), radius).respond(-losses, shares)
-    gradient = block.without_own(encoded.T @ (errors * (worst.weights * shares)[block.owners]).T)
+    worst = Adversary(KL(GAMMA_TOLERANCE), radius).respond(-losses, weights)
+    gradient = block.without_own(encoded.T @ (errors * (worst.weights * weights)[block.owners]).T)
     return RIDGE / 2 * block.dot(coefficients, coefficients) - worst.value, gradient + RIDGE * coefficients

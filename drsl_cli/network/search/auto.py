@@ -12,8 +12,8 @@ from drsl_cli.network.search.cell_noise import drop_leaks, find_cell_noise
 from drsl_cli.network.search.constraints import Constraints
 from drsl_cli.network.search.mmpc import MAX_POOL, ScoredSkeleton, neighbour_scores
 from drsl_cli.network.search.orders import Ordered
-from drsl_cli.network.search.scores.available import GappyTally, codes_of, tally_of
-from drsl_cli.network.search.scores.counting import Tally, row_weights
+from drsl_cli.network.search.scores.available import CountsWithGaps, codes_of, counts_of
+from drsl_cli.network.search.scores.counting import Counts, row_weights
 from drsl_cli.network.search.scores.independence import Test, calibrated_test, resampled_test
 from drsl_cli.network.search.scores.measured import Measured
 from drsl_cli.network.search.screening import outlier_probabilities
@@ -53,18 +53,18 @@ def auto(
     `seed` serves only the bootstrap.
     """
     weights = row_weights(data, weights)
-    tally = tally_of(data.codes, weights)
+    counts = counts_of(data.codes, weights)
     probability, scatter = np.zeros(len(weights)), settings.scatter is not False
     if settings.screen:
-        probability = outlier_probabilities(tally, progress, scatter=scatter)[tally.places] * (weights > 0)
+        probability = outlier_probabilities(counts, progress, scatter=scatter)[counts.places] * (weights > 0)
     outlying = probability > 0.5
     if outlying.any():
         weights = np.where(outlying, 0.0, weights)
-        tally = tally_of(data.codes, weights)
-    scores = _search(tally, calibrated_test, settings, progress)
+        counts = counts_of(data.codes, weights)
+    scores = _search(counts, calibrated_test, settings, progress)
     completed = complete(
         data,
-        tally,
+        counts,
         scores > 0,
         cell_noise=settings.cell_noise,
         scatter=scatter,
@@ -72,7 +72,7 @@ def auto(
         constraints=constraints,
         progress=progress,
     )
-    confidence = _confidence(tally, settings, seed, progress) if settings.bootstrap else None
+    confidence = _confidence(counts, settings, seed, progress) if settings.bootstrap else None
     return AutoResult(
         completed.scores if completed else scores,
         probability,
@@ -83,22 +83,24 @@ def auto(
     )
 
 
-def _search(tally: Tally, test: Test, settings: AutoSettings, progress: Progress) -> np.ndarray:
-    noise = find_cell_noise(tally) if settings.cell_noise and not isinstance(tally, GappyTally) else None
+def _search(counts: Counts, test: Test, settings: AutoSettings, progress: Progress) -> np.ndarray:
+    noise = (
+        find_cell_noise(counts) if settings.cell_noise and not isinstance(counts, CountsWithGaps) else None
+    )
     if noise:
-        tally = noise.without_strays()
-    one_sided = neighbour_scores(tally, test, settings, progress)
+        counts = noise.without_strays()
+    one_sided = neighbour_scores(counts, test, settings, progress)
     scores = np.maximum(one_sided, one_sided.T)
     for x, y in np.argwhere((one_sided > 0) & (one_sided.T == 0)):
         strongest = np.argsort(-one_sided[y], kind="stable")[:MAX_POOL]
-        if _explained(tally, test, x, y, strongest[one_sided[y, strongest] > 0], settings):
+        if _explained(counts, test, x, y, strongest[one_sided[y, strongest] > 0], settings):
             scores[x, y] = scores[y, x] = 0
-    scores = _discoveries(scores, len(tally.testable()), settings.false_discovery_rate)
+    scores = _discoveries(scores, len(counts.testable()), settings.false_discovery_rate)
     return drop_leaks(noise, scores, settings.max_conditioning) if noise else scores
 
 
 def _explained(
-    tally: Tally, test: Test, x: int, y: int, neighbours: np.ndarray, settings: AutoSettings
+    counts: Counts, test: Test, x: int, y: int, neighbours: np.ndarray, settings: AutoSettings
 ) -> bool:
     """Whether to believe y's search, which dropped x, over x's, which kept y.
 
@@ -108,10 +110,10 @@ def _explained(
     """
 
     def separates(*given: int) -> bool:
-        return test(tally, x, [y], given)[0] >= np.log(settings.alpha)
+        return test(counts, x, [y], given)[0] >= np.log(settings.alpha)
 
     def information(other: int, *given: int) -> float:
-        found = tally.g_squared(x, [other], given, null=True)
+        found = counts.g_squared(x, [other], given, null=True)
         return found.statistic[0] - found.null_mean[0]
 
     direct = information(y)
@@ -148,16 +150,16 @@ def with_numbers(scores: np.ndarray, found: Ordered, measured: Measured, alpha: 
     return scores
 
 
-def resampled_skeleton(tally: Tally, settings: AutoSettings) -> np.ndarray:
+def resampled_skeleton(counts: Counts, settings: AutoSettings) -> np.ndarray:
     """The edges in a bootstrap resample of the kept rows."""
-    return _search(tally, resampled_test, settings, no_progress) > 0
+    return _search(counts, resampled_test, settings, no_progress) > 0
 
 
-def _confidence(tally: Tally, settings: AutoSettings, seed: int, progress: Progress) -> np.ndarray:
+def _confidence(counts: Counts, settings: AutoSettings, seed: int, progress: Progress) -> np.ndarray:
     rng = np.random.default_rng(seed)
-    found = np.zeros((len(tally.sizes), len(tally.sizes)))
+    found = np.zeros((len(counts.sizes), len(counts.sizes)))
     for done in range(1, settings.bootstrap + 1):
-        counts = rng.multinomial(max(round(tally.total), 1), tally.weights / tally.total)
-        found += _search(tally_of(codes_of(tally), counts), resampled_test, settings, no_progress) > 0
+        drawn = rng.multinomial(max(round(counts.total), 1), counts.weights / counts.total)
+        found += _search(counts_of(codes_of(counts), drawn), resampled_test, settings, no_progress) > 0
         progress("Bootstrap", done, settings.bootstrap)
     return found / settings.bootstrap

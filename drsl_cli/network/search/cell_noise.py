@@ -14,7 +14,7 @@ import numpy as np
 from scipy.special import chdtrc
 
 from drsl_cli.network.search.chow_liu import best_forest
-from drsl_cli.network.search.scores.counting import Tally
+from drsl_cli.network.search.scores.counting import Counts
 from drsl_cli.network.search.scores.independence import calibrated_test
 
 _RATES = np.arange(1, 36) / 100
@@ -22,7 +22,7 @@ _LEAST_RATE = 0.02
 _BELOW_BOUND = 0.85
 """The tables only bound the rate from above, with three deviations to spare."""
 _RARE = 0.35
-"""A state is rare below this part of an even share of the rows."""
+"""A state is rare below this fraction of an equal part of the rows."""
 _MOST_STATES = 32
 """Beyond this many (joint) states, dense tables are too slow and too empty to be of use."""
 _CONVINCING_P = 0.2
@@ -37,16 +37,16 @@ class CellNoise:
     sizes: np.ndarray
     """The number of true states of each variable."""
     columns: np.ndarray
-    """The tally's columns, with every stray state and gap of variable j coded as `sizes[j]`."""
+    """The columns of the counts, with every stray state and gap of variable j coded as `sizes[j]`."""
     weights: np.ndarray
 
-    def without_strays(self) -> Tally:
+    def without_strays(self) -> Counts:
         """A stray cell takes its variable's commonest state, which is likeliest to be the true one."""
         columns = [
             np.where(column == size, np.bincount(column, self.weights)[:size].argmax(), column)
             for column, size in zip(self.columns, self.sizes, strict=True)
         ]
-        return Tally(np.transpose(columns), self.weights)
+        return Counts(np.transpose(columns), self.weights)
 
     def table(self, *variables: int) -> np.ndarray:
         """Counts, with an axis for each variable. The last two axes leave the stray cells out."""
@@ -55,23 +55,23 @@ class CellNoise:
         return np.bincount(cells, self.weights, shape.prod()).reshape(shape)[..., :-1, :-1]
 
 
-def find_cell_noise(tally: Tally) -> CellNoise | None:
+def find_cell_noise(counts: Counts) -> CellNoise | None:
     """None if some pair of variables is too closely tied for the table to have such noise throughout."""
-    rate = _bound(tally, best_forest(tally), _rare(tally))
-    return _recode(tally, stray_states(tally), _BELOW_BOUND * rate) if rate >= _LEAST_RATE else None
+    rate = _bound(counts, best_forest(counts), _rare(counts))
+    return _recode(counts, stray_states(counts), _BELOW_BOUND * rate) if rate >= _LEAST_RATE else None
 
 
-def rate_bound(tally: Tally) -> float:
+def rate_bound(counts: Counts) -> float:
     """About the most noise that the table can have, whether or not it brings states; 0 if next to none."""
-    forest, rare = best_forest(tally), _rare(tally)
+    forest, rare = best_forest(counts), _rare(counts)
     return _BELOW_BOUND * max(
-        _bound(tally, forest, stray) for stray in (rare, list(map(np.zeros_like, rare)))
+        _bound(counts, forest, stray) for stray in (rare, list(map(np.zeros_like, rare)))
     )
 
 
-def _bound(tally: Tally, forest: dict[int, int], stray: list[np.ndarray]) -> float:
+def _bound(counts: Counts, forest: dict[int, int], stray: list[np.ndarray]) -> float:
     """Noise leaves no empty cell in the table of two variables, so the most closely tied pair bounds it."""
-    common = _recode(tally, stray, 0.0)
+    common = _recode(counts, stray, 0.0)
     pairs = [pair for pair in forest.items() if common.sizes[list(pair)].max() <= _MOST_STATES]
     bound = _RATES[-1]
     for pair in pairs:
@@ -80,8 +80,8 @@ def _bound(tally: Tally, forest: dict[int, int], stray: list[np.ndarray]) -> flo
     return bound
 
 
-def _rare(tally: Tally) -> list[np.ndarray]:
-    return [_rare_states(tally.marginal(variable)) for variable in range(len(tally.sizes))]
+def _rare(counts: Counts) -> list[np.ndarray]:
+    return [_rare_states(counts.marginal(variable)) for variable in range(len(counts.sizes))]
 
 
 def _rare_states(counts: np.ndarray) -> np.ndarray:
@@ -90,27 +90,27 @@ def _rare_states(counts: np.ndarray) -> np.ndarray:
     return rare
 
 
-def stray_states(tally: Tally) -> list[np.ndarray]:
+def stray_states(counts: Counts) -> list[np.ndarray]:
     """The rare states that depend on no other variable. With more rows, more true states prove themselves."""
-    testable, rare = tally.testable(), _rare(tally)
+    testable, rare = counts.testable(), _rare(counts)
     log_level = np.log(0.05 / max(len(testable) * sum(states.sum() for states in rare), 1))
     stray = [states.copy() for states in rare]
     for variable in testable:
         for state in np.flatnonzero(rare[variable]):
             log_p = calibrated_test(
-                tally, tally.columns[variable] == state, testable[testable != variable], ()
+                counts, counts.columns[variable] == state, testable[testable != variable], ()
             )
             stray[variable][state] = (log_p > log_level).all()
     return stray
 
 
-def _recode(tally: Tally, stray: list[np.ndarray], rate: float) -> CellNoise:
+def _recode(counts: Counts, stray: list[np.ndarray], rate: float) -> CellNoise:
     sizes = np.array([(~states).sum() for states in stray])
     columns = [
         np.append(np.where(states, size, np.cumsum(~states) - 1), size).astype(np.uint16)[column]
-        for states, size, column in zip(stray, sizes, tally.columns, strict=True)
+        for states, size, column in zip(stray, sizes, counts.columns, strict=True)
     ]
-    return CellNoise(rate, sizes, np.array(columns), tally.weights)
+    return CellNoise(rate, sizes, np.array(columns), counts.weights)
 
 
 def _largest_rate(counts: np.ndarray) -> float:
@@ -133,8 +133,8 @@ def channel(size: int, rate: float | np.ndarray) -> np.ndarray:
 
 def drop_leaks(noise: CellNoise, scores: np.ndarray, max_conditioning: int) -> np.ndarray:
     """Remove, weakest first, each edge that the true states of one or two neighbours would explain."""
-    scores, tally, n = scores.copy(), noise.without_strays(), len(scores)
-    information = np.array([tally.g_squared(variable, range(n)).statistic for variable in range(n)])
+    scores, counts, n = scores.copy(), noise.without_strays(), len(scores)
+    information = np.array([counts.g_squared(variable, range(n)).statistic for variable in range(n)])
     edges = [(x, y) for x, y in np.argwhere(np.triu(scores)) if noise.sizes[[x, y]].max() <= _MOST_STATES]
     for x, y in sorted(edges, key=lambda edge: information[edge]):
         if any(

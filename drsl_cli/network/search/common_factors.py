@@ -12,7 +12,7 @@ from scipy.sparse import csr_array
 from scipy.special import logsumexp
 
 from drsl_cli.network.search.mixing import mixed
-from drsl_cli.network.search.scores.counting import Tally
+from drsl_cli.network.search.scores.counting import Counts
 
 _MOST_STATES = 2000
 """Over all columns. The fit holds a table of every pair of them."""
@@ -28,23 +28,26 @@ class FactorFit(NamedTuple):
     parameters: int
 
 
-def fit_factors(tally: Tally) -> FactorFit | None:
+def fit_factors(counts: Counts) -> FactorFit | None:
     """None if the columns have no common factor, or too many states."""
-    varied = tally.sizes > 1
-    sizes, columns, weights = tally.sizes[varied], tally.columns[varied], tally.weights
+    varied = counts.sizes > 1
+    sizes, columns, weights = counts.sizes[varied], counts.columns[varied], counts.weights
     if sizes.sum() > _MOST_STATES:
         return None
-    shares = [_shares(column, size, weights) for column, size in zip(columns, sizes, strict=True)]
+    proportions = [_proportions(column, size, weights) for column, size in zip(columns, sizes, strict=True)]
     # Numbers come in their order. Words such as "rarely" do not, so correspondence analysis finds one.
-    scales = list(map(_in_order, shares)), _by_correspondence(columns, shares, weights / tally.total)
-    fits = [fit for positions in scales if (fit := _fit(columns, weights, shares, positions))]
+    scales = (
+        list(map(_in_order, proportions)),
+        _by_correspondence(columns, proportions, weights / counts.total),
+    )
+    fits = [fit for positions in scales if (fit := _fit(columns, weights, proportions, positions))]
     return max(fits, key=lambda fit: weights @ fit.log_likelihood, default=None)
 
 
 def _fit(
-    columns: np.ndarray, weights: np.ndarray, shares: list[np.ndarray], positions: list[np.ndarray]
+    columns: np.ndarray, weights: np.ndarray, proportions: list[np.ndarray], positions: list[np.ndarray]
 ) -> FactorFit | None:
-    sizes, total = np.array([len(own) for own in shares]), weights.sum()
+    sizes, total = np.array([len(own) for own in proportions]), weights.sum()
     scores = np.array([np.append(own, 0)[column] for own, column in zip(positions, columns, strict=True)])
     correlation, factors = _factor_correlation(scores * weights @ scores.T / total, total)
     if not factors:
@@ -54,26 +57,26 @@ def _fit(
     for j, column in enumerate(columns):
         shown, predicted = column < sizes[j], root[j, :j] @ innovations[:j]
         innovations[j] = shown * (scores[j] - predicted) / root[j, j]
-        logs[:, shown] += _discriminant(column[shown], predicted[shown], weights[shown], shares[j])
+        logs[:, shown] += _discriminant(column[shown], predicted[shown], weights[shown], proportions[j])
     parameters = 2 * (sizes - 1).sum() + len(sizes) * factors + len(_SHARPNESS) - 1
     return FactorFit(logsumexp(mixed(logs, weights), axis=0), int(parameters))
 
 
-def _shares(column: np.ndarray, size: int, weights: np.ndarray) -> np.ndarray:
+def _proportions(column: np.ndarray, size: int, weights: np.ndarray) -> np.ndarray:
     counts = np.bincount(column, weights, size)[:size] + _IMAGINARY_ROWS
     return counts / counts.sum()
 
 
-def _in_order(shares: np.ndarray) -> np.ndarray:
-    steps = np.arange(len(shares)) - shares @ np.arange(len(shares))
-    return steps / np.sqrt(shares @ steps**2)
+def _in_order(proportions: np.ndarray) -> np.ndarray:
+    steps = np.arange(len(proportions)) - proportions @ np.arange(len(proportions))
+    return steps / np.sqrt(proportions @ steps**2)
 
 
 def _by_correspondence(
-    columns: np.ndarray, shares: list[np.ndarray], weights: np.ndarray
+    columns: np.ndarray, proportions: list[np.ndarray], weights: np.ndarray
 ) -> list[np.ndarray]:
     """For each column, the standardised scores of its states that correlate best with the other columns."""
-    sizes = np.array([len(own) for own in shares])
+    sizes = np.array([len(own) for own in proportions])
     starts = np.cumsum(sizes) - sizes
     variable, row = np.nonzero(columns < sizes[:, None])
     cells = (starts[variable] + columns[variable, row], row)
@@ -82,12 +85,12 @@ def _by_correspondence(
     # Each pair of columns is compared with its own margins, since gaps differ from pair to pair.
     margins = np.add.reduceat(joint, starts, axis=1)
     totals = np.add.reduceat(margins, starts)[owners][:, owners].clip(min=1e-300)
-    roots = np.sqrt(np.concatenate(shares))
+    roots = np.sqrt(np.concatenate(proportions))
     residuals = (joint - margins[:, owners] * margins[:, owners].T / totals) / np.outer(roots, roots)
     residuals[owners[:, None] == owners] = 0
     return [
         np.linalg.eigh(block @ block.T).eigenvectors[:, -1] / np.sqrt(own) * block.any()
-        for block, own in zip(np.split(residuals, starts[1:]), shares, strict=True)
+        for block, own in zip(np.split(residuals, starts[1:]), proportions, strict=True)
     ]
 
 
@@ -101,12 +104,12 @@ def _factor_correlation(moments: np.ndarray, rows: float) -> tuple[np.ndarray, i
 
 
 def _discriminant(
-    codes: np.ndarray, index: np.ndarray, weights: np.ndarray, shares: np.ndarray
+    codes: np.ndarray, index: np.ndarray, weights: np.ndarray, proportions: np.ndarray
 ) -> np.ndarray:
     """The log-probability of each code given its row's index, by linear discriminants, at each sharpness."""
-    counts = np.bincount(codes, weights, len(shares)) + _IMAGINARY_ROWS
-    means = np.bincount(codes, weights * index, len(shares)) / counts
+    counts = np.bincount(codes, weights, len(proportions)) + _IMAGINARY_ROWS
+    means = np.bincount(codes, weights * index, len(proportions)) / counts
     variance = max(weights @ (index - means[codes]) ** 2 / counts.sum(), _LEAST_VARIANCE**2)
-    logits = np.log(shares) - (index[:, None] - means) ** 2 / (2 * variance)
+    logits = np.log(proportions) - (index[:, None] - means) ** 2 / (2 * variance)
     own = logits[np.arange(len(codes)), codes]
     return np.array([power * own - logsumexp(power * logits, axis=1) for power in _SHARPNESS])

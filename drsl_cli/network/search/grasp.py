@@ -11,7 +11,7 @@ import numpy as np
 from drsl_cli.compute.jit import njit
 from drsl_cli.errors import UserError
 from drsl_cli.network.data import DiscreteData
-from drsl_cli.network.search.scores.counting import Tally
+from drsl_cli.network.search.scores.counting import Counts
 
 DEPTH = 3
 PENALTY = 2
@@ -37,7 +37,7 @@ def grasp(data: DiscreteData, weights: np.ndarray | None, seed: int) -> np.ndarr
         raise NotInstalled("GRaSP needs causal-learn", "Run pip install '.[grasp]' in drsl's source folder")
     from causallearn.search.PermutationBased.GRaSP import GST, Order, dfs, update
 
-    score = GaussianBIC(Tally.of(data, weights))
+    score = GaussianBIC(Counts.of(data, weights))
     nodes = len(data.names)
     trees = [GST(node, score) for node in range(nodes)]
     with _GLOBAL_RANDOM:
@@ -62,10 +62,10 @@ def grasp(data: DiscreteData, weights: np.ndarray | None, seed: int) -> np.ndarr
 class GaussianBIC:
     """causal-learn's `local_score_BIC_from_cov`, compiled and remembered, with the methods that it calls."""
 
-    def __init__(self, tally: Tally) -> None:
-        self.data = tally.columns.T
-        self._rows, self._penalty = tally.total, PENALTY * math.log(tally.total)
-        self._covariance = np.atleast_2d(np.cov(tally.columns, aweights=tally.weights, ddof=0))
+    def __init__(self, counts: Counts) -> None:
+        self.data = counts.columns.T
+        self._rows, self._penalty = counts.total, PENALTY * math.log(counts.total)
+        self._covariance = np.atleast_2d(np.cov(counts.columns, aweights=counts.weights, ddof=0))
         self._known: dict[tuple[int, ...], float] = {}
 
     def score(self, node: int, parents: Collection[int]) -> float:

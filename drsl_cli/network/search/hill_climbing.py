@@ -9,7 +9,7 @@ from drsl_cli.monitor import Progress, no_progress
 from drsl_cli.network.data import DiscreteData
 from drsl_cli.network.search.constraints import Constraints
 from drsl_cli.network.search.scores.bic import parent_gains
-from drsl_cli.network.search.scores.counting import Tally
+from drsl_cli.network.search.scores.counting import Counts
 
 
 def hill_climb(
@@ -26,15 +26,15 @@ def hill_climb(
     """
     constraints = (constraints or Constraints.none(len(data.names))).within(skeleton)
     allowed, required = constraints.allowed, constraints.required
-    tally = Tally.of(data, weights)
+    counts = Counts.of(data, weights)
     dag = required.copy()
     gains = np.empty(dag.shape)
     # Gains closer than this are ties, as between the two directions of a first arc; the first one wins.
-    rounding = 1e-10 * tally.total
+    rounding = 1e-10 * counts.total
     stale = list(range(len(dag)))
     for step in count(1):
         for child in stale:
-            gains[:, child] = _toggle_gains(tally, child, dag[:, child], allowed[:, child])
+            gains[:, child] = _toggle_gains(counts, child, dag[:, child], allowed[:, child])
             gains[required[:, child], child] = -np.inf
         parent, child, reverse = _best_move(gains, dag, rounding)
         if parent < 0:
@@ -45,15 +45,15 @@ def hill_climb(
     return dag
 
 
-def _toggle_gains(tally: Tally, child: int, is_parent: np.ndarray, allowed: np.ndarray) -> np.ndarray:
+def _toggle_gains(counts: Counts, child: int, is_parent: np.ndarray, allowed: np.ndarray) -> np.ndarray:
     """What BIC gains when each variable joins the child's parents or, if it is one, leaves them."""
     gains = np.full(len(allowed), -np.inf)
     parents = np.flatnonzero(is_parent).tolist()
     others = np.flatnonzero(allowed & ~is_parent)
-    gains[others] = parent_gains(tally, child, parents, others)
+    gains[others] = parent_gains(counts, child, parents, others)
     for parent in parents:
         rest = [other for other in parents if other != parent]
-        gains[parent] = -parent_gains(tally, child, rest, np.array([parent]))[0]
+        gains[parent] = -parent_gains(counts, child, rest, np.array([parent]))[0]
     return gains
 
 

@@ -9,10 +9,10 @@ import numpy as np
 
 from drsl_cli.monitor import Progress, no_progress
 from drsl_cli.network.data import DiscreteData
-from drsl_cli.network.search.scores.available import tally_of
-from drsl_cli.network.search.scores.counting import Tally, Variables, row_weights
-from drsl_cli.network.search.scores.independence import Test, chi_squared_test, full_freedom_test
-from drsl_cli.network.search.settings import Freedom, MMPCSettings
+from drsl_cli.network.search.scores.available import counts_of
+from drsl_cli.network.search.scores.counting import Counts, Variables, row_weights
+from drsl_cli.network.search.scores.independence import Test, chi_squared_test, full_dof_test
+from drsl_cli.network.search.settings import DegreesOfFreedom, MMPCSettings
 
 MAX_POOL = 20
 """Tests condition only on the neighbours admitted first, or a hub would need millions of them."""
@@ -35,20 +35,20 @@ def mmpc(
     settings: MMPCSettings = _DEFAULTS,
     *,
     weights: np.ndarray | None = None,
-    freedom: Freedom = "observed",
+    dof: DegreesOfFreedom = "observed",
     progress: Progress = no_progress,
 ) -> ScoredSkeleton:
     """Join two variables if either one's search keeps the other. Integer weights act as repeated rows."""
-    test = full_freedom_test if freedom == "full" else chi_squared_test
-    scores = neighbour_scores(tally_of(data.codes, row_weights(data, weights)), test, settings, progress)
+    test = full_dof_test if dof == "full" else chi_squared_test
+    scores = neighbour_scores(counts_of(data.codes, row_weights(data, weights)), test, settings, progress)
     return ScoredSkeleton(np.maximum(scores, scores.T))
 
 
-def neighbour_scores(tally: Tally, test: Test, settings: MMPCSettings, progress: Progress) -> np.ndarray:
+def neighbour_scores(counts: Counts, test: Test, settings: MMPCSettings, progress: Progress) -> np.ndarray:
     """Row i holds the scores of the neighbours that variable i's own search keeps."""
-    n = len(tally.sizes)
-    search = _Search(partial(test, tally), np.log(settings.alpha), settings.max_conditioning)
-    testable = tally.testable()
+    n = len(counts.sizes)
+    search = _Search(partial(test, counts), np.log(settings.alpha), settings.max_conditioning)
+    testable = counts.testable()
     marginal = np.zeros((n, n))
     for position, target in enumerate(testable):
         later = testable[position + 1 :]

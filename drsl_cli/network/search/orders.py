@@ -19,7 +19,7 @@ from drsl_cli.network.model import parents_of, topological_order
 from drsl_cli.network.search.arrangement import Arrangement
 from drsl_cli.network.search.constraints import Constraints
 from drsl_cli.network.search.parents import SCORES, Gains, ParentChooser
-from drsl_cli.network.search.scores.counting import Tally
+from drsl_cli.network.search.scores.counting import Counts
 from drsl_cli.network.search.scores.independence import calibrated_test
 from drsl_cli.network.search.scores.likelihood import likelihood_gains
 from drsl_cli.network.search.scores.measured import Measured
@@ -37,7 +37,7 @@ class Ordered(NamedTuple):
 
 
 def order_search(
-    table: Tally | DiscreteData,
+    table: Counts | DiscreteData,
     skeleton: np.ndarray | None = None,
     *,
     weights: np.ndarray | None = None,
@@ -57,23 +57,25 @@ def order_search(
     score drops against clear evidence. With no skeleton, the search begins with each variable's closest
     associates, and only widens. With `measured`, a variable that was cut into bins counts by its numbers.
 
-    `weights` go with a `DiscreteData`; a `Tally` has its own. `start` is an order that puts each required
+    `weights` go with a `DiscreteData`; a `Counts` has its own. `start` is an order that puts each required
     parent before its child. The order is disturbed `shakes` times around each variable: with 0, the search
     stops at the first order that no move improves, which is quick and suits a good start.
     """
-    tally = table if isinstance(table, Tally) else Tally.of(table, weights)
-    constraints = constraints or Constraints.none(len(tally.sizes))
+    counts = table if isinstance(table, Counts) else Counts.of(table, weights)
+    constraints = constraints or Constraints.none(len(counts.sizes))
     if skeleton is None:
-        skeleton, widen, reinstate = associates(tally, constraints.allowed), True, False
+        skeleton, widen, reinstate = associates(counts, constraints.allowed), True, False
     if measured and widen and start is None:
         skeleton = skeleton | measured.closest(CANDIDATES)
     order = topological_order(parents_of(constraints.required)) if start is None else list(start)
     # After a widening, a variable whose candidates are the same keeps what it has counted.
-    chooser, rng = cache(partial(ParentChooser, gains_of(score, tally, measured))), random.Random(seed)
-    newcomers = cache(partial(_newcomers, tally, measured))
+    chooser, rng = cache(partial(ParentChooser, gains_of(score, counts, measured))), random.Random(seed)
+    newcomers = cache(partial(_newcomers, counts, measured))
     around: Sequence[int] = range(len(order))
     while True:
-        search = Arrangement(chooser, constraints.within(skeleton), order, rng, 1e-9 * max(tally.total, 1000))
+        search = Arrangement(
+            chooser, constraints.within(skeleton), order, rng, 1e-9 * max(counts.total, 1000)
+        )
         search.settle_all()
         for done in range(1, shakes + 1):
             for variable in around:
@@ -84,22 +86,22 @@ def order_search(
         dag, order = search.dag, search.order
         inside = constraints.within(skeleton).allowed
         if not widen or not (lacking := _lacking(newcomers, dag, order, constraints.allowed & ~inside)).any():
-            return Ordered(_reinstated(tally, dag, order, inside, measured) if reinstate else dag, order)
+            return Ordered(_reinstated(counts, dag, order, inside, measured) if reinstate else dag, order)
         skeleton = skeleton | lacking | lacking.T
         around = np.flatnonzero((lacking | lacking.T).any(axis=0)).tolist()
 
 
-def gains_of(score: Score, tally: Tally, measured: Measured | None) -> Gains:
-    tables = partial(SCORES[score], tally)
-    return partial(measured.gains, tables, tally) if measured else tables
+def gains_of(score: Score, counts: Counts, measured: Measured | None) -> Gains:
+    tables = partial(SCORES[score], counts)
+    return partial(measured.gains, tables, counts) if measured else tables
 
 
-def associates(tally: Tally, allowed: np.ndarray) -> np.ndarray:
+def associates(counts: Counts, allowed: np.ndarray) -> np.ndarray:
     """Each variable joined to the few that depend on it most clearly."""
-    log_p, testable = np.zeros(allowed.shape), tally.testable()
+    log_p, testable = np.zeros(allowed.shape), counts.testable()
     for position, variable in enumerate(testable):
         later = testable[position + 1 :]
-        log_p[variable, later] = log_p[later, variable] = calibrated_test(tally, variable, later, ())
+        log_p[variable, later] = log_p[later, variable] = calibrated_test(counts, variable, later, ())
     log_p[~(allowed | allowed.T)] = 0
     ranks = np.argsort(log_p.round(6), axis=1, kind="stable").argsort(axis=1)
     close = (ranks < CANDIDATES) & (log_p < math.log(_LEVEL))
@@ -123,24 +125,24 @@ def _lacking(
     return lacking
 
 
-def _newcomers(tally: Tally, measured: Measured | None, child: int, parents: tuple[int, ...]) -> np.ndarray:
+def _newcomers(counts: Counts, measured: Measured | None, child: int, parents: tuple[int, ...]) -> np.ndarray:
     """The variables that a child clearly needs as a further parent, the best first.
 
     Tests miss a parent that matters only beside the other parents. Since every pair gets a try, one must
     gain log n nats of BIC, the stricter score.
     """
-    others = np.delete(np.arange(len(tally.sizes)), [child, *parents])
-    gains = gains_of("bic", tally, measured)(child, parents, others)
+    others = np.delete(np.arange(len(counts.sizes)), [child, *parents])
+    gains = gains_of("bic", counts, measured)(child, parents, others)
     if measured and not measured.is_number[child]:
         # No curve fits a label that cuts a number sharply, so two such labels seem tied. The bins must agree.
         labels = ~measured.is_number[others] & (gains > 0)
-        gains[labels] = np.minimum(gains[labels], SCORES["bic"](tally, child, parents, others[labels]))
+        gains[labels] = np.minimum(gains[labels], SCORES["bic"](counts, child, parents, others[labels]))
     ranked = np.argsort(-gains.round(6), kind="stable")
-    return others[ranked[gains[ranked] > math.log(len(tally.sizes))]]
+    return others[ranked[gains[ranked] > math.log(len(counts.sizes))]]
 
 
 def _reinstated(
-    tally: Tally, dag: np.ndarray, order: list[int], inside: np.ndarray, measured: Measured | None
+    counts: Counts, dag: np.ndarray, order: list[int], inside: np.ndarray, measured: Measured | None
 ) -> np.ndarray:
     """With each arrow `inside` that the child's parents clearly do not explain, and that AIC says predicts.
 
@@ -152,10 +154,12 @@ def _reinstated(
         while len(others := np.flatnonzero(inside[:, child] & ~dag[:, child] & (places < places[child]))):
             parents = np.flatnonzero(dag[:, child]).tolist()
             free = (
-                (tally.sizes[child] - 1) * tally.sizes[parents].prod(dtype=float) * (tally.sizes[others] - 1)
+                (counts.sizes[child] - 1)
+                * counts.sizes[parents].prod(dtype=float)
+                * (counts.sizes[others] - 1)
             )
-            log_p = calibrated_test(tally, child, others, parents)
-            log_p[likelihood_gains(tally, child, parents, others) <= free] = 0
+            log_p = calibrated_test(counts, child, others, parents)
+            log_p[likelihood_gains(counts, child, parents, others) <= free] = 0
             if measured:
                 log_p[measured.sees(child, parents, others)] = 0
             if log_p.min() > math.log(_STRICT_LEVEL):

@@ -16,7 +16,7 @@ SCORES = {"bic": bic.parent_gains, "qnml": qnml.parent_gains}
 _REMEMBERED = 1024
 
 
-class Choice(NamedTuple):
+class ParentSet(NamedTuple):
     gain: float
     """What the score gains over the required parents alone."""
     parents: int
@@ -31,11 +31,11 @@ class ParentChooser:
     def __init__(self, gains: Gains, child: int, candidates: int, required: int) -> None:
         self._gains, self._child, self._candidates, self._required = gains, child, candidates, required
         self._additions: dict[int, list[tuple[float, int]]] = {}
-        self._shrunk: dict[int, Choice] = {}
+        self._shrunk: dict[int, ParentSet] = {}
         self._counted: dict[tuple[int, int], float] = {}
         self.choose = lru_cache(_REMEMBERED)(self._choose)
 
-    def _choose(self, available: int) -> Choice:
+    def _choose(self, available: int) -> ParentSet:
         gain, parents = 0.0, self._required
         while True:
             if (additions := self._additions.get(parents)) is None:
@@ -61,13 +61,13 @@ class ParentChooser:
         self._counted |= {(parents, bit): gain for gain, bit in additions}
         return additions
 
-    def _shrink(self, gain: float, parents: int) -> Choice:
+    def _shrink(self, gain: float, parents: int) -> ParentSet:
         while (parents & ~self._required).bit_count() > 1:
             loss, weakest = min((self._loss(parents, one), one) for one in members(parents & ~self._required))
             if loss > 0:
                 break
             gain, parents = gain - loss, parents ^ 1 << weakest
-        return Choice(gain, parents)
+        return ParentSet(gain, parents)
 
     def _loss(self, parents: int, parent: int) -> float:
         key = parents ^ 1 << parent, 1 << parent

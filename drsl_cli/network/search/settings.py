@@ -7,7 +7,7 @@ from pydantic import Field
 from drsl_cli.settings import Natural, Number, settings
 
 Level = Annotated[Number, Field(gt=0, lt=1)]
-Freedom = Literal["observed", "full"]
+DegreesOfFreedom = Literal["observed", "full"]
 Score = Literal["qnml", "bic"]
 
 

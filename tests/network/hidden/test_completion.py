@@ -3,7 +3,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from drsl_cli.evaluation.metrics import undirected_f1
+from drsl_cli.evaluation.skeleton.accuracy import undirected_f1
 from drsl_cli.network.bif.reading import read_bif
 from drsl_cli.network.data import GAP
 from drsl_cli.network.hidden import completion

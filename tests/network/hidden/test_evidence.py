@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from drsl_cli.network.hidden.evidence import has_leaks
-from drsl_cli.network.search.scores.available import tally_of
+from drsl_cli.network.search.scores.available import counts_of
 from tests.network.samples import chain, damaged, skeleton_of
 
 CHAIN = chain(8, fidelity=0.7)
@@ -10,7 +10,9 @@ CHAIN = chain(8, fidelity=0.7)
 
 def leaks(seed, skeleton, **damage):
     rng = np.random.default_rng(seed)
-    return has_leaks(tally_of(damaged(CHAIN.sample(3000, rng), rng, **damage).codes, np.ones(3000)), skeleton)
+    return has_leaks(
+        counts_of(damaged(CHAIN.sample(3000, rng), rng, **damage).codes, np.ones(3000)), skeleton
+    )
 
 
 @pytest.mark.parametrize("gaps", [0, 0.1])

@@ -4,8 +4,8 @@ from hypothesis import given
 from scipy.stats import false_discovery_control
 
 from drsl_cli.datasets.loaders import ASIA
-from drsl_cli.evaluation.metrics import undirected_f1
-from drsl_cli.evaluation.noise import contaminate, shuffle_columns
+from drsl_cli.evaluation.skeleton.accuracy import undirected_f1
+from drsl_cli.evaluation.skeleton.noise import contaminate, shuffle_columns
 from drsl_cli.network.bif.reading import read_bif
 from drsl_cli.network.search.auto import auto
 from drsl_cli.network.search.mmpc import mmpc

@@ -4,8 +4,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from drsl_cli.network.data import GAP
-from drsl_cli.network.search.scores.available import codes_of, tally_of
-from drsl_cli.network.search.scores.counting import Tally
+from drsl_cli.network.search.scores.available import codes_of, counts_of
+from drsl_cli.network.search.scores.counting import Counts
 from tests.network.samples import small_tables
 
 
@@ -14,19 +14,19 @@ def test_a_statistic_is_that_of_the_rows_with_all_of_its_variables(data, share, 
     rng = np.random.default_rng(0)
     codes = np.where(rng.random(data.codes.shape) < share, GAP, data.codes)
     weights, conditioned = rng.uniform(0.5, 3, len(codes)), [3, 4][:conditions]
-    tally = tally_of(codes, weights)
-    np.testing.assert_array_equal(codes_of(tally)[tally.places] == GAP, codes == GAP)
-    for other, found in zip([1, 2], tally.g_squared(0, [1, 2], conditioned).statistic, strict=True):
+    counts = counts_of(codes, weights)
+    np.testing.assert_array_equal(codes_of(counts)[counts.places] == GAP, codes == GAP)
+    for other, found in zip([1, 2], counts.g_squared(0, [1, 2], conditioned).statistic, strict=True):
         part = codes[:, [0, other, *conditioned]]
         whole = (part != GAP).all(axis=1)
         expected = 0.0
         if whole.any():
-            expected = Tally(part[whole], weights[whole]).g_squared(0, [1], range(2, 2 + conditions))[0][0]
+            expected = Counts(part[whole], weights[whole]).g_squared(0, [1], range(2, 2 + conditions))[0][0]
         assert found == pytest.approx(expected, abs=1e-8)
 
 
 def test_gaps_add_no_degree_of_freedom():
     codes = np.random.default_rng(0).integers(GAP, (3, 4, 2), (2000, 3))
-    found = tally_of(codes, np.ones(2000)).g_squared(0, [1], [2], null=True)
-    assert found.freedom == 2 * 3 * 2
+    found = counts_of(codes, np.ones(2000)).g_squared(0, [1], [2], null=True)
+    assert found.dof == 2 * 3 * 2
     assert found.null_mean == pytest.approx(12, rel=0.05)

@@ -6,10 +6,10 @@ from causallearn.score.LocalScoreFunction import local_score_BIC
 from causallearn.search.PermutationBased.GRaSP import grasp as causal_learns_grasp
 
 from drsl_cli.datasets.loaders import ASIA
-from drsl_cli.evaluation.noise import contaminate
+from drsl_cli.evaluation.skeleton.noise import contaminate
 from drsl_cli.network.bif.reading import read_bif
 from drsl_cli.network.search.grasp import GaussianBIC, grasp
-from drsl_cli.network.search.scores.counting import Tally
+from drsl_cli.network.search.scores.counting import Counts
 from tests.network.regression.regressions import chain, table
 
 
@@ -24,7 +24,7 @@ def assert_same_skeleton(data, seed):
 def test_the_score_is_causal_learns(parents):
     data = chain([3, 4, 2, 5], 300)
     expected = local_score_BIC(data.codes.astype(float), 1, parents, {"lambda_value": 2})
-    assert GaussianBIC(Tally.of(data)).score(1, parents) == pytest.approx(expected, rel=1e-10)
+    assert GaussianBIC(Counts.of(data)).score(1, parents) == pytest.approx(expected, rel=1e-10)
 
 
 @pytest.mark.parametrize("seed", range(3))

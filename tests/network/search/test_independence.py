@@ -2,11 +2,11 @@ import numpy as np
 import pytest
 from scipy import special, stats
 
-from drsl_cli.network.search.scores.counting import Tally
+from drsl_cli.network.search.scores.counting import Counts
 from drsl_cli.network.search.scores.independence import (
     calibrated_test,
     chi_squared_test,
-    full_freedom_test,
+    full_dof_test,
     log_p_values,
 )
 from tests.network.samples import chain, frame, table
@@ -18,25 +18,25 @@ def test_the_usual_test_is_pgmpys():
     data = chain(4, fidelity=0.5).sample(600, np.random.default_rng(0))
     oracle = GSq(frame(data))
     oracle.run_test("v0", "v2", ["v1", "v3"])
-    tally = Tally.of(data)
-    assert tally.g_squared(0, [2], [1, 3]).statistic[0] == pytest.approx(oracle.statistic_)
-    assert np.exp(chi_squared_test(tally, 0, [2], [1, 3])[0]) == pytest.approx(oracle.p_value_)
+    counts = Counts.of(data)
+    assert counts.g_squared(0, [2], [1, 3]).statistic[0] == pytest.approx(oracle.statistic_)
+    assert np.exp(chi_squared_test(counts, 0, [2], [1, 3])[0]) == pytest.approx(oracle.p_value_)
 
 
 @pytest.mark.parametrize("states", [20, 60])
 def test_only_the_calibrated_test_keeps_its_level_in_sparse_tables(states):
-    tally = Tally.of(table(np.random.default_rng(0).integers(states, size=(800, 400))))
+    counts = Counts.of(table(np.random.default_rng(0).integers(states, size=(800, 400))))
 
     def rejected(test):
-        return (test(tally, 0, range(1, 400), ()) < np.log(0.1)).mean()
+        return (test(counts, 0, range(1, 400), ()) < np.log(0.1)).mean()
 
     assert rejected(calibrated_test) == pytest.approx(0.1, abs=0.05)
     assert rejected(chi_squared_test) != pytest.approx(0.1, abs=0.09)
 
 
 def test_the_tail_is_scipys():
-    statistic, freedom = np.array([0.0, 3.0, 80.0, 900.0]), np.array([1.0, 2.5, 60.0, 4.0])
-    np.testing.assert_allclose(log_p_values(statistic, freedom), stats.chi2.logsf(statistic, freedom))
+    statistic, dof = np.array([0.0, 3.0, 80.0, 900.0]), np.array([1.0, 2.5, 60.0, 4.0])
+    np.testing.assert_allclose(log_p_values(statistic, dof), stats.chi2.logsf(statistic, dof))
 
 
 def test_the_tail_stays_right_where_scipys_underflows():
@@ -53,9 +53,9 @@ def test_no_freedom_is_no_evidence():
 
 def test_the_full_freedom_counts_the_empty_cells_too():
     first, second = np.random.default_rng(0).integers(3, size=(2, 200))
-    tally = Tally.of(table(np.column_stack([first, second, (first + second) // 2])))
-    found = tally.g_squared(0, [1], [2])
-    assert found.freedom[0] < 12
+    counts = Counts.of(table(np.column_stack([first, second, (first + second) // 2])))
+    found = counts.g_squared(0, [1], [2])
+    assert found.dof[0] < 12
     np.testing.assert_allclose(
-        full_freedom_test(tally, 0, [1], [2]), stats.chi2.logsf(found.statistic, 2 * 2 * 3)
+        full_dof_test(counts, 0, [1], [2]), stats.chi2.logsf(found.statistic, 2 * 2 * 3)
     )

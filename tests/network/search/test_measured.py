@@ -7,7 +7,7 @@ from scipy.stats import norm, rankdata
 
 from drsl_cli.network.data import DiscreteData
 from drsl_cli.network.search.orders import gains_of
-from drsl_cli.network.search.scores.counting import Tally
+from drsl_cli.network.search.scores.counting import Counts
 from drsl_cli.network.search.scores.measured import Measured
 from drsl_cli.network.search.scores.moments import covariance
 from drsl_cli.tables.bins import binned
@@ -20,7 +20,7 @@ NUMBERS = np.random.default_rng(0).normal(size=(ROWS, 5)).cumsum(axis=1)
 def gains_in(frame):
     table = binned(from_frame(frame, {}), None)
     data = DiscreteData.from_table(table)
-    return gains_of("qnml", Tally.of(data), Measured.of(data, table.unbinned, np.ones(ROWS)))
+    return gains_of("qnml", Counts.of(data), Measured.of(data, table.unbinned, np.ones(ROWS)))
 
 
 def test_the_gain_of_a_number_is_the_bic_of_a_regression_on_normal_scores():

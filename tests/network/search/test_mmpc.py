@@ -17,7 +17,7 @@ def textbook_neighbours(codes, target, alpha):
     def largest_p(other, members):
         subsets = (list(subset) for size in range(4) for subset in combinations(members, size))
         tests = (scipy_g_squared(codes, target, other, subset) for subset in subsets)
-        return max(stats.chi2.sf(statistic, freedom) if freedom else 1 for statistic, freedom in tests)
+        return max(stats.chi2.sf(statistic, dof) if dof else 1 for statistic, dof in tests)
 
     members, rest = [], set(range(codes.shape[1])) - {target}
     while rest:

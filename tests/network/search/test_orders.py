@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 from drsl_cli.network.model import parents_of, topological_order
 from drsl_cli.network.search.constraints import Constraints
 from drsl_cli.network.search.orders import order_search
-from drsl_cli.network.search.scores.counting import Tally
+from drsl_cli.network.search.scores.counting import Counts
 from tests.network.samples import chain, skeleton_of, small_tables, table
 
 
@@ -21,9 +21,9 @@ def collider(rows=2000):
 
 
 def test_it_finds_a_collider_from_every_start():
-    tally = Tally.of(table(collider()))
+    counts = Counts.of(table(collider()))
     for start in permutations(range(4)):
-        assert np.argwhere(order_search(tally, start=start).dag).tolist() == [
+        assert np.argwhere(order_search(counts, start=start).dag).tolist() == [
             [0, 2],
             [1, 2],
             [2, 3],

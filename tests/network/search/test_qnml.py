@@ -6,7 +6,7 @@ import pytest
 from hypothesis import given, settings
 from scipy.special import xlogy
 
-from drsl_cli.network.search.scores.counting import Tally
+from drsl_cli.network.search.scores.counting import Counts
 from drsl_cli.network.search.scores.qnml import ARROW_PRICE, parent_gains, regret
 from tests.network.samples import frame, small_tables
 
@@ -32,5 +32,5 @@ def test_a_gain_is_a_difference_of_quotients_of_joint_scores(data):
         return counts @ np.log(counts / counts.sum()) - regret(rows, data.sizes[list(variables)].prod())
 
     expected = [joint(0, 1, other) - joint(1, other) - joint(0, 1) + joint(1) for other in (2, 3)]
-    gains = parent_gains(Tally.of(data), 0, [1], np.array([2, 3]))
+    gains = parent_gains(Counts.of(data), 0, [1], np.array([2, 3]))
     np.testing.assert_allclose(gains + ARROW_PRICE, expected, atol=1e-8)

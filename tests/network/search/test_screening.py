@@ -3,7 +3,7 @@ import pytest
 
 from drsl_cli.monitor import no_progress
 from drsl_cli.network.data import GAP
-from drsl_cli.network.search.scores.available import tally_of
+from drsl_cli.network.search.scores.available import counts_of
 from drsl_cli.network.search.screening import outlier_probabilities
 from tests.network.samples import chain, ratings
 
@@ -12,8 +12,8 @@ LOPSIDED = np.array([0, 0, 0, 0, 0, 1, 2, 3])
 
 
 def screened(codes):
-    tally = tally_of(codes, np.ones(len(codes)))
-    return outlier_probabilities(tally, no_progress)[tally.places] > 0.5
+    counts = counts_of(codes, np.ones(len(codes)))
+    return outlier_probabilities(counts, no_progress)[counts.places] > 0.5
 
 
 def honest(rng):
@@ -78,5 +78,5 @@ def test_rows_with_middling_factors_are_not_taken_for_shuffled_ones(shuffled):
 
 
 def test_the_allowance_for_scatter_can_be_turned_off():
-    tally = tally_of(ratings(1000, 10, 2, np.random.default_rng(0)), np.ones(1000))
-    assert tally.weights @ (outlier_probabilities(tally, no_progress, scatter=False) > 0.5) > 50
+    counts = counts_of(ratings(1000, 10, 2, np.random.default_rng(0)), np.ones(1000))
+    assert counts.weights @ (outlier_probabilities(counts, no_progress, scatter=False) > 0.5) > 50

@@ -29,14 +29,23 @@ def ascent(problem: Problem, order: Array) -> WorstCase:
 def _search(problem: Problem, orders: Array, first_states: Array) -> WorstCase:
     count, nodes = problem.rows.shape
     tiles = -(-count // LANES)
-    rows, shares = np.zeros((tiles * LANES, nodes), np.float32), np.zeros((tiles, LANES), np.float32)
-    rows[:count], shares.flat[:count] = problem.rows.numpy(), problem.shares.numpy()
+    rows, weights = np.zeros((tiles * LANES, nodes), np.float32), np.zeros((tiles, LANES), np.float32)
+    rows[:count], weights.flat[:count] = problem.rows.numpy(), problem.weights.numpy()
     rows = np.ascontiguousarray(rows.reshape(tiles, LANES, nodes).transpose(0, 2, 1))
     values, distance = np.empty((nodes, tiles, LANES), np.float32), np.zeros(nodes, np.float32)
     vectors, bounds = problem.vectors.numpy(), np.append(0, problem.sizes.cumsum())
     gradient = np.zeros_like(vectors)
     _search_nodes(
-        vectors, bounds, problem.gamma.numpy(), rows, shares, orders, first_states, values, distance, gradient
+        vectors,
+        bounds,
+        problem.gamma.numpy(),
+        rows,
+        weights,
+        orders,
+        first_states,
+        values,
+        distance,
+        gradient,
     )
     return WorstCase(*map(torch.from_numpy, (values.reshape(nodes, -1)[:, :count], distance, gradient)))
 
@@ -47,7 +56,7 @@ def _search_nodes(
     bounds: Array,
     gammas: Array,
     tiles: Array,
-    shares: Array,
+    weights: Array,
     orders: Array,
     first_states: Array,
     values: Array,
@@ -69,8 +78,8 @@ def _search_nodes(
             _set_residual(vectors, bounds, chosen, residual)
             value, moved = _objective(bounds, gamma, own, chosen, residual)
             _put(values[node], tile, value)
-            distance[node] += total(multiply_add(moved, _get(shares, tile), 0))
-            _add_gradient(bounds, chosen, residual, _get(shares, tile), gradient, column)
+            distance[node] += total(multiply_add(moved, _get(weights, tile), 0))
+            _add_gradient(bounds, chosen, residual, _get(weights, tile), gradient, column)
 
 
 @njit(cache=True, nogil=True)
@@ -207,13 +216,15 @@ def _objective(bounds: Array, gamma: float, own: Array, chosen: Array, residual:
 
 @_step
 def _add_gradient(
-    bounds: Array, chosen: Array, residual: Array, shares: Any, gradient: Array, column: int
+    bounds: Array, chosen: Array, residual: Array, weights: Any, gradient: Array, column: int
 ) -> None:
     for c in range(len(residual)):
-        pull = multiply_add(shares, _get(residual, c), 0)
+        weighted = multiply_add(weights, _get(residual, c), 0)
         for j in range(len(chosen)):
             for state in range(bounds[j + 1] - bounds[j]):
-                gradient[bounds[j] + state, column + c] += total(if_equal(_get(chosen, j), state, pull, 0))
+                gradient[bounds[j] + state, column + c] += total(
+                    if_equal(_get(chosen, j), state, weighted, 0)
+                )
 
 
 @_step

@@ -42,8 +42,8 @@ def fit_wass(
     batch = min(recipe.batch or math.inf, encoding.total)
     coefficient_adam, gamma_adam = _Adam(coefficients), _Adam(gamma)
     for step in range(recipe.steps):
-        rows, shares = _draw_batch(encoding, batch, rng)
-        problem = Problem(coder.vectors(coefficients), gamma, rows, shares, encoding.sizes)
+        rows, weights = _draw_batch(encoding, batch, rng)
+        problem = Problem(coder.vectors(coefficients), gamma, rows, weights, encoding.sizes)
         worst = _search(problem, searches, recipe, rng)
         rate = recipe.rate * (1 - step / recipe.steps if recipe.decay else 1)
         coefficient_adam.step(coder.gradient(worst.gradient) * is_free, rate)
@@ -67,9 +67,9 @@ def _start(encoding: Encoding, recipe: SkeletonRecipe, rng: np.random.Generator)
 def _draw_batch(
     encoding: Encoding, size: float, rng: np.random.Generator
 ) -> tuple[torch.Tensor, torch.Tensor]:
-    """`size` of the table's rows, without replacement: the distinct ones among them, and their shares."""
+    """Draw `size` rows without replacement. Return the distinct ones, and their weights."""
     if size == encoding.total:
-        return encoding.rows, encoding.shares.float()
+        return encoding.rows, encoding.weights.float()
     positions = rng.choice(int(encoding.total), int(size), replace=False)
     drawn, counts = np.unique(encoding.counts.cumsum().searchsorted(positions + 0.5), return_counts=True)
     if encoding.rows.is_cuda:  # A graph needs the same shapes at every step, so rows of no weight fill up.
@@ -92,7 +92,7 @@ def _search(
 
 
 class _StateCoder:
-    """The affine map from coefficients to each state's share of the residuals, and its adjoint."""
+    """The affine map from coefficients to each state's term in the residuals, and its adjoint."""
 
     def __init__(self, encoding: Encoding) -> None:
         self._widths, self._owners = encoding.widths, encoding.owners

@@ -20,7 +20,7 @@ class Problem(NamedTuple):
     """(nodes,)"""
     rows: torch.Tensor
     """(rows, nodes) states."""
-    shares: torch.Tensor
+    weights: torch.Tensor
     """(rows,) weights that sum to 1."""
     sizes: np.ndarray
 

@@ -128,7 +128,7 @@ def _worst_case(
     vectors: Tensor,
     gamma: Tensor,
     rows: Tensor,
-    shares: Tensor,
+    weights: Tensor,
 ) -> WorstCase:
     """`search` maps a block, rows and the `plan` to the chosen states (variable, node, row)."""
     vectors, variables = pad(vectors, (0, 1)), len(gamma)
@@ -149,10 +149,10 @@ def _worst_case(
                 residual, moved = is_chosen @ block.flat, torch.einsum("nrs,rs->nr", is_chosen, distances)
                 values[nodes, part] = residual.square().sum(-1) / 2 - block.gamma[:, 0] * moved
                 moves[nodes, part] = moved
-                block_gradient.baddbmm_(is_chosen.mT, residual * shares[part, None])
+                block_gradient.baddbmm_(is_chosen.mT, residual * weights[part, None])
                 del is_chosen
         gradient[:, columns] = block_gradient.transpose(0, 1)
-    return WorstCase(values, moves @ shares, gradient[:, :-1])
+    return WorstCase(values, moves @ weights, gradient[:, :-1])
 
 
 def _greedy(block: _Block, rows: Tensor, orders: Tensor, first_states: Tensor) -> Tensor:

@@ -1,1 +1,1 @@
-"""What the searches judge a graph by: counts, tests of independence and scores."""
+"""Contingency counts, and what the searches compute from them: tests of independence and scores."""

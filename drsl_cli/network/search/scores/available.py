@@ -5,24 +5,24 @@ from collections.abc import Sequence
 import numpy as np
 
 from drsl_cli.network.data import GAP
-from drsl_cli.network.search.scores.counting import GSquared, Tally, Target, Variables
+from drsl_cli.network.search.scores.counting import Counts, GSquared, Target, Variables
 
 
-class GappyTally(Tally):
+class CountsWithGaps(Counts):
     """In `columns`, a gap of variable j has the code `sizes[j]`."""
 
     def __init__(self, codes: np.ndarray, weights: np.ndarray) -> None:
         gaps = codes == GAP
         # A gap is one more state, and a further column for each variable says where its gaps are.
-        self._wide = Tally(np.hstack([np.where(gaps, codes.max(axis=0) + 1, codes), gaps]), weights)
+        self._wide = Counts(np.hstack([np.where(gaps, codes.max(axis=0) + 1, codes), gaps]), weights)
         n = codes.shape[1]
         self.places, self.weights, self.total = self._wide.places, self._wide.weights, self._wide.total
         self.columns = self._wide.columns[:n]
         self.sizes = self._wide.sizes[:n] - gaps[weights > 0].any(axis=0)
 
-    def reweighted(self, weights: np.ndarray) -> "Tally":
+    def reweighted(self, weights: np.ndarray) -> "Counts":
         other = super().reweighted(weights)
-        assert isinstance(other, GappyTally)
+        assert isinstance(other, CountsWithGaps)
         other._wide = self._wide.reweighted(weights)
         return other
 
@@ -46,10 +46,10 @@ class GappyTally(Tally):
         return GSquared(*(np.maximum(sums[: len(others)] - sums[len(others) :], 0) for sums in found))
 
 
-def tally_of(codes: np.ndarray, weights: np.ndarray) -> Tally:
-    return GappyTally(codes, weights) if (codes[weights > 0] == GAP).any() else Tally(codes, weights)
+def counts_of(codes: np.ndarray, weights: np.ndarray) -> Counts:
+    return CountsWithGaps(codes, weights) if (codes[weights > 0] == GAP).any() else Counts(codes, weights)
 
 
-def codes_of(tally: Tally) -> np.ndarray:
+def codes_of(counts: Counts) -> np.ndarray:
     """Its distinct rows (rows, n), with `GAP` for a gap."""
-    return np.where(tally.sizes == tally.columns.T, GAP, tally.columns.T.astype(np.int32))
+    return np.where(counts.sizes == counts.columns.T, GAP, counts.columns.T.astype(np.int32))

@@ -28,15 +28,15 @@ Target = int | np.ndarray
 
 class GSquared(NamedTuple):
     statistic: np.ndarray
-    freedom: np.ndarray
+    dof: np.ndarray
     """Each stratum adds (non-empty rows - 1) (non-empty columns - 1) degrees."""
     null_mean: np.ndarray
     """With `null_variance`, the moments of the statistic when the target is permuted within strata."""
     null_variance: np.ndarray
 
 
-class Tally:
-    """The distinct rows of a table with their total weights, coded by the states that they have.
+class Counts:
+    """Contingency counts: the distinct rows of a table and their total weights. Only seen states have codes.
 
     Row i of the table is `columns[:, places[i]]`; its place is -1 if it has no weight.
     """
@@ -59,10 +59,10 @@ class Tally:
         self._owners = np.repeat(np.arange(len(self.sizes)), self.sizes)
 
     @classmethod
-    def of(cls, data: DiscreteData, weights: np.ndarray | None = None) -> "Tally":
+    def of(cls, data: DiscreteData, weights: np.ndarray | None = None) -> "Counts":
         return cls(data.codes, row_weights(data, weights))
 
-    def reweighted(self, weights: np.ndarray) -> "Tally":
+    def reweighted(self, weights: np.ndarray) -> "Counts":
         """The same distinct rows with other weights, all positive."""
         other = copy.copy(self)
         other.weights, other.total = weights, float(weights.sum())
@@ -123,12 +123,12 @@ def _g_squared(
     Only one line and the stratum's margins are held at a time, with a list of the states that they have met.
     """
     sums = np.zeros((4, rows.shape[1]))
-    statistic, freedom = sums[0], sums[1]
+    statistic, dof = sums[0], sums[1]
     line, margin = np.zeros(len(owners)), np.zeros(len(owners))
     in_line, in_margin = np.zeros(len(owners) + 1, np.int64), np.zeros(len(owners) + 1, np.int64)
     line_totals = np.zeros(len(owners))
     line_length = margin_length = lines = 0
-    shared_freedom = total = 0.0
+    shared_dof = total = 0.0
     for position, row in enumerate(order):
         weight = weights[row]
         line_totals[lines] += weight
@@ -158,18 +158,18 @@ def _g_squared(
         for state in in_margin[:margin_length]:
             other = owners[state]
             statistic[other] -= margin[state] * np.log(margin[state] / total)
-            freedom[other] += lines - 1
+            dof[other] += lines - 1
             for index in range(lines if null else 0):
                 mean, variance = _null_moments(line_totals[index], margin[state], total)
                 sums[2, other] += mean
                 sums[3, other] += variance
             margin[state] = 0
-        shared_freedom += lines - 1
+        shared_dof += lines - 1
         line_totals[:lines] = 0
         margin_length, lines, total = 0, 0, 0.0
     for other in others:
         statistic[other] = max(2 * statistic[other], 0.0)
-        freedom[other] -= shared_freedom
+        dof[other] -= shared_dof
     return sums
 
 
@@ -184,12 +184,12 @@ def _null_moments(line: float, column: float, total: float) -> tuple[float, floa
     if max(line, column) >= total:
         return 0.0, 0.0
     expected = line * column / total
-    share = (1 - line / total) * (1 - column / total) * total / (total - 1)
+    dispersion = (1 - line / total) * (1 - column / total) * total / (total - 1)
     if expected > _LARGE_CELL:
         # Taylor's series about the expected count, to the fourth moment.
         skew = (1 - 2 * line / total) * (1 - 2 * column / total)
-        scale = 1 + (share / 2 - skew / 3) / expected
-        return share * scale, 2 * share * scale**2
+        scale = 1 + (dispersion / 2 - skew / 3) / expected
+        return dispersion * scale, 2 * dispersion * scale**2
     count, chance = int(max(0.0, line + column - total)), 1.0
     mass = mean = square = covariance = 0.0
     while chance > 1e-9 * mass:
@@ -201,5 +201,5 @@ def _null_moments(line: float, column: float, total: float) -> tuple[float, floa
         chance *= (line - count) * (column - count) / ((count + 1) * (total - line - column + count + 1))
         count += 1
     mean, square, covariance = mean / mass, square / mass, covariance / mass
-    residual = square - mean**2 - covariance**2 / (expected * share)
-    return mean - 2 * expected * np.log(expected), max(residual, 0.0) / share
+    residual = square - mean**2 - covariance**2 / (expected * dispersion)
+    return mean - 2 * expected * np.log(expected), max(residual, 0.0) / dispersion

@@ -1,12 +1,12 @@
 """Each row's log-likelihood under a model of the other rows, so that no row can vouch for itself.
 
-`share` is the part of each row's weight that the model is fitted to. A gap adds nothing.
+`responsibility` is the part of each row's weight that the model is fitted to. A gap adds nothing.
 """
 
 import numpy as np
 
 from drsl_cli.compute.jit import njit
-from drsl_cli.network.search.scores.counting import Tally
+from drsl_cli.network.search.scores.counting import Counts
 
 IMAGINARY_ROWS = 2.0
 """How far each conditional distribution is drawn towards its variable's marginal."""
@@ -16,29 +16,31 @@ _ROWS_PER_STATE = 3
 _SMALL = 1e-150
 
 
-def modelled_variables(tally: Tally) -> np.ndarray:
+def modelled_variables(counts: Counts) -> np.ndarray:
     """Where each state has only a few rows, the flat distribution wins on every row, outlying or not."""
-    return np.flatnonzero((tally.sizes * _ROWS_PER_STATE < tally.total) & (tally.sizes > 0))
+    return np.flatnonzero((counts.sizes * _ROWS_PER_STATE < counts.total) & (counts.sizes > 0))
 
 
-def forest_log_likelihood(tally: Tally, forest: dict[int, int], share: np.ndarray) -> np.ndarray:
+def forest_log_likelihood(counts: Counts, forest: dict[int, int], responsibility: np.ndarray) -> np.ndarray:
     """`forest` gives the parent of each variable that has one. A parent's gap counts as a state."""
-    parents = np.array([forest.get(variable, -1) for variable in range(len(tally.sizes))])
-    return _log_likelihood(tally, parents, share, share, IMAGINARY_ROWS)
+    parents = np.array([forest.get(variable, -1) for variable in range(len(counts.sizes))])
+    return _log_likelihood(counts, parents, responsibility, responsibility, IMAGINARY_ROWS)
 
 
-def junk_log_likelihood(tally: Tally, share: np.ndarray) -> np.ndarray:
+def junk_log_likelihood(counts: Counts, responsibility: np.ndarray) -> np.ndarray:
     """With independent columns."""
-    return _log_likelihood(tally, np.full(len(tally.sizes), -1), share, np.ones(len(share)), _IMAGINARY_JUNK)
+    return _log_likelihood(
+        counts, np.full(len(counts.sizes), -1), responsibility, np.ones(len(responsibility)), _IMAGINARY_JUNK
+    )
 
 
 def _log_likelihood(
-    tally: Tally, parents: np.ndarray, share: np.ndarray, marginal_share: np.ndarray, imaginary: float
+    counts: Counts, parents: np.ndarray, responsibility: np.ndarray, in_marginal: np.ndarray, imaginary: float
 ) -> np.ndarray:
     # Of a row with several copies, only one is left out.
-    weights = np.array([tally.weights, np.minimum(tally.weights, 1)])
-    parts = weights * share, weights * marginal_share
-    return _left_out(tally.columns, tally.sizes, modelled_variables(tally), parents, *parts, imaginary)
+    weights = np.array([counts.weights, np.minimum(counts.weights, 1)])
+    parts = weights * responsibility, weights * in_marginal
+    return _left_out(counts.columns, counts.sizes, modelled_variables(counts), parents, *parts, imaginary)
 
 
 @njit(cache=True, nogil=True, error_model="numpy")
@@ -51,7 +53,7 @@ def _left_out(
     marginal_weights: np.ndarray,
     imaginary: float,
 ) -> np.ndarray:
-    """Both weights are (2, rows): what a row adds to the counts, and what is taken back to judge it."""
+    """Both weights are (2, rows): what a row adds to the counts, and what is taken out again to score it."""
     rows = columns.shape[1]
     logs, products = np.zeros(rows), np.ones(rows)
     for variable in variables:

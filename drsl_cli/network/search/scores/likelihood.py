@@ -6,19 +6,21 @@ from collections.abc import Sequence
 import numpy as np
 
 from drsl_cli.compute.jit import njit
-from drsl_cli.network.search.scores.counting import Tally
+from drsl_cli.network.search.scores.counting import Counts
 
 _CELLS_PER_ROW = 4
 
 
-def likelihood_gains(tally: Tally, child: int, parents: Sequence[int], others: np.ndarray) -> np.ndarray:
+def likelihood_gains(counts: Counts, child: int, parents: Sequence[int], others: np.ndarray) -> np.ndarray:
     """Half of G² for each of `others`. A small table is counted whole, which needs no sort."""
     family = np.array([*parents, child], dtype=np.int64)
-    cells = math.prod(tally.sizes[family].tolist()) * int(tally.sizes[others].max(initial=1))
+    cells = math.prod(counts.sizes[family].tolist()) * int(counts.sizes[others].max(initial=1))
     # A subclass has its own idea of which rows count.
-    if type(tally) is not Tally or cells > _CELLS_PER_ROW * len(tally.weights):
-        return tally.g_squared(child, others, parents).statistic / 2
-    return _dense_gains(tally.columns, tally.weights, tally.sizes, family, np.asarray(others, dtype=np.int64))
+    if type(counts) is not Counts or cells > _CELLS_PER_ROW * len(counts.weights):
+        return counts.g_squared(child, others, parents).statistic / 2
+    return _dense_gains(
+        counts.columns, counts.weights, counts.sizes, family, np.asarray(others, dtype=np.int64)
+    )
 
 
 @njit(cache=True, nogil=True)

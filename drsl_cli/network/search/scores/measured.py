@@ -21,14 +21,14 @@ from scipy.special import ndtri
 from drsl_cli.network.data import GAP, DiscreteData
 from drsl_cli.network.search.parents import Gains
 from drsl_cli.network.search.scores import qnml
-from drsl_cli.network.search.scores.available import tally_of
-from drsl_cli.network.search.scores.counting import Tally
+from drsl_cli.network.search.scores.available import counts_of
+from drsl_cli.network.search.scores.counting import Counts
 from drsl_cli.network.search.scores.independence import log_p_values
 from drsl_cli.network.search.scores.moments import covariance
 
 _DEGREE = 3
 _FEWEST_ROWS, _MOST_ROWS, _GAP_WORK = 1000, 20_000, 10_000_000
-"""A longer table is thinned, the more so the more pairs of gaps its rows have."""
+"""A longer table is subsampled. Rows with many gaps cost more, so fewer of those are kept."""
 _MOST_INDICATORS = 1000
 """Beyond so many states in all, the labels with the most have no terms, and are scored by their tables."""
 _RIDGE = 1e-7
@@ -52,7 +52,7 @@ class Measured:
     def of(cls, data: DiscreteData, numbers: np.ndarray, weights: np.ndarray) -> Self:
         """`numbers` is shaped as the codes, with NaN for a gap and in each column of labels."""
         is_number, total = ~np.isnan(numbers[weights > 0]).all(axis=0), float(weights.sum())
-        kept, weights = _thinned(data, numbers, weights)
+        kept, weights = _subsample(data, numbers, weights)
         codes, numbers = data.codes[kept], numbers[kept]
         indicators = np.where(is_number, 0, data.sizes)
         by_size = np.argsort(indicators, kind="stable")
@@ -71,7 +71,7 @@ class Measured:
         whiten = block_diag(*(np.linalg.inv(np.linalg.cholesky(moments[np.ix_(own, own)])) for own in terms))
         shown = codes != GAP
         every_term = cls(whiten @ moments @ whiten.T, terms, is_number, total, shown.T * weights @ shown)
-        return every_term._straightened(tally_of(codes, weights), np.isnan(numbers) & shown)
+        return every_term._straightened(counts_of(codes, weights), np.isnan(numbers) & shown)
 
     def among(self, variables: np.ndarray) -> Self:
         """For the variables with these indices, in this order."""
@@ -91,8 +91,8 @@ class Measured:
         precision = np.linalg.inv(self.correlation[np.ix_(every, every)] + _RIDGE * np.eye(len(every)))
         owners = np.repeat(np.eye(len(self.terms)), [len(own) for own in self.terms], axis=0)
         squares = precision**2 / np.outer(precision.diagonal(), precision.diagonal())
-        freedom = np.outer(owners.sum(axis=0), owners.sum(axis=0)).clip(min=1)
-        excess = (self.shared_rows * (owners.T @ squares @ owners) - freedom) / np.sqrt(freedom)
+        dof = np.outer(owners.sum(axis=0), owners.sum(axis=0)).clip(min=1)
+        excess = (self.shared_rows * (owners.T @ squares @ owners) - dof) / np.sqrt(dof)
         np.fill_diagonal(excess, -np.inf)
         close = np.argsort(-excess.round(6), axis=1, kind="stable").argsort(axis=1) < count
         return (close | close.T) & (self.is_number | self.is_number[:, None])
@@ -105,7 +105,7 @@ class Measured:
         return has_number & has_terms[: len(family)].all() & has_terms[len(family) :]
 
     def gains(
-        self, tables: Gains, tally: Tally, child: int, parents: Sequence[int], others: np.ndarray
+        self, tables: Gains, counts: Counts, child: int, parents: Sequence[int], others: np.ndarray
     ) -> np.ndarray:
         """As the `tables`' gains, which a family of labels keeps.
 
@@ -114,7 +114,7 @@ class Measured:
         seen, gains = self.sees(child, parents, others), np.empty(len(others))
         if not seen.all():
             gains[~seen] = tables(child, parents, others[~seen])
-        cells = math.prod(tally.sizes[[child, *parents]].tolist()) * tally.sizes[others].astype(float)
+        cells = math.prod(counts.sizes[[child, *parents]].tolist()) * counts.sizes[others].astype(float)
         too_large = seen & (cells > self.rows) & bool(parents)
         gains[too_large] = -np.inf
         if not (seen := seen & ~too_large).any():
@@ -133,7 +133,7 @@ class Measured:
         statistic = (
             2 * self._information(child, parents, others) * self.shared_rows[child, others] / self.rows
         )
-        return log_p_values(statistic, self._freedom(child, others))
+        return log_p_values(statistic, self._dof(child, others))
 
     def _information(self, child: int, parents: Sequence[int], others: np.ndarray) -> np.ndarray:
         """The mutual information of the child and each of `others` given the parents, times the rows."""
@@ -152,17 +152,15 @@ class Measured:
             information[widths == width] = self.rows * (before - after).clip(min=0) / 2
         return information
 
-    def _freedom(self, child: int, others: np.ndarray) -> np.ndarray:
+    def _dof(self, child: int, others: np.ndarray) -> np.ndarray:
         return len(self.terms[child]) * np.array([float(len(self.terms[other])) for other in others])
 
     def _penalties(self, child: int, others: np.ndarray) -> np.ndarray:
         """BIC's and the price of an arrow. A pair that few rows show owes more to chance, and pays more."""
-        shared, freedom = self.shared_rows[child, others].clip(min=2), self._freedom(child, others)
-        return self.rows * (
-            (freedom * np.log(shared) / 2 + qnml.ARROW_PRICE) / shared + _MISFIT * (freedom > 1)
-        )
+        shared, dof = self.shared_rows[child, others].clip(min=2), self._dof(child, others)
+        return self.rows * ((dof * np.log(shared) / 2 + qnml.ARROW_PRICE) / shared + _MISFIT * (dof > 1))
 
-    def _straightened(self, bins: Tally, blank_states: np.ndarray) -> Self:
+    def _straightened(self, bins: Counts, blank_states: np.ndarray) -> Self:
         """Without the powers that no column needs. They would cost a weak straight tie its arrow."""
         everyone = np.arange(len(self.terms))
         degrees = np.where(self.is_number & ~blank_states.any(axis=0), 1, [len(own) for own in self.terms])
@@ -187,7 +185,7 @@ class Measured:
         return replace(self, terms=tuple((but or {}).get(j, own) for j, own in enumerate(terms)))
 
 
-def _thinned(data: DiscreteData, numbers: np.ndarray, weights: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+def _subsample(data: DiscreteData, numbers: np.ndarray, weights: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Rows and their weights. They are evenly spaced in a sorted table, so its own order cannot matter."""
     lacking = (data.codes == GAP) @ data.sizes
     most = np.clip(_GAP_WORK / (1 + np.average(lacking**2, weights=weights)), _FEWEST_ROWS, _MOST_ROWS)
@@ -206,18 +204,18 @@ def _terms(codes: np.ndarray, numbers: np.ndarray | None, weights: np.ndarray) -
     distinct, places = np.unique(values[shown], return_inverse=True)
     if len(distinct) < 2:
         return np.empty((len(codes), 0))
-    shares = np.bincount(places, weights[shown]) / weights[shown].sum()
-    basis = np.eye(len(distinct))[:, 1:] if numbers is None else _powers(shares, np.isinf(distinct[-1]))
-    roots = np.sqrt(shares)[:, None]
+    proportions = np.bincount(places, weights[shown]) / weights[shown].sum()
+    basis = np.eye(len(distinct))[:, 1:] if numbers is None else _powers(proportions, np.isinf(distinct[-1]))
+    roots = np.sqrt(proportions)[:, None]
     orthonormal = np.linalg.qr(roots * np.column_stack([np.ones(len(basis)), basis])).Q[:, 1:] / roots
     terms = np.full((len(codes), orthonormal.shape[1]), np.nan)
     terms[shown] = orthonormal[places]
     return terms
 
 
-def _powers(shares: np.ndarray, blank_is_state: bool) -> np.ndarray:
+def _powers(proportions: np.ndarray, blank_is_state: bool) -> np.ndarray:
     """Of each distinct number: its normal score and its rank's powers. A blank state comes last."""
-    own = shares[: len(shares) - blank_is_state]
+    own = proportions[: len(proportions) - blank_is_state]
     ranks = ((own.cumsum() - own / 2) / own.sum()).clip(1e-12, 1 - 1e-12)
     powers = np.column_stack([ndtri(ranks), *((2 * ranks - 1) ** power for power in range(2, _DEGREE + 1))])
     return block_diag(powers[:, : len(own) - 1], 1) if blank_is_state else powers

@@ -14,18 +14,20 @@ def covariance(rows: np.ndarray, weights: np.ndarray) -> np.ndarray:
     mean, estimate, weights = np.zeros(width), np.eye(width), weights / weights.sum()
     for _ in range(_MOST_STEPS if gaps.any() else 1):
         precision = np.linalg.inv(estimate + _RIDGE * np.eye(width))
-        filled, doubt = np.where(gaps, 0, rows - mean), np.zeros(width * width)
+        filled, conditional = np.where(gaps, 0, rows - mean), np.zeros(width * width)
         for count in np.unique(lacking[lacking > 0]):
             alike = np.flatnonzero(lacking == count)
             for part in np.array_split(alike, len(alike) * count**2 // _BLOCK_CELLS + 1):
                 places = np.nonzero(gaps[part])[1].reshape(len(part), count)
                 pairs = places[:, :, None] * width + places[:, None, :]
-                spreads = np.linalg.inv(precision.ravel()[pairs])
-                pulls = np.take_along_axis(filled[part] @ precision, places, axis=1)
-                filled[part[:, None], places] = -np.einsum("rij,rj->ri", spreads, pulls)
-                doubt += np.bincount(pairs.ravel(), (weights[part, None, None] * spreads).ravel(), len(doubt))
+                covariances = np.linalg.inv(precision.ravel()[pairs])
+                gradients = np.take_along_axis(filled[part] @ precision, places, axis=1)
+                filled[part[:, None], places] = -np.einsum("rij,rj->ri", covariances, gradients)
+                conditional += np.bincount(
+                    pairs.ravel(), (weights[part, None, None] * covariances).ravel(), len(conditional)
+                )
         shift, before = weights @ filled, estimate
-        estimate = filled.T * weights @ filled + doubt.reshape(width, width) - np.outer(shift, shift)
+        estimate = filled.T * weights @ filled + conditional.reshape(width, width) - np.outer(shift, shift)
         mean = mean + shift
         if np.abs(estimate - before).max() < _TOLERANCE:
             break

@@ -12,20 +12,20 @@ from functools import lru_cache
 import numpy as np
 
 from drsl_cli.network.model import MAX_TABLE_CELLS
-from drsl_cli.network.search.scores.counting import Tally
+from drsl_cli.network.search.scores.counting import Counts
 from drsl_cli.network.search.scores.likelihood import likelihood_gains
 
 ARROW_PRICE = 2.0
 """In nats: a prior for sparse graphs. In small tables, which admit chance edges, it brings qNML up to BIC."""
 
 
-def parent_gains(tally: Tally, child: int, parents: Sequence[int], others: np.ndarray) -> np.ndarray:
+def parent_gains(counts: Counts, child: int, parents: Sequence[int], others: np.ndarray) -> np.ndarray:
     """What the score gains when each of `others`, on its own, joins the child's parents."""
-    rows, size = max(tally.total, 2.0), int(tally.sizes[child])
-    strata = float(math.prod(tally.sizes[list(parents)].tolist()))
-    wider = strata * tally.sizes[others]
+    rows, size = max(counts.total, 2.0), int(counts.sizes[child])
+    strata = float(math.prod(counts.sizes[list(parents)].tolist()))
+    wider = strata * counts.sizes[others]
     penalties = np.array([_penalty(rows, size, own) for own in wider.tolist()]) - _penalty(rows, size, strata)
-    gains = likelihood_gains(tally, child, parents, others) - penalties - ARROW_PRICE
+    gains = likelihood_gains(counts, child, parents, others) - penalties - ARROW_PRICE
     return np.where(wider * size > MAX_TABLE_CELLS, np.minimum(gains, 0), gains)
 
 

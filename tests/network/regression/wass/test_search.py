@@ -31,12 +31,12 @@ class Case:
         free = self.owner[:, None] != self.owner
         self.residual_map = np.eye(len(free)) - rng.normal(size=free.shape) * free
         self.gamma = gamma * rng.uniform(1, 2, len(sizes))
-        self.rows, self.shares = rng.integers(sizes, size=(rows, len(sizes))), rng.dirichlet(np.ones(rows))
+        self.rows, self.weights = rng.integers(sizes, size=(rows, len(sizes))), rng.dirichlet(np.ones(rows))
         vectors = [
             encode(np.arange(k)[:, None], [k]) @ self.residual_map[self.owner == j]
             for j, k in enumerate(sizes)
         ]
-        floats = [torch.tensor(array).float() for array in (np.vstack(vectors), self.gamma, self.shares)]
+        floats = [torch.tensor(array).float() for array in (np.vstack(vectors), self.gamma, self.weights)]
         self.problem = Problem(*floats[:2], torch.tensor(self.rows), floats[2], self.sizes)
         self.searches = tensors.TensorSearches(self.sizes, torch.device("cpu"))
 
@@ -57,7 +57,7 @@ class Case:
         gradient, first_states = np.zeros(worst.gradient.shape), self.sizes.cumsum() - self.sizes
         for node in self.nodes:
             distance = 0
-            for index, (row, share) in enumerate(zip(self.rows, self.shares, strict=True)):
+            for index, (row, share) in enumerate(zip(self.rows, self.weights, strict=True)):
                 value, states = max((self.objective(node, row, x), list(x)) for x in candidates(node, row))
                 assert float(worst.values[node, index]) == pytest.approx(value, abs=1e-3)
                 moved, own = encode([states, row], self.sizes)

@@ -7,9 +7,9 @@ import torch
 from drsl_cli.checkpoints import FolderCheckpoints
 from drsl_cli.datasets.loaders import ASIA
 from drsl_cli.errors import UserError
-from drsl_cli.evaluation.experiment import Experiment
-from drsl_cli.evaluation.metrics import undirected_f1
-from drsl_cli.evaluation.settings import ExperimentSettings
+from drsl_cli.evaluation.skeleton.accuracy import undirected_f1
+from drsl_cli.evaluation.skeleton.experiment import Experiment
+from drsl_cli.evaluation.skeleton.settings import ExperimentSettings
 from drsl_cli.monitor import UNMONITORED, Monitor
 from drsl_cli.network import methods
 from drsl_cli.network.bif.reading import read_bif

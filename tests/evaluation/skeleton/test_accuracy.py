@@ -6,7 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from sklearn.metrics import f1_score
 
-from drsl_cli.evaluation.metrics import best_threshold, cpdag, directed_f1, shd, undirected_f1
+from drsl_cli.evaluation.skeleton.accuracy import best_threshold, cpdag, directed_f1, shd, undirected_f1
 
 seeds = st.integers(0, 2**32 - 1)
 

@@ -12,9 +12,16 @@ import numpy as np
 import torch
 
 from drsl_cli.errors import UserError
-from drsl_cli.evaluation.figures import Figures, Trial, measure, metric_names, summarise, training_figures
-from drsl_cli.evaluation.noise import contaminate, shuffle_columns
-from drsl_cli.evaluation.settings import ExperimentSettings
+from drsl_cli.evaluation.skeleton.metrics import (
+    Figures,
+    Trial,
+    measure,
+    metric_names,
+    summarise,
+    training_figures,
+)
+from drsl_cli.evaluation.skeleton.noise import contaminate, shuffle_columns
+from drsl_cli.evaluation.skeleton.settings import ExperimentSettings
 from drsl_cli.monitor import UNMONITORED, Monitor
 from drsl_cli.network.data import DiscreteData
 from drsl_cli.network.learner import Learner

@@ -4,7 +4,7 @@ from typing import Annotated
 
 from pydantic import BeforeValidator, Field
 
-from drsl_cli.evaluation.noise import Noise, NoiseStates
+from drsl_cli.evaluation.skeleton.noise import Noise, NoiseStates
 from drsl_cli.network.settings import METHODS, PUBLISHED_METHODS, MethodSettings, method_name
 from drsl_cli.settings import Count, Fraction, Natural, settings
 

@@ -7,8 +7,8 @@ from functools import cached_property
 import numpy as np
 from scipy.special import stdtr
 
-from drsl_cli.evaluation.metrics import best_threshold, directed_f1, shd, undirected_f1
-from drsl_cli.evaluation.settings import ExperimentSettings
+from drsl_cli.evaluation.skeleton.accuracy import best_threshold, directed_f1, shd, undirected_f1
+from drsl_cli.evaluation.skeleton.settings import ExperimentSettings
 from drsl_cli.network.data import DiscreteData
 from drsl_cli.network.learner import Learner
 from drsl_cli.network.methods import Learned

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from drsl_cli.evaluation.noise import contaminate, shuffle_columns
+from drsl_cli.evaluation.skeleton.noise import contaminate, shuffle_columns
 from drsl_cli.network.data import DiscreteData
 
 

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from drsl_cli.evaluation.figures import paired_t_test, summarise
+from drsl_cli.evaluation.skeleton.metrics import paired_t_test, summarise
 
 RNG = np.random.default_rng(0)
 SERIES = {

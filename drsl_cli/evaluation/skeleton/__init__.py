@@ -1,0 +1,1 @@
+"""Comparing structure learners, and the protocol of Li and Ziebart (NeurIPS 2023)."""
