@@ -1,3 +1,5 @@
+from itertools import combinations
+
 import numpy as np
 import pytest
 from hypothesis import given, settings
@@ -86,3 +88,14 @@ def test_any_picture_takes_letters_from_other_fonts_or_says_that_it_cannot(caplo
     figure.suptitle(UNDRAWABLE)
     to_png(figure)
     assert "shows boxes" in caplog.text
+
+
+def test_a_shuffled_tree_is_drawn_with_short_arrows_that_do_not_cross():
+    rng = np.random.default_rng(0)
+    order, tree = rng.permutation(30), np.zeros((30, 30), dtype=bool)
+    tree[order[rng.integers(np.arange(1, 30))], order[1:]] = True
+    centres, routes = layered(tree, np.full((30, 2), 20.0))
+    assert not any(map(len, routes.values()))
+    for (a, b), (c, d) in combinations(routes, 2):
+        if centres[a, 1] == centres[c, 1]:
+            assert (centres[a, 0] - centres[c, 0]) * (centres[b, 0] - centres[d, 0]) >= 0
