@@ -7,8 +7,7 @@ from pathlib import Path
 
 from drsl_cli.files import write_text
 from drsl_cli.reports.render import latex, markdown, page, terminal, tidy
-from drsl_cli.reports.render.canvas import write_png
-from drsl_cli.reports.render.pictures import pictures_of
+from drsl_cli.reports.render.pictures import write_pictures
 from drsl_cli.reports.report import tables_of
 from drsl_cli.reports.runs import find_runs
 from drsl_cli.reports.sections.experiments import group
@@ -25,13 +24,11 @@ def page_in(folder: Path) -> Path:
 
 
 def write_report(folders: Sequence[Path], target: Path, width: int = 80) -> str:
-    """Write report.* and report-*.png, and return the terminal's text."""
+    """Write report.* and the pictures, which are report-*.png and .pdf, and return the terminal's text."""
     experiments = group(find_runs(folders))
-    tables, pictures = tables_of(experiments), pictures_of(experiments)
-    for picture in pictures:
-        write_png(target / picture.file_name, picture.png)
+    tables, pictures = tables_of(experiments), write_pictures(experiments, target)
     write_text(target / "report.md", markdown.render(tables, pictures))
-    write_text(target / "report.tex", latex.render(tables, pictures))
+    write_text(target / "report.tex", latex.document(tables, pictures))
     write_text(page_in(target), page.render(tables, pictures))
     write_text(target / "report.csv", tidy.render(experiments))
     return terminal.render(tables, width)

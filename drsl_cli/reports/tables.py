@@ -129,6 +129,16 @@ class Table:
         self.sections.append(Section(f"{case.label}: {estimate.status}{marks}"))
 
 
+def blocks(sizes: Sequence[float], room: float) -> list[list[int]]:
+    """The indices of the sizes, cut into runs that each fit the room or hold a single one."""
+    runs: list[list[int]] = [[]]
+    for index in range(len(sizes)):
+        if runs[-1] and sum(sizes[runs[-1][0] : index + 1]) > room:
+            runs.append([])
+        runs[-1].append(index)
+    return runs
+
+
 def new_table(experiment: Experiment, subject: str, columns: Sequence[str]) -> Table:
     table = Table(f"{experiment.title}: {subject}", columns)
     if experiment.is_reduced:

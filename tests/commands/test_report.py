@@ -10,7 +10,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from drsl_cli.commands.main import main
-from drsl_cli.reports.render import markdown, terminal
+from drsl_cli.reports.render import latex, markdown, terminal
 from drsl_cli.reports.report import terminal_table, write_tables
 from drsl_cli.results import FAILED, UNAVAILABLE, Cell
 from tests.reports.runs import pair, published_rows, tables_in, write_published_densities, write_run
@@ -110,19 +110,41 @@ def test_markdown_keeps_text_as_text(runs):
     assert page.count("<td") == 2 * 11
 
 
-@pytest.mark.skipif(not shutil.which("pdflatex"), reason="needs pdflatex")
-@pytest.mark.parametrize("name", ["report.tex", "table.tex"])
-def test_the_latex_compiles(runs, printed, tmp_path, name):
+def assert_compiles(document, folder, output):
     command = [
         "pdflatex",
         "-halt-on-error",
         "-interaction=nonstopmode",
-        f"-output-directory={tmp_path}",
-        name,
+        f"-output-directory={output}",
+        document,
     ]
-    done = subprocess.run(command, cwd=runs / "own", capture_output=True, text=True, errors="replace")
+    done = subprocess.run(command, cwd=folder, capture_output=True, text=True, errors="replace")
     assert done.returncode == 0, done.stdout[-1500:]
     assert "Overfull" not in done.stdout
+    assert "Float too large" not in done.stdout
+
+
+needs_latex = pytest.mark.skipif(not shutil.which("pdflatex"), reason="needs pdflatex")
+
+
+@needs_latex
+def test_the_latex_report_compiles(runs, printed, tmp_path):
+    assert_compiles("report.tex", runs / "own", tmp_path)
+
+
+@needs_latex
+def test_a_two_column_article_with_no_package_can_input_the_tables(runs, tmp_path):
+    write_published_densities(tmp_path, "mixmg")
+    letters = " ".join(map(chr, range(0xA1, 0x180)))
+    write_run(tmp_path / "absent", [Cell("", "", status=UNAVAILABLE, note=letters)], "own")
+    shutil.copy(runs / "own" / "table.tex", tmp_path)
+    (tmp_path / "more.tex").write_text(
+        latex.render(tables_in(tmp_path) + tables_in(runs / "asia") * 20), "utf-8"
+    )
+    (tmp_path / "paper.tex").write_text(
+        r"\documentclass[twocolumn]{article}\begin{document}Text.\input{table}\input{more}\end{document}"
+    )
+    assert_compiles("paper.tex", tmp_path, tmp_path)
 
 
 def test_out_places_the_report(runs, tmp_path):

@@ -8,7 +8,7 @@ from matplotlib.colors import to_rgb
 from matplotlib.figure import Figure
 from matplotlib.image import imread
 
-from drsl_cli.reports.render.canvas import BLUE, ORANGE, to_png
+from drsl_cli.reports.render.canvas import BLUE, ORANGE, save_figure
 from drsl_cli.reports.render.graph_picture import MOST_LABELS
 from drsl_cli.reports.render.layers import layered
 from drsl_cli.reports.render.lettering import fonts_for, node_labels
@@ -79,14 +79,14 @@ def test_a_name_that_no_font_draws_is_numbered_with_a_note(caplog):
 
 
 @without_that_font
-def test_any_picture_takes_letters_from_other_fonts_or_says_that_it_cannot(caplog):
+def test_any_picture_takes_letters_from_other_fonts_or_says_that_it_cannot(tmp_path, caplog):
     figure = Figure(figsize=(1, 1))
     title = figure.suptitle("\N{CIRCLED LATIN CAPITAL LETTER A}")
-    to_png(figure)
+    save_figure(figure, tmp_path / "figure.png")
     assert len(title.get_fontfamily()) == 2
     assert not caplog.text
     figure.suptitle(UNDRAWABLE)
-    to_png(figure)
+    save_figure(figure, tmp_path / "figure.png")
     assert "shows boxes" in caplog.text
 
 

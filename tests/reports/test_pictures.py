@@ -1,8 +1,10 @@
+import numpy as np
 import pytest
 from matplotlib.image import imread
 
 from drsl_cli.files import write_csv
 from drsl_cli.reports.render import history, pictures
+from drsl_cli.reports.render.graph_picture import draw_graph
 from drsl_cli.reports.runs import find_runs
 from drsl_cli.reports.sections.experiments import group
 from drsl_cli.results import Cell
@@ -22,16 +24,12 @@ def write_history(folder, values):
     return folder / "history.csv"
 
 
-@pytest.fixture
-def draw(monkeypatch):
-    """Returns the figures of a folder's report by file name, as matplotlib's objects."""
-    monkeypatch.setattr(pictures, "to_png", lambda figure: figure)
-    return lambda folder: {
-        each.file_name: each.png for each in pictures.pictures_of(group(find_runs([folder])))
-    }
+def draw(folder):
+    """The figures of a folder's report by file name, as matplotlib's objects."""
+    return {each.file_name: each.figure for each in pictures.drawings(group(find_runs([folder])))}
 
 
-def test_figure_1_is_the_mean_gain_beside_the_paper_s(tmp_path, draw):
+def test_figure_1_is_the_mean_gain_beside_the_paper_s(tmp_path):
     write_run(tmp_path / "a", pair(-60, -90, "jitter"), "energy")
     write_run(tmp_path / "b", pair(-300, -800, "jitter"), "airquality")
     [axes] = draw(tmp_path)["report-gain.png"].axes
@@ -39,7 +37,7 @@ def test_figure_1_is_the_mean_gain_beside_the_paper_s(tmp_path, draw):
     assert [bar.get_width() for bar in axes.patches] == pytest.approx([265, paper])
 
 
-def test_a_curve_joins_only_runs_that_differ_in_the_swept_setting(tmp_path, draw):
+def test_a_curve_joins_only_runs_that_differ_in_the_swept_setting(tmp_path):
     for recipe, sign in (("paper", 1), ("minimax", -1)):
         for delta in (10, 0.1, 2):
             for seed in (1, -1):
@@ -56,7 +54,7 @@ def test_a_curve_joins_only_runs_that_differ_in_the_swept_setting(tmp_path, draw
         assert list(line.get_ydata()) == pytest.approx([sign * 0.1, sign * 2, sign * 10])
 
 
-def test_a_noise_level_is_swept_and_datasets_are_not(tmp_path, draw):
+def test_a_noise_level_is_swept_and_datasets_are_not(tmp_path):
     write_published_densities(tmp_path, "nngbn", ["energy", "sdd"])
     for level in (0.1, 0.3):
         write_run(
@@ -72,7 +70,7 @@ def test_a_noise_level_is_swept_and_datasets_are_not(tmp_path, draw):
     assert "oracle" in figures["report-sweep-1-noise-level.png"].axes[0].get_title()
 
 
-def test_the_game_s_value_has_both_recipes_and_survives_a_damaged_history(tmp_path, draw, caplog):
+def test_the_game_s_value_has_both_recipes_and_survives_a_damaged_history(tmp_path, caplog):
     write_history(write_run(tmp_path / "a", pair(1, 2), delta=0.5), [-9, -7, -9])
     write_history(write_run(tmp_path / "b", pair(1, 2), delta=0.5, recipe="minimax"), [-6, -5])
     (write_run(tmp_path / "c", pair(1, 2), "sdd", delta=0.5) / "history.csv").write_text("a;b\n1;2\n")
@@ -89,3 +87,13 @@ def test_the_game_s_value_has_both_recipes_and_survives_a_damaged_history(tmp_pa
 def test_a_history_is_plotted_although_a_candidate_diverged(tmp_path):
     history.plot_history(write_history(tmp_path, [-9, float("nan"), float("-inf")]), tmp_path / "history.png")
     assert imread(tmp_path / "history.png")[..., :3].min() < 0.5
+
+
+def test_a_picture_has_a_pdf_beside_it_that_holds_no_date_and_no_type_3_font(tmp_path):
+    for name in ("first", "second"):
+        draw_graph(tmp_path / f"{name}.png", ["a", "b"], np.eye(2, k=1, dtype=bool), directed=True)
+    pdf = (tmp_path / "first.pdf").read_bytes()
+    assert pdf.startswith(b"%PDF")
+    assert pdf == (tmp_path / "second.pdf").read_bytes()
+    assert b"CreationDate" not in pdf
+    assert b"/Type3" not in pdf

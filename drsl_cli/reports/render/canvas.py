@@ -1,6 +1,5 @@
-"""What every figure shares: its colours, its axes, and how it becomes a PNG."""
+"""What every figure shares: its colours, its axes, and how it is saved."""
 
-import io
 import warnings
 from pathlib import Path
 from typing import Any
@@ -48,6 +47,7 @@ figure_style = matplotlib.rc_context(
         "font.size": 9,
         "grid.color": "#ebebeb",
         "legend.frameon": False,
+        "pdf.fonttype": 42,  # Many publishers refuse the default, Type 3.
     }
 )
 """Decorates each function that draws and renders a figure."""
@@ -74,16 +74,14 @@ def legend_line(label: str, **style: Any) -> Line2D:
     return Line2D([], [], label=label, **style)
 
 
-def to_png(figure: Figure) -> bytes:
-    buffer = io.BytesIO()
+def save_figure(figure: Figure, target_png: Path) -> None:
+    """Write the PNG, and the same figure as a PDF beside it. Equal figures give equal files."""
     choose_fonts(figure)
     with warnings.catch_warnings():
         # choose_fonts has given one note in place of a warning for each letter.
         warnings.filterwarnings("ignore", "Glyph .* missing from")
-        figure.savefig(buffer, format="png", dpi=DOTS_PER_INCH)
-    return buffer.getvalue()
-
-
-def write_png(target: Path, png: bytes) -> None:
-    with atomic_path(target) as scratch:
-        scratch.write_bytes(png)
+        with atomic_path(target_png) as scratch:
+            figure.savefig(scratch, dpi=DOTS_PER_INCH)
+        figure.set_layout_engine(None)  # The layout is done, and takes longer than the drawing.
+        with atomic_path(target_png.with_suffix(".pdf")) as scratch:
+            figure.savefig(scratch, metadata={"CreationDate": None})

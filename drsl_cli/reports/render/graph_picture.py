@@ -13,16 +13,7 @@ from scipy.sparse.csgraph import shortest_path
 from scipy.spatial.distance import cdist
 
 from drsl_cli.network.graphs import edges
-from drsl_cli.reports.render.canvas import (
-    BLUE,
-    GREEN,
-    GREY,
-    ORANGE,
-    figure_style,
-    legend_line,
-    to_png,
-    write_png,
-)
+from drsl_cli.reports.render.canvas import BLUE, GREEN, GREY, ORANGE, figure_style, legend_line, save_figure
 from drsl_cli.reports.render.lettering import node_labels
 
 MOST_LABELS = 150
@@ -73,7 +64,7 @@ def draw_graph(
             axes.add_collection(LineCollection(lines, colors=colour, linestyles=dashes, zorder=1))
         legend.append(legend_line(f"{kind} ({len(pairs)})", color=colour, linestyle=dashes))
     figure.legend(handles=legend, loc="outside lower center", ncols=len(legend))
-    write_png(target_png, to_png(figure))
+    save_figure(figure, target_png)
 
 
 def classify_edges(
@@ -106,8 +97,8 @@ def layout(graph: np.ndarray) -> np.ndarray:
     # The constant pins the centre, so that the Laplacian has an inverse.
     inverse = np.linalg.inv(np.diag(weights.sum(axis=1)) - weights + 1 / n)
     for _ in range(LAYOUT_STEPS):
-        pull = weights * distances / cdist(positions, positions).clip(1e-9)
-        positions = inverse @ (pull.sum(axis=1)[:, None] * positions - pull @ positions)
+        ratios = weights * distances / cdist(positions, positions).clip(1e-9)
+        positions = inverse @ (ratios.sum(axis=1)[:, None] * positions - ratios @ positions)
     return positions
 
 

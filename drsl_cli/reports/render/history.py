@@ -8,14 +8,7 @@ import numpy as np
 from matplotlib.axes import Axes
 
 from drsl_cli.errors import UserError
-from drsl_cli.reports.render.canvas import (
-    distinct_colours,
-    figure_style,
-    legend_line,
-    panels,
-    to_png,
-    write_png,
-)
+from drsl_cli.reports.render.canvas import distinct_colours, figure_style, legend_line, panels, save_figure
 from drsl_cli.reports.sections.experiments import unique
 
 TITLES = {
@@ -67,4 +60,4 @@ def plot_history(history_csv: Path, target_png: Path) -> None:
     legend = [legend_line(candidate, color=colour) for candidate, colour in colours.items()]
     legend += [legend_line(method, color="black", linestyle=style) for method, style in dashes.items()]
     figure.legend(handles=legend, loc="outside lower center", ncols=4)
-    write_png(target_png, to_png(figure))
+    save_figure(figure, target_png)

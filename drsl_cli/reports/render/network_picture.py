@@ -14,7 +14,7 @@ from matplotlib.lines import Line2D
 from matplotlib.patches import FancyArrowPatch, FancyBboxPatch
 from matplotlib.path import Path as Outline
 
-from drsl_cli.reports.render.canvas import BLUE, GREY, ORANGE, figure_style, legend_line, to_png, write_png
+from drsl_cli.reports.render.canvas import BLUE, GREY, ORANGE, figure_style, legend_line, save_figure
 from drsl_cli.reports.render.graph_picture import MOST_LABELS, draw_graph
 from drsl_cli.reports.render.layers import Layered, layered
 from drsl_cli.reports.render.lettering import fonts_for, node_labels
@@ -74,7 +74,7 @@ def draw_network(
         tip = Outline([_short_of(points, 6), points[-1]])
         axes.add_artist(FancyArrowPatch(path=tip, color=style["color"], zorder=3, **head))
     figure.legend(handles=_legend(dag, reversible, confidence is not None), loc="lower center", ncols=2)
-    write_png(target_png, to_png(figure))
+    save_figure(figure, target_png)
 
 
 def _box(label: str) -> tuple[float, float]:
@@ -93,8 +93,8 @@ def _page(size: np.ndarray, title: str) -> tuple[Figure, Axes, float]:
     total = height + _LEGEND_HEIGHT + 14 * (title.count("\n") + 2)
     figure = Figure(figsize=(width / _POINTS_PER_INCH, total / _POINTS_PER_INCH))
     figure.suptitle(title, y=1 - 8 / total)
-    share = size[0] * scale / width
-    axes = figure.add_axes(((1 - share) / 2, _LEGEND_HEIGHT / total, share, height / total))
+    fraction = size[0] * scale / width
+    axes = figure.add_axes(((1 - fraction) / 2, _LEGEND_HEIGHT / total, fraction, height / total))
     axes.set(xlim=(-_MARGIN, size[0] - _MARGIN), ylim=(size[1] - _MARGIN, -_MARGIN))
     axes.set_axis_off()
     return figure, axes, scale
@@ -129,5 +129,5 @@ def _legend(dag: np.ndarray, reversible: np.ndarray, has_confidence: bool) -> li
     counts = (dag & ~reversible).sum(), (dag & reversible).sum()
     kinds = zip(_STYLES.items(), counts, strict=True)
     lines = [legend_line(f"{kind} ({count})", **style) for (kind, style), count in kinds]
-    shares = (1.0, 0.5) if has_confidence else ()
-    return lines + [legend_line(f"in {s:.0%} of resamples", color=GREY, linewidth=_weight(s)) for s in shares]
+    levels = (1.0, 0.5) if has_confidence else ()
+    return lines + [legend_line(f"in {p:.0%} of resamples", color=GREY, linewidth=_weight(p)) for p in levels]

@@ -5,14 +5,16 @@ import re
 import textwrap
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from typing import Any, TypeVar
+from pathlib import Path
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 from matplotlib.axes import Axes
+from matplotlib.figure import Figure
 
 from drsl_cli.errors import UserError
 from drsl_cli.reports import published
-from drsl_cli.reports.render.canvas import BLUE, COLOURS, GREY, add_legend, figure_style, panels, to_png
+from drsl_cli.reports.render.canvas import BLUE, COLOURS, GREY, add_legend, figure_style, panels, save_figure
 from drsl_cli.reports.render.history import History, draw_rounds, read_history
 from drsl_cli.reports.sections import density, skeleton
 from drsl_cli.reports.sections.estimates import Estimate
@@ -28,12 +30,27 @@ MOST_PANELS = 6
 _INTERVALS = "Whiskers are 95% intervals over seeds, where there are several."
 
 
+class Drawing(NamedTuple):
+    file_name: str
+    title: str
+    caption: str
+    figure: Figure
+
+
 @figure_style
-def pictures_of(experiments: Sequence[Experiment]) -> list[Picture]:
+def write_pictures(experiments: Sequence[Experiment], folder: Path) -> list[Picture]:
+    pictures = []
+    for name, title, caption, figure in drawings(experiments):
+        save_figure(figure, folder / name)
+        pictures.append(Picture(name, title, caption, (folder / name).read_bytes()))
+    return pictures
+
+
+def drawings(experiments: Sequence[Experiment]) -> Iterator[Drawing]:
     densities = [experiment for experiment in experiments if experiment.model != "skeleton"]
-    pictures = list(_gain(densities))
-    pictures += [_curve(sweep, index) for index, sweep in enumerate(find_sweeps(experiments), start=1)]
-    return pictures + list(_game_value(densities))
+    yield from _gain(densities)
+    yield from (_curve(sweep, index) for index, sweep in enumerate(find_sweeps(experiments), start=1))
+    yield from _game_value(densities)
 
 
 def _title(axes: Axes, text: str) -> None:
@@ -46,7 +63,7 @@ def _pages(stem: str, subjects: Sequence[T]) -> Iterator[tuple[str, Sequence[T]]
         yield f"report-{stem}{f'-{page}' * (page > 1)}.png", subjects[start : start + MOST_PANELS]
 
 
-def _gain(experiments: Sequence[Experiment]) -> Iterator[Picture]:
+def _gain(experiments: Sequence[Experiment]) -> Iterator[Drawing]:
     caption = f"The paper's Figure 1: the mean over datasets of DRSL's lead in each test. {_INTERVALS}"
     compared = [experiment for experiment in experiments if density.summaries(experiment)[1].gains]
     for name, page in _pages("gain", compared):
@@ -54,7 +71,7 @@ def _gain(experiments: Sequence[Experiment]) -> Iterator[Picture]:
         for axes, experiment in zip(all_axes, page, strict=True):
             _draw_gain(axes, experiment)
         add_legend(figure)
-        yield Picture(name, "Gain of DRSL over MLE", caption, to_png(figure))
+        yield Drawing(name, "Gain of DRSL over MLE", caption, figure)
 
 
 def _draw_gain(axes: Axes, experiment: Experiment) -> None:
@@ -92,7 +109,7 @@ def _means_and_intervals(estimates: Sequence[Estimate | None]) -> tuple[np.ndarr
     return means, intervals
 
 
-def _curve(sweep: Sweep, index: int) -> Picture:
+def _curve(sweep: Sweep, index: int) -> Drawing:
     is_skeleton = sweep.model == "skeleton"
     keys = unique(key for case in sweep.cases.values() for key in case.figures)
     methods = in_order((method for method, _ in keys), skeleton.METHODS if is_skeleton else density.METHODS)
@@ -121,7 +138,7 @@ def _curve(sweep: Sweep, index: int) -> Picture:
     figure.suptitle(textwrap.fill(sweep.title, 90))
     add_legend(figure, columns=7)
     name = f"report-sweep-{index}-{re.sub('[^A-Za-z0-9]+', '-', sweep.key)[:60]}.png"
-    return Picture(name, f"Sweep of {sweep.key}: {sweep.title}", _INTERVALS, to_png(figure))
+    return Drawing(name, f"Sweep of {sweep.key}: {sweep.title}", _INTERVALS, figure)
 
 
 def _log_scale(axes: Axes, values: Sequence[float]) -> None:
@@ -130,7 +147,7 @@ def _log_scale(axes: Axes, values: Sequence[float]) -> None:
     axes.minorticks_off()
 
 
-def _game_value(experiments: Sequence[Experiment]) -> Iterator[Picture]:
+def _game_value(experiments: Sequence[Experiment]) -> Iterator[Drawing]:
     """A panel for each game, which is a model, its data and delta; a curve for each way of playing it."""
     games: dict[str, list[tuple[Experiment, str, History]]] = defaultdict(list)
     for experiment in experiments:
@@ -149,7 +166,7 @@ def _game_value(experiments: Sequence[Experiment]) -> Iterator[Picture]:
             _title(axes, f"{title}, {candidate}")
             axes.set(xlabel="round", ylabel="worst case, nats")
             axes.legend(loc="upper center", bbox_to_anchor=(0.5, -0.2), fontsize=8)
-        yield Picture(name, "The game's value by round", caption, to_png(figure))
+        yield Drawing(name, "The game's value by round", caption, figure)
 
 
 def _first_history(case: Case) -> tuple[str, History] | None:

@@ -4,7 +4,7 @@ import textwrap
 from collections.abc import Iterator, Sequence
 from itertools import islice
 
-from drsl_cli.reports.tables import Entry, Table
+from drsl_cli.reports.tables import Entry, Table, blocks
 
 
 def render(tables: Sequence[Table], width: int) -> str:
@@ -25,12 +25,7 @@ def _lines(table: Table, width: int) -> Iterator[str]:
 def _blocks(table: Table, stacked: bool, width: int) -> list[list[int]]:
     room = width - len(_labels(table, stacked)[0])
     widths = [len(_column(table, index, stacked)[0]) for index in range(len(table.columns))]
-    blocks: list[list[int]] = [[]]
-    for index in range(len(widths)):
-        if blocks[-1] and sum(widths[blocks[-1][0] : index + 1]) > room:
-            blocks.append([])
-        blocks[-1].append(index)
-    return blocks
+    return blocks(widths, room)
 
 
 def _block_lines(table: Table, stacked: bool, width: int) -> Iterator[str]:
