@@ -104,12 +104,10 @@ def _float(table: Table, title: str, notes: Sequence[str]) -> str:
 
 
 def _tabular(table: Table) -> Iterator[str]:
-    yield rf"\begin{{tabular*}}{{\linewidth}}{{l@{{\extracolsep{{\fill}}}}*{{{len(table.columns)}}}{{{_COLUMN}}}}}"
-    yield (
-        r"\hline"
-        + "".join(rf" & \multicolumn{{2}}{{c}}{{{_escape(name)}}}" for name in table.columns)
-        + r" \\"
-    )
+    columns = rf"l@{{\extracolsep{{\fill}}}}*{{{len(table.columns)}}}{{{_COLUMN}}}"
+    header = "".join(rf" & \multicolumn{{2}}{{c}}{{{_escape(name)}}}" for name in table.columns)
+    yield rf"\begin{{tabular*}}{{\linewidth}}{{{columns}}}"
+    yield rf"\hline{header} \\"
     for section in table.sections:
         # A box of no width, so that a long heading does not stretch the columns.
         heading = rf"\raggedright\bfseries {_escape(section.heading)}\strut"
