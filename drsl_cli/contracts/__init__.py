@@ -22,15 +22,19 @@ class ScoredRows:
     """What an adversary sees."""
 
     log_likelihood: "Tensor"
-    """float64 (..., n), on the run's device."""
+    """float64 (..., n), finite, on the run's device."""
     probabilities: "Tensor"
-    """(n,): each row's probability under the empirical distribution. Equal rows may have been merged."""
+    """Each row's probability under the empirical distribution. Equal rows may have been merged.
+
+    The shape is (n,), or (..., n) under `trim`, which gives each model's worst rows a probability of 0.
+    So take a mean as `(values * probabilities).sum(-1)`.
+    """
     groups: "Tensor | None" = None
     """Integers (n,), if the rows' groups are known."""
     rows: "Tensor | None" = None
-    """(n, d), standardised."""
+    """(n, d), standardised. None where there are only scores, as for Blend and in `worst_case`."""
     log_prob: "Callable[[Tensor], Tensor] | None" = None
-    """The log-likelihoods (..., n) of other rows (..., n, d), if the model has gradients for its inputs."""
+    """The log-likelihoods (..., m) of other rows (..., m, d), if the model has gradients for its inputs."""
 
 
 class Response(NamedTuple):
@@ -44,10 +48,18 @@ class Response(NamedTuple):
 
 @runtime_checkable
 class AmbiguitySet(Protocol):
-    """The distributions near the rows' own that a model has to be ready for."""
+    """The distributions near the rows' own that a model has to be ready for.
+
+    One that needs the rows' groups says so in an attribute, `uses = "groups"`. An attribute `column` then
+    names their column, in place of the dataset's own.
+
+    One that moves the rows has the attribute `moves_rows = True`, and always gets `rows` and `log_prob`.
+    Where there are only scores it is taken to give weights of 1, unless it has a method `without_moving`,
+    which is called as `worst_case` is.
+    """
 
     def worst_case(self, scored: ScoredRows, delta: float, /) -> Response:
-        """The one, within the radius `delta`, under which the mean log-likelihood is lowest."""
+        """The one, within the radius `delta` > 0, under which the mean log-likelihood is lowest."""
 
 
 @runtime_checkable
@@ -55,6 +67,7 @@ class Density(Protocol):
     """A model of rows of numbers. `copy.deepcopy` must work on it.
 
     If it also has `state_dict` and `load_state_dict`, as a torch module does, a run saves it for `drsl test`.
+    If it has `log_prob(rows)`, from a tensor (n, d) to a differentiable tensor (n,), its rows can be moved.
     """
 
     def fit(self, X: np.ndarray, /, *, sample_weight: np.ndarray) -> object:

@@ -3,18 +3,21 @@
 import logging
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import Generic, NamedTuple, TypeVar
+from typing import Generic, NamedTuple, TypeVar, cast
 
 import numpy as np
 import torch
 from numpy.lib.stride_tricks import sliding_window_view
 from torch import Tensor
 
+from drsl_cli.compute.devices import upload
 from drsl_cli.compute.replay import Replay
-from drsl_cli.dro.adversary import Adversary, row_probabilities
+from drsl_cli.dro.adversary import Adversary, Worst
 from drsl_cli.dro.ambiguity.kl import divergence
-from drsl_cli.dro.protocols import Learner, Member, Sample
+from drsl_cli.dro.moving import input_gradients
+from drsl_cli.dro.protocols import ClosedFormLearner, Learner, Member, MovingLearner, Sample
 from drsl_cli.dro.settings import GameSettings
+from drsl_cli.dro.weighted import row_probabilities
 from drsl_cli.errors import UserError
 from drsl_cli.monitor import UNMONITORED, Arrays, Monitor
 
@@ -63,13 +66,17 @@ def play(
     *,
     stage: str = "game",
     adversary_first: bool = False,
+    first_weights: Tensor | None = None,
 ) -> Outcome[ModelT]:
     """Alternate a learning step and an adversarial step, and pick each method's member and round.
 
     The first learning step has weights of 1, unless `adversary_first` says that the learner comes fitted.
+    `first_weights` (n,) or (M, n) take the place of those ones for the robust members.
     `stage` names the progress bar and the checkpoint.
     """
     game = _Game(learner, train, validation, settings)
+    if first_weights is not None:
+        game.weights = torch.lerp(game.weights, first_weights, game.faces_adversary)
     if (saved := monitor.checkpoints.load(stage)) is not None:
         game.restore(saved)
     elif adversary_first:
@@ -95,9 +102,12 @@ class _Game(Generic[ModelT]):
         self.robust = np.array([member.robust for member in self.members])
         self.weights = train.rows.new_ones((len(self.members), len(train.rows)), dtype=torch.float64)
         self.faces_adversary = torch.tensor(self.robust[:, None]).to(self.weights)
+        self.moved: Tensor | None = None
+        """The rows (M, n, d) that each member learns from, once the adversary has moved them."""
         self.figures = np.empty((0, len(self.members), 4))
         self.best_states: dict[str, dict[str, Tensor]] = {}
         self._replay = Replay()
+        self._is_closed_form = isinstance(learner, ClosedFormLearner)
 
     def play_round(self) -> None:
         number = len(self.figures) + 1
@@ -109,31 +119,50 @@ class _Game(Generic[ModelT]):
 
     def advance(self, number: int) -> Tensor:
         """Both players' steps, and the round's figures (M, 4). Nothing here waits for a GPU."""
-        self.learner.learn(self.weights, number, self.settings.rounds)
+        if self.moved is None:
+            self.learner.learn(self.weights, number, self.settings.rounds)
+        else:
+            cast(MovingLearner, self.learner).learn(self.weights, number, self.settings.rounds, self.moved)
         train_worst = self.respond(number)
         held_out = self.learner.log_likelihood(self.validation.rows).double()
         figures = (
             divergence(self.weights, row_probabilities(self.weights, self.train.counts)),
             train_worst,
             held_out @ row_probabilities(held_out, self.validation.counts),
-            self._replay(Adversary.respond, self.settings.referee, held_out, self.validation.counts)[1],
+            self._ask(self.settings.referee, self._faced(self.validation, held_out), self.validation)[
+                0
+            ].value,
         )
         return torch.stack(figures, -1)
 
     def respond(self, number: int) -> Tensor:
         """Move the robust members' weights, and return every member's worst case on the training rows."""
         rules = self.settings.rules
-        log_likelihood = self.learner.train_log_likelihood()
-        response, value = self._replay(
-            Adversary.respond, self.settings.referee, log_likelihood, self.train.counts
-        )
-        if rules.max_weight is not None:
-            response, _ = self._replay(
-                Adversary.respond, self.settings.opponent, log_likelihood, self.train.counts
-            )
+        scores = self._faced(self.train)
+        (weights, value), rows = self._ask(self.settings.referee, scores, self.train)
+        if rules.max_weight is not None and rows is None:
+            (weights, _), _ = self._ask(self.settings.opponent, scores, self.train)
         step = 1.0 if rules.averaging is None else max(2 / (number + 3), rules.averaging)
-        self.weights = torch.lerp(self.weights, response, step * self.faces_adversary)
+        self.weights = torch.lerp(self.weights, weights, step * self.faces_adversary)
+        if rows is not None:
+            # An average of distributions is a mixture of them, so a random part of the rows takes the new
+            # places. Averaging the places would let moves in opposite directions cancel.
+            drawn = np.random.default_rng(number).random(len(self.train.rows)) < step
+            taken = upload(self.robust[:, None] & drawn, rows.device).unsqueeze(-1)
+            self.moved = torch.where(taken, rows, self.train.rows if self.moved is None else self.moved)
         return value
+
+    def _faced(self, sample: Sample, log_likelihood: Tensor | None = None) -> Tensor:
+        """The scores (M, n) that the adversary answers. They are the training rows' if none are given."""
+        if self._is_closed_form:
+            return cast(ClosedFormLearner, self.learner).moved_log_likelihood(sample)
+        return self.learner.train_log_likelihood() if log_likelihood is None else log_likelihood
+
+    def _ask(self, adversary: Adversary, scores: Tensor, sample: Sample) -> tuple[Worst, Tensor | None]:
+        log_prob = None if self._is_closed_form else input_gradients(self.learner)
+        if not adversary.is_built_in or (adversary.moves_rows and log_prob is not None):
+            return adversary.respond_to(scores, sample, log_prob)
+        return self._replay(Adversary.respond, adversary, scores, sample.counts, sample.groups), None
 
     def _note_divergence(self) -> None:
         lost = np.isnan(self.figures[:, :, _TRAIN_WORST])
@@ -199,6 +228,8 @@ class _Game(Generic[ModelT]):
 
     def snapshot(self) -> Arrays:
         arrays = {"weights": self.weights.cpu().numpy(), "figures": self.figures}
+        if self.moved is not None:
+            arrays["moved"] = self.moved.cpu().numpy()
         for owner, state in {"learner": self.learner.state(), **self.best_states}.items():
             arrays |= {f"{owner}/{key}": value.detach().cpu().numpy() for key, value in state.items()}
         return arrays
@@ -206,6 +237,8 @@ class _Game(Generic[ModelT]):
     def restore(self, arrays: Arrays) -> None:
         self.weights = torch.tensor(arrays["weights"]).to(self.weights)
         self.figures = arrays["figures"]
+        if "moved" in arrays:
+            self.moved = torch.tensor(arrays["moved"]).to(self.train.rows)
         states: dict[str, dict[str, Tensor]] = {"learner": {}}
         devices = {key: value.device for key, value in self.learner.state().items()}
         for name, array in arrays.items():

@@ -11,6 +11,7 @@ from torch import Tensor
 
 from drsl_cli.contracts import Density
 from drsl_cli.dro.game import Outcome, play
+from drsl_cli.dro.moving import LogProb
 from drsl_cli.dro.protocols import Member, Sample
 from drsl_cli.dro.settings import GameSettings
 from drsl_cli.errors import UserError
@@ -34,6 +35,23 @@ class OwnModel(Generic[ModelT]):
             )
         return scores
 
+    @property
+    def differentiable_log_prob(self) -> LogProb | None:
+        return self._own_log_prob if callable(getattr(self.model, "log_prob", None)) else None
+
+    def _own_log_prob(self, rows: Tensor) -> Tensor:
+        model: Any = self.model
+        # A torch module needs the rows in its own precision, and on its own device.
+        like = next(model.parameters(), rows) if isinstance(model, torch.nn.Module) else rows
+        scores = model.log_prob(rows.to(like))
+        is_valid = isinstance(scores, Tensor) and scores.shape == (len(rows),)
+        if not is_valid or (rows.requires_grad and not scores.requires_grad):
+            raise UserError(
+                f"{type(model).__name__}.log_prob gave no differentiable tensor of the shape ({len(rows)},)",
+                "Make it return one log-likelihood for each row, computed with torch and not detached",
+            )
+        return scores.to(rows)
+
     def tensors(self) -> dict[str, Tensor]:
         """Its `state_dict`, or nothing if it has none."""
         state: Mapping[str, Any] = getattr(self.model, "state_dict", dict)()
@@ -52,10 +70,12 @@ def play_own(
     robust: Sequence[bool] = (True, False),
 ) -> Outcome[OwnModel[ModelT]]:
     """Copies of the model play side by side, as DRSL and as MLE. They cannot be checkpointed."""
+    start = OwnModel(model)
+    if start.differentiable_log_prob is None:
+        game.referee.require_fixed_rows(type(model).__name__)
+    game.referee.require_groups(train.groups)
     monitor = replace(monitor, checkpoints=NoCheckpoints())
-    return play(
-        _Learner(OwnModel(model), train, robust), train, validation, game, monitor, stage="DRSL and MLE"
-    )
+    return play(_Learner(start, train, robust), train, validation, game, monitor, stage="DRSL and MLE")
 
 
 class _Learner(Generic[ModelT]):
@@ -71,10 +91,18 @@ class _Learner(Generic[ModelT]):
     def log_likelihood(self, rows: Tensor) -> Tensor:
         return torch.stack([model.log_prob(rows) for model in self._models])
 
-    def learn(self, weights: Tensor, round_number: int, rounds: int) -> None:
+    @property
+    def differentiable_log_prob(self) -> LogProb | None:
+        log_probs = [own for model in self._models if (own := model.differentiable_log_prob)]
+        if not log_probs:
+            return None
+        return lambda rows: torch.stack([own(part) for own, part in zip(log_probs, rows, strict=True)])
+
+    def learn(self, weights: Tensor, round_number: int, rounds: int, rows: Tensor | None = None) -> None:
+        rows = self._train.rows.expand(len(weights), -1, -1) if rows is None else rows
         counts = 1 if self._train.counts is None else self._train.counts
-        for own, row_weights in zip(self._models, weights * counts, strict=True):
-            own.model.fit(_array(self._train.rows), sample_weight=_array(row_weights))
+        for own, own_rows, row_weights in zip(self._models, rows, weights * counts, strict=True):
+            own.model.fit(_array(own_rows), sample_weight=_array(row_weights))
 
     def state(self) -> dict[str, Any]:
         return {str(member): model for member, model in enumerate(self._models)}

@@ -5,7 +5,7 @@ Shapes: n rows, d columns, M members. Rows are float64 and, for the built-in mod
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import Protocol, TypeVar
+from typing import Protocol, TypeVar, runtime_checkable
 
 import numpy as np
 import torch
@@ -83,8 +83,47 @@ class Learner(Protocol[ModelT_co]):
         """One member as a fitted model that later learning leaves alone."""
 
 
+class MovingLearner(Learner[ModelT_co], Protocol):
+    """A learner whose rows an adversary can move. Each member has rows of its own."""
+
+    def differentiable_log_prob(self, rows: Tensor) -> Tensor:
+        """Each member's log-likelihood (M, n) of its rows (M, n, d), with gradients for the rows."""
+
+    def learn(self, weights: Tensor, round_number: int, rounds: int, rows: Tensor | None = None) -> None:
+        """`rows` (M, n, d) take the place of the training rows."""
+
+
+@runtime_checkable
+class ClosedFormLearner(Protocol):
+    """A learner that allows for the moves of a `ClosedForm` set by itself. The game only reweights."""
+
+    def moved_log_likelihood(self, sample: Sample) -> Tensor:
+        """Terms (M, n) whose mean, under any weights, is a lower bound on that of the moved rows' scores."""
+
+
+@runtime_checkable
+class ClosedForm(Protocol):
+    """A set that moves rows at a quadratic cost, and knows the best answer of a mixture of Gaussians."""
+
+    def minimax_variances(
+        self, variances: Tensor, proportions: Tensor, siblings: Tensor, delta: float
+    ) -> tuple[Tensor, Tensor]:
+        """The variances (C, d) to take along the axes of C scatter matrices, and 1 / price (C,).
+
+        `variances` are the scatters' eigenvalues. `siblings` (C, C) tells which components share a mixture.
+        """
+
+
 class LogDensity(Protocol):
-    """A fitted, normalised density."""
+    """A fitted, normalised density.
+
+    Two further methods are optional. A density that lacks one leaves it out, or sets it to None.
+
+    `differentiable_log_prob(rows)` is `log_prob` with gradients for the rows, so that they can be attacked.
+
+    `lower_envelope(rows, price)` gives for each row x a lower bound on log p(z) + price |z - x|^2 / 2 over
+    all z. The price is a tensor with no axes. Certificates are made from it.
+    """
 
     def log_prob(self, rows: Tensor) -> Tensor:
         """The log-density (n,) of complete rows. It works in blocks, so memory does not grow with n."""

@@ -36,6 +36,8 @@ class AdversarySettings:
     ambiguity: Target = Field(
         default_factory=lambda: {"name": "kl", "_target_": "drsl_cli.dro.ambiguity.kl.KL"}
     )
+    trim: Annotated[Number, Field(ge=0, lt=0.5)] = 0.0
+    """The fraction of the rows, the worst, that is set aside before the adversary answers."""
 
     def adversary(self, epsilon: float = 1e-5, max_weight: float | None = None) -> "Adversary":
         """The tolerance and the cap are the paper's settings of the KL ball. Other sets have neither."""
@@ -45,7 +47,7 @@ class AdversarySettings:
         ambiguity = build("ambiguity", self.ambiguity, AmbiguitySet)
         if isinstance(ambiguity, KL):
             ambiguity = replace(ambiguity, epsilon=epsilon, max_weight=max_weight)
-        return Adversary(ambiguity, self.delta)
+        return Adversary(ambiguity, self.delta, self.trim)
 
 
 @settings

@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from drsl_cli.density.mixture.fit import MixtureLearner
+from drsl_cli.density.mixture.learners import MixtureLearner
 from drsl_cli.density.mixture.start import kmeans_starts
 from drsl_cli.density.nngbn.fit import NNGBNLearner, plan_course
 from drsl_cli.density.nngbn.settings import NNGBNRecipe, NNGBNSettings

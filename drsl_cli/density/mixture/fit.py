@@ -1,38 +1,15 @@
 """MixMG's protocol: maximum likelihood for each size, then the game from each of those fits."""
 
-from collections.abc import Sequence
 from dataclasses import replace
 
-from torch import Tensor
-
-from drsl_cli.density.mixture.em import MixtureEM
+from drsl_cli.density.mixture.learners import learner_against
 from drsl_cli.density.mixture.model import Mixture
 from drsl_cli.density.mixture.start import kmeans_starts
 from drsl_cli.density.settings import EMSettings, MixMGRecipe, MixMGSettings
 from drsl_cli.dro.game import Outcome, play
-from drsl_cli.dro.protocols import Member, Sample
+from drsl_cli.dro.protocols import Sample
 from drsl_cli.dro.settings import GameRules, GameSettings
 from drsl_cli.monitor import UNMONITORED, Monitor
-
-
-class MixtureLearner(MixtureEM):
-    """A `Learner` whose learning step is a number of EM iterations."""
-
-    def __init__(
-        self, train: Sample, starts: Sequence[Mixture], recipe: MixMGRecipe, *, robust: bool
-    ) -> None:
-        super().__init__(train, starts, recipe.em)
-        self.members = [Member(f"K={len(start.proportions)}", robust) for start in starts]
-        self._recipe = recipe
-
-    def learn(self, weights: Tensor, round_number: int, rounds: int) -> None:
-        recipe, before = self._recipe, self._parameters
-        self.iterate(weights, recipe.last_iterations if round_number == rounds else recipe.iterations)
-        # Ever shorter steps stop a component that circles between covering a far row and dropping it.
-        remaining, annealed = rounds - round_number + 1, recipe.annealing * rounds
-        if remaining < annealed:
-            step = (remaining / annealed) ** 3
-            self._set(*(before[name].lerp(after, step) for name, after in self._parameters.items()))
 
 
 def fit_mixmg(
@@ -45,8 +22,9 @@ def fit_mixmg(
     monitor: Monitor = UNMONITORED,
 ) -> Outcome[Mixture]:
     """The DRSL and MLE mixtures that do best on the validation rows."""
+    game.referee.require_groups(train.groups)
     fits, plain = _maximise_likelihood(train, validation, model, recipe.em, game, seed, monitor, "MLE")
-    learner = MixtureLearner(train, fits, recipe, robust=True)
+    learner = learner_against(game.referee, train, fits, recipe, robust=True)
     robust = play(learner, train, validation, game, monitor, stage="DRSL", adversary_first=True)
     return Outcome({**robust.choices, **plain.choices}, [*robust.history, *plain.history])
 
@@ -79,7 +57,7 @@ def _maximise_likelihood(
     monitor.progress(stage, 0, 1)
     starts = kmeans_starts(train, model.components, seed)
     plain = MixMGRecipe(em=em, last_iterations=model.mle_iterations, annealing=0)
-    learner = MixtureLearner(train, starts, plain, robust=False)
+    learner = learner_against(game.referee, train, starts, plain, robust=False)
     one_round = replace(game, rounds=1, rules=GameRules())
     outcome = play(learner, train, validation, one_round, monitor, stage=stage)
     return [learner.export(member) for member in range(len(starts))], outcome

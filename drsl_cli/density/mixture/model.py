@@ -12,7 +12,8 @@ from torch import Tensor
 from drsl_cli.compute.devices import select_device
 from drsl_cli.density.mixture.answers import MixtureAnswers
 from drsl_cli.density.mixture.passes import passes_over
-from drsl_cli.density.mixture.stack import Stack
+from drsl_cli.density.mixture.plain import PlainPasses
+from drsl_cli.density.mixture.stack import Stack, lower_envelope
 
 _BLOCK_CELLS = 2**20
 
@@ -46,6 +47,15 @@ class Mixture:
 
     def log_prob(self, rows: Tensor) -> Tensor:
         return passes_over(rows).log_likelihood(self._stack)[0]
+
+    def differentiable_log_prob(self, rows: Tensor) -> Tensor:
+        return PlainPasses(rows).log_likelihood(self._stack)[0]
+
+    def lower_envelope(self, rows: Tensor, price: Tensor) -> Tensor:
+        """See `LogDensity`. Each component may have its own worst z, which can only lower the sum."""
+        passes = passes_over(rows)
+        terms = passes.log_likelihood(lower_envelope(passes, self._stack, 1 / price))[0]
+        return terms.masked_fill(terms.isnan(), -math.inf)
 
     def responsibilities(self, rows: Tensor) -> Tensor:
         """(K, n): each component's posterior probability in each row."""

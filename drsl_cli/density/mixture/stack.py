@@ -54,3 +54,21 @@ class Passes(Protocol):
 
     def moments_under(self, weights: Tensor, powers: Tensor, counts: Tensor) -> Callable[[Stack], Moments]:
         """With q proportional to proportion * N ** power. Weights and powers are (M, n), counts (n,)."""
+
+
+def lower_envelope(passes: Passes, stack: Stack, inverse_prices: Tensor) -> Stack:
+    """For each component, the least of log N(z) + price |z - x|^2 / 2 over z, as a function of x.
+
+    It is a Gaussian with the same peak and 1 / price less variance in every direction. A component that has
+    no such variance to lose can be escaped altogether, and gets a peak of 0. `inverse_prices` is () or (C,).
+    """
+    narrowed = stack.covariances.clone()
+    narrowed.diagonal(dim1=1, dim2=2).sub_(inverse_prices.unsqueeze(-1))
+    inner = passes.stack(stack.sizes, stack.log_proportions.exp(), stack.means, narrowed)
+    holds = inner.log_scales.isfinite()
+    return stack._replace(
+        log_proportions=stack.log_proportions.masked_fill(~holds, -math.inf),
+        covariances=torch.where(holds[:, None, None], narrowed, stack.covariances),
+        whiteners=torch.where(holds[:, None, None], inner.whiteners, stack.whiteners),
+        centres=torch.where(holds[:, None], inner.centres, stack.centres),
+    )

@@ -19,7 +19,7 @@ MAX_MEAN_COUNT = 1e4
 
 def split_columns(rows: Tensor, structure: Structure) -> tuple[Tensor, Tensor]:
     """x and y, in the precision that the networks train in."""
-    x, y = (rows[:, upload(columns, rows.device)] for columns in (structure.x, structure.y))
+    x, y = (rows[..., upload(columns, rows.device)] for columns in (structure.x, structure.y))
     return x.float().contiguous(), y.float().contiguous()
 
 
@@ -27,6 +27,7 @@ class Epoch(NamedTuple):
     """What one pass over the rows needs, in float32 and in the order of that pass."""
 
     x: Tensor
+    """(n, columns), or (M, n, columns) once an adversary has moved each member's rows. So is y."""
     y: Tensor
     shares: Tensor
     """Each row's part in its batch's means and variances."""
@@ -47,14 +48,18 @@ class Batches:
         self.bounds = [0, *range(size, rows - MIN_LAST_BATCH + 1, size), rows]
         self.slices = [slice(start, stop) for start, stop in pairwise(self.bounds)]
         self.largest = max(stop - start for start, stop in pairwise(self.bounds))
+        self._structure = structure
         self.x, self.y = split_columns(sample.rows, structure)
         self._sizes = torch.tensor(self.bounds, device=sample.rows.device).diff()
         counts = torch.ones_like(sample.rows[:, 0]) if sample.counts is None else sample.counts
         self._counts = counts / counts.mean()
         self._mean_count = float(counts.mean().clamp(1, MAX_MEAN_COUNT))
 
-    def epoch(self, order: Tensor | slice, weights: Tensor, loss: Loss, steps: Tensor) -> Epoch:
-        """A pass over the rows in the given `order`, under the adversary's `weights` (M, n)."""
+    def epoch(
+        self, order: Tensor | slice, weights: Tensor, loss: Loss, steps: Tensor, rows: Tensor | None = None
+    ) -> Epoch:
+        """A pass in the given `order`, under the adversary's `weights` (M, n), and over its `rows` if any."""
+        x, y = (self.x, self.y) if rows is None else split_columns(rows, self._structure)
         counts, weights = self._counts[order], weights[:, order]
         totals = self._sums(counts)
         shares = (counts / self._spread(totals)).float()
@@ -65,7 +70,12 @@ class Batches:
             coefficients = self._spread(self._sums(weights * shares)) * counts * self._mean_count
         unbias = copies / (copies - 1)
         return Epoch(
-            self.x[order], self.y[order], shares, unbias.float(), coefficients.float().contiguous(), steps
+            x[..., order, :],
+            y[..., order, :],
+            shares,
+            unbias.float(),
+            coefficients.float().contiguous(),
+            steps,
         )
 
     def _sums(self, values: Tensor) -> Tensor:

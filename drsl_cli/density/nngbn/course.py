@@ -43,11 +43,13 @@ class Course:
             return TorchTrainer(ensemble, self.layout, self.batches)
         return CompiledTrainer(ensemble, self.layout, self.batches)
 
-    def train_epoch(self, trainer: Trainer, weights: Tensor, epoch: int) -> None:
-        """`weights` (M, n) are the adversary's, and `epoch` counts from 0."""
+    def train_epoch(self, trainer: Trainer, weights: Tensor, epoch: int, rows: Tensor | None = None) -> None:
+        """`weights` (M, n) and any `rows` (M, n, d) are the adversary's, and `epoch` counts from 0."""
         steps = adam_steps(epoch, self.shared_epochs + self.rounds, len(self.batches.slices))
         on_device = upload(np.array(steps, np.float32), weights.device)
-        trainer.train_epoch(self.batches.epoch(self._order(epoch), weights, self.recipe.loss, on_device))
+        trainer.train_epoch(
+            self.batches.epoch(self._order(epoch), weights, self.recipe.loss, on_device, rows)
+        )
 
     def _order(self, epoch: int) -> Tensor | slice:
         if not self.recipe.shuffle:

@@ -69,7 +69,7 @@ class TorchTrainer:
         return (slice(start, start + size) for start in range(0, count, size))
 
     def _log_prob(self, outputs: Tensor, y: Tensor) -> Tensor:
-        return Gaussians.of(outputs, y.shape[1], self._wiring).log_prob(y)
+        return Gaussians.of(outputs, y.shape[-1], self._wiring).log_prob(y)
 
     def _train(self, epoch: Epoch) -> None:
         for members in self._blocks(len(self.ensemble.parameters), self._batches.largest):
@@ -82,8 +82,9 @@ class TorchTrainer:
         rows = self._batches.slices[batch]
         parameters = block.parameters.detach().requires_grad_()
         layers, norms = self._layout.layers(parameters), self._layout.norms(block.statistics)
-        outputs = training_outputs(layers, norms, epoch.x[rows], epoch.shares[rows], epoch.unbias[batch])
-        loss = -(epoch.coefficients[members, rows] * self._log_prob(outputs, epoch.y[rows])).sum()
+        x, y = (part[rows] if part.ndim == 2 else part[members, rows] for part in (epoch.x, epoch.y))
+        outputs = training_outputs(layers, norms, x, epoch.shares[rows], epoch.unbias[batch])
+        loss = -(epoch.coefficients[members, rows] * self._log_prob(outputs, y)).sum()
         return torch.autograd.grad(loss, parameters)[0]
 
 

@@ -14,6 +14,7 @@ from drsl_cli.density.nngbn.course import Course
 from drsl_cli.density.nngbn.ensemble import Ensemble
 from drsl_cli.density.nngbn.layout import Layout
 from drsl_cli.density.nngbn.model import NNGBN
+from drsl_cli.density.nngbn.network import Gaussians, Wiring, evaluation_outputs
 from drsl_cli.density.nngbn.settings import NNGBNRecipe, NNGBNSettings
 from drsl_cli.density.nngbn.structure import choose_structure, feature_count
 from drsl_cli.density.nngbn.warmup import warm_up
@@ -41,6 +42,7 @@ def fit_nngbn(
     monitor: Monitor = UNMONITORED,
 ) -> Outcome[NNGBN]:
     """The DRSL and MLE models that do best on the validation rows."""
+    game.referee.require_groups(train.groups)
     course = plan_course(train, model, recipe, game.rounds, seed)
     learner = NNGBNLearner(course, warm_up(course, monitor))
     return play(learner, train, validation, game, monitor, stage="DRSL and MLE")
@@ -71,7 +73,7 @@ def plan_course(train: Sample, model: NNGBNSettings, recipe: NNGBNRecipe, rounds
 
 
 class NNGBNLearner:
-    """A `Learner` with each grid point twice: as a DRSL member, and as an MLE member."""
+    """A `MovingLearner` with each grid point twice: as a DRSL member, and as an MLE member."""
 
     def __init__(self, course: Course, warmed: Ensemble) -> None:
         self.members = [
@@ -81,15 +83,17 @@ class NNGBNLearner:
         ]
         self._course = course
         self._structure = course.layout.structure
+        self._wiring = Wiring.of(self._structure, course.layout.head_stride, course.train.rows.device)
         self._trainer = course.trainer(Ensemble(*(torch.cat([part, part]) for part in warmed)))
         x = Sample(course.train.rows[:, self._structure.x], course.train.counts)
         starts = kmeans_starts(x, [course.model.components], course.seed)
         self._mixtures = MixtureEM(x, starts * len(self.members), course.recipe.em)
 
-    def learn(self, weights: Tensor, round_number: int, rounds: int) -> None:
+    def learn(self, weights: Tensor, round_number: int, rounds: int, rows: Tensor | None = None) -> None:
         course = self._course
-        self._mixtures.iterate(weights, course.model.mixture_iterations if round_number in (1, rounds) else 1)
-        course.train_epoch(self._trainer, weights, course.shared_epochs + round_number - 1)
+        iterations = course.model.mixture_iterations if round_number in (1, rounds) else 1
+        self._mixtures.iterate(weights, iterations, None if rows is None else self._x(rows))
+        course.train_epoch(self._trainer, weights, course.shared_epochs + round_number - 1, rows)
 
     def train_log_likelihood(self) -> Tensor:
         batches = self._course.batches
@@ -98,8 +102,17 @@ class NNGBNLearner:
 
     def log_likelihood(self, rows: Tensor) -> Tensor:
         conditional = self._trainer.log_likelihood(*split_columns(rows, self._structure))
-        x = rows[:, upload(self._structure.x, rows.device)]
-        return self._mixtures.log_likelihood(x) + conditional
+        return self._mixtures.log_likelihood(self._x(rows)) + conditional
+
+    def differentiable_log_prob(self, rows: Tensor) -> Tensor:
+        x, y = split_columns(rows, self._structure)
+        ensemble = self._trainer.ensemble
+        outputs = evaluation_outputs(self._course.layout.folded(ensemble.parameters, ensemble.statistics), x)
+        conditional = Gaussians.of(outputs, y.shape[-1], self._wiring).log_prob(y)
+        return self._mixtures.differentiable_log_prob(self._x(rows)) + conditional
+
+    def _x(self, rows: Tensor) -> Tensor:
+        return rows[..., upload(self._structure.x, rows.device)]
 
     def state(self) -> dict[str, Tensor]:
         return self._trainer.ensemble._asdict() | self._mixtures.state()

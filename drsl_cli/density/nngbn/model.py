@@ -105,6 +105,10 @@ class NNGBN:
             total += self._gaussians(x_block).log_prob(y_block)
         return _overflow_as_impossible(log_prob)
 
+    def differentiable_log_prob(self, rows: Tensor) -> Tensor:
+        x, y = rows[:, self.structure.x], rows[:, self.structure.y]
+        return self.mixture.differentiable_log_prob(x) + self._gaussians(x).log_prob(y)
+
     def condition(self, rows: Tensor, generator: torch.Generator) -> tuple[Tensor, Tensor]:
         """Exact for a row whose x is complete; for any other, an estimate from weighted draws of x."""
         # The posterior of x given x's own cells is exact, so draws only have to account for y.

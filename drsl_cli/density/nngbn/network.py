@@ -54,11 +54,11 @@ class Gaussians:
         return 0.5 * (self.precision.log() - self.precision * errors.square() - LOG_2PI).sum(-1)
 
     def _means(self, y: Tensor) -> Tensor:
-        terms = self.weights * y.gather(1, self.wiring.parents.expand(len(y), -1))
+        terms = self.weights * y.gather(-1, self.wiring.parents.expand(*y.shape[:-1], -1))
         if terms.is_cpu:
             return self.bias.index_add(-1, self.wiring.children, terms)
         # On CUDA index_add sums in any order, and training would magnify that into another model each run.
-        return self.bias + terms @ one_hot(self.wiring.children, y.shape[1]).to(terms)
+        return self.bias + terms @ one_hot(self.wiring.children, y.shape[-1]).to(terms)
 
     def condition(self, y: Tensor, gaps: int) -> tuple[Tensor, Tensor]:
         """For rows that each miss `gaps` cells: the log-density of the others, and y with its gaps filled.

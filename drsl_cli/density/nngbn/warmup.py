@@ -5,7 +5,7 @@ import torch
 
 from drsl_cli.density.nngbn.course import Course
 from drsl_cli.density.nngbn.ensemble import Ensemble, Trainer
-from drsl_cli.dro.adversary import row_probabilities
+from drsl_cli.dro.weighted import row_probabilities
 from drsl_cli.monitor import Arrays, Monitor
 
 STAGE = "warm-up"

@@ -9,13 +9,13 @@ import torch
 from torch import Tensor
 
 from drsl_cli.contracts import Response, ScoredRows
+from drsl_cli.dro.weighted import mean, normalised, unit_gaps
 
 # The temperature is sought over this many e-folds below one that is surely feasible. At the cold end only
 # rows within 1e-28 of the spread from the minimum keep any weight, which is the limit to rounding.
 _SEARCH_RANGE = 70.0
 # exp is many times slower where it underflows, and exp(-200) is already lost in every sum.
 _LOWEST_EXPONENT = -200.0
-_LOWEST_LOG_LIKELIHOOD = -1e250
 _NEWTON_STEPS = 12
 
 
@@ -25,22 +25,18 @@ class KL:
 
     The worst are r = n softmax(-l / alpha) at the lowest feasible temperature alpha, found to a relative
     `epsilon` from the feasible side. With `max_weight`, alpha also rises until no weight exceeds it.
-    A vector that holds NaN gets weights of 1.
     """
 
     epsilon: float = 1e-5
     max_weight: float | None = None
 
     def worst_case(self, scored: ScoredRows, delta: float) -> Response:
-        scores, probabilities = scored.log_likelihood.clamp(min=_LOWEST_LOG_LIKELIHOOD), scored.probabilities
         if delta == 0:
-            return Response(torch.ones_like(scores))
-        gaps = scores - scores.amin(-1, keepdim=True)
-        spread = gaps.amax(-1, keepdim=True)
-        unit_gaps = torch.where((spread > 0) & spread.isfinite(), gaps / spread, 0.0)
-        tilt = _strongest_tilt(unit_gaps, probabilities, delta, self.epsilon, self.max_weight or math.inf)
-        weights = (unit_gaps * -tilt).clamp_(min=_LOWEST_EXPONENT).exp_()
-        return Response(weights / (weights @ probabilities).unsqueeze(-1))
+            return Response(torch.ones_like(scored.log_likelihood))
+        gaps, probabilities = unit_gaps(scored.log_likelihood), scored.probabilities
+        tilt = _strongest_tilt(gaps, probabilities, delta, self.epsilon, self.max_weight or math.inf)
+        weights = (gaps * -tilt).clamp_(min=_LOWEST_EXPONENT).exp_()
+        return Response(normalised(weights, probabilities))
 
 
 def divergence(weights: Tensor, probabilities: Tensor) -> Tensor:
@@ -68,12 +64,15 @@ def _by_bisection(
     """A fixed number of steps keeps a GPU from ever waiting."""
     feasible = gaps.new_full((*gaps.shape[:-1], 1), lowest)
     exponents, masses = torch.empty_like(gaps), torch.empty_like(gaps)
-    probabilities = probabilities.unsqueeze(-1)
+
+    def mean_of(values: Tensor) -> Tensor:
+        return mean(values, probabilities).unsqueeze(-1)
+
     for stride in strides:
         trial = feasible * stride
         torch.mul(gaps, -trial, out=exponents).clamp_(min=_LOWEST_EXPONENT)
-        total = torch.exp(exponents, out=masses) @ probabilities
-        kl = exponents.mul_(masses) @ probabilities / total - total.log()
+        total = mean_of(torch.exp(exponents, out=masses))
+        kl = mean_of(exponents.mul_(masses)) / total - total.log()
         feasible = torch.where((kl <= delta) & (total >= 1 / max_weight), trial, feasible)
     return feasible
 
@@ -83,6 +82,7 @@ def _by_newton(
 ) -> Tensor:
     """The rung that bisection finds, in about a third of its steps. Newton's method only picks the trials."""
     lines, top = gaps.reshape(-1, gaps.shape[-1]), 2 ** len(strides)
+    probabilities = probabilities if probabilities.ndim == 1 else probabilities.reshape(lines.shape)
     factors, bits = np.array([lowest, *strides]), top >> np.arange(len(strides) + 1)
 
     def tilts(rungs: np.ndarray) -> Tensor:
@@ -93,17 +93,17 @@ def _by_newton(
     exponents, masses = torch.empty_like(lines), torch.empty_like(lines)
     for number in itertools.count():
         torch.mul(lines, -tilts(trial), out=exponents).clamp_(min=_LOWEST_EXPONENT)
-        total = (torch.exp(exponents, out=masses) @ probabilities).numpy()
-        mean, square = ((masses.mul_(exponents) @ probabilities).numpy() / total for _ in range(2))
-        kl = mean - np.log(total)
+        total = mean(torch.exp(exponents, out=masses), probabilities).numpy()
+        first, square = (mean(masses.mul_(exponents), probabilities).numpy() / total for _ in range(2))
+        kl = first - np.log(total)
         holds = (kl <= delta) & (total >= 1 / max_weight) | (trial == feasible)
         feasible, infeasible = np.where(holds, trial, feasible), np.where(holds, infeasible, trial)
         if (infeasible - feasible == 1).all():
             break
         with np.errstate(all="ignore"):
-            # In log t, log kl has the slope variance / kl, and log total has the slope mean.
-            to_budget = np.log(delta / kl) * kl / (square - mean**2)
-            to_cap = np.log(max_weight * total) / np.abs(mean)
+            # In log t, log kl has the slope variance / kl, and log total has the slope `first`.
+            to_budget = np.log(delta / kl) * kl / (square - first**2)
+            to_cap = np.log(max_weight * total) / np.abs(first)
             guess = np.floor(trial + np.fmin(to_budget, to_cap) * (top / _SEARCH_RANGE))
         guess = np.where(infeasible == top, np.fmin(guess, top - 1), guess)
         trusted = (feasible <= guess) & (guess <= infeasible) & (number < _NEWTON_STEPS)

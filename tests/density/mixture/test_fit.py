@@ -3,7 +3,8 @@ import pytest
 import torch
 
 from drsl_cli.density.guard import add_guards
-from drsl_cli.density.mixture.fit import MixtureLearner, fit_mixmg
+from drsl_cli.density.mixture.fit import fit_mixmg
+from drsl_cli.density.mixture.learners import MixtureLearner
 from drsl_cli.density.settings import EMSettings, MixMGRecipe, MixMGSettings
 from drsl_cli.dro.protocols import Sample
 from drsl_cli.dro.settings import GameRules, GameSettings

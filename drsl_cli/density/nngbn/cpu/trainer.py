@@ -41,10 +41,11 @@ class CompiledTrainer:
         ]
 
     def train_epoch(self, epoch: Epoch) -> None:
-        *rows, coefficients, steps = arrays(epoch)
+        x, y, *batch_norm, coefficients, steps = arrays(epoch)
 
         def train(member: int, scratch: Scratch) -> None:
-            data = *rows, coefficients[member], steps, self._bounds
+            rows = (x, y) if x.ndim == 2 else (x[member], y[member])
+            data = *rows, *batch_norm, coefficients[member], steps, self._bounds
             train_member(self._members[member], data, self._inputs, self._wiring, scratch)
 
         self._for_each_member(train)
