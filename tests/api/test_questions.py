@@ -266,18 +266,22 @@ def test_nngbns_rough_answers_are_its_own_where_x_is_whole(name):
 
 
 def test_the_commands_load_no_heavy_library(tmp_path):
-    lines = []
+    lines, outliers = [], []
     for name in ("mixmg", "blend", "network"):
         model, file, frame = str(tmp_path / name), str(tmp_path / f"{name}.csv"), rows_for(name, 20, 1)
         fitted(name).save(model)
         with_gaps(frame, 0.2).to_csv(file, index=False)
         target, given = f"--target={frame.columns[0]}", f"--given={frame.columns[2]}={frame.iloc[0, 2]}"
-        lines += [[command, model, file] for command in ("score", "impute", "outliers")]
+        lines += [[command, model, file] for command in ("score", "impute")]
+        outliers.append(["outliers", model, file])
         lines += [["impute", model, file, "--draws=2"], ["predict", model, file, target]]
         lines += [["sample", model, "-n5"], ["sample", model, "-n5", given], ["query", model, target, given]]
     program = (
         f"import sys; from drsl_cli.commands.main import main; assert not any(map(main, {lines}));"
-        "print({'torch', 'sklearn', 'numba', 'matplotlib', 'scipy.stats'} & set(sys.modules))"
+        "heavy = {'torch', 'sklearn', 'numba', 'matplotlib', 'scipy.stats'};"
+        "loaded = heavy & set(sys.modules);"
+        f"assert not any(map(main, {outliers}));"  # Benjamini and Hochberg's rule is in scipy.stats.
+        "print(loaded | heavy & set(sys.modules) - {'scipy.stats'})"
     )
     done = subprocess.run([sys.executable, "-c", program], capture_output=True, text=True, check=True)
     assert done.stdout.splitlines()[-1] == "set()"

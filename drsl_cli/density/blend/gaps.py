@@ -1,21 +1,17 @@
-"""Integrating a row's gaps out of every component, exactly. Only the gaps' block is ever inverted.
-
-With P the precision, m the gaps and g = P (z - centre) for zeros in the gaps: the observed cells' distance
-is the whole row's less g_m' inv(P_mm) g_m, the gaps' centre is -inv(P_mm) g_m, and the observed cells'
-log-determinant is the whole one plus log det P_mm. Sweeping [[P_mm, g_m], [g_m', distance]] gives all that.
-"""
+"""Integrating rows' gaps out of every component: by `conditioning.py`, or for many rows by its kernel."""
 
 import sys
-from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
 
 from drsl_cli.density.blend.members import Members, extend, pair_products
+from drsl_cli.density.conditioning import conditionals
 
-_SWEPT_AT_ONCE = 2**17
-_WORTH_COMPILED = 1e8
-"""Steps of the sweep that take numpy as long as numba takes to load."""
+_KERNEL_PAYS_FROM = 1e8
+"""So many steps of arithmetic take numpy as long as numba takes to load."""
+_STEPS_PER_ROW = 50
+"""What numpy spends on a row and a component, whatever its gaps."""
 
 
 class Solution(NamedTuple):
@@ -34,7 +30,8 @@ def wants_kernel(gaps: np.ndarray, components: int) -> bool:
     if f"{__package__}.kernels" in sys.modules:
         return True
     counts = gaps.sum(axis=1, dtype=float)
-    return bool((counts * (counts + 1) ** 2).sum() * components > _WORTH_COMPILED)
+    steps = counts * (counts + 1) ** 2 + _STEPS_PER_ROW * (counts > 0)
+    return bool(steps.sum() * components > _KERNEL_PAYS_FROM)
 
 
 def solve(members: Members, coordinates: np.ndarray, compiled: bool) -> Solution:
@@ -48,40 +45,11 @@ def solve(members: Members, coordinates: np.ndarray, compiled: bool) -> Solution
         slopes = kernels.slopes_in_lanes(members)
         kernels.solve_gaps(extended, gaps, slopes, kernels.workspace(gaps, len(slopes)), *solution)
     elif len(centres):
-        _sweep(members, extended, gaps, solution)
+        cells, incomplete = np.cumsum(gaps).reshape(gaps.shape) - 1, np.flatnonzero(gaps.any(axis=1))
+        for batch, given in conditionals(members.centres, members.precisions, coordinates[incomplete]):
+            rows = incomplete[batch]
+            distances[rows], solution.log_pivots[rows] = given.distances.T, given.log_pivots.T
+            own = cells[rows[:, None], given.columns[0]].T
+            centres[own], variances[own] = given.means.T, given.variances.T
     np.maximum(distances, 0.0, out=distances)
     return solution
-
-
-def alike_rows(gaps: np.ndarray, cost: int) -> Iterator[tuple[np.ndarray, np.ndarray]]:
-    """Batches of rows (r,) with as many gaps, and their gaps' columns (r, m). A gap takes `cost` numbers."""
-    counts = gaps.sum(axis=1)
-    for count in np.unique(counts):
-        rows, step = np.flatnonzero(counts == count), max(_SWEPT_AT_ONCE // ((count + 1) * cost), 1)
-        for start in range(0, len(rows), step):
-            batch = rows[start : start + step]
-            yield batch, np.nonzero(gaps[batch])[1].reshape(len(batch), count)
-
-
-def _sweep(members: Members, extended: np.ndarray, gaps: np.ndarray, solution: Solution) -> None:
-    cells, components = np.cumsum(gaps).reshape(gaps.shape) - 1, len(members.freedom)
-    pulls = np.empty_like(solution.centres)
-    for column in np.flatnonzero(gaps.any(axis=0)):
-        rows = gaps[:, column]
-        pulls[cells[rows, column]] = extended[rows] @ members.slopes[column]
-    for rows, columns in alike_rows(gaps, components * (gaps.sum(axis=1).max() + 1)):
-        count, own = columns.shape[1], cells[rows[:, None], columns].T
-        matrix = np.empty((count + 1, count + 1, len(rows), components))
-        matrix[:count, :count] = members.slopes[columns.T[:, None], columns.T[None]]
-        matrix[count, :count] = matrix[:count, count] = pulls[own]
-        matrix[count, count] = solution.distances[rows]
-        for step in range(count):
-            pivot = matrix[step, step].copy()
-            solution.log_pivots[rows] += np.log(pivot)
-            scaled = matrix[step] / pivot
-            matrix -= matrix[step][:, None] * scaled
-            matrix[step] = matrix[:, step] = scaled
-            matrix[step, step] = -1 / pivot
-        solution.distances[rows] = matrix[count, count]
-        solution.centres[own] = -matrix[count, :count]
-        solution.variances[own] = -matrix[range(count), range(count)]

@@ -1,43 +1,21 @@
-"""A fitted mixture's exact answers, in numpy alone so that a command starts quickly.
-
-With precision P, a component's gaps m have the covariance inv(P_mm), and p(observed) is the joint density at
-their conditional mean over the conditional density there. Shapes: K components, r rows, g gaps in each.
-"""
+"""A fitted mixture's exact answers, in numpy alone so that a command starts quickly."""
 
 import math
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
-from typing import NamedTuple, Self
+from typing import Self
 
 import numpy as np
+from scipy.special import softmax
 
 from drsl_cli.density.answers import Slice
+from drsl_cli.density.conditioning import Conditional, conditionals
 from drsl_cli.monitor import Arrays
 
-_BATCH_CELLS = 2**17
 _HALF_LOG_2PI = math.log(2 * math.pi) / 2
 _FAR = 1e5
 """Taking a cell that is further out than this off a distance would leave only rounding errors."""
-
-
-class _Batch(NamedTuple):
-    rows: np.ndarray
-    """(r,): positions among the given rows."""
-    columns: np.ndarray
-    """(r, g): each row's gaps."""
-    terms: np.ndarray
-    """(K, r): the log of proportion times the density of the observed cells."""
-    whitened: np.ndarray
-    """(K, r, d): the whitened residuals, with the gaps at their conditional means."""
-    means: np.ndarray
-    """(K, r, g)."""
-    covariances: np.ndarray
-    """(K, r, g, g)."""
-
-    def shares(self) -> np.ndarray:
-        masses = np.exp(self.terms - self.terms.max(axis=0))
-        return masses / masses.sum(axis=0)
 
 
 @dataclass(frozen=True, eq=False)
@@ -48,8 +26,8 @@ class MixtureAnswers:
 
     @classmethod
     def of(cls, arrays: Arrays, *parts: tuple[str, float]) -> Self:
-        """One mixture from the stored ones whose prefixes and shares are `parts`."""
-        proportions = np.concatenate([arrays[f"{prefix}proportions"] * share for prefix, share in parts])
+        """One mixture from the stored ones whose prefixes and weights are `parts`."""
+        proportions = np.concatenate([arrays[f"{prefix}proportions"] * weight for prefix, weight in parts])
         means, covariances = (
             np.concatenate([arrays[prefix + name] for prefix, _ in parts])
             for name in ("means", "covariances")
@@ -66,51 +44,40 @@ class MixtureAnswers:
 
     def score(self, rows: np.ndarray, seed: int) -> np.ndarray:
         scores = np.empty(len(rows))
-        for batch in self._batches(rows):
-            scores[batch.rows] = _log_sum(batch.terms)
+        for batch, _, terms in self.conditionals(rows):
+            scores[batch] = _log_sum(terms)
         return scores
 
     def condition(self, rows: np.ndarray, seed: int) -> tuple[np.ndarray, np.ndarray]:
         scores, filled = np.empty(len(rows)), rows.copy()
-        for batch in self._batches(rows):
-            scores[batch.rows] = _log_sum(batch.terms)
-            filled[batch.rows[:, None], batch.columns] = np.einsum("kr,krg->rg", batch.shares(), batch.means)
+        for batch, given, terms in self.conditionals(rows):
+            scores[batch] = _log_sum(terms)
+            filled[batch[:, None], given.columns[0]] = np.einsum("kr,krg->rg", softmax(terms, 0), given.means)
         return scores, filled
 
     def slice(self, rows: np.ndarray, column: int, seed: int) -> Slice:
-        shares, means, variances = np.empty((3, len(rows), len(self.means)))
-        for batch in self._batches(rows):
-            each, gap = np.nonzero(batch.columns == column)
-            shares[batch.rows], means[batch.rows] = batch.shares().T, batch.means[:, each, gap].T
-            variances[batch.rows] = batch.covariances[:, each, gap, gap].T
-        return Slice(shares, means, np.sqrt(variances))
+        weights, means, variances = np.empty((3, len(rows), len(self.means)))
+        for batch, given, terms in self.conditionals(rows):
+            own = given.columns[0] == column
+            weights[batch] = softmax(terms, 0).T
+            means[batch], variances[batch] = given.means[:, own].T, given.variances[:, own].T
+        return Slice(weights, means, np.sqrt(variances))
 
     def without_each(self, rows: np.ndarray, seed: int) -> np.ndarray:
         scores = np.empty(rows.shape)
-        diagonals = np.diagonal(self._precisions, axis1=1, axis2=2)[:, None]
-        for batch in self._batches(rows.clip(-_FAR, _FAR)):
-            # The precision of each observed cell given the others, once the gaps are integrated out.
-            precisions = diagonals
-            if batch.columns.size:
-                lines = self._precisions[:, batch.columns]
-                precisions = diagonals - np.einsum("krgd,krgd->krd", batch.covariances @ lines, lines)
-                precisions[:, np.isnan(rows[batch.rows])] = 1.0
-            terms = np.square(batch.whitened @ self._whiteners)
-            terms /= 2 * precisions
-            terms += _HALF_LOG_2PI - np.log(precisions) / 2
-            terms += batch.terms[:, :, None]
-            scores[batch.rows] = _log_sum(terms)
+        for batch, given, terms in self.conditionals(rows.clip(-_FAR, _FAR)):
+            distances, log_pivots = given.without_each(self._precisions)
+            whole = terms + (given.distances + given.log_pivots) / 2 + _HALF_LOG_2PI
+            scores[batch] = _log_sum(whole[..., None] - (distances + log_pivots) / 2)
         return scores
 
     def draw(self, rows: np.ndarray, rng: np.random.Generator) -> np.ndarray:
         drawn = rows.copy()
-        for batch in self._batches(rows):
-            each = np.arange(len(batch.rows))
-            chosen = (batch.shares().cumsum(axis=0)[:-1] < rng.random(len(each))).sum(axis=0)
-            noise = np.linalg.cholesky(batch.covariances[chosen, each]) @ rng.standard_normal(
-                (*batch.columns.shape, 1)
-            )
-            drawn[batch.rows[:, None], batch.columns] = batch.means[chosen, each] + noise[..., 0]
+        for batch, given, terms in self.conditionals(rows):
+            components = (softmax(terms, 0).cumsum(axis=0)[:-1] < rng.random(len(batch))).sum(axis=0)
+            means, roots = (part[components, range(len(batch))] for part in (given.means, given.roots))
+            noise = np.linalg.cholesky(roots @ roots.swapaxes(1, 2)) @ rng.standard_normal((*means.shape, 1))
+            drawn[batch[:, None], given.columns[0]] = means + noise[..., 0]
         return drawn
 
     def sample(self, count: int, rng: np.random.Generator) -> np.ndarray:
@@ -129,44 +96,14 @@ class MixtureAnswers:
     def _precisions(self) -> np.ndarray:
         return self._whiteners.swapaxes(1, 2) @ self._whiteners
 
-    def _batches(self, rows: np.ndarray) -> Iterator[_Batch]:
-        (size, width), missing = self.means.shape, np.isnan(rows)
-        log_scales = (
-            np.log(np.diagonal(self._whiteners, axis1=1, axis2=2)).sum(axis=1) - width * _HALF_LOG_2PI
+    def conditionals(self, rows: np.ndarray) -> Iterator[tuple[np.ndarray, Conditional, np.ndarray]]:
+        """Each batch of rows, with the log (K, r) of proportion times the density of its observed cells."""
+        heights = np.log(self.proportions) + np.log(np.diagonal(self._whiteners, axis1=1, axis2=2)).sum(
+            axis=1
         )
-        heights = (np.log(self.proportions) + log_scales)[:, None]
-        # Sorted, so that rows with the same gaps share a factorisation.
-        order = np.lexsort(np.packbits(missing, axis=1).T)
-        counts = missing.sum(axis=1)[order]
-        for gaps in np.unique(counts).tolist():
-            alike, step = order[counts == gaps], max(_BATCH_CELLS // (size * max(width, gaps**2)), 1)
-            for start in range(0, len(alike), step):
-                chosen = alike[start : start + step]
-                columns = np.nonzero(missing[chosen])[1].reshape(len(chosen), gaps)
-                residuals = rows[chosen] - self.means[:, None]
-                shifts, covariances, log_peaks = self._fill(residuals, columns)
-                whitened = residuals @ self._whiteners.swapaxes(1, 2)
-                terms = heights - log_peaks - np.einsum("krd,krd->kr", whitened, whitened) / 2
-                yield _Batch(chosen, columns, terms, whitened, self.means[:, columns] + shifts, covariances)
-
-    def _fill(self, residuals: np.ndarray, columns: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        """Set the gaps to their conditional means, in place. Return those, their covariances and log-peak."""
-        shape, gaps = residuals.shape[:2], columns.shape[1]
-        if not gaps:
-            return np.empty((*shape, 0)), np.empty((*shape, 0, 0)), np.zeros(())
-        is_new = np.r_[True, (columns[1:] != columns[:-1]).any(axis=1)]
-        patterns, pattern_of_row, each = (
-            columns[is_new],
-            is_new.cumsum() - 1,
-            np.arange(len(columns))[:, None],
-        )
-        blocks = self._precisions[:, patterns[:, :, None], patterns[:, None]]
-        covariances = np.linalg.inv(blocks)[:, pattern_of_row]
-        log_peaks = np.linalg.slogdet(blocks)[1][:, pattern_of_row] / 2 - gaps * _HALF_LOG_2PI
-        residuals[:, each, columns] = 0.0
-        shifts = -np.einsum("krgh,krh->krg", covariances, (residuals @ self._precisions)[:, each, columns])
-        residuals[:, each, columns] = shifts
-        return shifts, covariances, log_peaks
+        for batch, given in conditionals(self.means, self._precisions, rows):
+            normaliser = (rows.shape[1] - given.columns.shape[2]) * _HALF_LOG_2PI
+            yield batch, given, heights[:, None] - normaliser - (given.distances + given.log_pivots) / 2
 
 
 def _log_sum(terms: np.ndarray) -> np.ndarray:

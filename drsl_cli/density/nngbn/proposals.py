@@ -2,9 +2,12 @@
 
 import math
 
+import numpy as np
 import torch
+from scipy.special import log_softmax
 from torch import Tensor
 
+from drsl_cli.density.mixture.answers import MixtureAnswers
 from drsl_cli.density.mixture.model import Mixture
 
 DRAWS = 256
@@ -20,21 +23,12 @@ def normal_points(width: int, count: int, generator: torch.Generator) -> Tensor:
 
 def complete(mixture: Mixture, x: Tensor, points: Tensor) -> tuple[Tensor, Tensor]:
     """Completions (n, K · points, width) of rows with NaN in them, and the log of each one's probability."""
-    missing = x.isnan()[:, None]
-    factors = torch.linalg.cholesky(mixture.covariances)
-    precisions = torch.cholesky_inverse(factors)
-    # The identity stands in for the observed cells, so that all patterns of gaps have one shape.
-    both_missing = missing[..., :, None] & missing[..., None, :]
-    roots = torch.linalg.cholesky(torch.where(both_missing, precisions, torch.eye(x.shape[1]).to(x)))
-    offsets = (x[:, None] - mixture.means).masked_fill(missing, 0.0)[..., None]
-    offsets = offsets - torch.cholesky_solve((precisions @ offsets) * missing[..., None], roots)
-
-    distances = (offsets.mT @ precisions @ offsets)[..., 0, 0]
-    log_volumes = sum(matrix.diagonal(dim1=-2, dim2=-1).log().sum(-1) for matrix in (factors, roots))
-    log_shares = (mixture.proportions.log() - distances / 2 - log_volumes).log_softmax(1) - math.log(
-        len(points)
-    )
-
-    noise = torch.linalg.solve_triangular(roots.mT, points.T, upper=True) * missing[..., None]
-    draws = (mixture.means[..., None] + offsets + noise).mT
-    return draws.flatten(1, 2), log_shares.repeat_interleave(len(points), dim=1)
+    answers = MixtureAnswers(*(part.cpu().numpy() for part in mixture.tensors().values()))
+    rows, noise, size = x.cpu().numpy(), points.cpu().numpy().T, len(answers.means)
+    draws, log_weights = np.tile(rows[:, None, :, None], (1, size, 1, len(points))), np.empty((len(x), size))
+    with np.errstate(all="ignore"):  # A row that overflows gets NaN, which the model takes for impossible.
+        for batch, given, terms in answers.conditionals(rows):
+            columns, log_weights[batch] = given.columns[0], log_softmax(terms, 0).T - math.log(len(points))
+            gaps = given.means[..., None] + given.roots @ noise[columns]
+            draws[batch[:, None], :, columns] = gaps.transpose(1, 2, 0, 3)
+    return x.new_tensor(draws).mT.flatten(1, 2), x.new_tensor(log_weights).repeat_interleave(len(points), 1)

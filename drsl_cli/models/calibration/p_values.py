@@ -27,5 +27,6 @@ class Calibration(NamedTuple):
 
 def discoveries(p: np.ndarray) -> np.ndarray:
     """A mask of those that pass Benjamini and Hochberg's rule."""
-    ranked = np.sort(p)
-    return p <= ranked[ranked <= FALSE_DISCOVERY_RATE * np.arange(1, len(p) + 1) / len(p)].max(initial=-1)
+    from scipy.stats import false_discovery_control  # Late, since it is slow to import.
+
+    return false_discovery_control(np.nan_to_num(p, nan=1.0).clip(max=1)) <= FALSE_DISCOVERY_RATE

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from scipy.stats import chi2, false_discovery_control
+from scipy.stats import chi2
 
 from drsl_cli.models.calibration.fitting import with_other_gaps
 from drsl_cli.models.calibration.null import RowNull, curve_of
@@ -69,6 +69,7 @@ def test_the_most_extreme_rows_do_not_move_the_tail():
 
 
 @given(st.integers(0, 1000))
-def test_discoveries_are_scipys(seed):
+def test_discoveries_follow_benjamini_and_hochbergs_rule(seed):
     p = np.random.default_rng(seed).random(50) ** (1 + seed % 5)
-    np.testing.assert_array_equal(discoveries(p), false_discovery_control(p) <= 0.05)
+    passing = [own for rank, own in enumerate(sorted(p), start=1) if own <= 0.05 * rank / len(p)]
+    np.testing.assert_array_equal(discoveries(p), p <= max(passing, default=-1))

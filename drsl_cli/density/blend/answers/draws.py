@@ -5,8 +5,8 @@ from collections.abc import Callable
 import numpy as np
 
 from drsl_cli.density.blend.ensemble import Ensemble, Reading
-from drsl_cli.density.blend.gaps import alike_rows
 from drsl_cli.density.blend.members import Members
+from drsl_cli.density.conditioning import by_gap_count, condition
 from drsl_cli.density.runs import starts_a_run
 from drsl_cli.monitor import Progress
 
@@ -51,8 +51,7 @@ def draw_cells(
         step = max(_LABEL_CELLS_AT_ONCE // group.states, 1)
         for start in range(0, len(lacking), step):
             own = lacking[start : start + step]
-            given = np.column_stack([column.codes(rows[own, column.position]) for column in group.columns])
-            drawn = group.draw(given, table.T[components[own]], rng)
+            drawn = group.draw(group.codes(rows[own]), table.T[components[own]], rng)
             for column, codes in zip(group.columns, drawn.T, strict=True):
                 gaps = missing[own, column.position]
                 result[own[gaps], column.position] = column.values(codes[gaps])
@@ -62,30 +61,16 @@ def draw_cells(
 def _draw_numbers(
     members: Members, numbers: np.ndarray, components: np.ndarray, rng: np.random.Generator
 ) -> np.ndarray:
-    gaps, width = np.isnan(numbers), numbers.shape[1]
-    residuals = np.where(gaps, 0.0, members.view.forward(numbers) - members.centres[components])
-    for rows, columns in alike_rows(gaps, max(width, 1) * 2):
-        if not columns.size:
-            continue
-        own, each = components[rows], np.arange(len(rows))[:, None]
+    coordinates, width = members.view.forward(numbers), numbers.shape[1]
+    for rows, columns in by_gap_count(np.isnan(numbers), lambda count: (count + 1) * max(width, 1) * 2):
+        own = components[rows]
+        freedom, centres = members.freedom[own], members.centres[own]
         if columns.shape[1] == width:
-            stretch = np.sqrt(members.freedom[own] / rng.chisquare(members.freedom[own]))[:, None]
-            offsets = np.einsum(
-                "rij,rj->ri", members.roots[own], rng.standard_normal(columns.shape) * stretch
-            )
-            numbers[rows] = members.view.backward(members.centres[own] + offsets, columns)
-            continue
-        precisions = members.precisions[own]
-        pulls = np.einsum("rij,rj->ri", precisions, residuals[rows])
-        factors = np.linalg.cholesky(precisions[each[:, :, None], columns[:, :, None], columns[:, None, :]])
-        whitened = np.linalg.solve(factors, pulls[each, columns, None])
-        distances = (np.einsum("ri,ri->r", pulls, residuals[rows]) - (whitened**2).sum(axis=(1, 2))).clip(
-            min=0
-        )
-        freedom = members.freedom[own]
+            roots, distances = members.roots[own], np.zeros(len(rows))
+        else:
+            given = condition(centres, members.precisions[own], coordinates[rows, None], columns[:, None])
+            centres, roots, distances = given.means[:, 0], given.roots[:, 0], given.distances[:, 0]
         stretch = np.sqrt((freedom + distances) / rng.chisquare(freedom + width - columns.shape[1]))
-        noise = rng.standard_normal(whitened.shape) * stretch[:, None, None]
-        offsets = np.linalg.solve(factors.transpose(0, 2, 1), noise - whitened)[:, :, 0]
-        drawn = members.centres[own[:, None], columns] + offsets
-        numbers[rows[:, None], columns] = members.view.backward(drawn, columns)
+        offsets = np.einsum("rij,rj->ri", roots, rng.standard_normal(columns.shape) * stretch[:, None])
+        numbers[rows[:, None], columns] = members.view.backward(centres + offsets, columns)
     return numbers

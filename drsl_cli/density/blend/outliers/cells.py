@@ -6,9 +6,9 @@ They are the density of the other cells, times that of an arbitrary value, over 
 import numpy as np
 
 from drsl_cli.density.blend.ensemble import Ensemble
-from drsl_cli.density.blend.gaps import alike_rows
 from drsl_cli.density.blend.labels import NO_CODE
-from drsl_cli.density.blend.members import Members, extend
+from drsl_cli.density.blend.members import Members
+from drsl_cli.density.conditioning import conditionals
 from drsl_cli.family import ARBITRARY_WIDTH, AS_EXPECTED
 
 _FAR = 1e4
@@ -63,33 +63,11 @@ def terms_without_each_cell(ensemble: Ensemble, rows: np.ndarray) -> np.ndarray:
 
 def _numeric_terms(members: Members, coordinates: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """The log-terms (n, C) of the observed cells, and those (n, d, C) without each of them."""
-    gaps, extended = np.isnan(coordinates), extend(coordinates)
-    width, components = gaps.shape[1], len(members.freedom)
-    pulls = np.tensordot(extended, members.slopes, (1, 1))
-    distances = np.einsum("njc,nj->nc", pulls, extended[:, :width]) - extended @ np.einsum(
-        "jic,cj->ic", members.slopes, members.centres
-    )
-    diagonals = np.tile(members.slopes[range(width), range(width)], (len(gaps), 1, 1))
-    log_pivots = np.zeros_like(distances)
-    # Eliminating the gaps leaves the precision of the observed cells, of which only the diagonal is needed.
-    for rows, columns in alike_rows(gaps, max(width, 1) * components):
-        if not columns.size:
-            continue
-        each, lines = np.arange(len(rows)), members.slopes[columns.T, :width]
-        own_pulls, own_diagonals = pulls[rows], diagonals[rows]
-        for step, column in enumerate(columns.T):
-            pivot, pull = lines[step, each, column], own_pulls[each, column]
-            scaled = lines[step] / pivot[:, None]
-            distances[rows] -= pull * pull / pivot
-            log_pivots[rows] += np.log(pivot)
-            own_pulls -= scaled * pull[:, None]
-            own_diagonals -= scaled * lines[step]
-            lines[step + 1 :] -= lines[step + 1 :, each, column][:, :, None] * scaled
-        pulls[rows], diagonals[rows] = own_pulls, own_diagonals
-    diagonals[gaps] = 1.0
-    observed = width - gaps.sum(axis=1)
-    rest = np.maximum(distances[:, None] - pulls * pulls / diagonals, 0.0)
-    return (
-        members.log_terms(observed, distances.clip(min=0), log_pivots),
-        members.log_terms((observed - 1).clip(min=0)[:, None], rest, log_pivots[:, None] + np.log(diagonals)),
-    )
+    whole = np.empty((len(coordinates), len(members.freedom)))
+    without = np.empty((*coordinates.shape, len(members.freedom)))
+    for rows, given in conditionals(members.centres, members.precisions, coordinates):
+        observed = np.array(coordinates.shape[1] - given.columns.shape[2])
+        whole[rows] = members.log_terms(observed, given.distances.T, given.log_pivots.T)
+        distances, log_pivots = (part.transpose(1, 2, 0) for part in given.without_each(members.precisions))
+        without[rows] = members.log_terms(np.maximum(observed - 1, 0), distances, log_pivots)
+    return whole, without
