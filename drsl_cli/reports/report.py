@@ -6,13 +6,12 @@ from pathlib import Path
 from drsl_cli.files import write_text
 from drsl_cli.reports.render import latex, markdown, terminal
 from drsl_cli.reports.runs import find_runs
-from drsl_cli.reports.sections.blend import blend_tables
 from drsl_cli.reports.sections.density import density_tables
 from drsl_cli.reports.sections.experiments import Experiment, group
 from drsl_cli.reports.sections.skeleton import skeleton_tables
 from drsl_cli.reports.tables import Table
 
-_TABLES = {"skeleton": skeleton_tables, "blend": blend_tables}
+_TABLES = {"skeleton": skeleton_tables}
 
 
 def tables_of(experiments: Sequence[Experiment]) -> list[Table]:
