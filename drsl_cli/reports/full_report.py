@@ -1,14 +1,12 @@
 """The report on any number of runs, in every format."""
 
-import json
 from collections.abc import Sequence
-from contextlib import suppress
 from pathlib import Path
 
 from drsl_cli.files import write_text
 from drsl_cli.reports.render import latex, markdown, page, terminal, tidy
 from drsl_cli.reports.render.pictures import write_pictures
-from drsl_cli.reports.report import tables_of
+from drsl_cli.reports.report import recorded, tables_of
 from drsl_cli.reports.runs import find_runs
 from drsl_cli.reports.sections.experiments import group
 
@@ -17,10 +15,7 @@ PAGE = "report.html"
 
 def page_in(folder: Path) -> Path:
     """Where the report's page goes. A fit's own page, which ends with its tables, is left alone."""
-    with suppress(OSError, ValueError, KeyError, TypeError):
-        if PAGE in json.loads((folder / "run.json").read_bytes())["files"]:
-            return folder / "report-tables.html"
-    return folder / PAGE
+    return folder / ("report-tables.html" if PAGE in recorded(folder, "files") else PAGE)
 
 
 def write_report(folders: Sequence[Path], target: Path, width: int = 80) -> str:

@@ -9,8 +9,10 @@ import io
 import logging
 import math
 import re
+from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 from pathlib import Path
 
 from drsl_cli.errors import UserError
@@ -18,6 +20,9 @@ from drsl_cli.results import CELL_COLUMNS, FAILED, FORMAT_VERSION, IMPLIED_COLUM
 
 log = logging.getLogger(__name__)
 
+RESULTS = "results.csv"
+_RESULTS_NAME = re.compile(r"results(-v[0-9]+)?\.csv")
+"""A folder that is run again keeps an earlier release's figures under that release's results version."""
 _REQUIRED = ("dataset", "model", "method", "metric", "mean", "std", "status")
 _NUMBERS = ("mean", "std", "count", "stderr", "p_value")
 _RESTORE = "Restore the file that drsl wrote, or run the job again"
@@ -27,17 +32,36 @@ _NUMBER = re.compile(r"[-+]?([0-9]+\.?[0-9]*|\.[0-9]+)([eE][-+]?[0-9]+)?")
 
 @dataclass
 class Run:
-    """One job's cells by (method, metric), and the folders whose results.csv lists it."""
+    """One job's cells by (method, metric), and the files of results that list it."""
 
     model: str
     dataset: str
     settings: dict[str, str]
-    folders: list[Path]
+    files: list[Path]
     cells: dict[tuple[str, str], Cell] = field(default_factory=dict)
 
     @property
     def seed(self) -> str:
         return self.settings.get("seed", "")
+
+    def beside(self, name: str) -> Path | None:
+        """Another file of the job. Those beside an earlier release's results belong to a later run."""
+        paths = (path.with_name(name) for path in self.files if path.name == RESULTS)
+        return next(filter(Path.is_file, paths), None)
+
+    @cached_property
+    def repeats(self) -> dict[tuple[str, str], dict[str, float]]:
+        """A skeleton's figures in each repeat, by method and metric. A damaged file gives none."""
+        repeats: dict[tuple[str, str], dict[str, float]] = defaultdict(dict)
+        if path := self.beside("repeats.csv"):
+            try:
+                for place, row in _rows(path, ("repeat", "method", "metric", "value"), "value"):
+                    if (value := _number(row, "value", place)) is not None:
+                        repeats[row["method"], row["metric"]][row["repeat"]] = value
+            except UserError as error:
+                log.warning("%s", error)
+                return {}
+        return dict(repeats)
 
 
 def identity(settings: Mapping[str, str]) -> frozenset[tuple[str, str]]:
@@ -63,7 +87,7 @@ def find_runs(places: Sequence[Path]) -> list[Run]:
         raise UserError(f"There is no results.csv under {' or '.join(map(str, places))}", _GIVE_A_RUN)
     oldest_first = sorted(paths.values(), key=lambda path: path.stat().st_mtime)
     copies = [run for path in oldest_first for run in _read_runs(path)]
-    _fill_in_defaults(copies)
+    _fill_in_defaults([run for run in copies if not run.settings.get("results_version")])
     runs: dict[object, Run] = {}
     for run in copies:
         key = (run.model, run.dataset, identity(run.settings))
@@ -72,7 +96,7 @@ def find_runs(places: Sequence[Path]) -> list[Run]:
 
 
 def _fill_in_defaults(runs: Sequence[Run]) -> None:
-    """Give a run from before a setting existed the value that a later run names as its default."""
+    """Among runs with no results version, one that lacks a setting had the default that another names."""
     defaults: dict[tuple[str, str], dict[str, str]] = {}
     for run in runs:
         for name in run.settings.pop(IMPLIED_COLUMN, "").lower().split():
@@ -90,11 +114,12 @@ def _results_files(place: Path) -> list[Path]:
     if not place.is_dir():
         raise UserError(f"There is no folder {place}", _GIVE_A_RUN)
     # Hidden folders hold the work of jobs that have not finished.
-    return sorted(path for path in place.rglob("results.csv") if not _is_hidden(path.relative_to(place)))
-
-
-def _is_hidden(path: Path) -> bool:
-    return any(part.startswith(".") for part in path.parts)
+    return [
+        path
+        for path in sorted(place.rglob("results*.csv"))
+        if _RESULTS_NAME.fullmatch(path.name)
+        and not any(part.startswith(".") for part in path.relative_to(place).parts)
+    ]
 
 
 def _better_copy(older: Run, newer: Run) -> Run:
@@ -105,10 +130,10 @@ def _better_copy(older: Run, newer: Run) -> Run:
         math.isclose(ours.get(key, math.nan), mean, rel_tol=1e-6, abs_tol=1e-9)
         for key, mean in theirs.items()
     ):
-        kept.folders += other.folders if theirs else []
+        kept.files += other.files if theirs else []
     else:
         message = "%s and %s hold different figures for %s with the same settings and seed; using the first."
-        log.warning(message, kept.folders[0], other.folders[0], kept.dataset)
+        log.warning(message, kept.files[0], other.files[0], kept.dataset)
     return kept
 
 
@@ -118,11 +143,11 @@ def _means(run: Run) -> dict[tuple[str, str], float]:
 
 def _read_runs(path: Path) -> list[Run]:
     runs: dict[object, Run] = {}
-    for place, row in _rows(path):
+    for place, row in _rows(path, _REQUIRED, "mean"):
         cell = _cell(row, place)
-        settings = {key: canonical(value) for key, value in row.items() if key not in CELL_COLUMNS}
+        settings = _settings(row)
         key = (row["model"], row["dataset"], identity(settings))
-        run = runs.setdefault(key, Run(row["model"], row["dataset"], settings, [path.parent]))
+        run = runs.setdefault(key, Run(row["model"], row["dataset"], settings, [path]))
         if run.cells.setdefault((cell.method, cell.metric), cell) != cell:
             raise UserError(f"{place} gives {cell.method} {cell.metric} a second, different value", _RESTORE)
     if not runs:
@@ -130,15 +155,22 @@ def _read_runs(path: Path) -> list[Run]:
     return list(runs.values())
 
 
-def _rows(path: Path) -> Iterator[tuple[str, dict[str, str]]]:
+def _settings(row: Mapping[str, str]) -> dict[str, str]:
+    """Without the folder that `drsl test` took its models from, or the name of a recipe that set nothing."""
+    has_recipe = any(value for key, value in row.items() if key.startswith("recipe."))
+    ignored = (*CELL_COLUMNS, "tested.path", *["recipe"] * (not has_recipe))
+    return {key: canonical(value) for key, value in row.items() if key not in ignored}
+
+
+def _rows(path: Path, required: Sequence[str], numeric: str) -> Iterator[tuple[str, dict[str, str]]]:
     """Each row that is not empty, with the words that name its place in a message."""
     try:
         text = path.read_text(encoding="utf-8-sig")
-        header, lines = _header_and_lines(path, text)
+        header, lines = _header_and_lines(path, text, required)
     except (UnicodeDecodeError, csv.Error) as error:
         raise UserError(f"{path} is not CSV in UTF-8 ({error})", "Save it as 'CSV UTF-8'") from None
-    means = "".join("".join(cells[header.index("mean") :][:1]) for _, cells in lines)
-    decimal_comma = "," in means and "." not in means
+    numbers = "".join("".join(cells[header.index(numeric) :][:1]) for _, cells in lines)
+    decimal_comma = "," in numbers and "." not in numbers
     for line, cells in lines:
         if any(cells[len(header) :]) or len(cells) < len(header):
             raise UserError(
@@ -148,17 +180,19 @@ def _rows(path: Path) -> Iterator[tuple[str, dict[str, str]]]:
         yield f"{path}, line {line},", row
 
 
-def _header_and_lines(path: Path, text: str) -> tuple[list[str], list[tuple[int, list[str]]]]:
+def _header_and_lines(
+    path: Path, text: str, required: Sequence[str]
+) -> tuple[list[str], list[tuple[int, list[str]]]]:
     """The header is the first line that names the columns, with whichever separator does so."""
     for separator in ",;\t|":
         reader = csv.reader(io.StringIO(text), delimiter=separator, skipinitialspace=True)
         lines = ((reader.line_num, [cell.strip() for cell in cells]) for cells in reader)
         for _, cells in lines:
             header = [cell.lower() for cell in cells]
-            if set(_REQUIRED) <= set(header):
+            if set(required) <= set(header):
                 return header, [(line, cells) for line, cells in lines if any(cells)]
     raise UserError(
-        f"{path} is not a table of drsl's results: no line names the columns {', '.join(_REQUIRED)}",
+        f"{path} is not a table of drsl's results: no line names the columns {', '.join(required)}",
         "Move it away, or give only the folders of runs",
     )
 

@@ -4,10 +4,11 @@ import string
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field, replace
 
-from drsl_cli.reports import published
 from drsl_cli.reports.sections.estimates import Estimate, difference
-from drsl_cli.reports.sections.experiments import WHOLE_JOB, Case, Experiment, unique
+from drsl_cli.reports.sections.experiments import Case, unique
 from drsl_cli.results import NOT_APPLICABLE, OK
+
+PAPER = "paper"
 
 Estimates = Sequence[Estimate | None]
 """One for each column; None leaves the cell blank."""
@@ -26,7 +27,7 @@ class Row:
     label: str
     entries: Sequence[Entry]
     is_comparison: bool = False
-    """The paper's figures for the row above, or the difference from them."""
+    """It belongs to the row above, as the paper's figures or a p-value do."""
 
 
 @dataclass(frozen=True)
@@ -56,13 +57,12 @@ class Table:
         return [row for section in self.sections for row in section.rows]
 
     def part(self, indices: Sequence[int]) -> "Table":
-        """Some of the columns, without the rows that are blank in them."""
+        """Some of the columns, without the rows and sections that are blank in them."""
         sections = []
         for section in self.sections:
             rows = [replace(row, entries=[row.entries[index] for index in indices]) for row in section.rows]
-            sections.append(
-                Section(section.heading, [row for row in rows if any(e.value for e in row.entries)])
-            )
+            rows = [row for row in rows if any(entry.value for entry in row.entries)]
+            sections += [Section(section.heading, rows)] * (bool(rows) or not section.rows)
         return Table(self.title, [self.columns[index] for index in indices], sections)
 
     def all_notes(self) -> list[str]:
@@ -106,27 +106,30 @@ class Table:
             for mine, paper in zip(ours, theirs, strict=True)
         ]
         return [
-            Row("paper", [show(estimate) for estimate in theirs], is_comparison=True),
+            Row(PAPER, [show(estimate) for estimate in theirs], is_comparison=True),
             Row("difference", [self.entry(gap, f"+{spec}") for gap in gaps], is_comparison=True),
         ]
 
-    def add_case(
-        self, experiment: Experiment, case: Case, rows: Sequence[Row], remarks: Sequence[str] = ()
+    def add_section(
+        self, heading: str, rows: Sequence[Row], departures: Sequence[str] = (), end: str = ""
     ) -> None:
-        """Add a case's rows under its name, its number of seeds and any departure from the paper."""
-        seeds = {seed for estimate in case.figures.values() for seed in estimate.by_seed}
-        remarks = [f"{len(seeds)} seeds"] * (len(seeds) > 1) + list(remarks)
-        heading = f"{case.label} ({'; '.join(remarks)})" if remarks else case.label
-        if any(row.is_comparison for row in rows) and (settings := published.departures(experiment, case)):
-            mark = self.footnote(departures_note(settings))
-            heading += f", not the paper's settings ({mark})"
-        self.sections.append(Section(heading, rows))
+        """Where the paper's figures are among the rows, the heading says if our runs were unlike its."""
+        if departures and any(row.label == PAPER for row in rows):
+            heading += f", not the paper's settings ({self.footnote(departures_note(departures))})"
+        if rows:
+            self.sections.append(Section(heading + end, rows))
 
-    def add_absence(self, case: Case) -> None:
-        """Name a case whose job failed or found no data, and say why."""
-        estimate = case.estimates[WHOLE_JOB]
+    def add_absence(self, label: str, estimate: Estimate) -> None:
+        """Name a job that failed or found no data, and say why."""
         marks = f" ({self.marks(estimate.notes)})" if estimate.notes else ""
-        self.sections.append(Section(f"{case.label}: {estimate.status}{marks}"))
+        self.sections.append(Section(f"{label}: {estimate.status}{marks}"))
+
+
+def case_heading(cases: Sequence[Case], remarks: Sequence[str] = ()) -> str:
+    """The name that these cases share, and their number of seeds."""
+    seeds = {seed for case in cases for estimate in case.figures.values() for seed in estimate.by_seed}
+    remarks = [f"{len(seeds)} seeds"] * (len(seeds) > 1) + list(remarks)
+    return f"{cases[0].label} ({'; '.join(remarks)})" if remarks else cases[0].label
 
 
 def blocks(sizes: Sequence[float], room: float) -> list[list[int]]:
@@ -137,13 +140,6 @@ def blocks(sizes: Sequence[float], room: float) -> list[list[int]]:
             runs.append([])
         runs[-1].append(index)
     return runs
-
-
-def new_table(experiment: Experiment, subject: str, columns: Sequence[str]) -> Table:
-    table = Table(f"{experiment.title}: {subject}", columns)
-    if experiment.is_reduced:
-        table.notes.append("Reduced: these runs were shortened, and are no reproduction.")
-    return table
 
 
 def number(value: float, spec: str) -> str:
@@ -168,15 +164,3 @@ def best_of(estimates: Iterable[Estimate | None]) -> float | None:
 
 def is_best(estimate: Estimate | None, best: float | None) -> bool:
     return estimate is not None and estimate.status == OK and estimate.mean == best
-
-
-def published_cases(experiment: Experiment) -> list[Case]:
-    """The paper's rows that have figures here. Of a dataset's variants, only the nearest to the paper's."""
-    variants: dict[tuple[str, str, str], list[Case]] = {}
-    for case in experiment.cases:
-        if case.figures and published.figures(experiment.model, case):
-            variants.setdefault((case.dataset, case.noise, case.noise_level), []).append(case)
-    return [
-        min(cases, key=lambda case: len(published.departures(experiment, case)))
-        for cases in variants.values()
-    ]

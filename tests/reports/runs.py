@@ -11,7 +11,9 @@ from drsl_cli.results import Cell, write_results
 
 def write_run(folder, cells, dataset="energy", model="mixmg", **settings):
     defaults = {"seed": 7, "recipe": "paper", "reduced": "false"}
-    write_results(folder / "results.csv", dataset, model, cells, defaults | settings)
+    write_results(
+        folder / "results.csv", dataset, model, cells, defaults | {"recipe.annealing": 0} | settings
+    )
     return folder
 
 

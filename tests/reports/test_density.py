@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from drsl_cli.reports.sections.density import GAIN
+from drsl_cli.reports.sections.summary import GAIN
 from drsl_cli.results import FAILED, NOT_APPLICABLE, UNAVAILABLE, Cell
 from tests.reports.runs import pair, row_of, tables_in, values, write_published_densities, write_run
 
@@ -62,15 +62,17 @@ def test_seeds_give_students_interval_and_a_paired_one_for_the_gain(tmp_path):
 @pytest.mark.parametrize(
     "setting", [{"delta": 0.1}, {"recipe": "minimax"}, {"recipe.game.max_weight": None}, {"rounds": 3}]
 )
-def test_other_settings_get_their_own_table_and_are_labelled(tmp_path, setting):
+def test_other_settings_get_their_own_rows_and_only_the_paper_s_stand_over_its_figures(tmp_path, setting):
     paper = {"delta": 0.5, "rounds": 150, "recipe.game.max_weight": 143.016}
     write_run(tmp_path / "a", pair(1, 2), seed=1, **paper)
     write_run(tmp_path / "b", pair(3, 4), seed=2, **paper | setting)
-    same, other = sorted(tables_in(tmp_path), key=lambda table: table.rows[0].entries[0].value)
     [(key, value)] = setting.items()
-    assert (same.sections[0].heading, same.footnotes) == ("energy", {})
+    [both], [other] = tables_in(tmp_path), tables_in(tmp_path / "b")
+    assert both.title.endswith(f"by {key}")
+    figures = [values(row.entries)[0] for row in both.sections[0].rows]
+    assert figures in (["1.00", "-7.55", "+8.55", "3.00"], ["3.00", "1.00", "-7.55", "+8.55"])
+    assert not both.footnotes
     assert "not the paper's settings" in other.sections[0].heading
-    assert f"{key}={value or 'null'}" in other.title
     assert f"these have {key}={value or 'null'}." in other.all_notes()[-1]
 
 

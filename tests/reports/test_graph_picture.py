@@ -4,7 +4,7 @@ from matplotlib.image import imread
 from scipy.spatial.distance import pdist
 
 from drsl_cli.reports.render.graph_picture import MOST_LABELS, classify_edges, draw_graph, layout
-from tests.evaluation.test_metrics import graph
+from tests.evaluation.skeleton.test_accuracy import graph
 
 
 def test_edges_are_compared_with_the_truth():

@@ -97,3 +97,23 @@ def test_a_picture_has_a_pdf_beside_it_that_holds_no_date_and_no_type_3_font(tmp
     assert pdf == (tmp_path / "second.pdf").read_bytes()
     assert b"CreationDate" not in pdf
     assert b"/Type3" not in pdf
+
+
+def test_one_seed_s_whiskers_are_the_standard_errors_over_repeats(tmp_path):
+    for samples in (100, 300):
+        cells = [Cell("KL", "f1", samples / 1000, stderr=10 / samples)]
+        write_run(tmp_path / str(samples), cells, "asia", "skeleton", samples=samples)
+    [figure] = draw(tmp_path).values()
+    [whiskers] = figure.axes[0].collections
+    assert [np.ptp(ends[:, 1]) for ends in whiskers.get_segments()] == pytest.approx([0.2, 0.2 / 3])
+    assert "standard errors" in figure.legends[0].get_title().get_text()
+
+
+def test_a_severity_curve_has_the_tests_that_change_and_promises_no_whiskers(tmp_path):
+    for noise in (0.1, 0.4):
+        settings = {"tests.noise": noise, "tests.corruptions.gaussian.amplitude": noise}
+        write_run(tmp_path / str(noise), pair(1, 2) + pair(-noise, -9, "gaussian"), **settings)
+    [figure] = [figure for name, figure in draw(tmp_path).items() if "sweep" in name]
+    [axes] = figure.axes
+    assert (axes.get_title(), axes.get_xlabel()) == ("gaussian", "tests.noise")
+    assert not any(line.has_yerr for line in axes.containers)

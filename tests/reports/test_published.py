@@ -16,6 +16,15 @@ from tests.reports.runs import pair, published_rows, write_run
         ("nngbn", "mnist", [], []),
         ("nngbn", "mnist", ["dataset.vae.epochs=3"], ["dataset.vae.epochs=3"]),
         ("mixmg", "sdd", ["recipe=minimax", "tests.neighbours=9"], ["tests.neighbours=9", "recipe=minimax"]),
+        ("mixmg", "energy", ["tests=all", "tests.delta=1", "+tests.extra.blur._target_=my.Blur"], []),
+        ("nngbn", "energy", ["tests.noise=0.4"], ["tests.noise=0.4"]),
+        (
+            "mixmg",
+            "sdd",
+            ["tests.corruptions.jitter._target_=a.B"],
+            ["tests.corruptions.jitter._target_=a.B"],
+        ),
+        ("mixmg", "sdd", ["ambiguity=both"], ["ambiguity=both"]),
         ("skeleton", "alarm", ["noise=huber", "methods=[all]"], []),
         ("skeleton", "asia", ["samples=100"], ["samples=100"]),
     ],
@@ -25,7 +34,7 @@ def test_departures_are_from_the_defaults_of_drsl_run(tmp_path, model, dataset, 
     [experiment] = group(
         find_runs([write_run(tmp_path, pair(1, 2), dataset, model, **setting_columns(values))])
     )
-    assert published.departures(experiment, experiment.cases[0]) == expected
+    assert sorted(published.departures(experiment, experiment.cases[0])) == sorted(expected)
 
 
 def test_every_published_dataset_has_a_config():

@@ -50,7 +50,7 @@ def test_a_sweep_s_root_and_overlapping_folders_count_a_job_once(results, tmp_pa
     write_run(tmp_path / ".drsl" / "staging", pair(1, 2), seed=8)
     (tmp_path / "empty").mkdir()
     [run] = find_runs([tmp_path / "empty", tmp_path, results.parent])
-    assert set(run.folders) == {tmp_path, results.parent}
+    assert set(run.files) == {tmp_path / "results.csv", results}
 
 
 def test_of_two_different_runs_with_one_seed_the_newer_is_used_with_a_warning(tmp_path, caplog):
@@ -58,7 +58,7 @@ def test_of_two_different_runs_with_one_seed_the_newer_is_used_with_a_warning(tm
     os.utime(write_run(tmp_path / "old", pair(1, 2)) / "results.csv", (0, 0))
     write_run(tmp_path / "retry", [Cell("", "", status=FAILED)])
     [run] = find_runs([tmp_path])
-    assert (run.cells["DRSL", "original"].mean, run.folders) == (3, [tmp_path / "new"])
+    assert (run.cells["DRSL", "original"].mean, run.files) == (3, [tmp_path / "new/results.csv"])
     assert len(caplog.records) == 1
     assert "different figures" in caplog.text
 
@@ -77,7 +77,7 @@ def test_a_figure_that_is_not_finite_is_a_failure(tmp_path):
         (lambda text: text.replace("MLE", "DRSL"), "line 3, gives DRSL original a second"),
         (lambda text: text.replace("status", "state"), "no line names the columns"),
         (lambda text: text.replace("mixmg", ""), "line 2, lacks its model"),
-        (lambda text: text[:-25], "line 3, has 13 cells under 18 names"),
+        (lambda text: text[:-27], "line 3, has 13 cells under 19 names"),
         (lambda text: text.splitlines()[0], "has no rows"),
         (lambda text: text.replace("one", "é"), "not CSV in UTF-8"),
     ],

@@ -57,10 +57,23 @@ def test_noise_states_tell_rows_apart_and_the_dataset_s_own_is_the_paper_s(tmp_p
         "asia, huber 0.2 noise_states=own",
     ]
     assert absences.sections[0].heading == "alarm: failed"
-    assert (errors.rows[0].entries[0].value, errors.notes) == ("1", [])
+    assert (errors.rows[0].entries[0].value, errors.all_notes()) == ("1", [])
 
 
 def test_clean_data_has_no_row_for_a_noisy_bic(tmp_path):
     cells = [Cell("HC", "bic", -3000.0), Cell("HC", "bic_contaminated", -3000.0)]
     [table] = tables_in(write_run(tmp_path, cells, "water", "skeleton", noise="none"))
     assert [row.label for row in table.rows] == ["BIC"]
+
+
+def test_a_user_s_learner_is_placed_by_its_cells_and_has_precision_and_recall(tmp_path):
+    cells = [Cell("myHC", metric, 0.25, note="oracle threshold") for metric in ("f1", "precision", "recall")]
+    cells += [Cell("Mine", metric, 0.5) for metric in ("f1", "precision", "recall", "bic")]
+    tables = {
+        table.title.partition(": ")[2]: table for table in tables_in(write_skeleton(tmp_path, cells, "own"))
+    }
+    for subject in ("F1", "precision and recall"):
+        assert tables[f"undirected {subject}"].columns == ["myHC"]
+        assert tables[f"directed {subject}"].columns == ["Mine"]
+    [recall] = row_of(tables["undirected precision and recall"], "own", "recall")
+    assert (recall.value, recall.marks) == ("0.250", "*")

@@ -62,12 +62,14 @@ def panels(
     return figure, [figure.add_subplot(rows, columns, index + 1) for index in range(count)]
 
 
-def add_legend(figure: Figure, columns: int = 4) -> None:
+def add_legend(figure: Figure, columns: int = 4, title: str | None = None) -> None:
     """One legend below the panels, with each label once."""
     handles: dict[str, Artist] = {}
     for axes in figure.axes:
         handles |= {label: handle for handle, label in zip(*axes.get_legend_handles_labels(), strict=True)}
-    figure.legend(list(handles.values()), list(handles), loc="outside lower center", ncols=columns)
+    figure.legend(
+        list(handles.values()), list(handles), loc="outside lower center", ncols=columns, title=title
+    )
 
 
 def legend_line(label: str, **style: Any) -> Line2D:

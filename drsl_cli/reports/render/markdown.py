@@ -24,7 +24,7 @@ def _parts(table: Table) -> Iterator[str]:
     for section in table.sections:
         heading = _escape(section.heading)
         for row in section.rows:
-            label = f"*{row.label}*" if row.is_comparison else _escape(row.label)
+            label = f"*{_escape(row.label)}*" if row.is_comparison else _escape(row.label)
             lines.append([heading, label, *map(_cell, row.entries)])
             heading = ""
         if not section.rows:

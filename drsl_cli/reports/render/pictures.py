@@ -6,7 +6,7 @@ import textwrap
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from pathlib import Path
-from typing import Any, NamedTuple, TypeVar
+from typing import NamedTuple, TypeVar
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -17,9 +17,11 @@ from drsl_cli.reports import published
 from drsl_cli.reports.render.canvas import BLUE, COLOURS, GREY, add_legend, figure_style, panels, save_figure
 from drsl_cli.reports.render.history import History, draw_rounds, read_history
 from drsl_cli.reports.sections import density, skeleton
+from drsl_cli.reports.sections.curves import Curve, find_curves
 from drsl_cli.reports.sections.estimates import Estimate
-from drsl_cli.reports.sections.experiments import MODEL_NAMES, Case, Experiment, in_order, unique
-from drsl_cli.reports.sections.sweeps import Sweep, find_sweeps
+from drsl_cli.reports.sections.experiments import Case, Experiment, in_order, methods_of, metrics_of
+from drsl_cli.reports.sections.summary import summary_of
+from drsl_cli.reports.sections.sweeps import VALIDATION
 from drsl_cli.reports.tables import Picture, number
 
 log = logging.getLogger(__name__)
@@ -49,7 +51,7 @@ def write_pictures(experiments: Sequence[Experiment], folder: Path) -> list[Pict
 def drawings(experiments: Sequence[Experiment]) -> Iterator[Drawing]:
     densities = [experiment for experiment in experiments if experiment.model != "skeleton"]
     yield from _gain(densities)
-    yield from (_curve(sweep, index) for index, sweep in enumerate(find_sweeps(experiments), start=1))
+    yield from (_curve(curve, index) for index, curve in enumerate(find_curves(experiments), start=1))
     yield from _game_value(densities)
 
 
@@ -65,7 +67,7 @@ def _pages(stem: str, subjects: Sequence[T]) -> Iterator[tuple[str, Sequence[T]]
 
 def _gain(experiments: Sequence[Experiment]) -> Iterator[Drawing]:
     caption = f"The paper's Figure 1: the mean over datasets of DRSL's lead in each test. {_INTERVALS}"
-    compared = [experiment for experiment in experiments if density.summaries(experiment)[1].gains]
+    compared = [experiment for experiment in experiments if summary_of(experiment)[1].gains]
     for name, page in _pages("gain", compared):
         figure, all_axes = panels(len(page), width=4.8, height=3.6)
         for axes, experiment in zip(all_axes, page, strict=True):
@@ -75,8 +77,9 @@ def _gain(experiments: Sequence[Experiment]) -> Iterator[Drawing]:
 
 
 def _draw_gain(axes: Axes, experiment: Experiment) -> None:
-    cases, ours, paper = density.summaries(experiment)
-    metrics = in_order(ours.gains, density.METRICS)
+    cases, ours, paper = summary_of(experiment)
+    tests = [metric for metric in ours.gains if metric not in VALIDATION]
+    metrics = in_order(tests or ours.gains, density.METRICS)
     shift = 0.2 if paper.gains else 0.0
     _bars(axes, metrics, ours.gains, -shift, label="measured", color=BLUE)
     _bars(axes, metrics, paper.gains, shift, label="paper, same datasets", color=GREY)
@@ -88,57 +91,76 @@ def _draw_gain(axes: Axes, experiment: Experiment) -> None:
     axes.margins(x=0.16)
     departs = paper.gains and any(published.departures(experiment, case) for case in cases)
     warning = " (not the paper's settings)" if departs else ""
-    _title(axes, f"{experiment.title}: {', '.join(case.label for case in cases)}{warning}")
+    _title(axes, f"{experiment.title()}: {', '.join(case.label for case in cases)}{warning}")
 
 
 def _bars(
     axes: Axes, metrics: Sequence[str], gains: dict[str, Estimate], shift: float, label: str, color: str
 ) -> None:
-    if gains:
+    if gains := {metric: gain for metric, gain in gains.items() if metric in metrics}:
         places = [metrics.index(metric) + shift for metric in gains]
-        means, intervals = _means_and_intervals(list(gains.values()))
+        means, intervals = _means_and_whiskers(list(gains.values()), "interval")
         whiskers = {"xerr": np.nan_to_num(intervals), "error_kw": {"linewidth": 0.8}}
         bars = axes.barh(places, means, 0.4, label=label, color=color, **whiskers)
         axes.bar_label(bars, [number(mean, ".2f") for mean in means], padding=2, fontsize=7)
 
 
-def _means_and_intervals(estimates: Sequence[Estimate | None]) -> tuple[np.ndarray, np.ndarray]:
+def _means_and_whiskers(estimates: Sequence[Estimate | None], spread: str) -> tuple[np.ndarray, np.ndarray]:
     """NaN where there is none, which leaves a gap in a plot."""
-    pairs = [(estimate.mean, estimate.interval) if estimate else (None, None) for estimate in estimates]
-    means, intervals = np.array(pairs, dtype=float).T
-    return means, intervals
+    pairs = [
+        (estimate.mean, getattr(estimate, spread)) if estimate else (None, None) for estimate in estimates
+    ]
+    means, whiskers = np.array(pairs, dtype=float).T
+    return means, whiskers
 
 
-def _curve(sweep: Sweep, index: int) -> Drawing:
-    is_skeleton = sweep.model == "skeleton"
-    keys = unique(key for case in sweep.cases.values() for key in case.figures)
-    methods = in_order((method for method, _ in keys), skeleton.METHODS if is_skeleton else density.METHODS)
-    metrics = in_order(
-        (metric for _, metric in keys), tuple(skeleton.LABELS) if is_skeleton else density.METRICS
-    )
-    values = list(sweep.cases)
-    figure, all_axes = panels(len(metrics))
-    for axes, metric in zip(all_axes, metrics, strict=True):
-        for rank, method in enumerate(methods):
-            if (method, metric) in keys:
-                estimates = [case.figures.get((method, metric)) for case in sweep.cases.values()]
-                dashes = "solid" if rank < len(COLOURS) else "dashed"
-                style: dict[str, Any] = {
-                    "color": COLOURS[rank % len(COLOURS)],
-                    "linestyle": dashes,
-                    "marker": ".",
-                }
-                axes.errorbar(values, *_means_and_intervals(estimates), capsize=2, label=method, **style)
-        drawn = [case.figures.get((method, metric)) for case in sweep.cases.values() for method in methods]
-        oracle = any(estimate and skeleton.ORACLE in estimate.notes for estimate in drawn)
-        _title(axes, skeleton.LABELS.get(metric, metric) + " (oracle for Wass, KL, Reg)" * oracle)
-        axes.set(xlabel=sweep.key, ylabel="" if is_skeleton else "log-likelihood, nats")
+def _curve(curve: Curve, index: int) -> Drawing:
+    """A panel for each metric that the setting changes, or for all if it changes none."""
+    is_skeleton, cases, values = curve.model == "skeleton", curve.cases.values(), list(curve.cases)
+    methods = methods_of(cases, skeleton.METHODS if is_skeleton else density.METHODS)
+    lines = {
+        metric: {method: [case.figures.get((method, metric)) for case in cases] for method in methods}
+        for metric in metrics_of(cases, tuple(skeleton.LABELS) if is_skeleton else density.METRICS)
+    }
+    changed = [
+        metric
+        for metric in lines
+        if any(len({estimate and estimate.mean for estimate in line}) > 1 for line in lines[metric].values())
+    ]
+    # All the whiskers of a picture mean one thing.
+    has_seeds = any(len(case.runs) > 1 for case in cases)
+    figure, all_axes = panels(len(changed or lines))
+    for axes, metric in zip(all_axes, changed or lines, strict=True):
+        for rank, (method, line) in enumerate(lines[metric].items()):
+            if any(line):
+                means, whiskers = _means_and_whiskers(line, "interval" if has_seeds else "stderr")
+                axes.errorbar(
+                    values,
+                    means,
+                    None if np.isnan(whiskers).all() else whiskers,
+                    color=COLOURS[rank % len(COLOURS)],
+                    linestyle=("solid", "dashed", "dotted")[rank // len(COLOURS) % 3],
+                    marker=".",
+                    capsize=2,
+                    label=method,
+                )
+        notes = {note for line in lines[metric].values() for point in line if point for note in point.notes}
+        _title(
+            axes, skeleton.LABELS.get(metric, metric) + " (oracle thresholds)" * (skeleton.ORACLE in notes)
+        )
+        axes.set(xlabel=curve.key, ylabel="" if is_skeleton else "log-likelihood, nats")
         if values[0] > 0 and values[-1] >= 50 * values[0]:
             _log_scale(axes, values)
-    figure.suptitle(textwrap.fill(sweep.title, 90))
-    add_legend(figure, columns=7)
-    name = f"report-sweep-{index}-{re.sub('[^A-Za-z0-9]+', '-', sweep.key)[:60]}.png"
-    return Drawing(name, f"Sweep of {sweep.key}: {sweep.title}", _INTERVALS, figure)
+    figure.suptitle(textwrap.fill(curve.title, 90))
+    caption = "These runs have one seed, and so no whiskers."
+    if any(axes.collections for axes in all_axes):
+        caption = (
+            f"Whiskers are {'95% intervals over seeds' if has_seeds else 'standard errors over repeats'}."
+        )
+    add_legend(figure, columns=7, title=caption)
+    name = f"report-sweep-{index}-{re.sub('[^A-Za-z0-9]+', '-', curve.key)[:60]}.png"
+    kind = "Severity" if curve.key.startswith("tests.") else "Sweep"
+    return Drawing(name, f"{kind} of {curve.key}: {curve.title}", caption, figure)
 
 
 def _log_scale(axes: Axes, values: Sequence[float]) -> None:
@@ -151,7 +173,7 @@ def _game_value(experiments: Sequence[Experiment]) -> Iterator[Drawing]:
     """A panel for each game, which is a model, its data and delta; a curve for each way of playing it."""
     games: dict[str, list[tuple[Experiment, str, History]]] = defaultdict(list)
     for experiment in experiments:
-        model, delta = MODEL_NAMES.get(experiment.model, experiment.model), experiment.settings.get("delta")
+        model, delta = experiment.name, experiment.settings.get("delta")
         for case in experiment.cases:
             if history := _first_history(case):
                 games[f"{model} on {case.label}, delta={delta}"].append((experiment, *history))
@@ -172,12 +194,11 @@ def _game_value(experiments: Sequence[Experiment]) -> Iterator[Drawing]:
 def _first_history(case: Case) -> tuple[str, History] | None:
     """The lowest seed that has a history, and that history. A damaged one costs only its curve."""
     for run in case.runs:
-        for path in (folder / "history.csv" for folder in run.folders):
-            try:
-                if path.is_file() and (history := read_history(path)):
-                    return run.seed, history
-            except UserError as error:
-                log.warning("%s", error)
+        try:
+            if (path := run.beside("history.csv")) and (history := read_history(path)):
+                return run.seed, history
+        except UserError as error:
+            log.warning("%s", error)
     return None
 
 
@@ -191,8 +212,8 @@ def _draw_plays(axes: Axes, plays: Sequence[tuple[Experiment, str, History]]) ->
     for index, (experiment, seed, history) in enumerate(plays):
         for method, dashes in (("DRSL", "solid"), ("MLE", "dashed")):
             if (method, candidate) in history:
-                settings = [word for word in experiment.label.split() if not word.startswith("delta=")]
-                label = textwrap.fill(" ".join([method, *settings, f"seed={seed}"]), 48)
+                words = [method, experiment.label(without=["delta"]), f"seed={seed}"]
+                label = textwrap.fill(" ".join(filter(None, words)), 48)
                 colour = COLOURS[index % len(COLOURS)]
                 draw_rounds(
                     axes,

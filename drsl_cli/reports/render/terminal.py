@@ -3,8 +3,21 @@
 import textwrap
 from collections.abc import Iterator, Sequence
 from itertools import islice
+from typing import NamedTuple
 
 from drsl_cli.reports.tables import Entry, Table, blocks
+
+_LONGEST_WORD = 20
+
+
+class _Form(NamedTuple):
+    stacked: bool
+    """Whether spreads stand below their figures."""
+    folded: bool
+    """Whether a column's name may take several lines."""
+
+
+_FORMS = (_Form(False, False), _Form(True, False), _Form(True, True))
 
 
 def render(tables: Sequence[Table], width: int) -> str:
@@ -12,59 +25,77 @@ def render(tables: Sequence[Table], width: int) -> str:
 
 
 def _lines(table: Table, width: int) -> Iterator[str]:
-    """In a table that is too wide, spreads move below their figures, and then columns to a new block."""
+    """In a table that is too wide, spreads move below their figures, names fold, and then columns move on."""
     yield from _wrap(table.title, width)
-    stacked = len(_blocks(table, False, width)) > 1
-    for number, indices in enumerate(_blocks(table, stacked, width)):
+    form = min(_FORMS, key=lambda form: _crowding(table, form, width))
+    for number, indices in enumerate(_blocks(table, form, width)):
         yield from [""] * (number > 0)
-        yield from _block_lines(table.part(indices), stacked, width)
+        yield from _block_lines(table.part(indices), form, width)
     for note in table.all_notes():
         yield from _wrap(note, width)
 
 
-def _blocks(table: Table, stacked: bool, width: int) -> list[list[int]]:
-    room = width - len(_labels(table, stacked)[0])
-    widths = [len(_column(table, index, stacked)[0]) for index in range(len(table.columns))]
-    return blocks(widths, room)
+def _widths(table: Table, form: _Form) -> tuple[int, list[int]]:
+    """Of the rows' labels, and of each column."""
+    widths = [len(_column(table, index, form)[0][0]) for index in range(len(table.columns))]
+    return max(map(len, _labels(table, form)), default=0), widths
 
 
-def _block_lines(table: Table, stacked: bool, width: int) -> Iterator[str]:
-    columns = [_column(table, index, stacked) for index in range(len(table.columns))]
-    lines = map("".join, zip(_labels(table, stacked), *columns, strict=True))
-    header = next(lines)
-    rule = "-" * (len(header) or min(len(table.title), width))
-    yield from [rule, header, rule] if header else [rule]
+def _crowding(table: Table, form: _Form, width: int) -> tuple[bool, int]:
+    """Whether a column is too wide even alone, and the number of blocks."""
+    labels, widths = _widths(table, form)
+    return labels + max(widths, default=0) > width, len(_blocks(table, form, width))
+
+
+def _blocks(table: Table, form: _Form, width: int) -> list[list[int]]:
+    labels, widths = _widths(table, form)
+    return blocks(widths, width - labels)
+
+
+def _block_lines(table: Table, form: _Form, width: int) -> Iterator[str]:
+    columns = [_column(table, index, form) for index in range(len(table.columns))]
+    labels, indent = _labels(table, form), _widths(table, form)[0]
+    height = max((len(name) for name, _ in columns), default=0)
+    names = [[" " * len(name[0])] * (height - len(name)) + name for name, _ in columns]
+    header = [" " * indent + "".join(line) for line in zip(*names, strict=True)]
+    lines = map(
+        "".join, zip((label.ljust(indent) for label in labels), *(cells for _, cells in columns), strict=True)
+    )
+    rule = "-" * (len(header[0]) if header else min(len(table.title), width))
+    yield from [rule, *header, rule] if header else [rule]
     for section in table.sections:
         yield from _wrap(section.heading, width)
-        yield from filter(str.strip, islice(lines, len(section.rows) * (1 + stacked)))
+        yield from filter(str.strip, islice(lines, len(section.rows) * (1 + form.stacked)))
     yield rule
 
 
-def _labels(table: Table, stacked: bool) -> list[str]:
-    """The first column: a blank for the header, and then the rows' labels, all equally wide."""
-    labels = [""]
+def _labels(table: Table, form: _Form) -> list[str]:
+    labels = []
     for row in table.rows:
-        labels += [("    " if row.is_comparison else "  ") + row.label] + [""] * stacked
-    width = max(map(len, labels))
-    return [label.ljust(width) for label in labels]
+        labels += [("    " if row.is_comparison else "  ") + row.label] + [""] * form.stacked
+    return labels
 
 
-def _column(table: Table, index: int, stacked: bool) -> list[str]:
-    """The header and then the cells, all equally wide, with the figures' last digits in line."""
+def _column(table: Table, index: int, form: _Form) -> tuple[list[str], list[str]]:
+    """The lines of the header and of the cells, all equally wide, with the figures' last digits in line."""
     entries = [row.entries[index] for row in table.rows]
-    if stacked:
+    if form.stacked:
         parts = [part for entry in entries for part in ((entry.value, _marks(entry)), _below(entry))]
     else:
         parts = [(entry.value, f"{_marks(entry)} {entry.spread}".rstrip()) for entry in entries]
     left, right = (max((len(part[side]) for part in parts), default=0) for side in (0, 1))
     # Two spaces part the columns; marks may take one of them.
-    right = max(right, 1) if stacked else right + 1
-    name = table.columns[index]
-    left = max(left, len(name) - right + 1)
-    header = name.rjust(left).ljust(left + right)
-    return [
-        " " + cell for cell in (header, *(value.rjust(left) + rest.ljust(right) for value, rest in parts))
-    ]
+    right = max(right, 1) if form.stacked else right + 1
+    name = _folded(table.columns[index], left) if form.folded else [table.columns[index]]
+    left = max(left, max(map(len, name)) - right + 1)
+    header = [" " + line.rjust(left).ljust(left + right) for line in name]
+    return header, [" " + value.rjust(left) + rest.ljust(right) for value, rest in parts]
+
+
+def _folded(name: str, width: int) -> list[str]:
+    """A name breaks at its underscores, and inside a word only if that is very long."""
+    words = textwrap.wrap(name.replace("validation", "valid.").replace("_", " "), _LONGEST_WORD)
+    return textwrap.wrap(" ".join(words), width + 1, break_long_words=False) or [""]
 
 
 def _below(entry: Entry) -> tuple[str, str]:

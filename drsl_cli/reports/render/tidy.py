@@ -3,15 +3,20 @@
 `mean`, `seeds` and `interval` are the mean over seeds, their number, and half the width of the interval.
 `std` and `stderr` are within a run, averaged over seeds. `significant` and `oracle` are the tables' † and *.
 `difference` is ours minus `published`, and `departures` the settings that differ from the paper's. Densities
-add the datasets `Average` and `#Wins`. The other columns are the settings.
+add the datasets `Average` and `#Wins`. In a sweep, `picked` marks the value that the validation rows pick,
+and `p_value` is of the paired test `against` another value. The other columns are the settings.
 """
 
 from collections.abc import Iterator, Mapping, Sequence
 
 from drsl_cli.files import csv_text
 from drsl_cli.reports import published
-from drsl_cli.reports.sections import density, skeleton
-from drsl_cli.reports.sections.experiments import Experiment, Figures, unique
+from drsl_cli.reports.sections import skeleton
+from drsl_cli.reports.sections.estimates import paired_p_value
+from drsl_cli.reports.sections.experiments import Case, Experiment, Figures, by_dataset, unique
+from drsl_cli.reports.sections.summary import summary_of
+from drsl_cli.reports.sections.sweep_rows import values_of
+from drsl_cli.reports.sections.sweeps import Sweep, find_sweeps
 from drsl_cli.results import OK
 
 COLUMNS = (
@@ -21,24 +26,52 @@ COLUMNS = (
 
 
 def render(experiments: Sequence[Experiment]) -> str:
-    rows = [row for experiment in experiments for row in _experiment_rows(experiment)]
+    rows = [row for sweep in find_sweeps(experiments) for row in _sweep_rows(sweep)]
     header = unique([*COLUMNS, *(name for row in rows for name, value in row.items() if value != "")])
     return csv_text(header, ([row.get(name) for name in header] for row in rows))
 
 
-def _experiment_rows(experiment: Experiment) -> Iterator[dict[str, object]]:
-    shared = {**experiment.settings, "model": experiment.model}
-    for case in experiment.cases:
-        paper = published.figures(experiment.model, case)
-        departures = " ".join(published.departures(experiment, case)) if paper else ""
-        context = {**shared, **case.settings, "dataset": case.dataset, "departures": departures}
-        yield from _rows(context, case.estimates, paper)
-    if experiment.model != "skeleton":
-        cases, ours, theirs = density.summaries(experiment)
-        context = {**shared, "note": f"over {', '.join(case.label for case in cases)}"}
-        if len(cases) > 1:
+def _sweep_rows(sweep: Sweep) -> Iterator[dict[str, object]]:
+    experiments = sweep.cases
+    for cases in by_dataset(experiments):
+        paired = _paired(sweep, cases)
+        for case in cases:
+            experiment = experiments[case]
+            departures = " ".join(published.departures(experiment, case))
+            context = {
+                **experiment.settings,
+                **case.settings,
+                "dataset": case.dataset,
+                "model": experiment.model,
+            }
+            paper = published.figures(experiment.model, case)
+            rows = _rows(context | {"departures": departures}, case.estimates, paper)
+            for key, row in zip(case.estimates, rows, strict=True):
+                yield row | paired.get((experiment, key), {})
+    for experiment in sweep.experiments:
+        cases, ours, theirs = summary_of(experiment)
+        over = f"over {', '.join(case.label for case in cases)}"
+        context = {**experiment.settings, "model": experiment.model, "note": over}
+        if len(cases) > 1 and experiment.model != "skeleton":
             yield from _rows(context | {"dataset": "Average"}, ours.averages, theirs.averages)
             yield from _rows(context | {"dataset": "#Wins"}, ours.wins, theirs.wins)
+
+
+def _paired(
+    sweep: Sweep, cases: Sequence[Case]
+) -> dict[tuple[Experiment, tuple[str, str]], dict[str, object]]:
+    """The picks and the tests of the cells that the swept settings change."""
+    columns: dict[tuple[Experiment, tuple[str, str]], dict[str, object]] = {}
+    for key in unique(key for case in cases for key in case.figures):
+        figures = {sweep.cases[case]: case.figures for case in cases if key in case.figures}
+        if len({tuple(cells[key].by_seed.items()) for cells in figures.values()}) > 1:
+            comparison = sweep.compare(figures, key[0])
+            for own, reference in comparison.references.items():
+                columns[own, key] = {"picked": "true" * (own in comparison.picked)}
+                if own is not reference:
+                    p_value = paired_p_value(figures[own][key], figures[reference][key])
+                    columns[own, key] |= {"against": values_of(sweep, reference), "p_value": p_value}
+    return columns
 
 
 def _rows(context: Mapping[str, str], ours: Figures, paper: Figures) -> Iterator[dict[str, object]]:

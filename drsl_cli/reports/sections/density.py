@@ -1,162 +1,264 @@
-"""Tables 2 and 3: log-likelihoods of each method in each test, with their Average and #Wins rows."""
+"""The densities' table: the log-likelihood of each method in each test, with its Average and #Wins."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
 
 from drsl_cli.reports import published
-from drsl_cli.reports.sections.estimates import Estimate, average, difference
-from drsl_cli.reports.sections.experiments import WHOLE_JOB, Case, Experiment, Figures, unique
+from drsl_cli.reports.sections import summary
+from drsl_cli.reports.sections.estimates import Estimate
+from drsl_cli.reports.sections.experiments import (
+    MODEL_NAMES,
+    WHOLE_JOB,
+    Case,
+    Experiment,
+    Figures,
+    by_dataset,
+    in_order,
+    methods_of,
+    metrics_of,
+    unique,
+)
+from drsl_cli.reports.sections.rivals import cautions, sharing_a_table
+from drsl_cli.reports.sections.summary import GAIN
+from drsl_cli.reports.sections.sweep_rows import (
+    Line,
+    Scores,
+    is_constant,
+    new_table,
+    scores_of,
+    sweep_rows,
+    values_of,
+    verdict,
+    with_paper_once,
+)
+from drsl_cli.reports.sections.sweeps import VALIDATION, Sweep
 from drsl_cli.reports.tables import (
+    PAPER,
     Entry,
     Row,
-    Section,
     Table,
     best_of,
+    case_heading,
     is_best,
-    new_table,
     plus_minus,
-    published_cases,
 )
+from drsl_cli.results import OK
 
 METHODS = ("DRSL", "MLE", "DRSL+guard", "MLE+guard", "MLE+floor")
 METRICS = ("original", "gaussian", "jitter", "worst_nb", "average_nb", "worst_case")
-GAIN = "DRSL - MLE"
-WIN_MARGIN = 0.01
 
-_SPEC = ".2f"
+_NATS, _COUNT = ".2f", ".0f"
 _HOW_TO_READ = (
     "DRSL aims to give up a little against maximum likelihood (MLE) on the original test rows, and to gain "
     "where they are corrupted or, in worst_case, reweighted against the model."
 )
-PAPER_TABLES = {"mixmg": "Table 2", "nngbn": "Table 3"}
 
 
-@dataclass(frozen=True)
-class Summary:
-    """Averages (of `GAIN` too) and wins over some datasets. A dataset with no value for a cell is skipped."""
-
-    averages: Figures
-    wins: Figures
-
-    @property
-    def gains(self) -> dict[str, Estimate]:
-        return {metric: estimate for (method, metric), estimate in self.averages.items() if method == GAIN}
+def density_tables(sweeps: Sequence[Sweep]) -> list[Table]:
+    tables = []
+    for members in sharing_a_table(sweeps):
+        tables.append(_DensityTable(members).build())
+        tables[-1].notes += cautions(members, sweeps)
+    return tables
 
 
-def summarise(datasets: Sequence[Figures]) -> Summary:
-    """A method wins where it beats MLE by the margin, and MLE where it beats DRSL."""
-    datasets = [figures | _gains(figures) for figures in datasets]
-    averages, wins = {}, {}
-    for method, metric in unique(key for figures in datasets for key in figures):
-        key, rival = (method, metric), ("DRSL" if method == "MLE" else "MLE", metric)
-        averages[key] = average([figures[key] for figures in datasets if key in figures])
-        leads = [own[key].mean - own[rival].mean for own in datasets if key in own and rival in own]
-        if leads and method != GAIN:
-            # Rounded, so that figures which are printed 0.01 apart are that far apart.
-            wins[key] = Estimate({"": sum(round(lead, 9) >= WIN_MARGIN for lead in leads)})
-    return Summary(averages, wins)
+class _DensityTable:
+    def __init__(self, sweeps: Sequence[Sweep]) -> None:
+        self.sweeps = sweeps
+        self.cases = {case: experiment for sweep in sweeps for case, experiment in sweep.cases.items()}
+        self.experiments = [experiment for sweep in sweeps for experiment in sweep.experiments]
+        metrics = metrics_of(self.cases, METRICS)
+        tests = [metric for metric in metrics if metric not in VALIDATION]
+        validation = [metric for metric in VALIDATION if metric in metrics]
+        # A setting is chosen by the validation scores before its test scores are read.
+        has_choice = any(sweep.choices for sweep in sweeps)
+        self.table = new_table(
+            sweeps, "log-likelihood", validation + tests if has_choice else tests + validation
+        )
+        self.papers_models = unique(model for own in self.experiments for model in published.models_for(own))
+        has_published_rivals = len(self.papers_models) > 1 and any(
+            map(published.nearest_cases, self.experiments)
+        )
+        self.names_models = len(sweeps) > 1 or has_published_rivals
+
+    def build(self) -> Table:
+        table = self.table
+        if table.columns:
+            spread = "; ± is the standard deviation over rows" * any(
+                len(case.runs) == 1 for case in self.cases
+            )
+            table.notes.append(f"Nats per held-out row, higher is better{spread}.")
+        if "worst_case" in table.columns and {"DRSL", "MLE"} <= set(methods_of(self.cases, METHODS)):
+            table.notes.append(_HOW_TO_READ)
+        if not all(sweep.has_one_test_radius for sweep in self.sweeps):
+            table.notes.append(
+                "Each of these runs took its worst cases at its own delta, so they do not compare."
+            )
+        for cases in by_dataset(self.cases):
+            self._add_dataset(cases)
+        for cases_of in summary.common_datasets(self.experiments):
+            self._add_summary(cases_of)
+        if any(row.label.startswith(PAPER) and row.is_comparison for row in table.rows):
+            sources = " and ".join(published.DENSITY_TABLES[model] for model in sorted(self.papers_models))
+            table.notes.append(f"Paper: {sources} of {published.DENSITY_PAPER}.")
+        return table
+
+    def _add_dataset(self, all_cases: Sequence[Case]) -> None:
+        """A note that all the figures share, such as the VAE's epochs, stands in the heading."""
+        cases = {self.cases[case]: case for case in all_cases if WHOLE_JOB not in case.estimates}
+        shared = _shared_notes([estimate for case in cases.values() for estimate in case.figures.values()])
+        scores = {}
+        for experiment, case in cases.items():
+            ours = {key: estimate.without_notes(shared) for key, estimate in case.estimates.items()}
+            if len(case.runs) > 1 and (gains := summary.gains(case.figures)):
+                ours |= gains
+                self.table.notes.append(
+                    f"Where {GAIN} is smaller than its [±], these seeds do not settle who leads."
+                )
+            scores[experiment] = scores_of(experiment, case)._replace(ours=ours)
+        if len({frozenset(run.seed for run in case.runs) for case in cases.values()}) > 1:
+            shared.append("not all rows have the same seeds, and so the same test rows")
+        if cases:
+            heading = case_heading(list(cases.values()), shared)
+            self._add_part(
+                heading, scores, self._published_rows({own: [case] for own, case in cases.items()})
+            )
+        for sweep in self.sweeps:
+            for case in (case for case in all_cases if case in sweep.cases and WHOLE_JOB in case.estimates):
+                name = f"{self._name(self.cases[case], '')} {values_of(sweep, self.cases[case])}".strip()
+                self.table.add_absence(
+                    f"{case.label}, {name}" if name else case.label, case.estimates[WHOLE_JOB]
+                )
+
+    def _add_summary(self, cases_of: summary.CasesOf) -> None:
+        summaries, cases = summary.summaries(cases_of), next(iter(cases_of.values()))
+        averages, wins = {}, {}
+        for experiment, (ours, paper) in summaries.items():
+            # With several experiments, the departures decide which of them stands over the paper's row.
+            departures = _departures(experiment, cases_of[experiment]) if len(cases_of) > 1 else []
+            averages[experiment] = Scores(ours.averages, paper.averages, departures)
+            wins[experiment] = Scores(ours.wins, paper.wins, departures)
+        self._add_part(f"Average of {len(cases)} datasets", averages, self._published_rows(cases_of))
+        self._add_part("#Wins", wins, [], _COUNT)
+        over = ", ".join(case.label for case in cases)
+        over += ", for the paper too" * any(scores.paper for scores in averages.values())
+        self.table.notes.append(
+            f"Average and #Wins are over {over}, and skip a test that lacks a figure. "
+            f"A win is a lead of {summary.WIN_MARGIN} over MLE or, for MLE, over DRSL."
+            if any(scores.ours for scores in wins.values())
+            else f"The average is over {over}, and skips a test that lacks a figure."
+        )
+
+    def _add_part(
+        self,
+        heading: str,
+        scores: Mapping[Experiment, Scores],
+        published_rows: Sequence[Row],
+        spec: str = _NATS,
+    ) -> None:
+        """One section for the models that are not swept, and one for each method of a model that is."""
+        plain = [
+            sweep.experiments[0] for sweep in self.sweeps if not sweep.keys and sweep.experiments[0] in scores
+        ]
+        bests = self._bests([(scores[own].ours, method) for own in plain for method in _methods(scores[own])])
+        rows = [
+            row
+            for own in plain
+            for method in _methods(scores[own])
+            for row in self._line(self._name(own, method), method, scores[own], bests, spec).rows
+        ]
+        departures = unique(
+            f"{setting}{f' ({own.name})' * (len(plain) > 1)}"
+            for own in plain
+            for setting in scores[own].departures
+        )
+        self.table.add_section(heading, [*rows, *published_rows], departures)
+        for sweep in (sweep for sweep in self.sweeps if sweep.keys):
+            shown = with_paper_once({own: each for own, each in scores.items() if own in sweep.experiments})
+            for method in in_order(
+                (name for each in shown.values() for name in _methods(each)), [*METHODS, GAIN]
+            ):
+                having = {
+                    own: shown[own]
+                    for own in sweep.experiments
+                    if own in shown and method in _methods(shown[own])
+                }
+                self._add_swept(heading, sweep, method, having, spec)
+
+    def _add_swept(
+        self, heading: str, sweep: Sweep, method: str, scores: Mapping[Experiment, Scores], spec: str
+    ) -> None:
+        comparison = sweep.compare({own: each.ours for own, each in scores.items()}, method)
+        lines = {}
+        for own, each in scores.items():
+            rivals = [other for other in scores if other.conditions == own.conditions]
+            bests = self._bests([(scores[other].ours, method) for other in rivals])
+            lines[own] = self._line("", method, each, bests, spec)
+        is_tested = method != GAIN and spec != _COUNT and not is_constant(lines)
+        picks = verdict(self.table, sweep, comparison) if is_tested else ""
+        rows = sweep_rows(self.table, sweep, lines, comparison if is_tested else None, with_p_values=True)
+        departures = [setting for each in scores.values() for setting in each.departures]
+        self.table.add_section(
+            f"{heading}, {self._name(sweep.experiments[0], method)}", rows, departures, picks
+        )
+
+    def _name(self, experiment: Experiment, method: str) -> str:
+        return f"{experiment.name} {method}" if self.names_models and method != experiment.name else method
+
+    def _bests(self, rivals: Sequence[tuple[Figures, str]]) -> list[float | None]:
+        return [
+            best_of(figures.get((method, metric)) for figures, method in rivals if method != GAIN)
+            for metric in self.table.columns
+        ]
+
+    def _entry(self, estimate: Estimate | None, spec: str, best: bool = False) -> Entry:
+        return self.table.entry(
+            estimate, spec, plus_minus(estimate.std if estimate else None, ".1f"), best=best
+        )
+
+    def _line(
+        self, label: str, method: str, scores: Scores, bests: Sequence[float | None], spec: str
+    ) -> Line:
+        """Notes that a whole row shares, such as the radius that delta=auto picked, mark its label."""
+        ours, paper = ([own.get((method, metric)) for metric in self.table.columns] for own in scores[:2])
+        if shared := _shared_notes([estimate for estimate in ours if estimate and estimate.status == OK]):
+            label = f"{label} ({self.table.footnote('; '.join(shared))})".strip()
+        entries = [
+            self._entry(own and own.without_notes(shared), spec, method != GAIN and is_best(own, best))
+            for own, best in zip(ours, bests, strict=True)
+        ]
+        comparison = self.table.comparison(ours, paper, spec, lambda estimate: self._entry(estimate, spec))
+        return Line(ours, [Row(label, entries), *comparison])
+
+    def _published_rows(self, cases_of: summary.CasesOf) -> list[Row]:
+        """Beside a model that is in neither paper, the papers' models that were not run here."""
+        rows = []
+        for model in published.DENSITY_TABLES:
+            rivals = [own for own in cases_of if model in published.models_for(own)]
+            if not rivals or any(own.model == model for own in rivals):
+                continue
+            unlike = {own: _departures(own, cases_of[own], model) for own in rivals}
+            nearest = min(unlike, key=lambda own: len(unlike[own]))
+            name, settings = MODEL_NAMES[model], " ".join(unlike[nearest])
+            notes = (f"Not the same tests: unlike the paper's {name}, ours have {settings}.",) * bool(
+                settings
+            )
+            figures = summary.published_averages(model, cases_of, nearest)
+            for method in unique(method for method, _ in figures):
+                estimates = (figures.get((method, metric)) for metric in self.table.columns)
+                entries = [self._entry(own and replace(own, notes=notes), _NATS) for own in estimates]
+                rows.append(Row(f"{PAPER}, {name} {method}", entries, is_comparison=True))
+        return rows
 
 
-def summaries(experiment: Experiment) -> tuple[list[Case], Summary, Summary]:
-    """The cases to average (the paper's, if there are any), our summary, and the paper's of the same."""
-    cases = published_cases(experiment) or _distinct_datasets(experiment)
-    ours = [_complete_tests(case) for case in cases]
-    papers = [
-        {key: value for key, value in published.figures(experiment.model, case).items() if key in figures}
-        for case, figures in zip(cases, ours, strict=True)
-    ]
-    return cases, summarise(ours), summarise(papers)
+def _departures(experiment: Experiment, cases: Sequence[Case], model: str = "") -> list[str]:
+    return unique(setting for case in cases for setting in published.departures(experiment, case, model))
 
 
-def density_tables(experiment: Experiment) -> list[Table]:
-    table = new_table(experiment, "log-likelihood", experiment.metrics(METRICS))
-    if table.columns:
-        has_spread = any(len(case.runs) == 1 for case in experiment.cases)
-        spread = "; ± is the standard deviation over rows" * has_spread
-        table.notes.append(f"Nats per held-out row, higher is better{spread}.")
-    if "worst_case" in table.columns and {"DRSL", "MLE"} <= set(experiment.methods(METHODS)):
-        table.notes.append(_HOW_TO_READ)
-    for case in experiment.cases:
-        if WHOLE_JOB in case.estimates:
-            table.add_absence(case)
-        else:
-            _add_case(table, experiment, case)
-    _add_summary(table, experiment)
-    if any(row.is_comparison for row in table.rows):
-        table.notes.append(f"Paper: {PAPER_TABLES[experiment.model]} of {published.DENSITY_PAPER}.")
-    return [table]
+def _methods(scores: Scores) -> list[str]:
+    return sorted(in_order((method for method, _ in scores.ours), METHODS), key=lambda method: method == GAIN)
 
 
-def _distinct_datasets(experiment: Experiment) -> list[Case]:
-    """No cases if two are the same data read in different ways."""
-    cases = [case for case in experiment.cases if case.figures]
-    sources = {(case.dataset, case.settings.get("dataset.path")) for case in cases}
-    return cases if len(sources) == len(cases) else []
-
-
-def _complete_tests(case: Case) -> Figures:
-    """The tests in which every method has a figure, so that all are averaged over the same datasets."""
-    incomplete = {metric for _, metric in case.estimates.keys() - case.figures.keys()}
-    return {key: estimate for key, estimate in case.figures.items() if key[1] not in incomplete}
-
-
-def _gains(figures: Figures) -> Figures:
-    return {
-        (GAIN, metric): difference(estimate, figures["MLE", metric])
-        for (method, metric), estimate in figures.items()
-        if method == "DRSL" and ("MLE", metric) in figures
-    }
-
-
-def _add_case(table: Table, experiment: Experiment, case: Case) -> None:
-    """A note that all the figures share, such as the VAE's epochs, stands in the heading."""
-    figures = list(case.figures.values())
-    shared = (
-        [note for note in figures[0].notes if all(note in other.notes for other in figures)]
-        if figures
-        else []
-    )
-    ours = {key: estimate.without_notes(shared) for key, estimate in case.estimates.items()}
-    if len(case.runs) > 1:
-        ours |= _gains(case.figures)
-        if any(method == GAIN for method, _ in ours):
-            table.notes.append(f"Where {GAIN} is smaller than its [±], these seeds do not settle who leads.")
-    rows = _rows(table, experiment, ours, published.figures(experiment.model, case), _SPEC)
-    table.add_case(experiment, case, rows, shared)
-
-
-def _add_summary(table: Table, experiment: Experiment) -> None:
-    cases, ours, paper = summaries(experiment)
-    if len(cases) < 2:
-        return
-    table.sections += [
-        Section(
-            f"Average of {len(cases)} datasets",
-            _rows(table, experiment, ours.averages, paper.averages, _SPEC),
-        ),
-        Section("#Wins", _rows(table, experiment, ours.wins, paper.wins, ".0f")),
-    ]
-    table.notes.append(
-        f"Average and #Wins are over {', '.join(case.label for case in cases)}"
-        f"{', for the paper too' if paper.averages else ''}, and skip a test that lacks a figure. "
-        f"A win is a lead of {WIN_MARGIN} over MLE or, for MLE, over DRSL."
-    )
-
-
-def _rows(table: Table, experiment: Experiment, ours: Figures, paper: Figures, spec: str) -> list[Row]:
-    def show(estimate: Estimate | None, best: bool = False) -> Entry:
-        return table.entry(estimate, spec, plus_minus(estimate.std if estimate else None, ".1f"), best=best)
-
-    methods = experiment.methods(METHODS)
-    bests = [best_of(ours.get((method, metric)) for method in methods) for metric in table.columns]
-    rows = []
-    for method in [*methods, GAIN]:
-        mine = [ours.get((method, metric)) for metric in table.columns]
-        if any(mine):
-            entries = [
-                show(own, method != GAIN and is_best(own, best))
-                for own, best in zip(mine, bests, strict=True)
-            ]
-            theirs = [paper.get((method, metric)) for metric in table.columns]
-            rows += [Row(method, entries), *table.comparison(mine, theirs, spec, show)]
-    return rows
+def _shared_notes(estimates: Sequence[Estimate]) -> list[str]:
+    notes = unique(note for estimate in estimates for note in estimate.notes)
+    return [note for note in notes if all(note in estimate.notes for estimate in estimates)]

@@ -6,7 +6,7 @@ from collections.abc import Container, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Self
 
-from scipy.special import stdtrit
+from scipy.special import stdtr, stdtrit
 
 from drsl_cli.results import OK, Cell
 
@@ -23,6 +23,8 @@ class Estimate:
     significant: bool = False
     status: str = OK
     notes: tuple[str, ...] = ()
+    by_repeat: Mapping[str, float] = field(default_factory=dict)
+    """A skeleton's value in each repeat of each seed, where its runs have kept them."""
 
     @property
     def mean(self) -> float:
@@ -70,10 +72,25 @@ def difference(first: Estimate, second: Estimate) -> Estimate:
 
 def _weighted_sum(terms: Sequence[tuple[float, Estimate]]) -> Estimate:
     """Paired seed by seed, and so with an interval, when all the terms have the same seeds."""
-    seeds = terms[0][1].by_seed.keys()
-    if any(estimate.by_seed.keys() != seeds for _, estimate in terms):
-        return Estimate({"": sum(weight * estimate.mean for weight, estimate in terms)})
-    return Estimate({seed: sum(weight * term.by_seed[seed] for weight, term in terms) for seed in seeds})
+
+    def paired(series: Sequence[Mapping[str, float]]) -> dict[str, float]:
+        if any(values.keys() != series[0].keys() for values in series):
+            return {}
+        weighted = list(zip((weight for weight, _ in terms), series, strict=True))
+        return {key: sum(weight * values[key] for weight, values in weighted) for key in series[0]}
+
+    by_seed = paired([term.by_seed for _, term in terms])
+    unpaired = {"": sum(weight * term.mean for weight, term in terms)}
+    return Estimate(by_seed or unpaired, by_repeat=paired([term.by_repeat for _, term in terms]))
+
+
+def paired_p_value(first: Estimate, second: Estimate) -> float | None:
+    """Of a two-sided t-test over the repeats that both have, or else their seeds. It needs two pairs."""
+    for ours, theirs in ((first.by_repeat, second.by_repeat), (first.by_seed, second.by_seed)):
+        if len(gaps := [value - theirs[key] for key, value in ours.items() if key in theirs]) > 1:
+            gap, error = abs(statistics.fmean(gaps)), statistics.stdev(gaps) / math.sqrt(len(gaps))
+            return float(2 * stdtr(len(gaps) - 1, -gap / error) if error else gap == 0)
+    return None
 
 
 def _mean_of(values: Sequence[float | None]) -> float | None:

@@ -2,8 +2,8 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Hashable, Iterable, Mapping, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Callable, Container, Hashable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import PurePath
 from typing import Any, TypeVar
@@ -13,6 +13,7 @@ from drsl_cli.reports.sections.estimates import Estimate, over_seeds
 from drsl_cli.results import OK
 
 T = TypeVar("T", bound=Hashable)
+V = TypeVar("V")
 
 Figures = dict[tuple[str, str], Estimate]
 """By method and metric."""
@@ -22,6 +23,7 @@ WHOLE_JOB = ("", "")
 
 MODEL_NAMES = {"mixmg": "MixMG", "nngbn": "NN-GBN", "blend": "Blend", "skeleton": "Skeletons"}
 _NOISE_KEYS = ("noise", "noise_level", "noise_states")
+_CONDITIONS = ("tests", "split", "test_fraction", "validation", "samples")
 
 
 @dataclass(eq=False)
@@ -32,6 +34,11 @@ class Case:
     settings: dict[str, str]
     runs: list[Run] = field(default_factory=list)
     label: str = ""
+
+    @property
+    def key(self) -> Hashable:
+        """The same in every experiment that has this dataset and noise."""
+        return self.dataset, identity(self.settings)
 
     @property
     def noise(self) -> str:
@@ -45,10 +52,19 @@ class Case:
     def estimates(self) -> Figures:
         """Every cell, with a value or not. A seed whose whole job failed is missing from each of them."""
         keys = unique(key for run in self.runs for key in run.cells if key != WHOLE_JOB) or [WHOLE_JOB]
+        return {key: self._estimate(key) for key in keys}
+
+    def _estimate(self, key: tuple[str, str]) -> Estimate:
         cells = {
-            key: {run.seed: run.cells.get(key, run.cells.get(WHOLE_JOB)) for run in self.runs} for key in keys
+            run.seed: cell for run in self.runs if (cell := run.cells.get(key, run.cells.get(WHOLE_JOB)))
         }
-        return {key: over_seeds({seed: cell for seed, cell in cells[key].items() if cell}) for key in keys}
+        by_repeat = {
+            f"{run.seed} {repeat}": value
+            for run in self.runs
+            for repeat, value in run.repeats.get(key, {}).items()
+        }
+        is_whole = all(key in run.repeats for run in self.runs if key in run.cells)
+        return replace(over_seeds(cells), by_repeat=by_repeat if is_whole else {})
 
     @cached_property
     def figures(self) -> Figures:
@@ -58,27 +74,84 @@ class Case:
 
 @dataclass(eq=False)
 class Experiment:
-    """What one table shows. Figures of different experiments are never averaged together."""
+    """A model at one choice of its settings. Figures of different experiments are never averaged together."""
 
     model: str
     settings: dict[str, str]
     cases: list[Case] = field(default_factory=list)
-    label: str = ""
+    keys: list[str] = field(default_factory=list)
+    """The recipe, and the settings that tell it from the other experiments of its model."""
+    is_earlier: bool = False
+    """Whether the report also has runs of a later release."""
 
     @property
-    def title(self) -> str:
-        name = MODEL_NAMES.get(self.model, self.model)
-        return f"{name}, {self.label}" if self.label else name
+    def name(self) -> str:
+        """A user's model goes by the name of its class."""
+        target = self.settings.get("model._target_", "")
+        return MODEL_NAMES.get(self.model) or target.rpartition(".")[2] or self.model
+
+    @property
+    def release(self) -> str:
+        return self.settings.get("results_version", "")
 
     @property
     def is_reduced(self) -> bool:
         return self.settings.get("reduced") == "true"
 
-    def methods(self, order: Sequence[str]) -> list[str]:
-        return in_order((method for case in self.cases for method, _ in case.estimates if method), order)
+    @property
+    def has_drsl_tests(self) -> bool:
+        """A user's own job may have split and tested its rows in any way."""
+        return bool(self.settings.get("tests.neighbour_width"))
 
-    def metrics(self, order: Sequence[str]) -> list[str]:
-        return in_order((metric for case in self.cases for _, metric in case.estimates if metric), order)
+    @property
+    def kind(self) -> Hashable:
+        """Experiments share a table or a curve only if this is the same. A fit holds no test rows out."""
+        is_fit = "0" in (self.settings.get("test_fraction"), self.settings.get("repeats"))
+        return self.release, self.is_reduced, is_fit, self.model == "skeleton"
+
+    @cached_property
+    def conditions(self) -> dict[str, str]:
+        return {key: value for key, value in self.settings.items() if is_condition(key)}
+
+    @property
+    def remarks(self) -> list[str]:
+        earlier = (
+            f"(earlier release, results version {self.release})" if self.release else "(earlier release)"
+        )
+        return ["(reduced)"] * self.is_reduced + [earlier] * self.is_earlier
+
+    def label(self, without: Container[str] = ()) -> str:
+        keys = [key for key in self.keys if key not in without]
+        return " ".join(as_typed(self.settings, keys) + self.remarks)
+
+    def title(self, without: Container[str] = ()) -> str:
+        label = self.label(without)
+        return f"{self.name}{',' * ('=' in label)} {label}".strip()
+
+
+def methods_of(cases: Iterable[Case], order: Sequence[str]) -> list[str]:
+    return in_order((method for case in cases for method, _ in case.estimates if method), order)
+
+
+def metrics_of(cases: Iterable[Case], order: Sequence[str]) -> list[str]:
+    return in_order((metric for case in cases for _, metric in case.estimates if metric), order)
+
+
+def by_dataset(cases: Iterable[Case]) -> list[list[Case]]:
+    """The cases of several experiments, with those together that have the same dataset and noise."""
+    return grouped(sorted(cases, key=lambda case: natural(case.label)), lambda case: case.key)
+
+
+def is_condition(key: str) -> bool:
+    """Whether the setting decides what a model is measured on. Nobody picks its value by the scores."""
+    return key.partition(".")[0] in _CONDITIONS
+
+
+def grouped(values: Iterable[V], key: Callable[[V], Hashable]) -> list[list[V]]:
+    groups = defaultdict(list)
+    for value in values:
+        groups[key(value)].append(value)
+    return list(groups.values())
 
 
 def unique(values: Iterable[T]) -> list[T]:
@@ -96,6 +169,20 @@ def varying_keys(settings: Sequence[Mapping[str, str]]) -> list[str]:
     return [key for key in keys if len({values.get(key, "") for values in settings}) > 1]
 
 
+def typed_keys(settings: Sequence[Mapping[str, str]]) -> list[str]:
+    """The settings that vary, without those that only follow another, as `recipe.*` follow `recipe`."""
+    columns = {key: [values.get(key, "") for values in settings] for key in varying_keys(settings)}
+
+    def follows(key: str, leader: str) -> bool:
+        # The choices of `tests` differ in one setting, so any other was typed.
+        if key.startswith("tests.shifted" if leader == "tests" else f"{leader}."):
+            return len(set(zip(columns[leader], columns[key], strict=True))) == len(set(columns[leader]))
+        is_deeper = key.startswith(leader.partition(".")[0] + ".") and key.count(".") > leader.count(".")
+        return is_deeper and columns[key] == columns[leader]
+
+    return [key for key in columns if not any(follows(key, leader) for leader in columns)]
+
+
 def as_typed(settings: Mapping[str, str], keys: Iterable[str]) -> list[str]:
     return [f"{key}={settings.get(key) or 'null'}" for key in keys]
 
@@ -103,7 +190,7 @@ def as_typed(settings: Mapping[str, str], keys: Iterable[str]) -> list[str]:
 def group(runs: Iterable[Run]) -> list[Experiment]:
     experiments: dict[object, Experiment] = {}
     cases: dict[object, Case] = {}
-    for run in sorted(runs, key=lambda run: _natural(run.seed)):
+    for run in sorted(runs, key=lambda run: natural(run.seed)):
         shared, own = _split(run.settings)
         key = (run.model, identity(shared))
         experiment = experiments.setdefault(key, Experiment(run.model, shared))
@@ -112,10 +199,15 @@ def group(runs: Iterable[Run]) -> list[Experiment]:
             experiment.cases.append(case)
         if all(run.seed != other.seed for other in case.runs):
             case.runs.append(run)
-    _label_experiments(list(experiments.values()))
-    for experiment in experiments.values():
-        _label_cases(experiment.cases)
-        experiment.cases.sort(key=lambda case: _natural(case.label))
+    for alike in grouped(experiments.values(), lambda experiment: experiment.kind):
+        _label_cases([case for experiment in alike for case in experiment.cases])
+    latest = max((experiment.release for experiment in experiments.values()), key=natural, default="")
+    for rivals in grouped(experiments.values(), lambda experiment: (experiment.name, experiment.release)):
+        keys = [key for key in typed_keys([rival.settings for rival in rivals]) if key != "reduced"]
+        for experiment in rivals:
+            experiment.keys = unique(["recipe"] * ("recipe" in experiment.settings) + keys)
+            experiment.is_earlier = experiment.release != latest
+            experiment.cases.sort(key=lambda case: natural(case.label))
     return sorted(experiments.values(), key=_reading_order)
 
 
@@ -130,34 +222,24 @@ def _split(settings: Mapping[str, str]) -> tuple[dict[str, str], dict[str, str]]
     return shared, own
 
 
-def _label_experiments(experiments: Sequence[Experiment]) -> None:
-    """Name the recipe, and the settings that tell an experiment from the others of its model."""
-    for experiment in experiments:
-        settings = experiment.settings
-        rivals = [other.settings for other in experiments if other.model == experiment.model]
-        same_recipe = [other for other in rivals if other.get("recipe") == settings.get("recipe")]
-        keys = ["recipe"] if settings.get("recipe") else []
-        keys += [key for key in varying_keys(rivals) if not key.startswith("recipe.") and key != "reduced"]
-        keys += [key for key in varying_keys(same_recipe) if key.startswith("recipe.")]
-        experiment.label = " ".join(as_typed(settings, unique(keys)) + ["(reduced)"] * experiment.is_reduced)
-
-
 def _label_cases(cases: Sequence[Case]) -> None:
-    namesakes = defaultdict(list)
-    for case in cases:
-        name = PurePath(case.settings.get("dataset.path") or case.dataset).name
-        namesakes[f"{name}, {case.noise} {case.noise_level}" if case.noise else name].append(case)
-    for name, rivals in namesakes.items():
-        keys = varying_keys([case.settings for case in rivals])
-        for case in rivals:
-            case.label = " ".join([name, *as_typed(case.settings, keys)])
+    def name(case: Case) -> str:
+        data = PurePath(case.settings.get("dataset.path") or case.dataset).name
+        return f"{data}, {case.noise} {case.noise_level}" if case.noise else data
+
+    for namesakes in grouped(cases, name):
+        keys = varying_keys([case.settings for case in namesakes])
+        for case in namesakes:
+            case.label = " ".join([name(case), *as_typed(case.settings, keys)])
 
 
 def _reading_order(experiment: Experiment) -> tuple[Any, ...]:
-    return experiment.model, experiment.settings.get("recipe") != "paper", _natural(experiment.label)
+    place = [*MODEL_NAMES, experiment.model].index(experiment.model)
+    is_paper = experiment.settings.get("recipe") == "paper"
+    return experiment.is_earlier, place, experiment.name, not is_paper, natural(experiment.label())
 
 
-def _natural(text: str) -> list[Any]:
+def natural(text: str) -> list[Any]:
     """Sorts the numbers in a text by their value."""
     parts = re.split(r"([0-9]+(?:\.[0-9]+)?(?:e[-+][0-9]+)?)", text)
     return [float(part) if index % 2 else part for index, part in enumerate(parts)]

@@ -1,52 +1,116 @@
-"""Finding the numeric settings that some runs sweep."""
+"""The experiments of one model that share a table, and how the values of their swept settings compare."""
 
-from collections import defaultdict
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Hashable, Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from statistics import fmean
 
-from drsl_cli.reports.runs import identity, is_number
+from drsl_cli.reports.runs import identity
 from drsl_cli.reports.sections.experiments import (
-    MODEL_NAMES,
     Case,
     Experiment,
-    as_typed,
-    unique,
+    Figures,
+    V,
+    grouped,
+    is_condition,
+    typed_keys,
     varying_keys,
 )
+from drsl_cli.results import OK
+
+VALIDATION = ("validation", "validation_worst_case")
 
 
-@dataclass(frozen=True)
+@dataclass
+class Comparison:
+    """Of one method's figures on one dataset."""
+
+    references: dict[Experiment, Experiment] = field(default_factory=dict)
+    """The experiment that each is tested against."""
+    picks: dict[str, list[Experiment]] = field(default_factory=dict)
+    """By validation metric, the best experiment under each of the conditions. The first metric decides."""
+
+    @property
+    def picked(self) -> list[Experiment]:
+        return next(iter(self.picks.values()), [])
+
+
+@dataclass(eq=False)
 class Sweep:
-    """Cases that agree in everything but one setting, by its value in ascending order."""
+    """One experiment alone is a sweep of no setting."""
 
-    model: str
-    key: str
-    cases: dict[float, Case]
-    title: str
+    experiments: list[Experiment]
+
+    @cached_property
+    def keys(self) -> list[str]:
+        return typed_keys([experiment.settings for experiment in self.experiments])
+
+    @property
+    def choices(self) -> list[str]:
+        return [key for key in self.keys if not is_condition(key)]
+
+    @property
+    def title(self) -> str:
+        return self.experiments[0].title(without=varying_keys([own.settings for own in self.experiments]))
+
+    @cached_property
+    def cases(self) -> dict[Case, Experiment]:
+        return {case: experiment for experiment in self.experiments for case in experiment.cases}
+
+    @cached_property
+    def case_keys(self) -> set[Hashable]:
+        return {case.key for case in self.cases}
+
+    @property
+    def has_one_test_radius(self) -> bool:
+        """Before `tests.delta` existed, each run's worst cases had the radius of its own game."""
+        return "delta" not in self.keys or "tests.delta" in self.experiments[0].settings
+
+    def compare(self, figures: Mapping[Experiment, Figures], method: str = "") -> Comparison:
+        """Experiments under the same conditions meet the one that the validation rows pick, or their first.
+
+        Where only the conditions vary there is nothing to pick, and all meet the first.
+        """
+        groups = grouped(figures, lambda experiment: identity(experiment.conditions))
+        if len(groups) == len(figures):
+            return Comparison(dict.fromkeys(figures, groups[0][0]))
+        comparison = Comparison()
+        for metric in VALIDATION if self.has_one_test_radius else VALIDATION[:1]:
+            bests = [_best({own: figures[own] for own in group}, (method, metric)) for group in groups]
+            if any(bests):
+                comparison.picks[metric] = list(filter(None, bests))
+        for group in groups:
+            reference = next((own for own in group if own in comparison.picked), group[0])
+            comparison.references |= dict.fromkeys(group, reference)
+        return comparison
 
 
-def find_sweeps(experiments: Sequence[Experiment]) -> Iterator[Sweep]:
-    for model in unique(experiment.model for experiment in experiments):
-        points = [
-            (case, {**experiment.settings, **case.settings})
-            for experiment in experiments
-            for case in experiment.cases
-            if experiment.model == model and case.figures
-        ]
-        for key in varying_keys([settings for _, settings in points]):
-            yield from _sweeps_of(model, key, points)
+def _best(figures: Mapping[Experiment, Figures], key: tuple[str, str]) -> Experiment | None:
+    """Over the seeds that all have, since another seed has other validation rows."""
+    scores = {
+        own: cells[key].by_seed for own, cells in figures.items() if key in cells and cells[key].status == OK
+    }
+    if len(scores) < 2 or not (seeds := set.intersection(*map(set, scores.values())) - {""}):
+        return None
+    return max(scores, key=lambda experiment: fmean(scores[experiment][seed] for seed in seeds))
 
 
-def _sweeps_of(model: str, key: str, points: Sequence[tuple[Case, dict[str, str]]]) -> Iterator[Sweep]:
-    lines: dict[tuple[str, frozenset[tuple[str, str]]], dict[float, Case]] = defaultdict(dict)
-    for case, settings in points:
-        if is_number(settings.get(key, "")):
-            lines[case.dataset, identity(settings | {key: ""})][float(settings[key])] = case
-    swept = [(dataset, dict(rest), cases) for (dataset, rest), cases in lines.items() if len(cases) > 1]
-    for dataset, rest, cases in swept:
-        differing = varying_keys([other for name, other, _ in swept if name == dataset])
-        keys: list[str] = [name for name in ("recipe", "noise", "dataset.path") if name in rest]
-        keys += [name for name in differing if "recipe" not in differing or not name.startswith("recipe.")]
-        keys += ["reduced"] * (rest.get("reduced") == "true")
-        title = " ".join([f"{MODEL_NAMES.get(model, model)} on {dataset}", *as_typed(rest, unique(keys))])
-        yield Sweep(model, key, dict(sorted(cases.items())), title)
+def find_sweeps(experiments: Sequence[Experiment]) -> list[Sweep]:
+    """Experiments of one model and kind make a sweep if they have a dataset in common."""
+
+    def belong_together(first: Experiment, second: Experiment) -> bool:
+        is_alike = (first.name, first.kind) == (second.name, second.kind)
+        return is_alike and bool({case.key for case in first.cases} & {case.key for case in second.cases})
+
+    return [Sweep(members) for members in connected(experiments, belong_together)]
+
+
+def connected(values: Sequence[V], are_linked: Callable[[V, V], bool]) -> list[list[V]]:
+    """The connected components, with everything in its first order."""
+    labels = list(range(len(values)))
+    for later, value in enumerate(values):
+        for earlier in range(later):
+            if labels[earlier] != labels[later] and are_linked(values[earlier], value):
+                old, new = labels[later], labels[earlier]
+                labels = [new if label == old else label for label in labels]
+    return [[values[index] for index in part] for part in grouped(range(len(values)), labels.__getitem__)]

@@ -1,0 +1,169 @@
+"""How a sweep stands in a table: each row becomes a section, with a row for each value and paired tests."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from typing import NamedTuple
+
+from drsl_cli.reports import published
+from drsl_cli.reports.sections.estimates import SIGNIFICANCE, Estimate, paired_p_value
+from drsl_cli.reports.sections.experiments import Case, Experiment, Figures, as_typed, unique
+from drsl_cli.reports.sections.sweeps import Comparison, Sweep
+from drsl_cli.reports.tables import Entry, Estimates, Row, Table
+from drsl_cli.results import OK
+
+_WIDEST_LABEL = 26
+_NO_TEST = "A paired test needs two seeds that both rows have, so one seed allows none. Add 'seed=range(5)'."
+
+
+class Scores(NamedTuple):
+    """An experiment's figures on a dataset, or their average over several, and the paper's of the same."""
+
+    ours: Figures
+    paper: Figures
+    departures: Sequence[str] = ()
+
+
+class Line(NamedTuple):
+    """One row's figures, and that row followed by its comparison with the paper."""
+
+    estimates: Estimates
+    rows: Sequence[Row]
+
+
+def scores_of(experiment: Experiment, case: Case) -> Scores:
+    paper = published.figures(experiment.model, case)
+    return Scores(case.estimates, paper, published.departures(experiment, case))
+
+
+def new_table(sweeps: Sequence[Sweep], subject: str, columns: Sequence[str]) -> Table:
+    keys = ", ".join(unique(key for sweep in sweeps for key in sweep.keys))
+    table = Table(
+        f"{'; '.join(sweep.title for sweep in sweeps)}: {subject}{f' by {keys}' * bool(keys)}", columns
+    )
+    if sweeps[0].experiments[0].is_reduced:
+        table.notes.append("Reduced: these runs were shortened, and are no reproduction.")
+    if sweeps[0].experiments[0].is_earlier:
+        table.notes.append(
+            "An earlier release of drsl made these runs. They are kept apart from the later ones."
+        )
+    return table
+
+
+def values_of(sweep: Sweep, experiment: Experiment) -> str:
+    return " ".join(as_typed(experiment.settings, sweep.keys))
+
+
+def with_paper_once(scores: Mapping[Experiment, Scores]) -> dict[Experiment, Scores]:
+    """The published figures stand under the one experiment of a sweep that is nearest to the paper's."""
+    nearest = min(scores, key=lambda own: (not scores[own].paper, len(scores[own].departures)), default=None)
+    return {own: each if own is nearest else Scores(each.ours, {}) for own, each in scores.items()}
+
+
+def sweep_rows(
+    table: Table,
+    sweep: Sweep,
+    lines: Mapping[Experiment, Line],
+    comparison: Comparison | None,
+    *,
+    with_p_values: bool = False,
+) -> list[Row]:
+    """What the swept settings do not change is shown once. With no `comparison`, nothing is tested."""
+    columns = zip(*(line.estimates for line in lines.values()), strict=True)
+    constant = [all(_is_same(column[0], other) for other in column) for column in columns]
+    if is_constant(lines) and len(lines) == len(sweep.experiments):
+        first, *published_rows = max((line.rows for line in lines.values()), key=len)
+        return [replace(first, label=f"any {sweep.keys[0]}" if _is_brief(sweep) else "any"), *published_rows]
+    rows: list[Row] = []
+    for experiment, line in lines.items():
+        reference = lines[comparison.references[experiment]] if comparison else line
+        entries, p_values = list(line.rows[0].entries), [Entry()] * len(constant)
+        for index, (ours, theirs) in enumerate(zip(line.estimates, reference.estimates, strict=True)):
+            if constant[index] and rows and ours and ours.status == OK:
+                entries[index] = Entry("=")
+                table.notes.append("= is the figure above, which is the same in every seed.")
+            elif (
+                line is not reference
+                and not constant[index]
+                and (p := _test(table, ours, theirs)) is not None
+            ):
+                entries[index] = replace(
+                    entries[index], marks=entries[index].marks + "‡" * (p < SIGNIFICANCE)
+                )
+                p_values[index] = Entry(f"{p:.3f}" if p >= 0.001 else "<0.001")
+        is_picked = comparison is not None and experiment in comparison.picked
+        label = " ".join(
+            filter(None, [_label(table, sweep, experiment), line.rows[0].label, "*" * is_picked])
+        )
+        rows.append(Row(label, entries))
+        if comparison and any(entry.value for entry in p_values):
+            table.notes.append(_test_note(sweep, line, comparison))
+            rows += [Row("p", p_values, is_comparison=True)] * with_p_values
+        rows += line.rows[1:]
+    return rows
+
+
+def verdict(table: Table, sweep: Sweep, comparison: Comparison) -> str:
+    """The end of a heading, which names the picks. If they change with the conditions, only * shows them."""
+    if not comparison.picks:
+        table.notes.append(
+            "A value is picked only among runs that have validation scores, for the same seed and tests."
+            if sweep.choices
+            else f"No row is picked, since a change of {', '.join(sweep.keys)} is a change of the test."
+        )
+        return ""
+    table.notes.append(
+        f"* The best {next(iter(comparison.picks))} score. No test row has a say in this pick."
+    )
+    texts = {
+        metric: unique(" ".join(as_typed(own.settings, sweep.choices)) for own in picks)
+        for metric, picks in comparison.picks.items()
+    }
+    if any(len(values) > 1 for values in texts.values()):
+        return ""
+    if len(values := unique(value for [value] in texts.values())) == 1:
+        return f": the validation rows pick {values[0]}"
+    return ": " + ", and ".join(f"{metric} picks {value}" for metric, [value] in texts.items())
+
+
+def is_constant(lines: Mapping[Experiment, Line]) -> bool:
+    first, *others = (line.estimates for line in lines.values())
+    return all(all(map(_is_same, first, other)) for other in others)
+
+
+def _is_same(first: Estimate | None, second: Estimate | None) -> bool:
+    if first is None or second is None:
+        return first is second
+    return (first.status, first.by_seed, first.by_repeat) == (second.status, second.by_seed, second.by_repeat)
+
+
+def _test(table: Table, ours: Estimate | None, theirs: Estimate | None) -> float | None:
+    if not (ours and theirs and ours.status == theirs.status == OK):
+        return None
+    if (p_value := paired_p_value(ours, theirs)) is None:
+        table.notes.append(_NO_TEST)
+    return p_value
+
+
+def _test_note(sweep: Sweep, line: Line, comparison: Comparison) -> str:
+    unit = "repeat" if any(estimate and estimate.by_repeat for estimate in line.estimates) else "seed"
+    reference = "the row with a *" if comparison.picked else "the first row"
+    conditions = ", ".join(key for key in sweep.keys if key not in sweep.choices)
+    among = f" that has the same {conditions}" if len(set(comparison.references.values())) > 1 else ""
+    return (
+        f"‡ Differs from {reference}{among} (t-test paired by {unit}, p < {SIGNIFICANCE}, "
+        "with no correction for the number of tests)."
+    )
+
+
+def _is_brief(sweep: Sweep) -> bool:
+    return len(sweep.keys) == 1 and len(sweep.keys[0]) < _WIDEST_LABEL - 4
+
+
+def _label(table: Table, sweep: Sweep, experiment: Experiment) -> str:
+    """The settings as typed if they are short enough, or else their values alone, or else a note."""
+    typed = {own: values_of(sweep, own) for own in sweep.experiments}
+    bare = {own: ", ".join(own.settings.get(key) or "null" for key in sweep.keys) for own in typed}
+    for labels in (typed, bare):
+        if max(map(len, labels.values())) <= _WIDEST_LABEL:
+            return labels[experiment]
+    return f"settings ({table.footnote(typed[experiment])})"
