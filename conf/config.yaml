@@ -21,6 +21,7 @@ threads: null # for each job; null shares the machine's cores between the jobs t
 checkpoint_seconds: 30 # between the checkpoints of a long fit
 skip_unavailable: false # in a sweep, a dataset that cannot be had is named but is not an error
 force: false # compute again, whatever the output folder holds
+objective: null # what a sweeper maximises, as METRIC or METHOD/METRIC; null is the first validation figure
 
 hydra:
   run:

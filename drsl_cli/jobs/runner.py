@@ -67,7 +67,7 @@ def record_failure(job: Job, folder: RunFolder, error: Exception) -> Record:
     """Log the error, and publish a result of one row that says why there are no figures."""
     log_error(folder, error)
     status = UNAVAILABLE if isinstance(error, DataUnavailable) else FAILED
-    cells = [Cell("", "", status=status, note=_one_line(error))]
+    cells = [Cell("", "", status=status, note=one_line(error))]
     folder.start_staging()
     _stage_results(job, folder, cells)
     return folder.publish(_record(job, cells))
@@ -78,7 +78,7 @@ def log_error(folder: RunFolder, error: Exception) -> None:
     _append_to_log(folder, f"ERROR {text.rstrip()}")
 
 
-def _one_line(error: Exception) -> str:
+def one_line(error: BaseException) -> str:
     if isinstance(error, UserError):
         return str(error)
     return f"{type(error).__name__}: {error}".strip().partition("\n")[0]

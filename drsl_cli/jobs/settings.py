@@ -3,14 +3,30 @@
 from pathlib import Path
 from typing import Annotated
 
-from pydantic import Field
+from pydantic import AfterValidator, Field
 
 from drsl_cli.compute.devices import DeviceName
 from drsl_cli.datasets.settings import DatasetSettings
 from drsl_cli.settings import Count, Natural, NonNegative, settings
 
-OPERATIONAL = ("data_dir", "cache_dir", "threads", "checkpoint_seconds", "skip_unavailable", "force")
+OPERATIONAL = (
+    "data_dir",
+    "cache_dir",
+    "threads",
+    "checkpoint_seconds",
+    "skip_unavailable",
+    "force",
+    "objective",
+)
 """These say how a job is run, not what it computes, so changing one repeats no finished work."""
+DEFAULT_OBJECTIVES = ("validation", "bic_contaminated")
+"""A density's and a network's. The second is on held-out rows that are as noisy as the training rows."""
+
+
+def _held_out(objective: str) -> str:
+    if not objective.rpartition("/")[2].startswith(DEFAULT_OBJECTIVES):
+        raise ValueError("must not use the test rows, so name bic_contaminated or a validation metric")
+    return objective
 
 
 @settings
@@ -33,3 +49,4 @@ class RunSettings:
     checkpoint_seconds: NonNegative = 30.0
     skip_unavailable: bool = False
     force: bool = False
+    objective: Annotated[str, AfterValidator(_held_out)] | None = None

@@ -35,6 +35,15 @@ from tests.jobs.driver import TOY, rows, run_toy, sweep_toy
         (["device=cuda"], "finds no GPU"),
         (["hydra.run.dir="], "no name"),
         (["hydra/launcher=joblib"], "only runs sweeps"),
+        (["hydra/sweeper=optuna"], "only runs sweeps"),
+        (["objective=walk/position"], "test rows"),
+        (["+hydra.callbacks.log._target_=absent.Log"], "callback cannot be built"),
+        (["-m", "hydra/sweeper=optuna", "rat=interval(1,2)"], "The nearest is 'rate'"),
+        (["-m", "hydra/sweeper=optuna", "rate=interval(1,2)", "seed=-1"], "seed=-1"),
+        (["-m", "hydra/sweeper=optuna", "hydra.sweeper.n_trails=2"], "n_trials"),
+        (["model=custom", "model._target_=my.Flow", "model.width=64"], "+model.width"),
+        (["model=mixmg", "tests.extra.blur._target_=my.Blur"], "+tests.extra.blur._target_"),
+        (["model=mixmg", "+learners.Mine._target_=my.Learner"], "learners"),
         (["--config-dir", "absent"], "no folder absent"),
         (["-m", "rate=1,-1"], "rate=-1"),
         (["-m", "dataset=wdbc,enrgy"], "no dataset 'enrgy'"),
@@ -147,3 +156,14 @@ def test_slurm_jobs_get_a_long_timeout_unless_one_is_given(monkeypatch, typed, m
     plan = planned(monkeypatch, "hydra/launcher=submitit_slurm", *typed, cores=2, jobs=2)
 
     assert plan.config.hydra.launcher.timeout_min == minutes
+
+
+@pytest.mark.parametrize(
+    "words",
+    [
+        "model=custom model._target_=my.Flow +model.components=3",
+        "+tests.extra.blur._target_=my.Blur +tests.extra.blur.width=2 +split.share=1 +ambiguity.tail=1",
+    ],
+)
+def test_a_part_may_take_any_argument(words):
+    assert main(["run", "--cfg", "job", *words.split()]) == 0

@@ -30,6 +30,7 @@ class Settings(RunSettings):
     rate: Positive
     words: tuple[str, ...]
     fault: Literal["none", "crash", "refusal", "die", "method", "extra"]
+    tuned: bool
     part: dict | None = None
 
 
@@ -47,6 +48,9 @@ def run(settings, context):
     if settings.fault == "die":
         os.kill(os.getpid(), signal.SIGKILL)
     cells = [Cell("walk", "position", mean=_walk(settings, context.monitor), std=0.0)]
+    if settings.tuned:
+        cells += [Cell("walk", "validation", settings.rate), Cell("walk", "validation_cost", -settings.rate)]
+        cells.append(Cell("rival", "validation", 10 * settings.rate))
     if status := {"method": FAILED, "extra": NOT_INSTALLED}.get(settings.fault):
         cells.append(Cell("other", "position", status=status, note="no luck"))
     return cells

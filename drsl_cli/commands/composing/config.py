@@ -2,7 +2,7 @@
 
 import difflib
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from typing import Any, cast
 
@@ -19,9 +19,16 @@ from drsl_cli.commands.composing.overrides import holds_names, key_of, protect
 from drsl_cli.errors import UserError
 from drsl_cli.results import flatten
 
-_LAUNCHER_EXTRAS = {"joblib": "joblib", "submitit_local": "slurm", "submitit_slurm": "slurm"}
+_PLUGIN_EXTRAS = {
+    "launcher/joblib": "joblib",
+    "launcher/submitit_local": "slurm",
+    "launcher/submitit_slurm": "slurm",
+    "sweeper/optuna": "optuna",
+}
 _NOT_SETTINGS = ("hydra", "experiment")
 """Blocks that steer the command, and that no job sees."""
+_STEERING = ("hydra.searchpath", "hydra/launcher", "hydra/sweeper")
+"""Like the choice from a group, these decide which settings exist."""
 _NETWORK_READING = ("dataset.bins", "dataset.blanks")
 """Settings of dataset=file that only model=skeleton uses."""
 
@@ -55,6 +62,11 @@ def select(config: DictConfig, key: str) -> Any:
     return value
 
 
+def uses_plugin(config: DictConfig, kind: str) -> bool:
+    """Whether the "launcher" or the "sweeper" is another than Hydra's basic one."""
+    return str(select(config, f"hydra.{kind}._target_")).startswith("hydra_plugins.")
+
+
 def job_values(config: DictConfig) -> dict[str, Any]:
     keys = [key for key in map(str, config) if key not in _NOT_SETTINGS]
     return {key: _with_names(key, select(config, key)) for key in keys}
@@ -82,10 +94,11 @@ def options(group: str) -> list[str]:
 
 def _unknown_option(error: MissingConfigException) -> UserError:
     group, _, name = (error.missing_cfg_file or "").partition("/")
-    if group == "hydra" and (extra := _LAUNCHER_EXTRAS.get(launcher := name.removeprefix("launcher/"))):
+    if group == "hydra" and (extra := _PLUGIN_EXTRAS.get(name)):
+        kind, _, plugin = name.partition("/")
         return UserError(
-            f"The launcher '{launcher}' is not installed",
-            f"Run pip install '.[{extra}]' in drsl's source folder, or use hydra/launcher=basic",
+            f"The {kind} '{plugin}' is not installed",
+            f"Run pip install '.[{extra}]' in drsl's source folder, or use hydra/{kind}=basic",
         )
     if group == "dataset" and re.search(r"[./]", name):
         return UserError(f"There is no dataset '{name}'", "For a file, use dataset=file dataset.path=FILE")
@@ -99,8 +112,13 @@ def _unknown_key(key: str, overrides: Sequence[str]) -> UserError:
     if key == "dataset.path":
         return UserError("Only dataset=file takes a dataset.path", "Add dataset=file, or use 'drsl fit FILE'")
     groups = GlobalHydra.instance().config_loader().list_groups("")
-    config = compose([line for line in overrides if key_of(line) in (*groups, "hydra.searchpath")])
-    known = [*flatten(cast(dict[str, Any], OmegaConf.to_container(config))), *groups, "hydra/launcher"]
+    config = compose([line for line in overrides if key_of(line) in (*groups, *_STEERING)])
+    values = flatten(cast(dict[str, Any], OmegaConf.to_container(config)))
+    typed = {key_of(line): line.partition("=")[2] for line in overrides}
+    target = _target_over(key, values | typed)
+    if target is not None and not target.startswith(("drsl_cli.", "hydra.", "hydra_plugins.")):
+        return UserError(f"There is no setting '{key}' yet", f"Add it with a plus sign, as in +{key}=VALUE")
+    known = [*values, *groups, "hydra/launcher", "hydra/sweeper"]
     similar = [name for name in known if name.endswith(f".{key}") and not name.startswith("hydra.")]
     similar += difflib.get_close_matches(key, known, n=1, cutoff=0.75)
     choices = config.hydra.runtime.choices
@@ -116,12 +134,23 @@ def refuse_foreign_settings(config: DictConfig, overrides: Sequence[str]) -> Non
     """Hydra gives any model a recipe, or a key with a plus sign. A user's own model may take either."""
     if not str(OmegaConf.select(config, "model.job")).startswith("drsl_cli."):
         return
-    keys = [key_of(line) for line in overrides if line.startswith("+") and "hydra" not in key_of(line)]
+    values = flatten(cast(dict[str, Any], OmegaConf.to_container(config)))
+    added = [key_of(line) for line in overrides if line.startswith("+") and "hydra" not in key_of(line)]
+    # A part checks its own arguments, so the model need only have the block that holds it.
+    keys = [key if _target_over(key, values) is None else key.partition(".")[0] for key in added]
     if list(config.get("recipe") or ()) == ["name"]:  # The model has no file in that recipe's folder.
         keys.append("recipe")
     for key in keys:
         if foreign := _of_other_models(key, config.hydra.runtime.choices.model, overrides):
             raise foreign
+
+
+def _target_over(key: str, values: Mapping[str, Any]) -> str | None:
+    """The `_target_` of the innermost part that holds a key, among flattened values."""
+    while key := key.rpartition(".")[0]:
+        if f"{key}._target_" in values:
+            return str(values[f"{key}._target_"])
+    return None
 
 
 def _of_other_models(key: str, chosen: str, overrides: Sequence[str]) -> UserError | None:
@@ -131,9 +160,12 @@ def _of_other_models(key: str, chosen: str, overrides: Sequence[str]) -> UserErr
     def has_it(model: str) -> bool:
         if key in _NETWORK_READING:
             return model == "skeleton"
-        config = hydra.compose("config", [*search, f"model={model}"])
-        names = flatten(cast(dict[str, Any], OmegaConf.to_container(config)))
-        return any(f"{name}.".startswith(f"{key}.") for name in names if not name.startswith("dataset."))
+        values: Any = OmegaConf.to_container(hydra.compose("config", [*search, f"model={model}"]))
+        for name in key.split("."):
+            if not isinstance(values, dict) or name not in values:
+                return False
+            values = values[name]
+        return not key.startswith("dataset.")
 
     models = GlobalHydra.instance().config_loader().get_group_options("model")
     if has_it(chosen) or not (owners := [f"model={model}" for model in models if has_it(model)]):

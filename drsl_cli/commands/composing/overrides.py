@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from contextlib import suppress
 
 from hydra.core.override_parser.overrides_parser import OverridesParser
-from hydra.core.override_parser.types import Quote, QuotedString
+from hydra.core.override_parser.types import IntervalSweep, Override, Quote, QuotedString
 from hydra.errors import HydraException
 
 from drsl_cli.commands.composing.names import protect_name, protect_names
@@ -18,14 +18,18 @@ _NAME_KEY = re.compile(
     r"(dataset\.(columns|exclude|missing|sheet|kinds|bins|drop|cut_at_median|source\.names|time|group)"
     r"|(split|ambiguity)\.column|prior|validation\.(group|time))($|\.)"
 )
-_SWEEP_CALL = re.compile(r"(choice|range|sort|shuffle)\(.*\)")
+_SWEEP_CALL = re.compile(r"(choice|range|sort|shuffle|interval|tag|int)\(.*\)")
 _OUTPUT_KEYS = ("hydra.run.dir", "hydra.sweep.dir")
 
 
+def literal(text: str) -> str:
+    """A value that OmegaConf reads back as exactly `text`, with no interpolation."""
+    return re.sub(r"(\\*)\$\{", r"\1\1\\${", text)
+
+
 def quote(text: str) -> str:
-    """A value that Hydra reads back as exactly `text`, with no interpolation."""
-    literal = re.sub(r"(\\*)\$\{", r"\1\1\\${", text)
-    return QuotedString(literal, Quote.single).with_quotes()
+    """The same in the grammar of Hydra's overrides."""
+    return QuotedString(literal(text), Quote.single).with_quotes()
 
 
 def key_of(override: str) -> str:
@@ -57,18 +61,37 @@ def protect(override: str, *, sweep: bool = False) -> str:
 
 def combinations(overrides: Sequence[str], parser: OverridesParser) -> list[tuple[str, ...]]:
     """Every choice of one value for each key, the last key varying fastest."""
-    choices = {}
-    for line, override in zip(overrides, parser.parse_overrides(list(overrides)), strict=True):
-        key = override.get_key_element()
-        if not override.is_sweep_override():
-            choices[key] = [line]
-        elif override.is_hydra_override():
-            raise UserError(f"'{line}' sweeps over a setting of Hydra's own", "Give it one value")
-        elif override.is_discrete_sweep() and (values := list(override.sweep_string_iterator())):
-            choices[key] = [f"{key}={value}" for value in values]
-        else:
-            raise UserError(f"'{line}' gives no list of values", "List them, or use range(START,STOP,STEP)")
+    choices = {
+        override.get_key_element(): _choices(override) for override in parser.parse_overrides(list(overrides))
+    }
     return list(itertools.product(*choices.values()))
+
+
+def one_combination(overrides: Sequence[str], parser: OverridesParser) -> tuple[str, ...]:
+    """The first of the combinations, with the middle of any interval."""
+    chosen = {}
+    for override in parser.parse_overrides(list(overrides)):
+        key, span = override.get_key_element(), override.value()
+        if isinstance(span, IntervalSweep):
+            middle = sum((span.start or 0, span.end or 0)) / 2
+            chosen[key] = f"{key}={int(middle) if isinstance(span.start, int) else middle}"
+        else:
+            chosen[key] = _choices(override)[0]
+    return tuple(chosen.values())
+
+
+def _choices(override: Override) -> list[str]:
+    line = str(override.input_line)
+    if not override.is_sweep_override():
+        return [line]
+    if override.is_hydra_override():
+        raise UserError(f"'{line}' sweeps over a setting of Hydra's own", "Give it one value")
+    if override.is_discrete_sweep() and (values := list(override.sweep_string_iterator())):
+        return [f"{override.get_key_element()}={value}" for value in values]
+    raise UserError(
+        f"'{line}' gives no list of values",
+        "List them, use range(START,STOP,STEP), or search an interval with -m hydra/sweeper=optuna",
+    )
 
 
 def _names_as_text(value: str, *, numbers: bool) -> str:

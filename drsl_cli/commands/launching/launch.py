@@ -1,39 +1,42 @@
 """Handing a sweep's jobs to one of Hydra's launchers, so that no failure or kill takes the others with it."""
 
+import copy
 import logging
 import shutil
-import tempfile
-from collections.abc import Sequence
-from contextlib import nullcontext
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
-from multiprocessing.pool import ThreadPool
 from pathlib import Path
 
-from hydra._internal.callbacks import Callbacks
-from hydra.core.global_hydra import GlobalHydra
 from hydra.core.hydra_config import HydraConfig
 from hydra.core.plugins import Plugins
 from hydra.plugins.launcher import Launcher
 from hydra.types import HydraContext
-from omegaconf import DictConfig
+from omegaconf import DictConfig, OmegaConf
 
-from drsl_cli.commands.composing.config import select
+from drsl_cli.commands.composing.config import select, uses_plugin
 from drsl_cli.commands.composing.overrides import key_of, quote
 from drsl_cli.commands.launching.gpu_seats import GpuSeats
-from drsl_cli.commands.terminal import ProgressLines, notes_on_stderr, progress_bars
+from drsl_cli.commands.launching.running import run_in_sweep
 from drsl_cli.compute.devices import usable_gpus
 from drsl_cli.compute.threads import available_threads
 from drsl_cli.errors import UserError
-from drsl_cli.jobs.folders.sweep import Task
-from drsl_cli.jobs.runner import record_failure, run_job
-from drsl_cli.results import OK
+from drsl_cli.jobs.folders.sweep import SweepJob
+from drsl_cli.jobs.objective import objective
+from drsl_cli.jobs.runner import record_failure
 
 log = logging.getLogger(__name__)
 
 MOST_LOCAL_WORKERS = 8
 """A job can take 2 GB, so the default stops short of one worker for each core of a large machine."""
 
-_DEFAULTS = {  # The plugin's, and ours.
+_KINDS = {
+    "hydra_plugins.hydra_joblib_launcher.joblib_launcher.JoblibLauncher": "joblib",
+    "hydra_plugins.hydra_submitit_launcher.submitit_launcher.LocalLauncher": "local",
+    "hydra_plugins.hydra_submitit_launcher.submitit_launcher.SlurmLauncher": "slurm",
+}
+"""The plug-ins whose way of sharing a machine is known. Any other keeps its settings."""
+
+_DEFAULTS = {  # The plug-in's, and ours.
     "n_jobs": (-1, 0),  # Zero leaves the count to plan_launch.
     "batch_size": ("auto", "1"),
     "timeout_min": (60, 720),
@@ -53,12 +56,11 @@ class Launch:
 
 def plan_launch(config: DictConfig, job_count: int, threads: int | None) -> Launch:
     """Replace those of the launcher's defaults that do not suit these jobs, and divide the threads."""
+    target = select(config, "hydra.launcher._target_")
+    kind = _KINDS.get(target, "other") if uses_plugin(config, "launcher") else "basic"
+    if kind != "other":
+        replace_defaults(config, "launcher", _DEFAULTS)
     given = select(config, "hydra.launcher")
-    kind = given["_target_"].rpartition(".")[2].removesuffix("Launcher").lower()
-    typed = {key_of(line).removeprefix("hydra.launcher.") for line in config.hydra.overrides.hydra}
-    for key, (theirs, ours) in _DEFAULTS.items():
-        if given.get(key) == theirs and key not in typed:
-            given[key] = config.hydra.launcher[key] = ours
     threads = threads or given.get("cpus_per_task")
 
     if kind == "slurm":
@@ -75,105 +77,123 @@ def plan_launch(config: DictConfig, job_count: int, threads: int | None) -> Laun
     return Launch(config, kind, workers, threads or max(cores // workers, 1))
 
 
-def launch_tasks(launch: Launch, tasks: Sequence[Task], root: Path) -> None:
-    """Run tasks whose folders hold no record. Each folder has one afterwards."""
-    with tempfile.TemporaryDirectory(prefix="drsl-") as scratch:
-        dispatcher = _Dispatcher(launch, tasks, root, _gpu_seats(launch, tasks, Path(scratch)))
-        if launch.kind == "joblib":
-            dispatcher.run_in_pool()
-        elif launch.kind in ("local", "slurm"):
-            # One submission each: given several, the plugin stops waiting at the first that is killed.
-            with ThreadPool(launch.workers) as pool:
-                pool.map(dispatcher.run_alone, tasks, chunksize=1)
-        else:
-            for task in tasks:
-                dispatcher.run_alone(task)
-
-
-def _gpu_seats(launch: Launch, tasks: Sequence[Task], folder: Path) -> GpuSeats | None:
-    """For workers in other processes of this machine. Left alone, joblib's would all take the first GPU, and
-    submitit's none: it overwrites CUDA_VISIBLE_DEVICES."""
-    has_processes = launch.kind == "local" or (launch.kind == "joblib" and launch.workers > 1)
-    if not has_processes or all(task.job.settings.device == "cpu" for task in tasks):
-        return None
-    return GpuSeats(usable_gpus(), launch.workers, folder)
+def replace_defaults(config: DictConfig, plugin: str, defaults: Mapping[str, tuple[object, object]]) -> None:
+    """Change each setting that the plug-in has at its own default, unless the user typed that."""
+    typed = set(map(key_of, config.hydra.overrides.hydra))
+    for name, (theirs, ours) in defaults.items():
+        key = f"hydra.{plugin}.{name}"
+        value = OmegaConf.select(config, key, default=NotImplemented)
+        if getattr(value, "name", value) == theirs and key not in typed:  # An enum counts by its name.
+            OmegaConf.update(config, key, ours)
 
 
 @dataclass(frozen=True)
 class _Worker:
-    """What a launcher calls, perhaps in another process. It runs the task of the folder that it is given."""
+    """What a launcher calls, perhaps in another process. It runs the job of the folder that it is given."""
 
-    tasks: Sequence[Task]
+    entries: Sequence[SweepJob]
     threads: int
     has_terminal: bool
     seats: GpuSeats | None
 
-    def __call__(self, config: DictConfig) -> None:
+    def __call__(self, config: DictConfig) -> float | None:
         if self.seats:
             self.seats.take()
-        name = HydraConfig.get().sweep.subdir
-        number, task = next(item for item in enumerate(self.tasks, 1) if item[1].folder.path.name == name)
-        job, folder = task.job, task.folder
-        prefix = f"[{number}/{len(self.tasks)} {task.label}] "
-        display = progress_bars(prefix) if self.has_terminal else nullcontext(ProgressLines(prefix))
-        with notes_on_stderr(prefix), folder.locked(), display as progress:
-            if folder.finished(job):  # By a worker that outlived an earlier command.
-                return
+        index = [entry.folder.path.name for entry in self.entries].index(HydraConfig.get().sweep.subdir)
+        entry, position = self.entries[index], f"{index + 1}/{len(self.entries)}"
+        record = run_in_sweep(entry, position, self.threads, has_terminal=self.has_terminal)
+        return objective(entry.job, entry.folder, record)
+
+
+@dataclass(frozen=True)
+class Dispatcher:
+    launch: Launch
+    context: HydraContext
+    scratch: Path
+
+    def run(self, entries: Sequence[SweepJob], overrides: Mapping[str, list[str]], first_number: int) -> None:
+        """Run jobs whose folders hold no record, so that each has one. `overrides` are by the jobs' keys."""
+        if not entries:
+            return
+        plugin = self._plugin(entries)
+
+        def attempt(batch: Sequence[SweepJob]) -> Exception | None:
+            lines = [[*overrides[entry.job.key], *_placing(entry)] for entry in batch]
             try:
-                record = run_job(job, folder, self.threads, progress)
+                plugin.launch(lines, initial_job_idx=first_number + entries.index(batch[0]))
             except Exception as error:
-                record = record_failure(job, folder, error)
-            if record.status == OK:
-                log.info("Finished in %.1f s.", record.seconds["total"])
-            else:
-                log.info("%s.", record.status.capitalize())
+                return error
+            return None
+
+        # submitit's local launcher starts all the jobs that it is given at once, however few the cores.
+        size = self.launch.workers if self.launch.kind == "local" else len(entries)
+        for start in range(0, len(entries), size):
+            self._see_through(entries[start : start + size], attempt)
+
+    def _see_through(
+        self, batch: Sequence[SweepJob], attempt: Callable[[Sequence[SweepJob]], Exception | None]
+    ) -> None:
+        """A launcher gives up at the first worker that is killed, and a pool then stops its other workers.
+
+        So the jobs that were cut short run one by one, and those that had not begun are launched again.
+        """
+        shares_workers = self.launch.kind not in ("local", "slurm")
+        while batch:
+            error = attempt(batch)
+            left = [entry for entry in batch if not _has_ended(entry)]
+            cut_short = [entry for entry in left if entry.folder.staging.exists()]
+            # If none had begun, one tries alone, so that every round ends at least one job.
+            suspects = (cut_short or left[:1]) if error else left
+            for entry in suspects:
+                cause = error
+                if error and len(batch) > 1 and (shares_workers or not cut_short):
+                    log.warning("A worker died. The job %s continues on its own.", entry.label)
+                    cause = attempt([entry])
+                with entry.folder.locked():
+                    if entry.folder.record() is None:
+                        record_failure(
+                            entry.job, entry.folder, cause or RuntimeError("The job left no result")
+                        )
+            batch = [entry for entry in left if entry not in suspects]
+
+    def _plugin(self, entries: Sequence[SweepJob]) -> Launcher:
+        launch, config = self.launch, copy.deepcopy(self.launch.config)
+        has_terminal = launch.workers == 1 and launch.kind != "other"
+        worker = _Worker(entries, launch.threads, has_terminal, self._gpu_seats(entries))
+        # Hydra resolves a plug-in's settings twice, and would take a `${` in this path for an interpolation.
+        submitit_folder = select(config, "hydra.launcher.submitit_folder")
+        if submitit_folder:
+            config.hydra.launcher.submitit_folder = ""
+        plugin = Plugins.instance().instantiate_launcher(self.context, worker, config)
+        if submitit_folder:
+            plugin.params["submitit_folder"] = submitit_folder  # type: ignore[attr-defined]
+        return plugin
+
+    def _gpu_seats(self, entries: Sequence[SweepJob]) -> GpuSeats | None:
+        """For workers in other processes of this machine.
+
+        Left alone, joblib's would all take the first GPU. submitit's would take none, because it overwrites
+        CUDA_VISIBLE_DEVICES.
+        """
+        kind, workers = self.launch.kind, self.launch.workers
+        has_processes = kind == "local" or (kind == "joblib" and workers > 1)
+        if not has_processes or all(entry.job.settings.device == "cpu" for entry in entries):
+            return None
+        return GpuSeats(usable_gpus(), workers, self.scratch)
 
 
-def _instantiate(config: DictConfig, worker: _Worker) -> Launcher:
-    # Hydra resolves a plugin's settings twice, and would then take a `${` in this path for an interpolation.
-    submitit_folder = select(config, "hydra.launcher.submitit_folder")
-    if submitit_folder:
-        config.hydra.launcher.submitit_folder = ""
-    context = HydraContext(GlobalHydra.instance().config_loader(), Callbacks(config))
-    plugin = Plugins.instance().instantiate_launcher(context, worker, config)
-    if submitit_folder:
-        plugin.params["submitit_folder"] = submitit_folder  # type: ignore[attr-defined]
-    return plugin
+def _placing(entry: SweepJob) -> list[str]:
+    """Overrides that make the job's folder Hydra's output folder. Relative paths forbid changing into it."""
+    path = entry.folder.path
+    return [
+        f"hydra.sweep.dir={quote(str(path.parent))}",
+        f"hydra.sweep.subdir={quote(path.name)}",
+        "hydra.mode=MULTIRUN",
+        "hydra.job.chdir=false",
+    ]
 
 
-class _Dispatcher:
-    def __init__(self, launch: Launch, tasks: Sequence[Task], root: Path, seats: GpuSeats | None) -> None:
-        self._tasks = list(tasks)
-        self._pinned = (f"hydra.sweep.dir={quote(str(root))}", "hydra.job.chdir=false")
-        worker = _Worker(tasks, launch.threads, has_terminal=launch.workers == 1, seats=seats)
-        self._plugin = _instantiate(launch.config, worker)
-
-    def run_alone(self, task: Task) -> None:
-        error = self._attempt([task])
-        with task.folder.locked():
-            if task.folder.record() is None:
-                record_failure(task.job, task.folder, error or RuntimeError("The job left no result"))
-
-    def run_in_pool(self) -> None:
-        """When a worker is killed, joblib stops them all. The jobs cut short then run one by one."""
-        tasks = self._tasks
-        while tasks:
-            self._attempt(tasks)
-            tasks = [task for task in tasks if task.folder.record() is None]
-            suspects = [task for task in tasks if task.folder.staging.exists()] or tasks
-            for task in suspects:
-                log.warning("A worker died. The job %s continues on its own.", task.label)
-                self.run_alone(task)
-            tasks = [task for task in tasks if task not in suspects]
-
-    def _attempt(self, tasks: Sequence[Task]) -> Exception | None:
-        overrides = [
-            [*task.overrides, *self._pinned, f"hydra.sweep.subdir={quote(task.folder.path.name)}"]
-            for task in tasks
-        ]
-        try:
-            for outcome in self._plugin.launch(overrides, self._tasks.index(tasks[0])):
-                _ = outcome.return_value  # Raises the worker's error.
-        except Exception as error:
-            return error
-        return None
+def _has_ended(entry: SweepJob) -> bool:
+    """A job that is still running holds its folder's lock, so this waits for it."""
+    with entry.folder.locked():
+        return entry.folder.record() is not None

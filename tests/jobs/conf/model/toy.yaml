@@ -7,3 +7,4 @@ steps: 3
 rate: 0.5
 words: [a, b]
 fault: none
+tuned: false # whether it reports validation figures
