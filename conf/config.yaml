@@ -4,6 +4,7 @@ defaults:
   - dataset: wdbc
   - recipe: paper
   - model: mixmg
+  - shift: null
   - experiment: null
   - optional experiment@_global_: ${experiment}/${model}
   - fit: null

@@ -1,7 +1,7 @@
 """Building the part that a block of settings names with `_target_`, whether it is drsl's or a user's."""
 
-import re
 from collections.abc import Mapping
+from functools import partial
 from typing import Any
 
 import pydantic
@@ -18,15 +18,18 @@ _LABELS = ("name", "job")
 
 def build(key: str, values: Mapping[str, Any], contract: Any = None) -> Any:
     """A new object for the block under the setting `key`, checked against a Protocol if one is given."""
-    from hydra.errors import InstantiationException  # Late: applying a saved model needs no Hydra.
-    from hydra.utils import instantiate
+    from hydra.utils import instantiate  # Late: applying a saved model needs no Hydra.
 
     if not (target := values.get("_target_")):
         raise UserError(f"{key} names no class", f"Give one with {key}._target_=MODULE.CLASS")
     arguments = {name: value for name, value in values.items() if name not in _LABELS}
+    # Hydra would take a `${` in a name or a path for an interpolation, so text goes in after it has finished.
+    texts = {name: value for name, value in arguments.items() if isinstance(value, str) and name[0] != "_"}
     try:
-        part = instantiate(_literal(arguments), _convert_="all")
-    except InstantiationException as error:
+        others = {name: value for name, value in arguments.items() if name not in texts}
+        part = partial(instantiate(others, _convert_="all", _partial_=True), **texts)
+        part = part if arguments.get("_partial_") else part()
+    except Exception as error:
         raise _unbuilt(key, arguments, error) from None
     if contract is not None and not isinstance(part, contract):
         methods = [name for name in vars(contract) if name == "__call__" or not name.startswith("_")]
@@ -42,17 +45,10 @@ def target_of(cls: type, **arguments: Any) -> Target:
     return {"_target_": f"{cls.__module__}.{cls.__qualname__}", **arguments}
 
 
-def _literal(value: Any) -> Any:
-    """The values are resolved already, so a `${` in a name or a path must not be read again."""
-    if isinstance(value, Mapping):
-        return {name: _literal(inner) for name, inner in value.items()}
-    if isinstance(value, list | tuple):
-        return list(map(_literal, value))
-    return re.sub(r"(\\*)\$\{", r"\1\1\\${", value) if isinstance(value, str) else value
-
-
 def _unbuilt(key: str, arguments: Mapping[str, Any], error: BaseException) -> UserError:
-    cause = error.__cause__ or error
+    from hydra.errors import InstantiationException
+
+    cause = (error.__cause__ or error) if isinstance(error, InstantiationException) else error
     if isinstance(cause, UserError):
         return cause
     if isinstance(cause, pydantic.ValidationError):

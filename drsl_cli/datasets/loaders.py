@@ -33,27 +33,31 @@ from drsl_cli.tables.files.formats.arrow import parquet_parts
 from drsl_cli.tables.files.formats.inputs import is_pipe, regular_file
 
 ASIA = Path(__file__).with_name("asia.bif")
+_SECONDS_A_DAY = 86_400
 
 
 @dataclass(frozen=True)
 class Rows:
     values: np.ndarray  # float64 (rows, columns), in the file's order
     columns: tuple[str, ...]
+    is_test: np.ndarray | None = None  # a mask, if the dataset has its own test rows
 
 
 def load_rows(dataset: RowsDataset, store: DataStore) -> Rows:
     """A continuous dataset with the paper's columns, not yet split or standardised."""
+    is_test = None
     match dataset:
         case WdbcDataset():
             table = _wdbc()
         case TableDataset():
-            table = _numbers(_read_text(dataset.source, store), dataset.columns, dataset.name)
+            whole = _read_table(dataset, store)
+            table, is_test = _numbers(whole, dataset.columns, dataset.name), _test_rows(whole, dataset)
         case ArrayDataset():
             table = pd.concat(map(_read_array, store.fetch(dataset.source)))
         case HepmassDataset():
             train_path, test_path = store.fetch(dataset.source)
             table = prepare_hepmass(train_path, test_path, dataset.rows)
-    return Rows(np.array(table, dtype=np.float64, order="C"), tuple(table.columns))
+    return Rows(np.array(table, dtype=np.float64, order="C"), tuple(table.columns), is_test)
 
 
 def load_column(dataset: RowsDataset, store: DataStore, role: str, column: str | None) -> np.ndarray:
@@ -61,8 +65,10 @@ def load_column(dataset: RowsDataset, store: DataStore, role: str, column: str |
     remedy = "Use another split, or a dataset that has them"
     if not isinstance(dataset, TableDataset):
         raise UserError(f"dataset={dataset.name} has no {role}", remedy)
-    table = _read_text(dataset.source, store)
+    table = _read_table(dataset, store)
     own = dataset.time if role == "times" else dataset.group and (dataset.group,)
+    if role == "groups" and not (column or own) and dataset.time_format:
+        return load_column(dataset, store, "times", None) // _SECONDS_A_DAY
     if not (names := (column,) if column else own):
         choices = ", ".join(table.columns)
         raise UserError(
@@ -79,7 +85,7 @@ def load_column(dataset: RowsDataset, store: DataStore, role: str, column: str |
 
 def load_labels(dataset: LabelsDataset, store: DataStore) -> pd.DataFrame:
     """A discrete table, each cell the name of a state."""
-    table = _read_text(dataset.source, store, as_text=True)
+    table = _read_text(dataset.source, store, as_text=True).reset_index(drop=True)
     _require_columns(table, dataset.drop, dataset.name)
     numbers = _numbers(table, dataset.cut_at_median, dataset.name)
     for column in numbers:
@@ -133,7 +139,32 @@ def _read_array(path: Path) -> pd.DataFrame:
         return _numbered(pd.DataFrame(np.load(stream, allow_pickle=False)))
 
 
+def _read_table(dataset: TableDataset, store: DataStore) -> pd.DataFrame:
+    table = _read_text(dataset.source, store)
+    if dataset.drop_rows_with is None:
+        return table
+    _require_columns(table, dataset.columns, dataset.name)
+    cells = table[list(dataset.columns)]
+    return table[~(cells.isna() | cells.isin(dataset.drop_rows_with)).any(axis="columns")]
+
+
+def _test_rows(table: pd.DataFrame, dataset: TableDataset) -> np.ndarray | None:
+    if (choice := dataset.test_rows) is None:
+        return None
+    table = table.assign(file=table.index.get_level_values(0)) if "file" not in table else table
+    _require_columns(table, [choice.column], dataset.name)
+    chosen = table[choice.column].astype(str).isin(choice.among)
+    if choice.at_least is not None:
+        chosen |= _numbers(table, [choice.column], dataset.name)[choice.column] >= choice.at_least
+    if chosen.all() or not chosen.any():
+        raise UserError(
+            f"dataset.test_rows takes {'all' if chosen.all() else 'none'} of the rows", "Change it"
+        )
+    return chosen.to_numpy()
+
+
 def _read_text(source: TextSource, store: DataStore, *, as_text: bool = False) -> pd.DataFrame:
+    """The index has each row's file, and its place there."""
     parts = [
         pd.read_csv(
             path,
@@ -147,7 +178,7 @@ def _read_text(source: TextSource, store: DataStore, *, as_text: bool = False) -
         )
         for path in store.fetch(source)
     ]
-    table = pd.concat(parts, ignore_index=True).dropna(how="all")
+    table = pd.concat(parts, keys=[file.name for file in source.files]).dropna(how="all")
     return table if source.header or source.names else _numbered(table)
 
 

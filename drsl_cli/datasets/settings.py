@@ -20,6 +20,8 @@ class PinnedFile:
 
     member: str
     sha256: Annotated[str, Field(pattern="^[0-9a-f]{64}$")]
+    cells: tuple[str, ...] = Field(default=(), repr=False)
+    """For a CSV file whose copies differ in their spelling: the hash is that of these columns' cells."""
 
     @property
     def name(self) -> str:
@@ -54,12 +56,25 @@ class WdbcDataset:
 
 
 @settings
+class RowChoice:
+    """The rows whose cell in `column` is among some, or at least a number. `file` is each row's own file."""
+
+    column: str
+    among: tuple[str, ...] = ()
+    at_least: Number | None = None
+
+
+@settings
 class TableDataset:
     name: str
     kind: Literal["table"] = "table"
     columns: Annotated[tuple[str, ...], Field(min_length=1)]
+    drop_rows_with: tuple[Number, ...] | None = None
+    """Rows with a blank or one of these marks in the columns are left out. None refuses a blank."""
+    test_rows: RowChoice | None = None
+    """The dataset's own test rows. The split then picks only the validation rows."""
     group: str | None = None
-    """The column that says whose each row is."""
+    """The column that says whose each row is. Without one, each day of a dated table is a group."""
     time: OneOrMore[str] | None = None
     """The columns that say when each row was taken: numbers, or text that is joined by spaces."""
     time_format: str | None = None

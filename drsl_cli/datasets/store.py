@@ -6,7 +6,7 @@ from pathlib import Path
 
 from drsl_cli.datasets.partial import DownloadFailed
 from drsl_cli.datasets.settings import PinnedFile, Source
-from drsl_cli.datasets.unpacking import DAMAGED_PACKING, download_name, unpack, unpacked_sha256
+from drsl_cli.datasets.unpacking import DAMAGED_PACKING, cells_sha256, download_name, unpack, unpacked_sha256
 from drsl_cli.errors import UserError
 from drsl_cli.files import atomic_path, sha256
 from drsl_cli.locks import locked
@@ -118,14 +118,14 @@ def _install(packed: Path, file: PinnedFile, target: Path) -> None:
             unpack(packed, file.member, scratch)
         except DAMAGED_PACKING as error:
             raise _WrongContent(f"{file.member} cannot be unpacked from it") from error
-        if (found := sha256(scratch)) != file.sha256:
+        if (found := cells_sha256(scratch, file.cells) if file.cells else sha256(scratch)) != file.sha256:
             raise _WrongContent(_mismatch(found, file))
 
 
 def _checked(path: Path, file: PinnedFile) -> Path:
     remedy = "Replace it with the publisher's unchanged file, or remove it to have it downloaded"
     try:
-        found = unpacked_sha256(path)
+        found = cells_sha256(path, file.cells) if file.cells else unpacked_sha256(path)
     except DAMAGED_PACKING as error:
         raise UserError(f"{path} is corrupt: it cannot be unpacked", remedy) from error
     except OSError as error:

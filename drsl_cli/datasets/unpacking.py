@@ -7,7 +7,7 @@ import shutil
 import tarfile
 import zipfile
 import zlib
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path, PurePosixPath
 from typing import IO
@@ -27,6 +27,19 @@ def open_plain_or_gzip(path: Path) -> io.BufferedReader | gzip.GzipFile:
 def unpacked_sha256(path: Path) -> str:
     with open_plain_or_gzip(path) as stream:
         return hashlib.file_digest(stream, "sha256").hexdigest()
+
+
+def cells_sha256(path: Path, columns: Sequence[str]) -> str:
+    """Of some columns of a CSV file, however it spells their numbers and gaps. Empty if it lacks them."""
+    import pandas as pd  # Late, since few files are pinned in this way.
+
+    try:
+        cells = pd.read_csv(path, usecols=list(columns))[list(columns)]
+    except ValueError:
+        return ""
+    return hashlib.sha256(
+        cells.to_csv(index=False, float_format="%.15g", lineterminator="\n").encode()
+    ).hexdigest()
 
 
 def download_name(url: str) -> str:

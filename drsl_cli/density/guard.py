@@ -11,6 +11,7 @@ from drsl_cli.density.distribution import GUARD_WIDTHS
 from drsl_cli.density.mixture.fit import fit_mle
 from drsl_cli.density.mixture.model import Mixture
 from drsl_cli.density.settings import EMSettings, MixMGSettings
+from drsl_cli.dro.moving import LogProb, input_gradients
 from drsl_cli.dro.protocols import Sample, TorchDensity
 from drsl_cli.dro.settings import GameSettings
 from drsl_cli.monitor import UNMONITORED, Monitor
@@ -35,8 +36,21 @@ class Guarded:
         return self.log_prob_given(self.base.log_prob(rows), rows)
 
     def log_prob_given(self, base_log_prob: Tensor, rows: Tensor) -> Tensor:
-        fallback = self.fallback.log_prob(rows)
-        return torch.logaddexp(base_log_prob + math.log1p(-self.share), fallback + math.log(self.share))
+        return self._mixed(base_log_prob, self.fallback.log_prob(rows))
+
+    @property
+    def differentiable_log_prob(self) -> LogProb | None:
+        if (base := input_gradients(self.base)) is None:
+            return None
+        return lambda rows: self._mixed(base(rows), self.fallback.differentiable_log_prob(rows))
+
+    def lower_envelope(self, rows: Tensor, price: Tensor) -> Tensor:
+        """The fallback alone gives a bound, so a guard certifies any model."""
+        fallback, base = self.fallback.lower_envelope(rows, price), getattr(self.base, "lower_envelope", None)
+        return self._mixed(base(rows, price) if base else torch.full_like(fallback, -math.inf), fallback)
+
+    def _mixed(self, base: Tensor, fallback: Tensor) -> Tensor:
+        return torch.logaddexp(base + math.log1p(-self.share), fallback + math.log(self.share))
 
 
 def widen(mixture: Mixture) -> Mixture:
@@ -84,6 +98,4 @@ def add_guards(
 
 def most_robust(models: Mapping[str, TorchDensity], validation: Sample, game: GameSettings) -> str:
     """The method with the best worst case on the validation rows. Once both are guarded, it can be MLE."""
-    scores = torch.stack([model.log_prob(validation.rows) for model in models.values()])
-    values = game.referee.respond(scores, validation.counts).value
-    return list(models)[int(values.argmax())]
+    return max(models, key=lambda name: game.referee.value(models[name], validation))

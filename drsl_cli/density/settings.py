@@ -23,8 +23,8 @@ class MixMGSettings(FamilyModel):
     family = "mixmg"
     components: OneOrMore[Annotated[Count, Field(le=256)]] = (*range(1, 10),)
     mle_iterations: Count = 100
-    baseline_floor: Positive = 0.01
-    """The covariance floor of MLE+floor, the plain rival that an experiment tests beside a guard."""
+    baseline_floor: OneOrMore[Positive] = (0.01,)
+    """The covariance floors that MLE+floor chooses from. An experiment tests that rival beside a guard."""
 
 
 @settings

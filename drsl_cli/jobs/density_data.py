@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from drsl_cli.datasets.loaders import load_column, load_rows
-from drsl_cli.datasets.settings import FileDataset, MnistDataset, RowsDataset
+from drsl_cli.datasets.settings import FileDataset, MnistDataset, RowsDataset, TableDataset
 from drsl_cli.density.fits.game import usable_rows
 from drsl_cli.density.methods import STANDARDISED
 from drsl_cli.errors import UserError
@@ -39,7 +39,7 @@ def read(settings: DensitySettings, context: JobContext) -> Table:
     """With the groups or the times that the split asks for, and any groups that the adversary does."""
     dataset = settings.dataset
     role, column = _need(settings.splitter())
-    needs_strata, strata_column = _need(settings.adversary().ambiguity)
+    needs_strata, strata_column = _need(settings.family()[1].adversary().ambiguity)
     strata_column = strata_column or (column if role == "groups" else None)
     if not isinstance(dataset, FileDataset):
         assert isinstance(dataset, RowsDataset)  # The settings refuse a discrete one.
@@ -73,13 +73,22 @@ def _need(part: object) -> tuple[str | None, str | None]:
 
 def prepare(settings: DensitySettings, context: JobContext) -> ExperimentData:
     """The order of the random draws is the paper's, so that seed 7 gives its split and its noise."""
-    rng = np.random.RandomState(settings.seed)
-    if isinstance(settings.dataset, MnistDataset):
-        return _encode_images(settings.dataset, settings, rng, context)
+    dataset, rng = settings.dataset, np.random.RandomState(settings.seed)
+    if isinstance(dataset, MnistDataset):
+        return _encode_images(dataset, settings, rng, context)
     table, needs_whole_rows = read(settings, context), _wants(settings) == "numbers"
     if table.origin and needs_whole_rows:
         table = usable_rows(table)
-    split, rows = split_by(settings.splitter(), table, settings.test_fraction, rng)
+    is_test = (
+        load_rows(dataset, context.store).is_test
+        if isinstance(dataset, TableDataset) and dataset.test_rows
+        else None
+    )
+    learnable = table if is_test is None else table.leaving_out(is_test, "test rows")
+    split, rows, unshifted = split_by(
+        settings.splitter(), learnable, settings.test_fraction, rng, settings.tests.unshifted
+    )
+    rows = rows if is_test is None else table.values[is_test]
     if needs_whole_rows and (incomplete := np.isnan(rows).any(axis=1)).any():
         if incomplete.all():
             raise UserError("Every test row has a missing cell", "Give whole rows, or use model=blend")
@@ -91,6 +100,7 @@ def prepare(settings: DensitySettings, context: JobContext) -> ExperimentData:
             rows, numeric, settings.tests.built("corruptions"), rng
         )
         tests |= further_tests(rows, numeric, settings.tests, settings.seed, rng)
+        tests |= {"unshifted": Shifted(split.scaling.apply(unshifted))} if len(unshifted) else {}
     return ExperimentData(table, split, tests, bool(numeric.all()), STANDARDISED if table.origin else "")
 
 

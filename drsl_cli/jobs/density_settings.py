@@ -1,7 +1,7 @@
 """The settings of a density's job."""
 
 from dataclasses import fields, replace
-from typing import Any
+from typing import Any, Literal
 
 from pydantic import Field
 
@@ -12,21 +12,33 @@ from drsl_cli.density.settings import Share
 from drsl_cli.dro.settings import AdversarySettings
 from drsl_cli.errors import UserError
 from drsl_cli.evaluation.density.settings import DensityTests
-from drsl_cli.evaluation.density.splits import GroupSplit, RandomSplit, TimeSplit
+from drsl_cli.evaluation.density.splits import FileSplit, GroupSplit, RandomSplit, TimeSplit
 from drsl_cli.family import FamilyModel
 from drsl_cli.jobs.settings import RunSettings
 from drsl_cli.models.families import FAMILIES
 from drsl_cli.parts import Target, build, target_of
-from drsl_cli.settings import parse, plain_values, settings
+from drsl_cli.settings import NonNegative, OneOrMore, parse, plain_values, settings
 from drsl_cli.tables.split import ValidationSettings
 
 
 @settings
-class DensitySettings(AdversarySettings, RunSettings):
+class AutoDelta:
+    radii: OneOrMore[NonNegative] = (0.05, 0.1, 0.2, 0.4, 0.8)
+    """0 is always tried too."""
+    test: str | None = None
+    """The corruption that the validation rows get, which they need if they were picked at random."""
+
+
+@settings
+class DensitySettings(RunSettings):
     """The model's own class of settings checks `model`, `recipe` and the game's, and may lack some."""
 
     model: Target
     recipe: dict[str, Any] | None = None
+    ambiguity: Target | None = None
+    delta: NonNegative | Literal["auto"] = AdversarySettings.delta
+    auto_delta: AutoDelta = Field(default_factory=AutoDelta)
+    trim: Any = None
     rounds: Any = None
     epsilon: Any = None
     guard: Any = None
@@ -34,20 +46,26 @@ class DensitySettings(AdversarySettings, RunSettings):
     split: Target = Field(default_factory=lambda: target_of(RandomSplit, name="random"))
     validation: ValidationSettings = Field(default_factory=ValidationSettings)
     tests: DensityTests = Field(default_factory=DensityTests)
+    shift: dict[str, str] | None = None
+    """The `name` of a preset in conf/shift, by which a report finds the runs of the shift table."""
 
     def __post_init__(self) -> None:
         """Check the parts, and record what will really be played."""
         require_continuous(self.dataset)
-        self.adversary()
-        _, own = self.family()
+        family, own = self.family()
+        own.adversary()
         played: dict[str, Any] = {"recipe": None} | plain_values(type(own), own)
         played["model"] = self.model | played["model"]
+        played["delta"] = self.delta
+        played["test_fraction"] = 0.0 if getattr(self.dataset, "test_rows", None) else self.test_fraction
         played["split"] = self._split_as_validated()
         played["tests"] = replace(self.tests, shifted=self.tests.shifted or bool(self.guard))
         for key, value in played.items():
             object.__setattr__(self, key, value)
         if not isinstance(self.splitter(), RandomSplit) and isinstance(self.dataset, MnistDataset):
             raise UserError("mnist keeps its own test images", "Remove the choice of split")
+        if self.delta == "auto":
+            self._check_auto_delta(family)
 
     def splitter(self) -> Splitter:
         return build("split", self.split, Splitter)
@@ -61,7 +79,23 @@ class DensitySettings(AdversarySettings, RunSettings):
             build("model", self.model, Density)
             name, cls, model = None, CustomFit, self.model
         values = {field.name: getattr(self, field.name) for field in fields(cls)} | {"model": model}
+        values["delta"] = max(self.auto_delta.radii) if self.delta == "auto" else self.delta
         return name, parse(cls, {key: value for key, value in values.items() if value is not None})
+
+    def _check_auto_delta(self, family: str | None) -> None:
+        if family and FAMILIES[family].fits_validation_rows:
+            raise UserError(
+                f"model={family} is fitted to its validation rows, so they cannot also pick its radius",
+                "Give delta a number",
+            )
+        test, known = self.auto_delta.test, self.tests.all_built()
+        if test is None and isinstance(self.splitter(), RandomSplit | FileSplit):
+            raise UserError(
+                "delta=auto needs validation rows that have shifted, and random ones would always pick 0",
+                "Use split=time or split=group, or name a shift for them, as in auto_delta.test=gaussian",
+            )
+        if test is not None and test not in known:
+            raise UserError(f"auto_delta.test={test} is no corruption", f"Choose one of {', '.join(known)}")
 
     def _split_as_validated(self) -> Target:
         """Rows that validate by group or by time are also tested so, or else the test would leak."""

@@ -3,13 +3,18 @@
 from collections.abc import Mapping
 from dataclasses import replace
 
+import numpy as np
+
 from drsl_cli.dro.protocols import LogDensity
 from drsl_cli.evaluation.density.scoring import take_tests, validation_cells
+from drsl_cli.files import csv_text, write_text
 from drsl_cli.jobs import fit
 from drsl_cli.jobs.context import JobContext
 from drsl_cli.jobs.density_data import ExperimentData, prepare
 from drsl_cli.jobs.density_settings import DensitySettings
 from drsl_cli.results import Cell
+
+PARTS = "split.csv"
 
 
 def run(settings: DensitySettings, context: JobContext) -> list[Cell]:
@@ -19,7 +24,16 @@ def run(settings: DensitySettings, context: JobContext) -> list[Cell]:
     densities = {name: method.density for name, method in fitted.records.methods().items()}
     cells = test(densities, data, settings, context, validation_cells(fitted.records, settings.tests))
     fit.save(fitted, settings, context)
-    return cells
+    write_text(context.folder / PARTS, parts_text(data))
+    return fitted.noted(cells)
+
+
+def parts_text(data: ExperimentData) -> str:
+    """The rows that trained or validated, counted from 1, as CSV."""
+    split, origin = data.split, data.table.origin
+    rows = np.flatnonzero(split.places >= 0)
+    parts = np.where(np.isin(split.places[rows], split.train), "train", "validation")
+    return csv_text(("row", "part"), zip(origin.rows[rows] if origin else rows + 1, parts, strict=True))
 
 
 def test(

@@ -3,21 +3,26 @@
 import logging
 from dataclasses import replace
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
+
+import numpy as np
+import torch
 
 from drsl_cli.density.fits import custom
 from drsl_cli.density.methods import Records
-from drsl_cli.evaluation.density.scoring import validation_cells
-from drsl_cli.family import Run
+from drsl_cli.evaluation.density.scoring import summarise, validation_cells
+from drsl_cli.evaluation.density.shifted_rows import corrupted
+from drsl_cli.family import Fit, Run
 from drsl_cli.files import write_csv
 from drsl_cli.jobs.context import JobContext
 from drsl_cli.jobs.delivery import deliver
 from drsl_cli.jobs.density_data import read
 from drsl_cli.jobs.density_settings import DensitySettings
-from drsl_cli.models.families import load_distribution
+from drsl_cli.models.families import FAMILIES, load_distribution
 from drsl_cli.models.fitted import FittedModel
-from drsl_cli.models.fitting import fit_model
+from drsl_cli.models.fitting import calibrated
 from drsl_cli.models.folder import write_model
+from drsl_cli.models.radius import choose_radius
 from drsl_cli.models.state import write_state
 from drsl_cli.reports.render.history import plot_history
 from drsl_cli.results import Cell
@@ -31,6 +36,17 @@ class Fitted(NamedTuple):
     model: FittedModel | None
     """None for a user's own model, which answers no questions."""
     records: Records
+    note: str = ""
+    """Says which radius `delta=auto` picked."""
+
+    def noted(self, cells: list[Cell]) -> list[Cell]:
+        """The other methods have no radius."""
+        return [
+            replace(cell, note="; ".join(filter(None, (cell.note, self.note))))
+            if cell.method.startswith("DRSL")
+            else cell
+            for cell in cells
+        ]
 
 
 def run(settings: DensitySettings, context: JobContext) -> list[Cell]:
@@ -39,17 +55,48 @@ def run(settings: DensitySettings, context: JobContext) -> list[Cell]:
     fitted = fit(table, settings, context)
     save(fitted, settings, context)
     cells = validation_cells(fitted.records, settings.tests)
-    return [replace(cell, note=cell.note or fitted.records.units) for cell in cells]
+    return fitted.noted([replace(cell, note=cell.note or fitted.records.units) for cell in cells])
 
 
 def fit(table: Table, settings: DensitySettings, context: JobContext, split: Split | None = None) -> Fitted:
     family, own = settings.family()
-    run = Run(settings.seed, settings.device, context.monitor)
-    with context.timed("fit"):
+
+    def fit_at(delta: float, run: Run) -> tuple[Any, Fit | None, Records]:
+        chosen = replace(own, delta=delta)
         if family is None:
-            return Fitted(None, custom.fit(table, own, run, split))
-        model, account = fit_model(family, table, own, run, split=split)
-    return Fitted(model, account.records)
+            return chosen, None, custom.fit(table, chosen, run, split)
+        account = FAMILIES[family].part("fit")(table, chosen, run, split)
+        return chosen, account, account.records
+
+    run, note = Run(settings.seed, settings.device, context.monitor), ""
+    with context.timed("fit"):
+        if settings.delta == "auto":
+            (own, account, records), scores = choose_radius(
+                settings.auto_delta.radii, fit_at, lambda tried: _validation_score(tried[2], settings), run
+            )
+            write_csv(context.folder / "radii.csv", ("delta", "validation"), scores.items())
+            log.info("The validation rows pick %s.", note := f"delta={own.delta:g}")
+        else:
+            own, account, records = fit_at(settings.delta, run)
+        model = calibrated(family, account, table, own, run, split) if family and account else None
+    return Fitted(model, records, note)
+
+
+def _validation_score(records: Records, settings: DensitySettings) -> float:
+    """Of the robust method, with its guard if it has one. Every radius meets the same corrupted rows."""
+    sample, test, methods = records.validation, settings.auto_delta.test, records.methods()
+    rows, counts = sample.rows, torch.ones(len(sample.rows)) if sample.counts is None else sample.counts.cpu()
+    if test:
+        each = np.repeat(rows.cpu().numpy(), counts.round().clamp(min=1).long().numpy(), axis=0)
+        rng = np.random.RandomState([settings.seed, 1])
+        shifted = corrupted(
+            each, np.ones(rows.shape[1], bool), {test: settings.tests.all_built()[test]}, rng
+        )[test]
+        rows = torch.from_numpy(shifted.rows).to(rows)
+        counts = torch.ones(len(rows)) if shifted.counts is None else torch.from_numpy(shifted.counts)
+    scores = methods.get("DRSL+guard", methods["DRSL"]).validated.log_prob(rows)
+    mean = summarise("", "", scores, counts).mean
+    return -np.inf if mean is None else mean
 
 
 def save(fitted: Fitted, settings: DensitySettings, context: JobContext) -> None:

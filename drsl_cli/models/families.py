@@ -21,6 +21,9 @@ class Family(NamedTuple):
     wants: Wants = "numbers"
     """The columns of a file that it takes."""
     takes_unseen_labels: bool = False
+    fits_validation_rows: bool = False
+    from_tensors: str = ""
+    """For one that plays the game: the way from its saved arrays back to the density that it was in torch."""
     scorers: str = "density.blend.outliers.fitting:fit_scorers"
 
     def part(self, name: str) -> Any:
@@ -34,6 +37,7 @@ FAMILIES = {
         "density.mixture.loading:load",
         "MixMG",
         ("guard",),
+        from_tensors="density.fits.game:mixture_from",
     ),
     "nngbn": Family(
         "density.nngbn.settings:NNGBNFit",
@@ -41,6 +45,7 @@ FAMILIES = {
         "density.nngbn.loading:load",
         "NNGBN",
         ("guard",),
+        from_tensors="density.nngbn.model:NNGBN.from_tensors",
     ),
     "blend": Family(
         "density.blend.settings:BlendFit",
@@ -49,6 +54,7 @@ FAMILIES = {
         "Blend",
         wants="mixed",
         takes_unseen_labels=True,
+        fits_validation_rows=True,
     ),
     "network": Family(
         "network.settings:NetworkFit",

@@ -34,10 +34,17 @@ _CALIBRATION_ROWS, _CALIBRATION_CELLS = 5000, 400_000
 
 def fit_model(name: str, table: Table, settings: Any, run: Run, **given: Any) -> tuple[FittedModel, Fit]:
     """The model, and the family's account of the fit. `given` goes to the family's `fit`."""
+    fit = FAMILIES[name].part("fit")(table, settings, run, **given)
+    return calibrated(name, fit, table, settings, run, given.get("split")), fit
+
+
+def calibrated(
+    name: str, fit: Fit, table: Table, settings: Any, run: Run, split: Split | None
+) -> FittedModel:
+    """A family's fit, with what its questions need: scorers, summaries and corrections."""
     family, schema, rng = FAMILIES[name], table.schema, np.random.default_rng([run.seed, 1])
-    fit = family.part("fit")(table, settings, run, **given)
     rows = as_scored(table)
-    weights, learning = _weights(table, run, given.get("split"))
+    weights, learning = _weights(table, run, split)
 
     def sample_of(weights: np.ndarray) -> Sample:
         return Sample.of(rows, weights, schema, fit.distribution)
@@ -66,10 +73,9 @@ def fit_model(name: str, table: Table, settings: Any, run: Run, **given: Any) ->
         **fit.provenance,
         "settings": plain_values(family.part("settings"), settings),
     }
-    model = FittedModel(
+    return FittedModel(
         summary.with_ranges(schema), fit.distribution, provenance, scorers, summary, corrections
     )
-    return model, fit
 
 
 def as_scored(table: Table) -> np.ndarray:

@@ -2,15 +2,14 @@
 
 import random
 from collections.abc import Mapping
+from typing import Any
 
 import numpy as np
 import torch
 from pydantic import Field
 
 from drsl_cli.contracts import Density
-from drsl_cli.density.fits.game import DensityRecords, play_methods
-from drsl_cli.density.guard import Guarded
-from drsl_cli.density.mixture.model import Mixture
+from drsl_cli.density.fits.game import DensityRecords, play_methods, restored
 from drsl_cli.density.settings import GuardedGame
 from drsl_cli.dro.game import Outcome
 from drsl_cli.dro.own_model import OwnModel, play_own
@@ -46,16 +45,15 @@ def fit(table: Table, settings: CustomFit, run: Run, split: Split | None = None)
     return play_methods(KIND, play, table, game, settings.guard, run, split)
 
 
-def load(stored: Stored, model: Target, seed: int) -> TorchDensity:
+def load(stored: Stored, model: Target, seed: int, device: torch.device) -> TorchDensity:
     """A method's density over standardised rows. The run's settings name the class, and the file does not."""
-    tensors = {name: torch.from_numpy(array) for name, array in stored.arrays.items()}
-    is_guarded = stored.kind != KIND
-    own = _new_model(model, seed)
-    own.load_state_dict(_under("density.base." if is_guarded else "density.", tensors))  # type: ignore[attr-defined]
-    if not is_guarded:
+
+    def from_tensors(tensors: Mapping[str, torch.Tensor]) -> TorchDensity:
+        own: Any = _new_model(model, seed)
+        own.load_state_dict(tensors)
         return OwnModel(own)
-    fallback = Mixture(**_under("density.fallback.", tensors))
-    return Guarded(OwnModel(own), fallback, tensors["density.share"].item())
+
+    return restored(stored, from_tensors, device)
 
 
 def _new_model(model: Target, seed: int) -> Density:
@@ -64,7 +62,3 @@ def _new_model(model: Target, seed: int) -> Density:
     np.random.seed(seed)
     torch.manual_seed(seed)
     return build("model", model, Density)
-
-
-def _under(prefix: str, tensors: Mapping[str, torch.Tensor]) -> dict[str, torch.Tensor]:
-    return {name.removeprefix(prefix): value for name, value in tensors.items() if name.startswith(prefix)}

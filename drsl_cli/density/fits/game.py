@@ -12,10 +12,12 @@ import torch
 from drsl_cli.compute.devices import DeviceName, select_device
 from drsl_cli.compute.threads import serial_libraries
 from drsl_cli.density.blend.fitting.columns import log_unit
+from drsl_cli.density.distribution import guard_share
 from drsl_cli.density.guard import Guarded, add_guards, most_robust
 from drsl_cli.density.logarithms import LogScaling, logarithms
 from drsl_cli.density.marginal import Marginal
 from drsl_cli.density.methods import STANDARDISED, Columns, Method
+from drsl_cli.density.mixture.model import Mixture
 from drsl_cli.density.privacy import copies
 from drsl_cli.density.scrubbing import without_lone_rows
 from drsl_cli.dro.game import Outcome, Round
@@ -31,6 +33,8 @@ from drsl_cli.tables.table import Table
 from drsl_cli.tables.wild import wild_cells
 
 log = logging.getLogger(__name__)
+
+Tensors = Mapping[str, torch.Tensor]
 
 _NAMED_CELLS = 5
 _PICKS = {
@@ -168,6 +172,24 @@ def as_fit(
         {"delta": records.game.delta, **records.choice(records.method)},
         HeldOut(split.rows[tried], split.counts[tried]),
     )
+
+
+def restored(
+    stored: Stored, from_tensors: Callable[[Tensors], TorchDensity], device: torch.device
+) -> TorchDensity:
+    """The inverse of `DensityRecords.stored`."""
+
+    def under(prefix: str) -> Tensors:
+        names = (name for name in stored.arrays if name.startswith(prefix))
+        return {name.removeprefix(prefix): torch.tensor(stored.arrays[name], device=device) for name in names}
+
+    if not (share := guard_share(stored)):
+        return from_tensors(under("density."))
+    return Guarded(from_tensors(under("density.base.")), mixture_from(under("density.fallback.")), share)
+
+
+def mixture_from(tensors: Tensors) -> Mixture:
+    return Mixture(**tensors)
 
 
 def _warned(table: Table, *warnings: str) -> Table:

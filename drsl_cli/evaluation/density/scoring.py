@@ -1,6 +1,6 @@
 """Scoring fitted densities on test rows. Every method meets the same rows and the same neighbours."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 
 import numpy as np
 import torch
@@ -9,6 +9,7 @@ from torch import Tensor
 from drsl_cli.density.guard import Guarded
 from drsl_cli.density.methods import Records
 from drsl_cli.dro.adversary import Adversary
+from drsl_cli.dro.moving import attack, certificate
 from drsl_cli.dro.protocols import LogDensity
 from drsl_cli.dro.settings import AdversarySettings
 from drsl_cli.evaluation.density.settings import NEIGHBOUR_METRICS, DensityTests
@@ -41,14 +42,31 @@ def take_tests(
             )
             if metric == "original":
                 cells.append(summarise(method, "worst_case", scores, adversary=adversary))
+    rows = torch.as_tensor(tests["original"].rows, device=device)
+    if settings.moved:
+        cells += _moved_cells(models, rows, settings.moved, progress)
     if settings.neighbours and has_neighbours:
-        rows = torch.as_tensor(tests["original"].rows, device=device)
         cells += neighbour_cells(models, rows, settings, np.random.default_rng(seed), progress)
     elif settings.neighbours:
         cells += [
             Cell(method, name, status=NOT_APPLICABLE) for method in models for name in NEIGHBOUR_METRICS
         ]
     return cells
+
+
+def _moved_cells(
+    models: Mapping[str, LogDensity], rows: Tensor, radius: float, progress: Progress
+) -> Iterator[Cell]:
+    """What an attack on the rows achieves, and what none can get under. Each model faces its own."""
+    for done, (method, model) in enumerate(models.items(), 1):
+        for metric, measure in (("moved", attack), ("moved_bound", certificate)):
+            scores = measure(model, rows, radius)
+            yield (
+                Cell(method, metric, status=NOT_APPLICABLE)
+                if scores is None
+                else summarise(method, metric, scores)
+            )
+        progress("moved", done, len(models))
 
 
 def validation_cells(records: Records, settings: DensityTests) -> list[Cell]:

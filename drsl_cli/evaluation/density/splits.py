@@ -98,12 +98,17 @@ class FileSplit:
 
 
 def split_by(
-    splitter: Splitter, table: Table, test_fraction: float, rng: np.random.RandomState
-) -> tuple[Split, np.ndarray]:
-    """The rows to learn from, and the test rows in the table's own units. Both leave out weightless rows."""
+    splitter: Splitter, table: Table, test_fraction: float, rng: np.random.RandomState, unshifted: float = 0.0
+) -> tuple[Split, np.ndarray, np.ndarray]:
+    """The rows to learn from, the test rows, and the `unshifted` fraction of the training rows, kept back.
+
+    Rows with no weight are in none of them.
+    """
     used = np.flatnonzero(table.row_weights > 0)
     usable = table.take(used)
     train, validation, test, learning = _checked(splitter(usable, test_fraction, rng), usable)
+    kept_back = train[RandomSplit()(usable.take(train), unshifted, rng).test] if unshifted else train[:0]
+    train, learning = (part[~np.isin(part, kept_back)] for part in (train, learning))
     keys = np.arange(len(learning))
     if table.origin:  # A user's equal rows are merged within each part.
         parts = [usable.values[learning], np.isin(learning, validation)]
@@ -114,7 +119,7 @@ def split_by(
     firsts = used[learning[np.unique(keys, return_index=True)[1]]]
     train, validation = (pd.unique(places[used[part]]) for part in (train, validation))
     split = Split.of(table, firsts, np.bincount(keys).astype(float), train, validation, places)
-    return split, test if test.ndim == 2 else usable.values[test]
+    return split, test if test.ndim == 2 else usable.values[test], usable.values[kept_back]
 
 
 def _by_first_place(keys: np.ndarray) -> np.ndarray:

@@ -79,6 +79,7 @@ def fit(table: Table, settings: BlendFit, run: Run, split: Split | None = None) 
     seeds = [np.random.default_rng(seed) for seed in np.random.SeedSequence(run.seed).spawn(4)]
     train, validation = split.train[:_TRAINING_ROWS], split.validation[:_VALIDATION_ROWS]
     adversary = settings.adversary(epsilon=1e-8)  # The optimiser of the weights needs smooth values.
+    adversary.require_fixed_rows(METHOD)
     log.info("%s", split.describe())
 
     with side_by_side() as each, side_by_side() as each_view:

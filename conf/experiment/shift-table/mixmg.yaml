@@ -1,0 +1,3 @@
+# @package _global_
+model:
+  components: [3, 6, 9]
