@@ -24,7 +24,7 @@ from drsl_cli.errors import UserError
 from drsl_cli.evaluation.skeleton.accuracy import undirected_f1
 from drsl_cli.evaluation.skeleton.noise import contaminate
 from drsl_cli.network.data import GAP, DiscreteData
-from drsl_cli.network.learner import Learner, learn
+from drsl_cli.network.learner import TableLearner, learn
 from drsl_cli.network.search.settings import AutoSettings
 from drsl_cli.network.settings import MethodSettings
 
@@ -105,7 +105,7 @@ def table(
 
 
 def measure(data: DiscreteData, truth: np.ndarray, alone: bool) -> dict[str, float]:
-    start, learner = time.process_time(), Learner(data, MethodSettings())
+    start, learner = time.process_time(), TableLearner(data, MethodSettings())
     graphs = {method: learner.learn(method).graph for method in ("Auto", "Auto+Order")}
     seconds, wrong = time.process_time() - start, learner.wrong_cells("Auto")
     if not alone:

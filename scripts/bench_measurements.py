@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 
 from drsl_cli.network.data import DiscreteData
-from drsl_cli.network.learner import Learner
+from drsl_cli.network.learner import TableLearner
 from drsl_cli.network.settings import MethodSettings
 from drsl_cli.network.structure.equivalence import cpdag
 from drsl_cli.tables.bins import binned
@@ -44,7 +44,7 @@ def draw(kind: str, rows: int, rng: np.random.Generator) -> tuple[pd.DataFrame, 
 def measure(frame: pd.DataFrame, truth: np.ndarray) -> dict[str, int]:
     table, figures = binned(from_frame(frame, {}), "auto"), {}
     for name, numbers in {"default": table.unbinned, "bins only": None}.items():
-        learner = Learner(DiscreteData.from_table(table), MethodSettings(), numbers=numbers)
+        learner = TableLearner(DiscreteData.from_table(table), MethodSettings(), numbers=numbers)
         found = cpdag(learner.learn("Auto+Order").graph)
         differs, compelled = found != cpdag(truth), found & ~found.T
         figures[f"{name}: distance"] = np.triu(differs | differs.T).sum()

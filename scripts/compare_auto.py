@@ -77,12 +77,12 @@ def compare(case: Case, arguments: argparse.Namespace) -> pd.Series:
         trial = experiment.trial(index)
         data = trial.learner.data
         result = auto(data)
-        graphs = {"Auto": result.edges, "MMPC": mmpc(data).edges}
+        graphs = {"Auto": result.graph, "MMPC": (mmpc(data) > 0)}
         if not arguments.no_miic:
             graphs["MIIC"] = miic(data)
         figures = {method: undirected_f1(graph, network.dag) for method, graph in graphs.items()}
         figures["rows screened"] = len(result.screened_out)
-        figures["edges, shuffled"] = auto(trial.shuffled.data).edges.sum() / 2
+        figures["edges, shuffled"] = auto(trial.shuffled.data).graph.sum() / 2
         repeats.append(figures)
     means = pd.DataFrame(repeats).mean()
     print(label(case), means.round(3).to_dict(), file=sys.stderr)

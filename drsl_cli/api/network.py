@@ -14,6 +14,7 @@ from drsl_cli.api.base import Estimator
 from drsl_cli.api.parameters import DEFAULT_RECIPE, RandomState, Recipe
 from drsl_cli.compute.devices import DeviceName
 from drsl_cli.errors import UserError
+from drsl_cli.files import write_csv
 from drsl_cli.models.fitted import FittedModel
 from drsl_cli.network.bif.writing import write_bif
 from drsl_cli.network.distribution import NetworkDistribution
@@ -47,7 +48,7 @@ class BayesianNetwork(Estimator):
         Groups of columns, the earliest first. No arrow points to an earlier one. A column in no tier is
         free, unless a tier holds `"*"` or there is only one, which then comes before the rest.
     bins : int, "auto", list of float or dict, optional
-        Cut the columns with many different numbers into so many bins of equal shares, or at these cuts.
+        Cut the columns with many different numbers into so many bins of equal size, or at these cuts.
         The default is "auto". A dict gives a rule to each column that it names. Later rows are given as raw
         numbers. A column of the type `category` is never cut.
     blanks : {"gap", "state", "drop"}, default="gap"
@@ -93,11 +94,11 @@ class BayesianNetwork(Estimator):
     skeleton_, edge_scores_ : ndarray of shape (n_features, n_features)
         The method's undirected graph, and its scores.
     edge_confidence_ : ndarray of shape (n_features, n_features) or None
-        With `bootstrap`, each pair's share of the resamples.
+        With `bootstrap`, each pair's proportion of the resamples.
     outlier_probability_ : ndarray of shape (n_samples,) or None
         From Auto, for each training row; NaN for one that has no weight.
     wrong_cell_rate_ : float
-        The estimated share of wrong cells; 0 unless Auto's test finds some.
+        The estimated proportion of wrong cells; 0 unless Auto's test finds some.
     suspect_cells_ : DataFrame
         The cells that are more likely wrong than right, the most suspect first: `row` (its position, from
         0), `column`, `value`, `likelier_value` and `probability`.
@@ -181,8 +182,8 @@ class BayesianNetwork(Estimator):
         check_is_fitted(self)
         write_graph(Path(folder), self._network.names, self.dag_, directed=True)
         write_bif(Path(folder) / "network.bif", self._network)
-        if hasattr(self, "_arcs"):
-            self._arcs.write(Path(folder) / "arcs.csv", self._network.names)
+        if hasattr(self, "arcs_"):
+            write_csv(Path(folder) / "arcs.csv", list(self.arcs_), self.arcs_.itertuples(index=False))
 
     @property
     def _network(self) -> Network:
@@ -227,7 +228,7 @@ class BayesianNetwork(Estimator):
 
     def _describe(self, records: NetworkRecords) -> None:
         skeleton, used = records.skeleton, records.used
-        self._arcs, self.copies_ = records.arcs, records.copies
+        self.copies_ = records.copies
         self.arcs_ = pd.DataFrame(records.arcs.columns(self._network.names))
         self.cpdag_ = self.dag_ | records.arcs.reversible.T
         self.skeleton_ = skeleton.graph | skeleton.graph.T

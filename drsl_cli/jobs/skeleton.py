@@ -1,6 +1,7 @@
 """The job of model=skeleton: a row of Li and Ziebart's table, or the graph of a user's data."""
 
 import logging
+from collections.abc import Mapping
 from dataclasses import replace
 
 from drsl_cli.compute.threads import limited_threads
@@ -12,18 +13,20 @@ from drsl_cli.datasets.settings import (
     NetworkDataset,
     require_discrete,
 )
-from drsl_cli.evaluation.skeleton.experiment import Experiment
+from drsl_cli.evaluation.skeleton.comparison import Comparison
 from drsl_cli.evaluation.skeleton.settings import ExperimentSettings
+from drsl_cli.family import Run
 from drsl_cli.jobs.context import JobContext
 from drsl_cli.jobs.delivery import deliver
 from drsl_cli.jobs.settings import ModelSettings, RunSettings
-from drsl_cli.jobs.skeleton_files import write_files
+from drsl_cli.jobs.skeleton_files import SkeletonFiles
+from drsl_cli.models.fitting import fit_model
 from drsl_cli.network.bif.reading import read_bif
-from drsl_cli.network.data import DiscreteData
-from drsl_cli.network.fit import usable_rows
+from drsl_cli.network.learner import TableLearner
 from drsl_cli.network.model import Network
+from drsl_cli.network.settings import MethodSettings, NetworkFit
 from drsl_cli.results import Cell, as_text
-from drsl_cli.settings import settings
+from drsl_cli.settings import parse, plain_values, settings
 from drsl_cli.tables.files.formats.inputs import file_title
 from drsl_cli.tables.files.options import ReadOptions
 from drsl_cli.tables.frames import from_frame
@@ -54,29 +57,52 @@ class Settings(RunSettings, ExperimentSettings):
 
 def run(settings: Settings, context: JobContext) -> list[Cell]:
     if settings.auto.scatter is None and not isinstance(settings.dataset, FileDataset):
-        settings = replace(settings, auto=replace(settings.auto, scatter=False))  # As the figures were made.
+        settings = replace(settings, auto=replace(settings.auto, scatter=False))  # As in the docs' tables.
+    run = Run(settings.seed, settings.device, context.monitor)
     with context.timed("data"):
         source = _load(settings.discrete_dataset, context)
-        if isinstance(source, Network):
-            experiment = Experiment(source, settings, settings.seed, context.device, context.monitor)
-            table = experiment.data.as_table()
-        else:
-            table = source.take(usable_rows(source))
-            rows = DiscreteData.from_table(table)
-            experiment = Experiment(
-                rows, settings, settings.seed, context.device, context.monitor, table.unbinned
-            )
-    # The threads go to the repeats and not to their sums, whose rounding would then vary with the machine.
-    with context.timed("repeats"), limited_threads(1):
-        repeats = experiment.run_repeats(context.threads)
+    if isinstance(source, Network):
+        comparison = _repeated(source, settings, context)
+        table = comparison.learner.data.as_table()
+    else:
+        table, learner = source.take(source.row_weights > 0), TableLearner.of_table(source, settings, run)
+        comparison = (
+            _repeated(learner, settings, context) if settings.repeats else Comparison(learner, settings)
+        )
     with context.timed("graphs"):
-        graphs = experiment.graphs()
+        graphs = comparison.graphs()
     with context.timed("files"):
         name = _shown_name(settings.dataset)
-        options = settings.dataset if isinstance(settings.dataset, FileDataset) else ReadOptions()
-        model = write_files(context.folder, name, experiment, repeats, graphs, table, options)
-        deliver(table, model, name, context)
-    return experiment.cells(repeats)
+        files = SkeletonFiles(context.folder, name, comparison, table)
+        files.write_graphs(graphs)
+        model, notes = None, comparison.learner.notes
+        if method := next((method for method, learned in graphs.items() if learned.directed), None):
+            own = _network_settings(settings, method, table)
+            model, fit = fit_model("network", table, own, run, learner=comparison.learner)
+            files.write_network(method, fit.records, graphs)
+            notes += fit.notes
+        else:
+            log.info("No network is saved, because no method gave a DAG. Auto+Order and HC do, for example.")
+        deliver(replace(table, notes=tuple(dict.fromkeys([*table.notes, *notes]))), model, name, context)
+    return comparison.cells()
+
+
+def _repeated(source: Network | TableLearner, settings: Settings, context: JobContext) -> Comparison:
+    from drsl_cli.evaluation.skeleton.experiment import Experiment  # Late: a plain fit needs no protocol.
+
+    # The threads go to the repeats and not to their sums, whose rounding would then vary with the machine.
+    with context.timed("repeats"), limited_threads(1):
+        experiment = Experiment(source, settings, settings.seed, context.device, context.monitor)
+        experiment.run_repeats(context.threads)
+    return experiment
+
+
+def _network_settings(settings: Settings, method: str, table: Table) -> NetworkFit:
+    """They are saved with the model, as an estimator takes them. That knows columns by their exact names."""
+    options = settings.dataset if isinstance(settings.dataset, FileDataset) else ReadOptions()
+    cuts = {field.name: field.cuts for field in table.schema.fields if field.cuts} or None
+    own = {"method": method, "bins": cuts if isinstance(options.bins, Mapping) else options.bins}
+    return parse(NetworkFit, plain_values(MethodSettings, settings) | own | {"blanks": options.blanks})
 
 
 def _shown_name(dataset: DatasetSettings) -> str:

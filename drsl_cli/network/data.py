@@ -34,7 +34,7 @@ class DiscreteData:
     def from_table(cls, table: Table) -> Self:
         """Of a table of labels."""
         states = tuple(field.states for field in table.schema.fields)
-        return cls(np.nan_to_num(table.values, nan=GAP).astype(np.int64), table.schema.names, states)
+        return cls(as_codes(table.values), table.schema.names, states)
 
     def as_table(self) -> Table:
         fields = (Field(name, "label", states) for name, states in zip(self.names, self.states, strict=True))
@@ -59,12 +59,11 @@ class DiscreteData:
         states = tuple(self.states[index] for index in variables)
         return type(self)(self.codes[:, variables], names, states)
 
-    def compact(self) -> Self:
-        """The same table without the states that no row has."""
-        codes = np.empty_like(self.codes)
-        states = []
-        for variable, labels in enumerate(self.states):
-            observed = np.bincount(self.codes[:, variable], minlength=len(labels)) > 0
-            codes[:, variable] = (np.cumsum(observed) - 1)[self.codes[:, variable]]
-            states.append(tuple(labels[state] for state in np.flatnonzero(observed)))
-        return replace(self, codes=codes, states=tuple(states))
+
+Rows = tuple[DiscreteData, np.ndarray]
+"""With their weights."""
+
+
+def as_codes(values: np.ndarray) -> np.ndarray:
+    """The values of a table of labels as integers. A gap and an unseen label both become `GAP`."""
+    return np.nan_to_num(values, nan=GAP).astype(np.int64)

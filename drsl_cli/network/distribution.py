@@ -8,14 +8,8 @@ import numpy as np
 from drsl_cli.compute.devices import DeviceName
 from drsl_cli.family import AS_EXPECTED, Prediction, Stored
 from drsl_cli.monitor import Progress, no_progress
-from drsl_cli.network.inference import (
-    MISSING,
-    draw,
-    each_given_the_rest,
-    log_marginal,
-    most_probable,
-    posteriors,
-)
+from drsl_cli.network.data import as_codes
+from drsl_cli.network.inference import draw, each_given_the_rest, log_marginal, most_probable, posteriors
 from drsl_cli.network.model import Network
 from drsl_cli.tables.bins import AT_MOST, FEW_VALUES
 from drsl_cli.tables.schema import MISSING_STATE, Schema
@@ -31,11 +25,11 @@ class NetworkDistribution:
     kind = "network"
 
     def score(self, rows: np.ndarray, seed: int = 0, progress: Progress = no_progress) -> np.ndarray:
-        return log_marginal(self.network, _codes(rows), progress)
+        return log_marginal(self.network, as_codes(rows), progress)
 
     def impute(self, rows: np.ndarray, seed: int = 0, progress: Progress = no_progress) -> np.ndarray:
         """The rows with their missing cells set to the jointly most probable states."""
-        return most_probable(self.network, _codes(rows), progress).astype(np.float64)
+        return most_probable(self.network, as_codes(rows), progress).astype(np.float64)
 
     def sample(self, count: int, seed: int = 0) -> np.ndarray:
         return self.network.sample(count, np.random.default_rng(seed)).codes.astype(np.float64)
@@ -44,7 +38,7 @@ class NetworkDistribution:
         self, rows: np.ndarray, seed: int = 0, progress: Progress = no_progress, *, blanks: bool = False
     ) -> np.ndarray:
         rng = np.random.default_rng(seed)
-        return draw(self.network, _codes(rows), rng, progress, blanks=blanks).astype(np.float64)
+        return draw(self.network, as_codes(rows), rng, progress, blanks=blanks).astype(np.float64)
 
     def predict(
         self,
@@ -54,7 +48,7 @@ class NetworkDistribution:
         seed: int = 0,
         progress: Progress = no_progress,
     ) -> Prediction:
-        probabilities = np.exp(next(posteriors(self.network, _codes(rows), [column])))
+        probabilities = np.exp(next(posteriors(self.network, as_codes(rows), [column])))
         return Prediction(
             self._likeliest(column, probabilities).astype(np.float64), probabilities=probabilities
         )
@@ -63,9 +57,10 @@ class NetworkDistribution:
         raise TypeError("A network has only labels, which have no quantiles")
 
     def surprise(self, rows: np.ndarray, seed: int = 0, progress: Progress = no_progress) -> np.ndarray:
-        """A cell in no known state counts as a gap, and then adds as much as any row of known ones can have.
+        """Minus the log-probability of the known labels, plus a charge for each unseen one.
 
-        But a new label among many is no rarity, and adds only the least probability in its column's table.
+        The charge is the most that any row of known labels can score. In a column with many labels a new
+        one is to be expected, so it costs only as much as the rarest entry in that column's table.
         """
         dearest = np.array([-np.log(table.min()) for table in self.network.tables])
         is_open = [len(own) > FEW_VALUES and not own[0].startswith(AT_MOST) for own in self.network.states]
@@ -79,7 +74,7 @@ class NetworkDistribution:
         """An unknown label is surely wrong."""
         odds, step = np.empty(rows.shape), max(_BLOCK_CELLS // sum(self.network.sizes), 1)
         for start in range(0, len(rows), step):
-            codes = _codes(rows[start : start + step])
+            codes = as_codes(rows[start : start + step])
             for column, logs in enumerate(each_given_the_rest(self.network, codes)):
                 own = logs[np.arange(len(codes)), codes[:, column]] + np.log(logs.shape[1])
                 as_expected = codes[:, column] == self._likeliest(column, logs)
@@ -89,7 +84,7 @@ class NetworkDistribution:
         return np.where(np.isnan(rows), np.nan, np.where(rows == UNSEEN, np.inf, odds))
 
     def _likeliest(self, column: int, chances: np.ndarray) -> np.ndarray:
-        """Being blank is no guess."""
+        """The likeliest state, other than that of being blank."""
         is_blank = [state == MISSING_STATE for state in self.network.states[column]]
         return np.where(is_blank, -np.inf, chances).argmax(axis=1)
 
@@ -103,7 +98,3 @@ def load(stored: Stored, schema: Schema, device: DeviceName) -> NetworkDistribut
     states, parents = (tuple(map(tuple, stored.description[key])) for key in ("states", "parents"))
     tables = tuple(stored.arrays[f"table.{node}"] for node in range(len(states)))
     return NetworkDistribution(Network(schema.names, states, parents, tables))
-
-
-def _codes(rows: np.ndarray) -> np.ndarray:
-    return np.nan_to_num(rows, nan=MISSING).astype(np.int64)

@@ -9,7 +9,7 @@ import numpy as np
 
 from drsl_cli.errors import UserError
 from drsl_cli.monitor import Progress
-from drsl_cli.network.model import Network, topological_order
+from drsl_cli.network.model import Network, parents_of, topological_order
 
 MAX_FACTOR_CELLS = 1_000_000
 _BLOCK_CELLS = 4_000_000
@@ -32,27 +32,27 @@ def ancestors(network: Network, marked: np.ndarray) -> np.ndarray:
     return marked
 
 
-def moral_neighbours(network: Network, kept: np.ndarray) -> list[set[int]]:
+def moral_neighbours(parents: Sequence[Sequence[int]], kept: np.ndarray) -> list[set[int]]:
     """For each variable, those that share with it the table of a `kept` variable."""
     neighbours: list[set[int]] = [set() for _ in kept]
     for child in np.flatnonzero(kept).tolist():
-        family = {child, *network.parents[child]}
+        family = {child, *parents[child]}
         for node in family:
             neighbours[node] |= family - {node}
     return neighbours
 
 
-def elimination_cells(network: Network) -> int:
+def inference_cells(dag: np.ndarray, sizes: np.ndarray) -> int:
     """The work of summing out every variable of one row: the cells of all the products."""
-    neighbours = moral_neighbours(network, np.ones(len(network.names), bool))
-    return sum(_elimination_order(dict(enumerate(neighbours)), network.sizes, None)[1])
+    neighbours = moral_neighbours(parents_of(dag), np.ones(len(dag), bool))
+    return sum(_elimination_order(dict(enumerate(neighbours)), sizes.tolist(), None)[1])
 
 
 def gap_batches(
     network: Network, gaps: np.ndarray, progress: Progress, kept: np.ndarray
 ) -> Iterator[GapBatch]:
     """Every group of gaps among the `kept` variables."""
-    neighbours, step = moral_neighbours(network, kept), max(_BLOCK_CELLS // len(kept), 1)
+    neighbours, step = moral_neighbours(network.parents, kept), max(_BLOCK_CELLS // len(kept), 1)
     for start in range(0, len(gaps), step):
         # All are planned first, so that a row past the limit is refused before any work is done.
         groups = _groups(gaps[start : start + step] & kept, neighbours)

@@ -5,16 +5,14 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from drsl_cli.compute.devices import select_device
-from drsl_cli.errors import UserError
 from drsl_cli.family import Fit, Run
-from drsl_cli.network.data import DiscreteData
 from drsl_cli.network.distribution import NetworkDistribution
+from drsl_cli.network.elimination import MAX_FACTOR_CELLS
 from drsl_cli.network.hidden.suspects import Suspects
-from drsl_cli.network.learner import Learner
-from drsl_cli.network.methods import Learned
+from drsl_cli.network.learned import Learned
+from drsl_cli.network.learner import TableLearner
 from drsl_cli.network.model import Network, fit_network
-from drsl_cli.network.settings import NetworkFit, family, is_directed
+from drsl_cli.network.settings import NetworkFit
 from drsl_cli.network.structure.arcs import Arcs, arcs_of
 from drsl_cli.network.structure.thinning import thinned
 from drsl_cli.tables.spelling import counted, quoted
@@ -37,41 +35,39 @@ class NetworkRecords:
     """A mask of the table's rows that were learned from."""
 
 
-def fit(table: Table, settings: NetworkFit, run: Run, learner: Learner | None = None) -> Fit[NetworkRecords]:
+def fit(
+    table: Table, settings: NetworkFit, run: Run, learner: TableLearner | None = None
+) -> Fit[NetworkRecords]:
     """The family's one fit. A job that compares methods gives its `learner`, whose graphs are then reused."""
-    used = usable_rows(table)
-    if learner is None:
-        kept, device = table.take(used), select_device(run.device)
-        data, progress = DiscreteData.from_table(kept), run.monitor.progress
-        learner = Learner(data, settings, kept.row_weights, run.seed, device, progress, numbers=kept.unbinned)
-    method = settings.method if is_directed(settings.method) else f"{settings.method}+HC"
-    oriented = learner.learn(method)
+    learner, used = learner or TableLearner.of_table(table, settings, run), table.row_weights > 0
+    method = settings.method if learner.methods[settings.method].is_directed else f"{settings.method}+HC"
+    arcs = arcs_of(learner.learn(method), learner.constraints, learner.resampled(method))
     rows, weights = learner.rows_behind(method)
-    arcs = arcs_of(oriented, learner.constraints, learner.resampled(method))
     if table.unbinned is not None:
         arcs = _answerable(arcs, learner)
     network = fit_network(rows, arcs.dag, settings.smoothing, weights)
-    _note_gaps(table.values[used])
+    if with_gaps := int(np.isnan(table.values[used]).any(axis=1).sum()):
+        log.info("The network is also learned from the %s with gaps.", counted(with_gaps, "row"))
     suspects = Suspects.of(learner.wrong_cells(method), table, used)
     provenance: dict[str, str | float] = {"method": method}
     if suspects.rate:
         log.info("%s", suspects.note(table))
         provenance["wrong_cell_rate"] = suspects.rate
-    records = NetworkRecords(
-        network, learner.learn(family(method)), arcs, suspects, _noted_copies(learner), used
-    )
-    return Fit(NetworkDistribution(network), records, provenance)
+    skeleton = learner.learn(learner.methods[method].first.name)
+    records = NetworkRecords(network, skeleton, arcs, suspects, _noted_copies(learner), used)
+    return Fit(NetworkDistribution(network), records, provenance, notes=tuple(learner.notes))
 
 
-def _answerable(arcs: Arcs, learner: Learner) -> Arcs:
-    """Numbers show many more ties than bins do. What all of them compel stays compelled, and no more."""
-    dag = thinned(arcs.dag, arcs.scores, learner.data.sizes, learner.constraints.required)
+def _answerable(arcs: Arcs, learner: TableLearner) -> Arcs:
+    """Thin a DAG that is too dense for inference. An arrow that the whole DAG compels stays compelled."""
+    scores = np.where(learner.constraints.required, np.inf, arcs.scores)
+    dag = thinned(arcs.dag, scores, learner.data.sizes, MAX_FACTOR_CELLS)
     if dropped := int((arcs.dag & ~dag).sum()):
         log.info("The network leaves out its %s, to keep inference exact.", counted(dropped, "weakest arrow"))
     return replace(arcs, dag=dag, reversible=arcs.reversible & dag)
 
 
-def _noted_copies(learner: Learner) -> dict[str, str]:
+def _noted_copies(learner: TableLearner) -> dict[str, str]:
     names = learner.data.names
     notes = [
         (" repeats " if copy.exact else " follows from ").join(
@@ -84,19 +80,3 @@ def _noted_copies(learner: Learner) -> dict[str, str]:
         listed = "; ".join(notes[:_MOST_NOTED]) + more
         log.info("Left out of the search as a function of another column, and attached to it: %s.", listed)
     return {names[copy.column]: names[copy.source] for copy in learner.copies}
-
-
-def _note_gaps(values: np.ndarray) -> None:
-    if (gaps := np.isnan(values)).any():
-        log.info(
-            "The network is also learned from the %s with gaps.", counted(int(gaps.any(axis=1).sum()), "row")
-        )
-
-
-def usable_rows(table: Table) -> np.ndarray:
-    weighted = table.row_weights > 0
-    if table.row_weights[weighted].mean() < 0.5:
-        log.warning("Weights count as numbers of rows. These are small, so few edges will be significant.")
-    for column in np.flatnonzero(np.isnan(table.values[weighted]).all(axis=0))[:1]:
-        raise UserError(f"Column {quoted(table.schema.names[column])} has only gaps", "Leave it out")
-    return weighted

@@ -10,6 +10,7 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 
 from drsl_cli.monitor import Progress, no_progress
+from drsl_cli.network.data import GAP
 from drsl_cli.network.elimination import (
     GapBatch,
     ancestors,
@@ -22,7 +23,6 @@ from drsl_cli.network.factors import LogTables, eliminate, log_total, without
 from drsl_cli.network.model import Network, topological_order
 from drsl_cli.tables.schema import MISSING_STATE
 
-MISSING = -1
 # Added to a log-probability, this loses to any possible state and, unlike -inf, keeps the order of the rest.
 _LAST_RESORT = -1e6
 _CACHED_ROWS = 4096
@@ -31,13 +31,13 @@ _CACHED_ROWS = 4096
 def log_marginal(network: Network, codes: np.ndarray, progress: Progress = no_progress) -> np.ndarray:
     """The log-probability of each row's observed cells."""
     codes = _fill_constants(network, codes)
-    informed = ancestors(network, (codes != MISSING).any(axis=0))
+    informed = ancestors(network, (codes != GAP).any(axis=0))
     tables, total = LogTables.of(network).within(informed), np.zeros(len(codes))
     for family, table in zip(tables.families, tables.values, strict=True):
         cells = codes[:, family]
         # A gap's code, -1, is a valid index, and what it picks is not used.
-        total += np.where((cells != MISSING).all(axis=1), table[tuple(cells.T)], 0.0)
-    for order, rows, _ in gap_batches(network, codes == MISSING, progress, informed):
+        total += np.where((cells != GAP).all(axis=1), table[tuple(cells.T)], 0.0)
+    for order, rows, _ in gap_batches(network, codes == GAP, progress, informed):
         total[rows] += log_total(tables.at(codes, rows, order), order)
     return total
 
@@ -47,7 +47,7 @@ def most_probable(network: Network, codes: np.ndarray, progress: Progress = no_p
     tables, codes = LogTables.of(network), _fill_constants(network, codes)
     _rule_out_blanks(network, tables)
     filled = codes.copy()
-    for order, rows, _ in gap_batches(network, codes == MISSING, progress, np.ones(len(network.names), bool)):
+    for order, rows, _ in gap_batches(network, codes == GAP, progress, np.ones(len(network.names), bool)):
         choices = [
             (variable, without(scope, variable), joint.argmax(axis=scope.index(variable)))
             for variable, scope, joint in eliminate(tables.at(codes, rows, order), order, maximise=True)
@@ -67,13 +67,13 @@ def draw(
 ) -> np.ndarray:
     """The rows with their gaps drawn exactly and jointly. Unless `blanks`, given that none is blank."""
     tables, codes = LogTables.of(network), _fill_constants(network, codes)
-    drawn, known = codes.copy(), (codes != MISSING).any(axis=0)
+    drawn, known = codes.copy(), (codes != GAP).any(axis=0)
     if not blanks:
         known |= _rule_out_blanks(network, tables)
     # Only the observed variables' ancestors are informed by them. The others follow their own tables.
     informed = ancestors(network, known)
     tables = tables.within(informed)
-    for order, rows, _ in gap_batches(network, codes == MISSING, progress, informed):
+    for order, rows, _ in gap_batches(network, codes == GAP, progress, informed):
         for variable, scope, joint in reversed(list(eliminate(tables.at(codes, rows, order), order))):
             places = _places(drawn, rows, without(scope, variable), joint.shape[-1])
             drawn[rows, variable] = _choose(np.moveaxis(joint, scope.index(variable), -1)[places], rng)
@@ -90,10 +90,10 @@ def posteriors(network: Network, codes: np.ndarray, targets: Sequence[int]) -> I
     Only the group of gaps that touches the target is eliminated.
     """
     all_tables, codes = LogTables.of(network), _fill_constants(network, codes)
-    gaps = np.asfortranarray(codes == MISSING)
+    gaps = np.asfortranarray(codes == GAP)
     for target in targets:
         informed = ancestors(network, ~gaps.all(axis=0) | (np.arange(gaps.shape[1]) == target))
-        neighbours = moral_neighbours(network, informed)
+        neighbours = moral_neighbours(network.parents, informed)
         tables, result = all_tables.within(informed), np.empty((len(codes), network.sizes[target]))
         for group, rows in groups_around(target, gaps, neighbours):
             for order, batch, _ in in_batches(network, neighbours, group, rows, last=target):
@@ -109,16 +109,16 @@ def each_given_the_rest(network: Network, codes: np.ndarray) -> list[np.ndarray]
     Changing an observed cell moves no gap. So each group is eliminated once, for all the changes around it.
     """
     codes = _fill_constants(network, codes)
-    informed = ancestors(network, (codes != MISSING).any(axis=0))
+    informed = ancestors(network, (codes != GAP).any(axis=0))
     tables, starts = LogTables.of(network).within(informed), np.cumsum([0, *network.sizes])
     logs = np.zeros((len(codes), starts[-1]))
     for family, table in zip(tables.families, tables.values, strict=True):
         cells = codes[:, family].T
-        complete = (cells != MISSING).all(axis=0)[:, None]
+        complete = (cells != GAP).all(axis=0)[:, None]
         for axis, member in enumerate(family):
             lines = np.moveaxis(table, axis, -1)[tuple(np.delete(cells, axis, axis=0))]
             logs[:, starts[member] : starts[member + 1]] += np.where(complete, lines, 0.0)
-    for batch in gap_batches(network, codes == MISSING, no_progress, informed):
+    for batch in gap_batches(network, codes == GAP, no_progress, informed):
         _add_changes(logs, starts, tables, codes, batch)
     return list(map(_normalised, np.split(logs, starts[1:-1], axis=1)))
 

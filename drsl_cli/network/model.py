@@ -9,7 +9,7 @@ from graphlib import TopologicalSorter
 import numpy as np
 
 from drsl_cli.errors import UserError
-from drsl_cli.network.data import DiscreteData
+from drsl_cli.network.data import GAP, DiscreteData
 
 MAX_TABLE_CELLS = 10_000_000
 MAX_NETWORK_CELLS = 20_000_000
@@ -48,15 +48,6 @@ class Network:
                 codes[:, node] += draws >= bounds[table_rows]
         return DiscreteData(codes, self.names, self.states)
 
-    def log_likelihood(self, codes: np.ndarray) -> np.ndarray:
-        """The log-probability of each complete row; minus infinity for an impossible one."""
-        sizes = self.sizes
-        total = np.zeros(len(codes))
-        with np.errstate(divide="ignore"):
-            for node, table in enumerate(self.tables):
-                total += np.log(table[_table_rows(codes, self.parents[node], sizes), codes[:, node]])
-        return total
-
 
 def topological_order(parents: Sequence[Sequence[int]]) -> list[int]:
     """The nodes, each after its parents. Raises `graphlib.CycleError` if there is no such order."""
@@ -87,15 +78,19 @@ def table_cells(names: Sequence[str], sizes: Sequence[int], parents: Sequence[Se
 def fit_network(
     data: DiscreteData, dag: np.ndarray, smoothing: float = 1.0, weights: np.ndarray | None = None
 ) -> Network:
-    """Relative frequencies, after spreading `smoothing` (> 0) imaginary rows evenly over each table row."""
+    """Relative frequencies, after spreading `smoothing` (> 0) imaginary rows evenly over each table row.
+
+    Each table counts the rows that have no gap in its variables.
+    """
     sizes = data.sizes.tolist()
     parents = parents_of(dag)
-    if weights is not None and data.has_gaps:  # Only a row of no weight may have any.
-        data, weights = data.take(weights > 0), weights[weights > 0]
+    weights = np.ones(len(data.codes)) if weights is None else weights
     tables = []
     for node, (size, cells) in enumerate(zip(sizes, table_cells(data.names, sizes, parents), strict=True)):
-        cell_of_row = _table_rows(data.codes, (*parents[node], node), sizes)
-        counts = np.bincount(cell_of_row, weights, minlength=cells).reshape(-1, size) + smoothing / size
+        family = [*parents[node], node]
+        shown = (data.codes[:, family] != GAP).all(axis=1)
+        cell_of_row = _table_rows(data.codes, family, sizes)[shown]
+        counts = np.bincount(cell_of_row, weights[shown], cells).reshape(-1, size) + smoothing / size
         tables.append(counts / counts.sum(axis=1, keepdims=True))
     return Network(data.names, data.states, parents, tuple(tables))
 

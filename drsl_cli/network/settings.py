@@ -1,13 +1,14 @@
 """The names and settings of the skeleton methods. Importing this loads neither torch nor numba."""
 
 from collections.abc import Set
-from dataclasses import field
+from dataclasses import asdict, field
 from typing import Annotated, Literal
 
 from pydantic import AfterValidator, AliasChoices, BeforeValidator, Field, SkipValidation
 
 from drsl_cli.errors import UserError
 from drsl_cli.network.search.settings import AutoSettings, DegreesOfFreedom, MMPCSettings, OrderSettings
+from drsl_cli.parts import Target
 from drsl_cli.settings import Count, NonNegative, Positive, settings
 from drsl_cli.tables.bins import Bins
 
@@ -15,30 +16,22 @@ _PUBLISHED_SKELETONS = ("Wass", "KL", "Reg", "MMPC", "GRaSP")
 PUBLISHED_METHODS = (*_PUBLISHED_SKELETONS, *(f"{name}+HC" for name in _PUBLISHED_SKELETONS), "HC")
 _ORDERS = (*(f"{name}+Order" for name in ("Auto", *_PUBLISHED_SKELETONS)), "Order")
 METHODS = (*PUBLISHED_METHODS, "Auto", "Auto+HC", *_ORDERS)
+"""What `methods=all` stands for."""
+LEARNERS = tuple(name for name in METHODS if "+" not in name)
 
-_Strength = Annotated[NonNegative, Field(le=1e9)]
+Strength = Annotated[NonNegative, Field(le=1e9)]
 
 
 def method_name(text: str) -> str:
     """A method's name as the tables spell it, from that name in any letter case."""
-    for name in METHODS:
-        if name.lower() == text.replace(" ", "").lower():
-            return name
-    raise UserError(f"There is no skeleton method '{text}'", f"Choose from {', '.join(METHODS)}")
-
-
-def family(method: str) -> str:
-    """`X` for `X`, `X+HC` and `X+Order`."""
-    return method.partition("+")[0]
-
-
-def is_directed(method: str) -> bool:
-    return method.endswith(("HC", "Order"))
-
-
-def is_thresholded(method: str) -> bool:
-    """Whether the method's skeleton is the pairs whose score exceeds a threshold."""
-    return family(method) in ("Wass", "KL", "Reg")
+    names = {name.lower(): name for name in LEARNERS}
+    typed = text.replace(" ", "").lower().split("+", 1)
+    if not names.keys() >= set(typed):
+        raise UserError(
+            f"There is no skeleton method '{text}'",
+            f"Choose from {', '.join(names.values())}, alone or followed by +HC or +Order",
+        )
+    return "+".join(names[part] for part in typed)
 
 
 @settings
@@ -91,9 +84,9 @@ class PriorSettings:
 
 @settings
 class MethodSettings:
-    epsilon: _Strength = 1.0
+    epsilon: Strength = 1.0
     lambda_: Annotated[
-        _Strength, Field(validation_alias=AliasChoices("lambda", "lambda_"), serialization_alias="lambda")
+        Strength, Field(validation_alias=AliasChoices("lambda", "lambda_"), serialization_alias="lambda")
     ] = 0.01
     threshold: NonNegative = 0.1
     recipe: SkeletonRecipe = field(default_factory=SkeletonRecipe)
@@ -101,6 +94,21 @@ class MethodSettings:
     auto: AutoSettings = field(default_factory=AutoSettings)
     order: OrderSettings = field(default_factory=OrderSettings)
     prior: PriorSettings = field(default_factory=PriorSettings)
+
+    def targets(self) -> dict[str, Target]:
+        """Each learner's class and arguments."""
+        arguments: dict[str, Target] = {
+            "Wass": {"epsilon": self.epsilon, "recipe": asdict(self.recipe)},
+            "KL": {"epsilon": self.epsilon},
+            "Reg": {"penalty": self.lambda_},
+            "MMPC": asdict(self.mmpc) | {"dof": self.recipe.mmpc_freedom},
+            "Auto": asdict(self.auto) | {"order": asdict(self.order)},
+            "Order": asdict(self.order),
+        }
+        return {
+            name: {"_target_": f"drsl_cli.network.learners.{name}", **arguments.get(name, {})}
+            for name in LEARNERS
+        }
 
 
 @settings

@@ -14,7 +14,6 @@ from sklearn.utils.estimator_checks import check_dataframe_column_names_consiste
 from drsl_cli.api import NNGBN, BayesianNetwork, MixMG, UserError, load
 from drsl_cli.commands.composing.config import compose_values
 from drsl_cli.commands.main import main
-from drsl_cli.network.settings import is_directed
 from drsl_cli.settings import parse, plain_values
 from drsl_cli.tables.files.options import ReadOptions
 from tests.api.estimators import NAMES, quick, table
@@ -38,7 +37,7 @@ def test_the_defaults_are_those_of_drsl_fit(name):
     config = compose_values([f"model={model}", f"fit={model}"])
     estimator = {"mixmg": MixMG, "nngbn": NNGBN, "network": BayesianNetwork}[name]()
     if name == "network":
-        config |= {"method": next(filter(is_directed, config["methods"])), "smoothing": 1}
+        config |= {"method": next(name for name in config["methods"] if "+" in name), "smoothing": 1}
         config |= {"bins": ReadOptions.bins, "blanks": ReadOptions.blanks}
     settings = estimator._settings()
     own = {key: config[key] for key in plain_values(type(settings), settings)}

@@ -13,6 +13,26 @@ def table(codes):
     return discrete(pd.DataFrame(codes).add_prefix("v"))
 
 
+def compact(data):
+    """The same table without the states that no row has."""
+    columns = [np.unique(column, return_inverse=True) for column in data.codes.T]
+    states = tuple(
+        tuple(own[code] for code in seen) for own, (seen, _) in zip(data.states, columns, strict=True)
+    )
+    return DiscreteData(np.column_stack([codes for _, codes in columns]), data.names, states)
+
+
+def log_likelihood(network, codes):
+    """Of each complete row, as the product of one entry from each table."""
+    total = np.zeros(len(codes))
+    for node, parents in enumerate(network.parents):
+        family = [*parents, node]
+        cells = network.tables[node].reshape([network.sizes[member] for member in family])
+        with np.errstate(divide="ignore"):
+            total += np.log(cells[tuple(codes[:, family].T)])
+    return total
+
+
 def frame(data):
     return pd.DataFrame(data.codes, columns=data.names)
 

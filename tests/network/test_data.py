@@ -10,12 +10,11 @@ def labels(data):
     return [[states[code] for states, code in zip(data.states, row, strict=True)] for row in data.codes]
 
 
-def test_taking_rows_keeps_the_states_and_compacting_keeps_the_labels():
+def test_taking_rows_keeps_the_states():
     data = discrete(pd.DataFrame({"a": list("wxyz"), "b": list("ppqq")}))
     taken = data.take(np.array([3, 2]))
     assert taken.states == data.states
-    assert taken.compact().states == (("y", "z"), ("q",))
-    assert labels(taken.compact()) == labels(taken) == [["z", "q"], ["y", "q"]]
+    assert labels(taken) == [["z", "q"], ["y", "q"]]
 
 
 @pytest.mark.parametrize("codes", [[[2]], [[-2]], [[0.0]], [[0, 0]], [0]])

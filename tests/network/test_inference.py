@@ -13,6 +13,7 @@ from drsl_cli.network.bif.reading import read_bif
 from drsl_cli.network.inference import draw, each_given_the_rest, log_marginal, most_probable, posteriors
 from drsl_cli.network.model import Network
 from drsl_cli.tables.schema import MISSING_STATE
+from tests.network.samples import log_likelihood
 
 
 def network_of(parents, sizes, rng):
@@ -43,13 +44,13 @@ def test_marginals_and_completions_agree_with_enumeration(seed, variables, share
     rng = np.random.default_rng(seed)
     network = random_network(rng, variables)
     codes = np.where(rng.random((12, variables)) < share, -1, network.sample(12, rng).codes)
-    joint = [network.log_likelihood(completions(network, row)) for row in codes]
+    joint = [log_likelihood(network, completions(network, row)) for row in codes]
 
     np.testing.assert_allclose(log_marginal(network, codes), [logsumexp(each) for each in joint], atol=1e-12)
     filled = most_probable(network, codes)
     np.testing.assert_array_equal(filled[codes >= 0], codes[codes >= 0])
     assert (filled >= 0).all()
-    np.testing.assert_allclose(network.log_likelihood(filled), [each.max() for each in joint], atol=1e-12)
+    np.testing.assert_allclose(log_likelihood(network, filled), [each.max() for each in joint], atol=1e-12)
 
 
 @given(st.integers(0, 10_000), st.integers(1, 6), st.sampled_from([0, 0.3, 0.7, 1]))
@@ -60,7 +61,7 @@ def test_posteriors_agree_with_enumeration(seed, variables, share):
     for target, found in enumerate(posteriors(network, codes, range(variables))):
         for row, logs in zip(codes, found, strict=True):
             every = completions(network, np.where(np.arange(variables) == target, -1, row))
-            masses = np.bincount(every[:, target], np.exp(network.log_likelihood(every)))
+            masses = np.bincount(every[:, target], np.exp(log_likelihood(network, every)))
             np.testing.assert_allclose(np.exp(logs), masses / masses.sum(), atol=1e-12)
 
 
@@ -70,7 +71,7 @@ def test_draws_follow_the_joint_distribution_of_the_gaps(seed):
     network = random_network(rng, 6)
     row = np.where(rng.permutation(6) < 4, -1, network.sample(1, rng).codes[0])
     every, drawn = completions(network, row), draw(network, np.tile(row, (20_000, 1)), rng)
-    masses = np.exp(network.log_likelihood(every))
+    masses = np.exp(log_likelihood(network, every))
     shares = np.array([(drawn == completion).all(axis=1).mean() for completion in every])
     np.testing.assert_allclose(shares, masses / masses.sum(), atol=0.012)
 

@@ -5,9 +5,9 @@ import pytest
 
 from drsl_cli.datasets.loaders import ASIA
 from drsl_cli.network.bif.reading import read_bif
-from drsl_cli.network.learner import Learner, learn
+from drsl_cli.network.learner import TableLearner, learn
 from drsl_cli.network.model import parents_of, topological_order
-from drsl_cli.network.settings import METHODS, MethodSettings, is_directed
+from drsl_cli.network.settings import METHODS, MethodSettings
 from drsl_cli.network.structure.arcs import arcs_of
 from drsl_cli.settings import parse
 from drsl_cli.tables.schema import numbered
@@ -31,7 +31,7 @@ def test_any_order_of_the_columns_and_rows_gives_the_same_network(method, named)
 
     def outcome(columns, rows):
         data = ROWS.columns(columns).take(rows)
-        learner = Learner(data if named else replace(data, names=numbered(8)), settings)
+        learner = TableLearner(data if named else replace(data, names=numbered(8)), settings)
         arcs = arcs_of(learner.learn(method), learner.constraints, learner.resampled(method))
         back = np.ix_(*[np.argsort(columns)] * 2)
         return np.array([matrix[back] for matrix in vars(arcs).values() if matrix is not None])
@@ -60,7 +60,7 @@ def test_the_given_order_still_breaks_ties_when_asked():
         assert learn("HC", LINKS.columns(order), given).graph[0, 1]
 
 
-@pytest.mark.parametrize("method", list(filter(is_directed, METHODS)))
+@pytest.mark.parametrize("method", [name for name in METHODS if name.endswith(("HC", "Order"))])
 def test_every_directed_method_keeps_to_the_prior(method):
     prior = {"require": "v3:v0", "forbid": ["v1:v2", "v2:v1"], "tiers": ["v3", "v2"]}
     dag = learn(method, LINKS, settings_of(prior=prior)).graph
@@ -89,7 +89,7 @@ def test_a_coarser_copy_takes_over_the_arrow_that_is_its_own():
 @pytest.mark.parametrize("method", ["Auto+Order", "MMPC+HC"])
 def test_the_bootstrap_is_sure_of_a_chains_edges_and_of_their_direction_only_with_a_prior(method):
     for prior, reversible, direction in ({}, True, 0.5), ({"tiers": ["v0"]}, False, 1):
-        learner = Learner(LINKS, settings_of(auto={"bootstrap": 4}, prior=prior))
+        learner = TableLearner(LINKS, settings_of(auto={"bootstrap": 4}, prior=prior))
         arcs = arcs_of(learner.learn(method), learner.constraints, learner.resampled(method))
         assert arcs.reversible[arcs.dag].tolist() == [reversible] * 3
         assert arcs.confidence[arcs.dag].tolist() == [1] * 3

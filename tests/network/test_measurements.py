@@ -10,8 +10,8 @@ import safetensors.numpy
 
 from drsl_cli.api import BayesianNetwork, load
 from drsl_cli.commands.main import main
-from drsl_cli.network.elimination import MAX_FACTOR_CELLS
-from drsl_cli.network.structure.thinning import inference_cells, thinned
+from drsl_cli.network.elimination import MAX_FACTOR_CELLS, inference_cells
+from drsl_cli.network.structure.thinning import thinned
 
 COLLIDER = {("rain", "river"), ("snow", "river"), ("river", "gauge"), ("river", "mill")}
 
@@ -99,8 +99,9 @@ def test_the_command_finds_the_arrows_and_keeps_no_number_that_one_row_alone_has
 def test_a_dense_network_loses_only_its_weakest_optional_arrows():
     dag, sizes = np.triu(np.ones((14, 14), bool), 1), np.full(14, 4)
     scores, required = np.random.default_rng(0).random(dag.shape), np.eye(14, k=1, dtype=bool)
-    fewer = thinned(dag, scores, sizes, required)
+    scores[required] = np.inf
+    fewer = thinned(dag, scores, sizes, MAX_FACTOR_CELLS)
     assert inference_cells(fewer, sizes) <= MAX_FACTOR_CELLS < inference_cells(dag, sizes)
     assert fewer[required].all()
     assert scores[dag & ~fewer].max() < scores[fewer & ~required].min()
-    np.testing.assert_array_equal(thinned(fewer, scores, sizes, required), fewer)
+    np.testing.assert_array_equal(thinned(fewer, scores, sizes, MAX_FACTOR_CELLS), fewer)

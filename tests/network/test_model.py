@@ -9,6 +9,7 @@ from drsl_cli.errors import UserError
 from drsl_cli.network.bif.reading import read_bif
 from drsl_cli.network.data import DiscreteData
 from drsl_cli.network.model import Network, fit_network
+from tests.network.samples import log_likelihood
 
 
 @pytest.fixture
@@ -30,7 +31,7 @@ def joint(network):
 
 def test_log_likelihood_is_the_product_of_the_tables(network):
     every_row = np.array(list(itertools.product(*map(range, network.sizes))))
-    np.testing.assert_allclose(np.exp(network.log_likelihood(every_row)), joint(network))
+    np.testing.assert_allclose(np.exp(log_likelihood(network, every_row)), joint(network))
 
 
 def test_samples_follow_the_joint_distribution(network):
@@ -59,7 +60,7 @@ def test_fitting_recovers_the_network():
     data = asia.sample(50_000, np.random.default_rng(0))
     fitted = fit_network(data, asia.dag)
     assert np.array_equal(fitted.dag, asia.dag)
-    assert abs(np.mean(fitted.log_likelihood(data.codes) - asia.log_likelihood(data.codes))) < 1e-3
+    assert abs(np.mean(log_likelihood(fitted, data.codes) - log_likelihood(asia, data.codes))) < 1e-3
 
 
 def test_integer_weights_act_as_repeated_rows(network):

@@ -9,17 +9,15 @@ from scipy.special import stdtr
 
 from drsl_cli.evaluation.skeleton.accuracy import best_threshold, directed_f1, shd, undirected_f1
 from drsl_cli.evaluation.skeleton.settings import ExperimentSettings
-from drsl_cli.network.data import DiscreteData
-from drsl_cli.network.learner import Learner
-from drsl_cli.network.methods import Learned
+from drsl_cli.network.data import DiscreteData, Rows
+from drsl_cli.network.learned import Learned
+from drsl_cli.network.learner import TableLearner
+from drsl_cli.network.methods import Method
 from drsl_cli.network.search.scores.bic import bic
-from drsl_cli.network.settings import family, is_directed, is_thresholded
 from drsl_cli.results import Cell
 
 Figures = dict[str, dict[str, float]]
 """One repeat's values, by method and then by metric."""
-Rows = tuple[DiscreteData, np.ndarray | None]
-"""With their weights."""
 
 _BETTER = {"f1": 1, "f1_fixed": 1, "shd": -1, "bic": 1, "bic_contaminated": 1}
 """The metrics on which methods are compared, with the sign of an improvement."""
@@ -30,20 +28,23 @@ _WITH_ORACLE = ("f1", "f1_shuffled")
 class Trial:
     """One repeat's data. The learners hold the training rows, as they are and with each column shuffled."""
 
-    learner: Learner
-    shuffled: Learner
+    learner: TableLearner
+    shuffled: TableLearner
     clean_test: DiscreteData
     contaminated_test: DiscreteData
 
     @cached_property
     def whole_tests(self) -> list[Rows]:
-        """The clean and the contaminated test rows, with guesses in any gaps that owe nothing to a method."""
-        tests, settings = (self.clean_test, self.contaminated_test), self.learner.task.settings
-        return [Learner(rows, settings).whole_rows() if rows.has_gaps else (rows, None) for rows in tests]
+        """The clean and the contaminated test rows, with the same guesses in their gaps for every method."""
+        tests, settings = (self.clean_test, self.contaminated_test), self.learner.methods.settings
+        return [
+            TableLearner(rows, settings).whole_rows() if rows.has_gaps else (rows, np.ones(len(rows.codes)))
+            for rows in tests
+        ]
 
 
-def metric_names(method: str, settings: ExperimentSettings, has_truth: bool) -> list[str]:
-    directed = is_directed(method)
+def metric_names(method: Method, settings: ExperimentSettings, has_truth: bool) -> list[str]:
+    directed = method.is_directed
     if not settings.repeats:
         return ["edges", "bic_training"] if directed else ["edges"]
     applies = {
@@ -77,7 +78,7 @@ def measure(method: str, trial: Trial, truth: np.ndarray | None, metrics: Sequen
     return {metric: float(formulas[metric]()) for metric in metrics}
 
 
-def training_figures(learner: Learner, learned: Learned) -> dict[str, float]:
+def training_figures(learner: TableLearner, learned: Learned) -> dict[str, float]:
     """What can be said of a graph with no repeats. BIC is over all the rows, so that methods compare."""
     figures = {"edges": _edge_count(learned)}
     return figures | {"bic_training": _bic(learner.whole_rows(), learned)} if learned.directed else figures
@@ -87,11 +88,11 @@ def _bic(rows: Rows, learned: Learned) -> float:
     return bic(rows[0], learned.graph, weights=rows[1])
 
 
-def _as_published(method: str, learner: Learner, truth: np.ndarray) -> Learned:
+def _as_published(method: str, learner: TableLearner, truth: np.ndarray) -> Learned:
     """The graph with the threshold, if the method has one, at which its skeleton is closest to the truth."""
-    if not is_thresholded(method):
+    if learner.methods[method].threshold is None:
         return learner.learn(method)
-    threshold, _ = best_threshold(learner.learn(family(method)).scores, truth)
+    threshold, _ = best_threshold(learner.learn(learner.methods[method].first.name).scores, truth)
     return learner.at_threshold(method, threshold)
 
 
@@ -103,32 +104,34 @@ def _edge_count(learned: Learned) -> float:
     return learned.graph.sum() / (1 if learned.directed else 2)
 
 
-def summarise(repeats: Sequence[Figures], methods: Sequence[str]) -> list[Cell]:
+def summarise(repeats: Sequence[Figures], methods: Sequence[Method]) -> list[Cell]:
     """Each method's means. The p-value compares it with the best of its kind: skeletons, or DAGs."""
     series = {
-        (method, metric): np.array([figures[method][metric] for figures in repeats])
+        (method, metric): np.array([figures[method.name][metric] for figures in repeats])
         for method in methods
-        for metric in repeats[0][method]
+        for metric in repeats[0][method.name]
     }
     return [_cell(method, metric, series) for method, metric in series]
 
 
-def _cell(method: str, metric: str, series: Mapping[tuple[str, str], np.ndarray]) -> Cell:
+def _cell(method: Method, metric: str, series: Mapping[tuple[Method, str], np.ndarray]) -> Cell:
     values = series[method, metric]
-    cell = Cell(method, metric, float(values.mean()), count=len(values), note=_threshold_note(method, metric))
+    cell = Cell(
+        method.name, metric, float(values.mean()), count=len(values), note=_threshold_note(method, metric)
+    )
     if len(values) == 1:
         return cell
     std = float(values.std(ddof=1))
     cell = replace(cell, std=std, stderr=std / len(values) ** 0.5)
     if metric not in _BETTER:
         return cell
-    rivals = [key for key in series if key[1] == metric and is_directed(key[0]) == is_directed(method)]
+    rivals = [key for key in series if key[1] == metric and key[0].is_directed == method.is_directed]
     best = max(rivals, key=lambda key: _BETTER[metric] * series[key].mean())
     return cell if best[0] == method else replace(cell, p_value=paired_t_test(values, series[best]))
 
 
-def _threshold_note(method: str, metric: str) -> str:
-    if not is_thresholded(method):
+def _threshold_note(method: Method, metric: str) -> str:
+    if method.threshold is None:
         return ""
     return "oracle threshold" if metric in _WITH_ORACLE else "fixed threshold"
 

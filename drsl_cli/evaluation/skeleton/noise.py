@@ -1,15 +1,12 @@
 """Li and Ziebart's two kinds of contamination, and the shuffled-columns control."""
 
 from itertools import count, islice
-from typing import Literal
 
 import numpy as np
 
+from drsl_cli.evaluation.skeleton.settings import Noise, NoiseStates
 from drsl_cli.network.data import GAP, DiscreteData
 from drsl_cli.network.model import Network
-
-Noise = Literal["none", "huber", "independent"]
-NoiseStates = Literal["own", "new"]
 
 NETWORKS = 20
 FEWEST_STATES, MOST_STATES = 2, 9

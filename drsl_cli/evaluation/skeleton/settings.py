@@ -1,12 +1,14 @@
 """Settings of the skeleton experiments."""
 
-from typing import Annotated
+from typing import Annotated, Literal
 
 from pydantic import BeforeValidator, Field
 
-from drsl_cli.evaluation.skeleton.noise import Noise, NoiseStates
 from drsl_cli.network.settings import METHODS, PUBLISHED_METHODS, MethodSettings, method_name
 from drsl_cli.settings import Count, Fraction, Natural, settings
+
+Noise = Literal["none", "huber", "independent"]
+NoiseStates = Literal["own", "new"]
 
 
 def _method_names(value: object) -> tuple[str, ...]:

@@ -7,6 +7,7 @@ import numpy as np
 
 from drsl_cli.errors import UserError
 from drsl_cli.network.data import GAP
+from drsl_cli.network.elimination import inference_cells
 from drsl_cli.network.hidden.chains import Chains
 from drsl_cli.network.inference import log_marginal
 from drsl_cli.network.model import Network, parents_of
@@ -14,7 +15,7 @@ from drsl_cli.network.search.cell_noise import channel
 from drsl_cli.network.search.common_factors import fit_factors
 from drsl_cli.network.search.scores.counting import Counts
 from drsl_cli.network.search.scores.independence import calibrated_test
-from drsl_cli.network.structure.thinning import inference_cells
+from drsl_cli.network.structure.thinning import thinned
 
 _MOST_WORK = 100_000_000
 """Cells of the factors of variable elimination, over all the rows."""
@@ -25,8 +26,8 @@ _LOG_LEVEL = np.log(0.05)
 def has_leaks(shown: Counts, skeleton: np.ndarray) -> bool:
     """Whether the neighbours of each variable, taken together, still depend on each other given it.
 
-    That is the trace of wrong cells, and far cheaper to look for than to fit. Only a pair whose tie can run
-    through the variable counts: it is there, and is weaker than the tie of each to the variable.
+    Wrong cells cause such leaks, which are far cheaper to test for than a model of wrong cells is to fit.
+    A pair counts only if its ends depend on each other, and less strongly than each does on the variable.
     """
     excess = variance = 0.0
     for middle, joined in enumerate(skeleton):
@@ -63,7 +64,7 @@ def has_wrong_cells(noisy: Chains, rivals: Iterable[Chains]) -> bool:
 def is_only_scatter(noisy: Chains, shown: Counts) -> bool:
     """Whether common factors clearly explain the rows better than the network with wrong cells does.
 
-    Answers that scatter around a person's opinion leak as wrong cells do, but none of them is wrong.
+    In a survey, answers scatter around a person's opinion. That looks like wrong cells, but none is wrong.
     """
     if (factors := fit_factors(shown)) is None:
         return False
@@ -82,7 +83,7 @@ def log_likelihood(chains: Chains) -> np.ndarray:
     """Of what each row shows, with the true states summed out."""
     sizes, parents, tables, rows = chains.sizes, parents_of(chains.dag), chains.tables(), chains.rows
     if chains.rate:
-        # What a cell shows is a child of its true state. A gap is a further state, of the chance 1.
+        # What a cell shows is a child of its true state. A gap is one more state, with a likelihood of 1.
         parents += tuple((variable,) for variable in range(len(sizes)))
         tables += tuple(
             np.column_stack([channel(size, chains.rate * (size > 1)), np.ones(size)]) for size in sizes
@@ -97,19 +98,14 @@ def _parameters(chains: Chains) -> int:
 
 
 def _narrowed(chains: Chains) -> Chains:
-    """Drop the weakest arrows until exact inference is quick. That can only tell against the channel."""
-    dag, budget = chains.dag.copy(), _MOST_WORK / len(chains.rows)
-    if inference_cells(dag, chains.sizes) <= budget:
+    """Without the weakest arrows, if exact inference would be slow. That only counts against wrong cells."""
+    budget = _MOST_WORK / len(chains.rows)
+    if inference_cells(chains.dag, chains.sizes) <= budget:
         return chains
-    guesses = chains.counts()
-    arrows = sorted(
-        np.argwhere(dag).tolist(), key=lambda ends: guesses.g_squared(ends[0], ends[1:]).statistic[0]
-    )
-    for weakest in np.array_split(np.reshape(arrows, (-1, 2)).astype(int), 20):
-        dag[tuple(weakest.T)] = False
-        if inference_cells(dag, chains.sizes) <= budget:
-            break
-    chains = copy.deepcopy(chains)
-    chains.adopt(dag)
+    guesses, chains = chains.counts(), copy.deepcopy(chains)
+    strengths = [
+        guesses.g_squared(parent, range(len(chains.dag))).statistic for parent in range(len(chains.dag))
+    ]
+    chains.adopt(thinned(chains.dag, np.array(strengths), chains.sizes, budget, steps=20))
     chains.improve(10)
     return chains

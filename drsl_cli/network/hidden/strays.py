@@ -8,13 +8,13 @@ from dataclasses import replace
 
 import numpy as np
 
-from drsl_cli.network.data import GAP, DiscreteData
+from drsl_cli.network.data import GAP, DiscreteData, Rows
 from drsl_cli.network.hidden.completion import across_gaps
 from drsl_cli.network.search.cell_noise import stray_states
 from drsl_cli.network.search.constraints import Constraints
 from drsl_cli.network.search.orders import associates
 from drsl_cli.network.search.scores.available import counts_of
-from drsl_cli.network.search.scores.counting import Counts, row_weights
+from drsl_cli.network.search.scores.counting import Counts
 
 _ROUNDS = 1
 """The cells are few, so they need less than a table with gaps."""
@@ -22,18 +22,17 @@ _MOST_CELLS = 1_000_000
 
 
 def without_stray_states(
-    data: DiscreteData, weights: np.ndarray | None, skeleton: np.ndarray | None, constraints: Constraints
-) -> tuple[DiscreteData, np.ndarray | None]:
+    data: DiscreteData, weights: np.ndarray, skeleton: np.ndarray | None, constraints: Constraints
+) -> Rows:
     """Whole rows and their weights, with guesses in the cells that have such a state."""
-    own_weights = row_weights(data, weights)
-    counts = Counts(data.codes, own_weights)
+    counts = Counts(data.codes, weights)
     strays = np.transpose(
         [own[column] for own, column in zip(stray_states(counts), counts.columns, strict=True)]
     )
     if not strays.any():
         return data, weights
     blanked = replace(data, codes=np.where(strays[counts.places], GAP, data.codes))
-    shown = counts_of(blanked.codes, own_weights)
+    shown = counts_of(blanked.codes, weights)
     skeleton = associates(shown, constraints.allowed) if skeleton is None else skeleton
     completed = across_gaps(blanked, shown, skeleton, constraints, _ROUNDS)
     return completed.data, completed.weights

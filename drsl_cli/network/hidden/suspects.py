@@ -1,15 +1,13 @@
 """The wrong cells of a table, as its user would look for them."""
 
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Self
 
 import numpy as np
 
-from drsl_cli.files import write_csv
 from drsl_cli.network.hidden.completion import WrongCells
 from drsl_cli.tables.spelling import quoted
-from drsl_cli.tables.table import Origin, Table
+from drsl_cli.tables.table import Table
 
 
 @dataclass(frozen=True, eq=False)
@@ -48,12 +46,3 @@ class Suspects:
         )
         place = table.place(self.rows[0])
         return f"{note} The most suspect is {column} in {place}: {value}, where {likelier} is likelier."
-
-    def write(self, path: Path, origin: Origin | None) -> None:
-        places = (
-            {"row": origin.rows[self.rows], "line": origin.lines[self.rows]}
-            if origin
-            else {"row": self.rows + 1}
-        )
-        columns = {name: numbers.tolist() for name, numbers in places.items()} | self.details
-        write_csv(path, list(columns), zip(*columns.values(), strict=True))

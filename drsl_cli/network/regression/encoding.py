@@ -5,7 +5,7 @@ Every regression returns `coefficients`, a (width, width) matrix whose columns f
 zeros in r's own rows. The residuals of all nodes are then `encoded rows @ (I - coefficients)`.
 """
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 
 import numpy as np
 import torch
@@ -19,6 +19,8 @@ MAX_WIDTH = 8000
 BLOCK_CELLS = 2**22
 """The size of a temporary matrix. Rows and nodes are taken in blocks that keep to it."""
 BLOCK_COLUMNS = 320
+
+Warn = Callable[[str], None]
 
 
 class Encoding:

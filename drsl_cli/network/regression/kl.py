@@ -20,6 +20,7 @@ from drsl_cli.network.regression.encoding import (
     BLOCK_COLUMNS,
     Encoding,
     NodeBlock,
+    Warn,
     node_blocks,
     node_sums,
 )
@@ -33,7 +34,9 @@ RIDGE = 1e-7
 GAMMA_TOLERANCE = 1e-9
 
 
-def fit_kl(encoding: Encoding, epsilon: float, progress: Progress = no_progress) -> Tensor:
+def fit_kl(
+    encoding: Encoding, epsilon: float, progress: Progress = no_progress, warn: Warn = log.warning
+) -> Tensor:
     """The coefficients, by L-BFGS from least squares, with the best gamma found anew at each point."""
     encoded = _encode(encoding)
     coefficients, converged = encoding.zeros(encoding.width, encoding.width), True
@@ -43,7 +46,7 @@ def fit_kl(encoding: Encoding, epsilon: float, progress: Progress = no_progress)
         converged &= reached
         progress("KL", block.nodes.stop, len(encoding.sizes))
     if not converged:
-        log.warning("KL has not converged with epsilon=%g; its scores are approximate.", epsilon)
+        warn(f"KL has not converged with epsilon={epsilon:g}; its scores are approximate.")
     return coefficients
 
 

@@ -1,19 +1,20 @@
 """Auto: a skeleton from noisy data, with no threshold to choose. docs/auto.md explains and measures it."""
 
-from dataclasses import dataclass
 from itertools import combinations
 
 import numpy as np
+from scipy.stats import false_discovery_control
 
 from drsl_cli.monitor import Progress, no_progress
 from drsl_cli.network.data import DiscreteData
-from drsl_cli.network.hidden.completion import Completed, complete
+from drsl_cli.network.hidden.completion import complete
+from drsl_cli.network.learned import Learned
 from drsl_cli.network.search.cell_noise import drop_leaks, find_cell_noise
 from drsl_cli.network.search.constraints import Constraints
-from drsl_cli.network.search.mmpc import MAX_POOL, ScoredSkeleton, neighbour_scores
+from drsl_cli.network.search.mmpc import MAX_POOL, neighbour_scores
 from drsl_cli.network.search.orders import Ordered
 from drsl_cli.network.search.scores.available import CountsWithGaps, codes_of, counts_of
-from drsl_cli.network.search.scores.counting import Counts, row_weights
+from drsl_cli.network.search.scores.counting import Counts, resample, row_weights
 from drsl_cli.network.search.scores.independence import Test, calibrated_test, resampled_test
 from drsl_cli.network.search.scores.measured import Measured
 from drsl_cli.network.search.screening import outlier_probabilities
@@ -21,20 +22,6 @@ from drsl_cli.network.search.settings import AutoSettings
 
 _DEFAULTS = AutoSettings()
 _NEXT_TO_NOTHING, _CLEARLY_MORE = 0.03, 1.15
-
-
-@dataclass(frozen=True, eq=False)
-class AutoResult(ScoredSkeleton):
-    outlier_probability: np.ndarray
-    """For each row; all zero when the table shows no outliers."""
-    screened_out: np.ndarray
-    """The indices of the rows that were left out."""
-    weights: np.ndarray
-    """The rows' weights, zero for those left out."""
-    confidence: np.ndarray | None
-    """Symmetric (n, n): the share of bootstrap resamples of the kept rows that have each edge."""
-    completed: Completed | None
-    """The kept rows made whole, if they have gaps or wrong cells."""
 
 
 def auto(
@@ -46,7 +33,7 @@ def auto(
     binned: np.ndarray | None = None,
     seed: int = 0,
     progress: Progress = no_progress,
-) -> AutoResult:
+) -> Learned:
     """Screen out outlying rows, search the rest, and refine by structural EM if cells are blank or wrong.
 
     The `constraints` bind that EM's DAGs, and `binned` marks the variables that stand for numbers. The
@@ -72,15 +59,10 @@ def auto(
         constraints=constraints,
         progress=progress,
     )
+    scores = completed.scores if completed else scores
+    rows = (completed.data, completed.weights) if completed else (data, weights)
     confidence = _confidence(counts, settings, seed, progress) if settings.bootstrap else None
-    return AutoResult(
-        completed.scores if completed else scores,
-        probability,
-        np.flatnonzero(outlying),
-        weights,
-        confidence,
-        completed,
-    )
+    return Learned(scores > 0, scores, weights, False, rows, completed, confidence, probability)
 
 
 def _search(counts: Counts, test: Test, settings: AutoSettings, progress: Progress) -> np.ndarray:
@@ -126,10 +108,10 @@ def _explained(
 
 
 def _discoveries(scores: np.ndarray, variables: int, rate: float) -> np.ndarray:
-    """Benjamini and Hochberg's rule over all pairs, of which a fixed level would join a fixed share."""
-    ranked = -np.sort(-scores[np.triu(scores > 0)])
-    pairs = max(variables * (variables - 1) / 2, 1)
-    passed = ranked[ranked >= -np.log10(rate * np.arange(1, len(ranked) + 1) / pairs)]
+    """Keep the edges that pass Benjamini-Hochberg over all pairs, so a wide table gains few by chance."""
+    found, pairs = scores[np.triu(scores > 0)], variables * (variables - 1) / 2
+    # The other pairs have a p-value of 1. Leaving them out would only change the factor of the adjustment.
+    passed = found[false_discovery_control(10**-found) * pairs <= rate * len(found)]
     return np.where(scores >= passed.min(initial=np.inf), scores, 0.0)
 
 
@@ -159,7 +141,6 @@ def _confidence(counts: Counts, settings: AutoSettings, seed: int, progress: Pro
     rng = np.random.default_rng(seed)
     found = np.zeros((len(counts.sizes), len(counts.sizes)))
     for done in range(1, settings.bootstrap + 1):
-        drawn = rng.multinomial(max(round(counts.total), 1), counts.weights / counts.total)
-        found += _search(counts_of(codes_of(counts), drawn), resampled_test, settings, no_progress) > 0
+        found += resampled_skeleton(counts_of(codes_of(counts), resample(counts.weights, rng)), settings)
         progress("Bootstrap", done, settings.bootstrap)
     return found / settings.bootstrap

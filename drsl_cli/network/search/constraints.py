@@ -23,6 +23,10 @@ class Constraints:
             return self
         return type(self)(self.allowed & np.asarray(skeleton, dtype=bool) | self.required, self.required)
 
+    def imposed_on(self, skeleton: np.ndarray) -> np.ndarray:
+        """The skeleton with each required edge, and without those that are allowed in neither direction."""
+        return skeleton & (self.allowed | self.allowed.T) | self.required | self.required.T
+
     def among(self, variables: np.ndarray) -> Self:
         """For the variables with these indices, in this order."""
         pairs = np.ix_(variables, variables)

@@ -1,11 +1,8 @@
 """Greedy search for the DAG with the best BIC."""
 
-from itertools import count
-
 import numpy as np
 
 from drsl_cli.compute.jit import njit
-from drsl_cli.monitor import Progress, no_progress
 from drsl_cli.network.data import DiscreteData
 from drsl_cli.network.search.constraints import Constraints
 from drsl_cli.network.search.scores.bic import parent_gains
@@ -13,18 +10,10 @@ from drsl_cli.network.search.scores.counting import Counts
 
 
 def hill_climb(
-    data: DiscreteData,
-    skeleton: np.ndarray | None = None,
-    *,
-    weights: np.ndarray | None = None,
-    constraints: Constraints | None = None,
-    progress: Progress = no_progress,
+    data: DiscreteData, *, weights: np.ndarray | None = None, constraints: Constraints | None = None
 ) -> np.ndarray:
-    """From the required arcs, add, remove or reverse the arc that raises BIC most, until none raises it.
-
-    With a `skeleton`, only its edges may become further arcs. Returns `dag[parent, child]`.
-    """
-    constraints = (constraints or Constraints.none(len(data.names))).within(skeleton)
+    """From the required arcs, add, remove or reverse the arc that raises BIC most, until none raises it."""
+    constraints = constraints or Constraints.none(len(data.names))
     allowed, required = constraints.allowed, constraints.required
     counts = Counts.of(data, weights)
     dag = required.copy()
@@ -32,17 +21,15 @@ def hill_climb(
     # Gains closer than this are ties, as between the two directions of a first arc; the first one wins.
     rounding = 1e-10 * counts.total
     stale = list(range(len(dag)))
-    for step in count(1):
+    while True:
         for child in stale:
             gains[:, child] = _toggle_gains(counts, child, dag[:, child], allowed[:, child])
             gains[required[:, child], child] = -np.inf
         parent, child, reverse = _best_move(gains, dag, rounding)
         if parent < 0:
-            break
+            return dag
         dag[parent, child], dag[child, parent] = not dag[parent, child], reverse
         stale = [child, parent] if reverse else [child]
-        progress("Hill climbing", step, 0)
-    return dag
 
 
 def _toggle_gains(counts: Counts, child: int, is_parent: np.ndarray, allowed: np.ndarray) -> np.ndarray:

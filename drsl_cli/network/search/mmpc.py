@@ -20,16 +20,6 @@ MAX_POOL = 20
 _DEFAULTS = MMPCSettings()
 
 
-@dataclass(frozen=True, eq=False)
-class ScoredSkeleton:
-    scores: np.ndarray
-    """Symmetric (n, n): -log10 of the largest p-value among an edge's tests, and 0 where there is no edge."""
-
-    @property
-    def edges(self) -> np.ndarray:
-        return self.scores > 0
-
-
 def mmpc(
     data: DiscreteData,
     settings: MMPCSettings = _DEFAULTS,
@@ -37,22 +27,18 @@ def mmpc(
     weights: np.ndarray | None = None,
     dof: DegreesOfFreedom = "observed",
     progress: Progress = no_progress,
-) -> ScoredSkeleton:
-    """Join two variables if either one's search keeps the other. Integer weights act as repeated rows."""
+) -> np.ndarray:
+    """For each edge, -log10 of its largest p-value, and 0 for other pairs. Either end may keep an edge."""
     test = full_dof_test if dof == "full" else chi_squared_test
     scores = neighbour_scores(counts_of(data.codes, row_weights(data, weights)), test, settings, progress)
-    return ScoredSkeleton(np.maximum(scores, scores.T))
+    return np.maximum(scores, scores.T)
 
 
 def neighbour_scores(counts: Counts, test: Test, settings: MMPCSettings, progress: Progress) -> np.ndarray:
     """Row i holds the scores of the neighbours that variable i's own search keeps."""
     n = len(counts.sizes)
     search = _Search(partial(test, counts), np.log(settings.alpha), settings.max_conditioning)
-    testable = counts.testable()
-    marginal = np.zeros((n, n))
-    for position, target in enumerate(testable):
-        later = testable[position + 1 :]
-        marginal[target, later] = marginal[later, target] = search.test(target, later, ())
+    marginal = counts.for_each_pair(lambda target, others: test(counts, target, others, ()))
     scores = np.zeros((n, n))
     for target in range(n):
         log_p = marginal[target].copy()

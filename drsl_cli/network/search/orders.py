@@ -14,7 +14,6 @@ from typing import NamedTuple
 import numpy as np
 
 from drsl_cli.monitor import Progress, no_progress
-from drsl_cli.network.data import DiscreteData
 from drsl_cli.network.model import parents_of, topological_order
 from drsl_cli.network.search.arrangement import Arrangement
 from drsl_cli.network.search.constraints import Constraints
@@ -37,10 +36,9 @@ class Ordered(NamedTuple):
 
 
 def order_search(
-    table: Counts | DiscreteData,
+    counts: Counts,
     skeleton: np.ndarray | None = None,
     *,
-    weights: np.ndarray | None = None,
     constraints: Constraints | None = None,
     start: Sequence[int] | None = None,
     score: Score = OrderSettings.score,
@@ -57,11 +55,9 @@ def order_search(
     score drops against clear evidence. With no skeleton, the search begins with each variable's closest
     associates, and only widens. With `measured`, a variable that was cut into bins counts by its numbers.
 
-    `weights` go with a `DiscreteData`; a `Counts` has its own. `start` is an order that puts each required
-    parent before its child. The order is disturbed `shakes` times around each variable: with 0, the search
-    stops at the first order that no move improves, which is quick and suits a good start.
+    `start` is an order that puts each required parent before its child. The order is disturbed `shakes` times
+    around each variable. With 0 the search stops at the first order that no move improves, which is quick.
     """
-    counts = table if isinstance(table, Counts) else Counts.of(table, weights)
     constraints = constraints or Constraints.none(len(counts.sizes))
     if skeleton is None:
         skeleton, widen, reinstate = associates(counts, constraints.allowed), True, False
@@ -98,10 +94,7 @@ def gains_of(score: Score, counts: Counts, measured: Measured | None) -> Gains:
 
 def associates(counts: Counts, allowed: np.ndarray) -> np.ndarray:
     """Each variable joined to the few that depend on it most clearly."""
-    log_p, testable = np.zeros(allowed.shape), counts.testable()
-    for position, variable in enumerate(testable):
-        later = testable[position + 1 :]
-        log_p[variable, later] = log_p[later, variable] = calibrated_test(counts, variable, later, ())
+    log_p = counts.for_each_pair(lambda variable, others: calibrated_test(counts, variable, others, ()))
     log_p[~(allowed | allowed.T)] = 0
     ranks = np.argsort(log_p.round(6), axis=1, kind="stable").argsort(axis=1)
     close = (ranks < CANDIDATES) & (log_p < math.log(_LEVEL))
@@ -147,7 +140,7 @@ def _reinstated(
     """With each arrow `inside` that the child's parents clearly do not explain, and that AIC says predicts.
 
     A score asks more of a large table than a test does, and so drops some edges that are beyond doubt.
-    That is no test for a family with numbers, since their bins never explain all.
+    Families with numbers are skipped, since a test on their bins finds some dependence even where none is.
     """
     dag, places = dag.copy(), np.argsort(order)
     for child in order:

@@ -1,13 +1,11 @@
-"""A network's arrows, with how far the data stands behind each."""
+"""A network's arrows, with their scores and how sure they are."""
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from pathlib import Path
 
 import numpy as np
 
-from drsl_cli.files import write_csv
-from drsl_cli.network.methods import Learned
+from drsl_cli.network.learned import Learned
 from drsl_cli.network.search.constraints import Constraints
 from drsl_cli.network.structure.equivalence import reversible_arrows
 
@@ -20,9 +18,9 @@ class Arcs:
     scores: np.ndarray
     reversible: np.ndarray
     confidence: np.ndarray | None = None
-    """The share of the resamples whose network joins the pair."""
+    """The proportion of the resamples whose network joins the pair."""
     direction_confidence: np.ndarray | None = None
-    """The share of those in which it points this way. One that is reversible there counts a half."""
+    """The proportion of those in which it points this way. One that is reversible there counts a half."""
 
     def columns(self, names: Sequence[str]) -> dict[str, list]:
         """The table of arcs.csv."""
@@ -39,10 +37,6 @@ class Arcs:
                 if values is not None
             },
         }
-
-    def write(self, path: Path, names: Sequence[str]) -> None:
-        columns = self.columns(names)
-        write_csv(path, list(columns), zip(*columns.values(), strict=True))
 
 
 def arcs_of(learned: Learned, constraints: Constraints, resampled: Iterable[np.ndarray] = ()) -> Arcs:

@@ -11,6 +11,7 @@ from scipy.special import entr
 
 from drsl_cli.network.data import DiscreteData
 from drsl_cli.network.search.constraints import Constraints
+from drsl_cli.tables.pairs import contingency_table, function_of_first
 
 _FIRST_ROWS = 100
 
@@ -43,7 +44,7 @@ def find_copies(data: DiscreteData, weights: np.ndarray, constraints: Constraint
         for rows in codes[:_FIRST_ROWS], codes:
             others = others[_never_differ(rows[:, source], rows[:, others])] if len(others) else others
         for column in others.tolist():
-            states = _function(codes[:, source], codes[:, column], weights, data.sizes[source])
+            states = _function(codes[:, [source, column]], weights, tuple(data.sizes[[source, column]]))
             if states is not None:
                 found[column] = Copy(column, source, states, bool(sizes[column] == sizes[source]))
                 may_attach[column] = may_attach[:, column] = may_attach[:, source] = False
@@ -60,15 +61,13 @@ def _never_differ(source: np.ndarray, others: np.ndarray) -> np.ndarray:
     return ~(comparable & (others[1:] != others[:-1])).any(axis=0)
 
 
-def _function(source: np.ndarray, column: np.ndarray, weights: np.ndarray, size: int) -> np.ndarray | None:
-    """The column's code for each of the source's, if there is but one and that is no accident."""
-    both = (source >= 0) & (column >= 0)
-    states = np.full(size, -1)
-    states[source[both]] = column[both]
-    if (states[source[both]] != column[both]).any() or (states[source[source >= 0]] < 0).any():
+def _function(codes: np.ndarray, weights: np.ndarray, shape: tuple[int, int]) -> np.ndarray | None:
+    """Of two columns, the second's code for each of the first's, if there is one and that is no accident."""
+    source, column = codes.T
+    table = contingency_table(source, column, weights, shape)
+    states, counts, total = function_of_first(table), table.sum(axis=0), table.sum()
+    if states is None or (states[source[source >= 0]] < 0).any():
         return None
-    counts = np.bincount(column[both], weights[both])
-    total = counts.sum()
     if total < max(weights[column >= 0].sum() / 2, 2):
         return None
     # Everything is a function of a serial number, so the arrow must pay for itself under BIC.

@@ -4,20 +4,19 @@ from bisect import bisect_left
 
 import numpy as np
 
-from drsl_cli.network.elimination import MAX_FACTOR_CELLS, elimination_cells
-from drsl_cli.network.model import Network, parents_of
+from drsl_cli.network.elimination import inference_cells
 
 
-def inference_cells(dag: np.ndarray, sizes: np.ndarray) -> int:
-    """The cells of all the factors that variable elimination makes for a row with no known cell."""
-    states = tuple(("",) * size for size in sizes)
-    return elimination_cells(Network(("",) * len(dag), states, parents_of(dag), ()))
+def thinned(
+    dag: np.ndarray, scores: np.ndarray, sizes: np.ndarray, most_cells: float, steps: int | None = None
+) -> np.ndarray:
+    """The DAG less as few of its weakest arrows as brings `inference_cells` down to `most_cells`.
 
-
-def thinned(dag: np.ndarray, scores: np.ndarray, sizes: np.ndarray, required: np.ndarray) -> np.ndarray:
-    """The DAG less as few of its weakest arrows as lets it answer any question."""
-    optional = np.argwhere(dag & ~required)
+    An arrow with an infinite score stays. The others go one at a time, or in so many equal `steps`.
+    """
+    optional = np.argwhere(dag & (scores < np.inf))
     weakest = optional[np.argsort(scores[tuple(optional.T)], kind="stable")]
+    dropped = np.cumsum([0, *map(len, np.array_split(weakest, steps or len(weakest) or 1))])
 
     def without(count: int) -> np.ndarray:
         fewer = dag.copy()
@@ -25,6 +24,6 @@ def thinned(dag: np.ndarray, scores: np.ndarray, sizes: np.ndarray, required: np
         return fewer
 
     def is_small(count: int) -> bool:
-        return inference_cells(without(count), sizes) <= MAX_FACTOR_CELLS
+        return inference_cells(without(count), sizes) <= most_cells
 
-    return dag if is_small(0) else without(bisect_left(range(len(weakest)), True, key=is_small))
+    return dag if is_small(0) else without(dropped[bisect_left(dropped[:-1], True, key=is_small)])

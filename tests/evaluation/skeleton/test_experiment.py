@@ -11,8 +11,10 @@ from drsl_cli.evaluation.skeleton.accuracy import undirected_f1
 from drsl_cli.evaluation.skeleton.experiment import Experiment
 from drsl_cli.evaluation.skeleton.settings import ExperimentSettings
 from drsl_cli.monitor import UNMONITORED, Monitor
-from drsl_cli.network import methods
+from drsl_cli.network import learners
 from drsl_cli.network.bif.reading import read_bif
+from drsl_cli.network.learner import TableLearner
+from drsl_cli.network.model import Network
 from drsl_cli.network.search import grasp
 from drsl_cli.network.settings import SkeletonRecipe
 from tests.network.regression.regressions import chain
@@ -23,12 +25,14 @@ RECIPE = SkeletonRecipe(start="uniform", steps=10, batch=50, search="greedy")
 
 def experiment(source=NETWORK, seed=0, monitor=UNMONITORED, **values):
     settings = ExperimentSettings(**{"repeats": 3, "samples": 300, "recipe": RECIPE} | values)
+    source = source if isinstance(source, Network) else TableLearner(source, settings)
     return Experiment(source, settings, seed, monitor=monitor)
 
 
 def cells(threads=1, **values):
     trial = experiment(**values)
-    return {(cell.method, cell.metric): cell for cell in trial.cells(trial.run_repeats(threads))}
+    trial.run_repeats(threads)
+    return {(cell.method, cell.metric): cell for cell in trial.cells()}
 
 
 def test_figures_depend_on_the_seed_but_not_on_threads_other_methods_or_later_repeats():
@@ -82,14 +86,15 @@ def test_a_table_is_scored_on_halves_and_its_graph_is_learned_from_all_its_rows(
     # Three copies of a fair coin carry one bit a row, and a tree over them has five parameters.
     assert found["HC", "bic"].mean == pytest.approx(-200 * np.log(2) - 5 * np.log(200) / 2, abs=8)
     assert found["HC", "bic_contaminated"].mean < 2 * found["HC", "bic"].mean
-    assert experiment(data, noise="huber").data is data
+    assert experiment(data, noise="huber").learner.data is data
 
 
 def test_a_failing_method_is_reported_and_the_others_go_on(monkeypatch):
-    monkeypatch.setattr(methods, "fit_kl", lambda *arguments: 1 / 0)
+    monkeypatch.setattr(learners, "fit_kl", lambda *arguments: 1 / 0)
     monkeypatch.setattr(grasp, "find_spec", lambda name: None)
     trial = experiment(methods=["KL", "KL+HC", "GRaSP", "GRaSP+HC", "HC"])
-    found = trial.cells(trial.run_repeats(2))
+    trial.run_repeats(2)
+    found = trial.cells()
     assert {(cell.method, cell.status, cell.mean is None) for cell in found} == {
         ("KL", "failed", True),
         ("KL+HC", "failed", True),
@@ -120,7 +125,7 @@ def test_an_interrupted_experiment_continues_from_its_finished_repeats(tmp_path,
     undisturbed = experiment(**chosen).run_repeats()
     with pytest.raises(KeyboardInterrupt):
         experiment(monitor=Monitor(interrupt, checkpoints), **chosen).run_repeats()
-    fits, fit_reg = [], methods.fit_reg
-    monkeypatch.setattr(methods, "fit_reg", lambda *arguments: fits.append(1) or fit_reg(*arguments))
+    fits, fit_reg = [], learners.fit_reg
+    monkeypatch.setattr(learners, "fit_reg", lambda *arguments: fits.append(1) or fit_reg(*arguments))
     assert experiment(monitor=Monitor(checkpoints=checkpoints), **chosen).run_repeats() == undisturbed
     assert len(fits) == 1

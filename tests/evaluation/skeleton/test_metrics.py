@@ -3,7 +3,10 @@ import pytest
 from scipy import stats
 
 from drsl_cli.evaluation.skeleton.metrics import paired_t_test, summarise
+from drsl_cli.network.methods import Methods
+from drsl_cli.network.settings import MethodSettings
 
+METHODS = Methods(MethodSettings())
 RNG = np.random.default_rng(0)
 SERIES = {
     method: RNG.normal(mean, 0.1, 8) for method, mean in [("KL", 1), ("MMPC", 2), ("HC", 3), ("KL+HC", 4)]
@@ -12,7 +15,7 @@ REPEATS = [
     {method: dict.fromkeys(("f1", "shd", "edges"), values[index]) for method, values in SERIES.items()}
     for index in range(8)
 ]
-CELLS = {(cell.method, cell.metric): cell for cell in summarise(REPEATS, list(SERIES))}
+CELLS = {(cell.method, cell.metric): cell for cell in summarise(REPEATS, [METHODS[name] for name in SERIES])}
 
 
 def test_means_and_standard_errors_are_over_repeats():
@@ -38,9 +41,10 @@ def test_series_with_no_spread_have_a_p_value():
 
 
 def test_one_repeat_has_no_spread():
-    assert {(cell.std, cell.stderr, cell.p_value) for cell in summarise(REPEATS[:1], ["KL", "MMPC"])} == {
-        (None,) * 3
-    }
+    assert {
+        (cell.std, cell.stderr, cell.p_value)
+        for cell in summarise(REPEATS[:1], [METHODS["KL"], METHODS["MMPC"]])
+    } == {(None,) * 3}
 
 
 def test_oracle_figures_are_labelled():

@@ -12,6 +12,7 @@ from drsl_cli.network.bif import names as bif_names
 from drsl_cli.network.bif.reading import read_bif
 from drsl_cli.network.bif.writing import write_bif
 from drsl_cli.network.model import Network
+from tests.network.samples import log_likelihood
 
 AWKWARD = (
     *(
@@ -86,7 +87,7 @@ def test_pgmpy_and_pyagrum_give_rows_the_same_probability(awkward):
     assert in_pgmpy.check_model()
     assert list(in_pgmpy.nodes) == bif_names.encode_names(network.names)
     codes = network.sample(3, np.random.default_rng(0)).codes
-    for row, expected in zip(codes, network.log_likelihood(codes), strict=True):
+    for row, expected in zip(codes, log_likelihood(network, codes), strict=True):
         words = (
             bif_names.encode_state(states[code]) for states, code in zip(network.states, row, strict=True)
         )

@@ -4,13 +4,13 @@ import numpy as np
 import pytest
 
 from drsl_cli.network.data import GAP
+from drsl_cli.network.elimination import inference_cells
 from drsl_cli.network.hidden import chains as chains_module
 from drsl_cli.network.hidden import evidence
 from drsl_cli.network.hidden.chains import Chains
 from drsl_cli.network.hidden.gibbs import Plan, sweep
 from drsl_cli.network.model import Network
-from drsl_cli.network.structure.thinning import inference_cells
-from tests.network.samples import chain, damaged
+from tests.network.samples import chain, damaged, log_likelihood
 
 SIZES = np.array([2, 3, 2, 3])
 PARENTS = ((2,), (0, 2), (), (0, 1))
@@ -32,7 +32,7 @@ def random_network():
 def joint(network, shown, rate):
     """By brute force: the probability of each true row together with what is shown."""
     cells = np.where(shown == EVERY_ROW, 1 - rate, rate / (SIZES - 1))
-    return np.exp(network.log_likelihood(EVERY_ROW)) * np.where(shown == GAP, 1, cells).prod(axis=1)
+    return np.exp(log_likelihood(network, EVERY_ROW)) * np.where(shown == GAP, 1, cells).prod(axis=1)
 
 
 def fitted(rate):

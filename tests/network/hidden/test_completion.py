@@ -26,7 +26,7 @@ def test_a_graph_is_learned_though_no_row_is_complete():
         clean, codes=np.where((np.arange(1000)[:, None] + np.arange(8)) % 5 == 0, GAP, clean.codes)
     )
     result = auto(data)
-    np.testing.assert_array_equal(result.edges, skeleton_of(CHAIN))
+    np.testing.assert_array_equal(result.graph, skeleton_of(CHAIN))
     assert result.completed.wrong_cells is None
     assert not result.completed.data.has_gaps
     assert result.completed.weights.sum() == pytest.approx(1000)
@@ -40,7 +40,7 @@ def test_independent_questions_that_are_skipped_together_are_not_joined(skipped)
         codes = rng.integers(2, size=(1000, 3))
         data = table(codes)
         data.codes[rng.random(1000) < skipped, :2] = GAP
-        joined += auto(data).edges[0, 1]
+        joined += auto(data).graph[0, 1]
     assert joined <= 1
 
 
@@ -49,7 +49,7 @@ def test_wrong_cells_are_counted_found_and_seen_through(gaps):
     clean, data = sample(3000, wrong=0.06, gaps=gaps)
     result = auto(data)
     found = result.completed.wrong_cells
-    np.testing.assert_array_equal(result.edges, skeleton_of(CHAIN))
+    np.testing.assert_array_equal(result.graph, skeleton_of(CHAIN))
     assert found.rate == pytest.approx(0.06, abs=0.012)
     truth, shown = (each.codes[found.rows, found.columns] for each in (clean, data))
     assert len(shown) > 0.4 * 0.06 * data.codes.size
@@ -100,10 +100,10 @@ def test_empty_rows_and_columns_and_unused_states_do_no_harm(rows):
     data.codes[:, 0], data.codes[::2, 7], data.codes[-1] = GAP, GAP, GAP
     data.codes[data.codes[:, 3] == 1, 3] = 2
     result = auto(data, AutoSettings(bootstrap=2))
-    assert not result.edges[0].any()
+    assert not result.graph[0].any()
     assert 1 not in result.completed.data.codes[:, 3]
 
 
 def test_f1_on_alarm_with_gaps(real_data):
     network = read_bif(real_data / "networks/alarm.bif.gz")
-    assert undirected_f1(auto(sample(2000, network=network, gaps=0.3)[1]).edges, network.dag) >= 0.84
+    assert undirected_f1(auto(sample(2000, network=network, gaps=0.3)[1]).graph, network.dag) >= 0.84

@@ -39,7 +39,7 @@ def test_a_rare_state_that_is_tied_to_another_column_is_no_stray():
     cells = frame(CHAIN.sample(600, np.random.default_rng(0)))
     cells.iloc[:12, :2] = 3
     data = discrete(cells)
-    assert without_stray_states(data, None, None, Constraints.none(6))[0] is data
+    assert without_stray_states(data, np.ones(len(data.codes)), None, Constraints.none(6))[0] is data
 
 
 def test_a_vast_table_loses_its_weakest_parents_but_no_required_one():

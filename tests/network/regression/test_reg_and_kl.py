@@ -13,13 +13,14 @@ from drsl_cli.network.regression.encoding import Encoding
 from drsl_cli.network.regression.kl import fit_kl
 from drsl_cli.network.regression.reg import fit_reg
 from tests.network.regression.regressions import chain, node_problems, table
+from tests.network.samples import compact
 
 CHAIN = chain([2, 3, 4, 2], 60)
 TABLES = {
     "chain": CHAIN,
     "independent": chain([2, 2, 3], 60, copying=0),
     "duplicate column": table(CHAIN.codes[:, [0, 1, 1, 2]]),
-    "fewer rows than columns": chain([4, 4, 4, 4], 9).compact(),
+    "fewer rows than columns": compact(chain([4, 4, 4, 4], 9)),
 }
 
 

@@ -27,7 +27,7 @@ def test_it_screens_out_the_replaced_rows_and_recovers_the_graph(states):
     replaced = np.flatnonzero((clean.codes != noisy.codes).any(axis=1))
     assert len(np.setxor1d(result.screened_out, replaced)) <= 0.1 * len(replaced)
     np.testing.assert_array_equal(np.flatnonzero(result.weights == 0), result.screened_out)
-    assert undirected_f1(result.edges, network.dag) > 0.94
+    assert undirected_f1(result.graph, network.dag) > 0.94
     assert not auto(noisy, AutoSettings(screen=False)).screened_out.size
 
 
@@ -36,14 +36,14 @@ def test_clean_rows_are_all_kept_even_beside_a_nearly_unique_column(network):
     codes = network.sample(1000, np.random.default_rng(0)).codes
     result = auto(table(np.column_stack([codes, np.arange(1000) % 990])))
     assert not result.outlier_probability.any()
-    assert not result.edges[-1].any()
+    assert not result.graph[-1].any()
 
 
 def test_cell_noise_fakes_edges_unless_it_is_allowed_for():
     network = chain(8, fidelity=0.9)
     _, noisy = contaminated(network, "independent", rows=5000)
-    assert undirected_f1(auto(noisy, AutoSettings(cell_noise=False)).edges, network.dag) < 0.75
-    assert undirected_f1(auto(noisy).edges, network.dag) > 0.85
+    assert undirected_f1(auto(noisy, AutoSettings(cell_noise=False)).graph, network.dag) < 0.75
+    assert undirected_f1(auto(noisy).graph, network.dag) > 0.85
 
 
 def test_a_grandchild_is_not_joined_to_its_grandparent():
@@ -52,25 +52,25 @@ def test_a_grandchild_is_not_joined_to_its_grandparent():
     first, spouse = noise[:2] < 0.5
     child = noise[2] < 0.05 + 0.45 * first + 0.45 * spouse
     data = table(np.column_stack([first, spouse, child, noise[3] < 0.05 + 0.3 * child + 0.6 * spouse]))
-    assert mmpc(data).edges[0, 3]
-    assert np.argwhere(np.triu(auto(data).edges)).tolist() == [[0, 2], [1, 2], [1, 3], [2, 3]]
+    assert (mmpc(data) > 0)[0, 3]
+    assert np.argwhere(np.triu(auto(data).graph)).tolist() == [[0, 2], [1, 2], [1, 3], [2, 3]]
 
 
 def test_shuffled_columns_give_next_to_no_edges():
     rng = np.random.default_rng(0)
     tables = [shuffle_columns(chain(30).sample(1000, rng), rng) for _ in range(5)]
-    assert sum(auto(data).edges.sum() // 2 for data in tables) <= 2
-    assert sum(mmpc(data).edges.sum() // 2 for data in tables) > 10
+    assert sum(auto(data).graph.sum() // 2 for data in tables) <= 2
+    assert sum((mmpc(data) > 0).sum() // 2 for data in tables) > 10
 
 
 def test_edges_are_selected_as_by_scipys_false_discovery_control():
     data = chain(14, states=2, fidelity=0.09).sample(1000, np.random.default_rng(0))
     upper = np.triu_indices(14, 1)
-    p_values = 10 ** -mmpc(data, AutoSettings(max_conditioning=0)).scores[upper]
+    p_values = 10 ** -mmpc(data, AutoSettings(max_conditioning=0))[upper]
     expected = false_discovery_control(p_values) <= 0.03
     assert 0 < expected.sum() < (p_values < 1).sum()
     found = auto(data, AutoSettings(max_conditioning=0, false_discovery_rate=0.03))
-    np.testing.assert_array_equal(found.edges[upper], expected)
+    np.testing.assert_array_equal(found.graph[upper], expected)
 
 
 def test_integer_weights_are_repeated_rows():
@@ -103,7 +103,7 @@ def test_confidence_tells_true_edges_from_the_rest_and_changes_no_edge():
 )
 def test_a_table_without_evidence_gives_no_edges_and_keeps_its_rows(codes):
     result = auto(table(codes), AutoSettings(bootstrap=2))
-    assert not result.edges.any()
+    assert not result.graph.any()
     assert not result.screened_out.size
 
 
@@ -121,5 +121,5 @@ def test_any_small_table_gives_finite_symmetric_scores(data):
 )
 def test_f1_on_the_papers_networks(real_data, name, noise, least):
     network = read_bif(real_data / "networks" / f"{name}.bif.gz")
-    found = [auto(contaminated(network, noise, seed)[1]).edges for seed in range(10)]
+    found = [auto(contaminated(network, noise, seed)[1]).graph for seed in range(10)]
     assert np.mean([undirected_f1(edges, network.dag) for edges in found]) >= least

@@ -3,7 +3,7 @@ import pytest
 from hypothesis import given
 
 from drsl_cli.network.search.scores.bic import bic
-from tests.network.samples import frame, small_tables
+from tests.network.samples import compact, frame, small_tables
 
 DAG = np.zeros((5, 5), dtype=bool)
 DAG[[0, 0, 1, 3, 4], [1, 2, 2, 2, 3]] = True
@@ -23,5 +23,5 @@ def test_it_is_pgmpys(data):
 @given(small_tables())
 def test_states_without_rows_cost_nothing_and_weights_repeat_rows(data):
     weights = np.arange(1, len(data.codes) + 1) % 3
-    repeated = data.take(np.repeat(np.arange(len(weights)), weights)).compact()
+    repeated = compact(data.take(np.repeat(np.arange(len(weights)), weights)))
     assert bic(data, DAG, weights=weights) == bic(repeated, DAG)

@@ -5,6 +5,7 @@ import numpy as np
 import pytest
 from hypothesis import given, settings
 
+from drsl_cli.network.search.constraints import Constraints
 from drsl_cli.network.search.hill_climbing import hill_climb
 from drsl_cli.network.search.scores.bic import bic
 from tests.network.samples import chain, skeleton_of, small_tables, table
@@ -43,7 +44,7 @@ def test_it_stays_within_a_skeleton():
     data = chain(4).sample(1000, np.random.default_rng(0))
     skeleton = np.zeros((4, 4), dtype=bool)
     skeleton[[0, 2, 2, 3], [2, 0, 3, 2]] = True
-    dag = hill_climb(data, skeleton)
+    dag = hill_climb(data, constraints=Constraints.none(len(skeleton)).within(skeleton))
     np.testing.assert_array_equal(dag | dag.T, skeleton)
 
 

@@ -40,38 +40,38 @@ def test_it_finds_what_the_textbook_algorithm_finds(seed):
     expected = np.zeros((6, 6), dtype=bool)
     for target in range(6):
         expected[target, textbook_neighbours(codes, target, 0.05)] = True
-    np.testing.assert_array_equal(mmpc(table(codes), MMPCSettings(alpha=0.05)).edges, expected | expected.T)
+    np.testing.assert_array_equal((mmpc(table(codes), MMPCSettings(alpha=0.05)) > 0), expected | expected.T)
 
 
 def test_conditioning_separates_a_chain():
     network = chain(5)
     data = network.sample(3000, np.random.default_rng(0))
-    np.testing.assert_array_equal(mmpc(data).edges, skeleton_of(network))
-    assert mmpc(data, MMPCSettings(max_conditioning=0)).edges.sum() == 5 * 4
+    np.testing.assert_array_equal((mmpc(data) > 0), skeleton_of(network))
+    assert (mmpc(data, MMPCSettings(max_conditioning=0)) > 0).sum() == 5 * 4
 
 
 def test_a_hub_keeps_more_neighbours_than_tests_condition_on():
     rng = np.random.default_rng(0)
     hub = rng.integers(2, size=(1000, 1))
     spokes = hub ^ (rng.random((1000, MAX_POOL + 5)) < 0.25)
-    assert mmpc(table(np.hstack([hub, spokes]))).edges[0, 1:].all()
+    assert (mmpc(table(np.hstack([hub, spokes]))) > 0)[0, 1:].all()
 
 
 def test_the_score_is_the_p_value_in_decades():
     data = chain(2, fidelity=0.4).sample(300, np.random.default_rng(0))
     p = stats.chi2.sf(*scipy_g_squared(data.codes, 0, 1, []))
-    assert mmpc(data).scores[0, 1] == pytest.approx(-np.log10(p))
+    assert mmpc(data)[0, 1] == pytest.approx(-np.log10(p))
 
 
 def test_a_serial_number_and_a_constant_get_no_edge_and_hide_none():
     codes = chain(2, states=2).sample(1000, np.random.default_rng(0)).codes
-    edges = mmpc(table(np.column_stack([codes, np.arange(1000), np.zeros(1000)]))).edges
+    edges = mmpc(table(np.column_stack([codes, np.arange(1000), np.zeros(1000)]))) > 0
     assert np.argwhere(edges).tolist() == [[0, 1], [1, 0]]
 
 
 @given(small_tables())
 def test_scores_are_finite_symmetric_and_free_of_the_row_order(data):
-    scores = mmpc(data).scores
+    scores = mmpc(data)
     assert np.isfinite(scores).all()
     assert not scores.diagonal().any()
-    np.testing.assert_array_equal(scores.T, mmpc(data.take(slice(None, None, -1))).scores)
+    np.testing.assert_array_equal(scores.T, mmpc(data.take(slice(None, None, -1))))

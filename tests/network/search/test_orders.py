@@ -33,7 +33,7 @@ def test_it_finds_a_collider_from_every_start():
 @pytest.mark.parametrize("states", [2, 20])
 def test_it_recovers_a_chain(states):
     network = chain(6, states)
-    dag = order_search(network.sample(3000, np.random.default_rng(0))).dag
+    dag = order_search(Counts.of(network.sample(3000, np.random.default_rng(0)))).dag
     np.testing.assert_array_equal(dag | dag.T, skeleton_of(network))
     assert dag.sum(axis=0).max() == 1
 
@@ -48,7 +48,7 @@ def test_it_keeps_to_its_constraints_and_its_order(data, seed):
     skeleton = np.triu(rng.random((5, 5)) < 0.7, 1)
     skeleton |= skeleton.T
     weights = np.full(len(data.codes), 5)
-    dag, order = order_search(data, skeleton, weights=weights, constraints=Constraints(allowed, required))
+    dag, order = order_search(Counts.of(data, weights), skeleton, constraints=Constraints(allowed, required))
     assert dag[required].all()
     assert not dag[~(allowed & skeleton | required)].any()
     assert not np.tril(dag[np.ix_(order, order)]).any()
@@ -58,14 +58,14 @@ def test_a_start_is_kept_when_nothing_beats_it():
     network = chain(5)
     data = network.sample(2000, np.random.default_rng(0))
     for truth in network.dag, network.dag.T:
-        found = order_search(data, start=topological_order(parents_of(truth)), shakes=0)
+        found = order_search(Counts.of(data), start=topological_order(parents_of(truth)), shakes=0)
         np.testing.assert_array_equal(found.dag, truth)
 
 
 def test_a_serial_number_a_constant_and_a_lone_column_get_no_arc():
     codes = np.column_stack([np.arange(200), np.zeros(200), np.arange(200) % 2])
-    assert not order_search(table(codes)).dag.any()
-    assert order_search(table(codes[:, 2:])).dag.tolist() == [[False]]
+    assert not order_search(Counts.of(table(codes))).dag.any()
+    assert order_search(Counts.of(table(codes[:, 2:]))).dag.tolist() == [[False]]
 
 
 def test_widening_adds_the_edge_that_a_skeleton_lacks_and_no_other():
@@ -73,19 +73,21 @@ def test_widening_adds_the_edge_that_a_skeleton_lacks_and_no_other():
     data = network.sample(2000, np.random.default_rng(0))
     skeleton = skeleton_of(network)
     skeleton[[0, 1], [1, 0]] = False
-    assert order_search(data, skeleton).dag.sum() == 3
-    dag = order_search(data, skeleton, widen=True).dag
+    assert order_search(Counts.of(data), skeleton).dag.sum() == 3
+    dag = order_search(Counts.of(data), skeleton, widen=True).dag
     np.testing.assert_array_equal(dag | dag.T, skeleton_of(network))
 
 
 def test_independent_columns_of_many_states_are_not_joined():
-    assert not order_search(table(np.random.default_rng(0).integers(100, size=(1000, 4)))).dag.any()
+    assert not order_search(
+        Counts.of(table(np.random.default_rng(0).integers(100, size=(1000, 4))))
+    ).dag.any()
 
 
 def test_a_weak_edge_beyond_doubt_is_reinstated_and_a_needless_one_is_not():
     counts = np.full((5, 5, 2), 100) + 30 * np.eye(5, dtype=int)[..., None]
     data, weights = table(np.argwhere(counts)), counts.ravel()
     every_pair = ~np.eye(3, dtype=bool)
-    assert not order_search(data, every_pair, weights=weights).dag.any()
-    dag = order_search(data, every_pair, weights=weights, reinstate=True).dag
+    assert not order_search(Counts.of(data, weights), every_pair).dag.any()
+    dag = order_search(Counts.of(data, weights), every_pair, reinstate=True).dag
     assert np.argwhere(dag | dag.T).tolist() == [[0, 1], [1, 0]]

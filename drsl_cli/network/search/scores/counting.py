@@ -5,7 +5,7 @@ Both rest on one quantity, G²(target, other | given): twice the log-likelihood 
 """
 
 import copy
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -75,6 +75,13 @@ class Counts:
         """The variables that can show a dependence: not constant, and without a state for each row."""
         return np.flatnonzero((self.sizes > 1) & (self.sizes < self.total))
 
+    def for_each_pair(self, statistic: Callable[[int, np.ndarray], np.ndarray]) -> np.ndarray:
+        """A symmetric matrix, from a statistic of one variable against several. Untestable ones get 0."""
+        values, testable = np.zeros((len(self.sizes),) * 2), self.testable()
+        for position, variable in enumerate(testable):
+            values[variable, testable[position + 1 :]] = statistic(variable, testable[position + 1 :])
+        return values + values.T
+
     def g_squared(
         self, target: Target, others: Variables, given: Sequence[int] = (), *, null: bool = False
     ) -> GSquared:
@@ -104,6 +111,11 @@ def row_weights(data: DiscreteData, weights: np.ndarray | None) -> np.ndarray:
     return weights
 
 
+def resample(weights: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    """How often each row comes in a bootstrap resample."""
+    return rng.multinomial(max(round(weights.sum()), 1), weights / weights.sum()).astype(float)
+
+
 def _rank(column: np.ndarray) -> np.ndarray:
     return (np.cumsum(np.bincount(column) > 0) - 1).astype(np.uint16)[column]
 
@@ -118,7 +130,7 @@ def _g_squared(
     others: np.ndarray,
     null: bool,
 ) -> np.ndarray:
-    """Walk the strata's tables line by line, a line being the rows that share a state of the target.
+    """Go through each stratum's table one line at a time. A line is the rows with one state of the target.
 
     Only one line and the stratum's margins are held at a time, with a list of the states that they have met.
     """

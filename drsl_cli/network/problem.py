@@ -1,0 +1,46 @@
+"""What drsl's own learners see, beyond what the contract promises to every learner."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, Self
+
+import numpy as np
+import torch
+
+from drsl_cli.contracts.structure import StructureProblem
+from drsl_cli.monitor import Progress, no_progress
+from drsl_cli.network.data import DiscreteData, Rows
+from drsl_cli.network.learned import Learned
+from drsl_cli.network.search.constraints import Constraints
+from drsl_cli.network.search.scores.measured import Measured
+
+
+@dataclass(frozen=True, eq=False)
+class SearchProblem(StructureProblem):
+    warn: Callable[[str], None]
+    """Takes a note for the user."""
+    device: torch.device | str = "cpu"
+    progress: Progress = no_progress
+    binned: np.ndarray | None = None
+    """Which variables stand for numbers."""
+    measure: Callable[[Learned], Measured | None] = lambda skeleton: None
+    """Gives the numbers behind the bins, in the rows that a skeleton was learned from."""
+    skeleton: np.ndarray | None = None
+    """For the second learner of a method such as Auto+Order, the edges that the first has found."""
+    measured: Measured | None = None
+    """For a learner of DAGs, the numbers behind the bins."""
+    start: list[int] | None = None
+    """A good order of the variables, if one is known."""
+
+    @classmethod
+    def of(cls, rows: Rows, constraints: Constraints, **others: Any) -> Self:
+        return cls(**vars(rows[0]), weights=rows[1], **vars(constraints), **others)
+
+    @cached_property
+    def data(self) -> DiscreteData:
+        return DiscreteData(self.codes, self.names, self.states)
+
+    @property
+    def constraints(self) -> Constraints:
+        return Constraints(self.allowed, self.required)
