@@ -9,10 +9,11 @@ model:
 
 # Also Auto, Auto+HC, Order, each X+Order, or `all`. edges.csv is the first method's.
 methods: [Wass, KL, Reg, MMPC, GRaSP, Wass+HC, KL+HC, Reg+HC, MMPC+HC, GRaSP+HC, HC]
+learners: {}  # your own, as in +learners.Mine._target_=my.Learner methods=[Mine,Mine+HC]
 
 epsilon: 1.0    # Wass and KL: the radius of the ball, times the number of rows
 lambda: 0.01    # Reg: the weight of the group penalty
-threshold: 0.1  # Wass, KL and Reg: the fixed threshold on an edge's score
+threshold: 0.1  # Wass, KL, Reg and your own scores: the fixed threshold on an edge's score
 mmpc:
   alpha: 0.01
   max_conditioning: 3

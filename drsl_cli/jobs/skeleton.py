@@ -23,6 +23,7 @@ from drsl_cli.jobs.skeleton_files import SkeletonFiles
 from drsl_cli.models.fitting import fit_model
 from drsl_cli.network.bif.reading import read_bif
 from drsl_cli.network.learner import TableLearner
+from drsl_cli.network.methods import Methods
 from drsl_cli.network.model import Network
 from drsl_cli.network.settings import MethodSettings, NetworkFit
 from drsl_cli.results import Cell, as_text
@@ -41,8 +42,9 @@ class Settings(RunSettings, ExperimentSettings):
     model: ModelSettings
 
     def __post_init__(self) -> None:
-        """Settle the noise settings, so that results.csv records those that were used."""
+        """Refuse a bad learner before any job starts, and settle the noise settings for results.csv."""
         require_discrete(self.dataset)
+        Methods(self).build([*self.learners, *self.methods])
         object.__setattr__(self, "noise_states", self.noise_states or self.discrete_dataset.noise_states)
         if self.noise == "none":
             if self.noise_level not in (0, ExperimentSettings.noise_level):
@@ -58,6 +60,9 @@ class Settings(RunSettings, ExperimentSettings):
 def run(settings: Settings, context: JobContext) -> list[Cell]:
     if settings.auto.scatter is None and not isinstance(settings.dataset, FileDataset):
         settings = replace(settings, auto=replace(settings.auto, scatter=False))  # As in the docs' tables.
+    named = {part for name in settings.methods for part in name.split("+")}
+    for unused in sorted(settings.learners.keys() - named):
+        log.warning("learners.%s does not run, since no method names it. Add it to methods=[...].", unused)
     run = Run(settings.seed, settings.device, context.monitor)
     with context.timed("data"):
         source = _load(settings.discrete_dataset, context)

@@ -115,7 +115,9 @@ class TableLearner:
         """The graph at another threshold on the scores than the fixed one."""
         method = self.methods[name]
         skeleton = self._runner.skeleton(method)
-        skeleton = replace(skeleton, graph=skeleton.scores > threshold)
+        skeleton = replace(
+            skeleton, graph=self._runner.problem.constraints.imposed_on(skeleton.scores > threshold)
+        )
         return self._restored(method, self._runner.orient(method, skeleton) if method.base else skeleton)
 
     def rows_behind(self, name: str) -> Rows:

@@ -1,5 +1,6 @@
 """A method is a learner, or a learner of DAGs that searches the skeleton of another, as in Auto+Order."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -8,9 +9,13 @@ import numpy as np
 from drsl_cli import parts
 from drsl_cli.contracts.structure import StructureLearner
 from drsl_cli.errors import UserError
+from drsl_cli.network.checks import checked_dag, checked_scores, checked_threshold
 from drsl_cli.network.learned import Learned
 from drsl_cli.network.problem import SearchProblem
 from drsl_cli.network.settings import MethodSettings
+
+_ARRAYS = ("codes", "weights", "allowed", "required")
+"""A learner gets copies of these, so that what it does to them harms no other."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -36,13 +41,18 @@ class Method:
 
     def ask(self, problem: SearchProblem) -> Learned:
         """The learner's answer, kept to the problem's constraints. A DAG's arrows have no scores yet."""
-        answer = self.learner.learn(problem)
-        if self.is_directed:
-            return Learned(answer, np.zeros(answer.shape), problem.weights, directed=True)
+        copies: dict[str, Any] = {name: np.copy(getattr(problem, name)) for name in _ARRAYS}
+        answer = self.learner.learn(replace(problem, **copies))
         if isinstance(answer, Learned):
             return replace(answer, graph=problem.constraints.imposed_on(answer.graph))
-        graph = problem.constraints.imposed_on(answer > (self.threshold or 0))
-        return Learned(graph, answer, problem.weights)
+        name = self.name.rpartition("+")[2]
+        if self.is_directed:
+            dag = checked_dag(name, answer, problem)
+            return Learned(dag, np.zeros(dag.shape), problem.weights, directed=True)
+        scores = checked_scores(name, answer, problem)
+        return Learned(
+            problem.constraints.imposed_on(scores > (self.threshold or 0)), scores, problem.weights
+        )
 
 
 class Methods(dict[str, Method]):
@@ -60,5 +70,8 @@ class Methods(dict[str, Method]):
             self[name] = Method(name, self[second].learner, self[first].threshold, self[first])
         else:
             learner = parts.build(f"learners.{name}", self.settings.targets()[name], StructureLearner)
-            self[name] = Method(name, learner, self.settings.threshold if learner.gives == "scores" else None)
+            self[name] = Method(name, learner, checked_threshold(name, learner, self.settings.threshold))
         return self[name]
+
+    def build(self, names: Iterable[str]) -> list[Method]:
+        return [self[name] for name in names]

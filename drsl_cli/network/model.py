@@ -4,12 +4,13 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from graphlib import TopologicalSorter
+from graphlib import CycleError, TopologicalSorter
 
 import numpy as np
 
 from drsl_cli.errors import UserError
 from drsl_cli.network.data import GAP, DiscreteData
+from drsl_cli.tables.spelling import quoted
 
 MAX_TABLE_CELLS = 10_000_000
 MAX_NETWORK_CELLS = 20_000_000
@@ -52,6 +53,15 @@ class Network:
 def topological_order(parents: Sequence[Sequence[int]]) -> list[int]:
     """The nodes, each after its parents. Raises `graphlib.CycleError` if there is no such order."""
     return list(TopologicalSorter(dict(enumerate(parents))).static_order())
+
+
+def cycle_in(parents: Sequence[Sequence[int]], names: Sequence[str]) -> str:
+    """A cycle as 'a' -> 'b' -> 'a', or nothing if there is none."""
+    try:
+        topological_order(parents)
+    except CycleError as error:
+        return " -> ".join(quoted(names[node]) for node in error.args[1])
+    return ""
 
 
 def parents_of(dag: np.ndarray) -> tuple[tuple[int, ...], ...]:

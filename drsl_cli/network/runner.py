@@ -50,7 +50,8 @@ class MethodRunner:
 
     def orient(self, method: Method, skeleton: Learned) -> Learned:
         rows, measured = self.rows_searched(method), self.problem.measure(skeleton)
-        dag = self.arrows(method, rows, skeleton.graph, measured, skeleton.order)
+        seen = (self.problem.data, skeleton.weights) if method.declared("takes_gaps") else rows
+        dag = self.arrows(method, seen, skeleton.graph, measured, skeleton.order)
         return replace(skeleton, graph=dag, scores=scores_of(method, dag, rows, measured), directed=True)
 
     def arrows(

@@ -1,16 +1,18 @@
 """The names and settings of the skeleton methods. Importing this loads neither torch nor numba."""
 
-from collections.abc import Set
+import re
+from collections.abc import Iterable, Set
 from dataclasses import asdict, field
 from typing import Annotated, Literal
 
-from pydantic import AfterValidator, AliasChoices, BeforeValidator, Field, SkipValidation
+from pydantic import AfterValidator, AliasChoices, BeforeValidator, Field, SkipValidation, ValidationInfo
 
 from drsl_cli.errors import UserError
 from drsl_cli.network.search.settings import AutoSettings, DegreesOfFreedom, MMPCSettings, OrderSettings
 from drsl_cli.parts import Target
 from drsl_cli.settings import Count, NonNegative, Positive, settings
 from drsl_cli.tables.bins import Bins
+from drsl_cli.tables.spelling import quoted
 
 _PUBLISHED_SKELETONS = ("Wass", "KL", "Reg", "MMPC", "GRaSP")
 PUBLISHED_METHODS = (*_PUBLISHED_SKELETONS, *(f"{name}+HC" for name in _PUBLISHED_SKELETONS), "HC")
@@ -22,9 +24,9 @@ LEARNERS = tuple(name for name in METHODS if "+" not in name)
 Strength = Annotated[NonNegative, Field(le=1e9)]
 
 
-def method_name(text: str) -> str:
-    """A method's name as the tables spell it, from that name in any letter case."""
-    names = {name.lower(): name for name in LEARNERS}
+def method_name(text: str, own: Iterable[str] = ()) -> str:
+    """A method's name as the tables spell it, from that name in any letter case. `own` adds a user's."""
+    names = {name.lower(): name for name in (*LEARNERS, *own)}
     typed = text.replace(" ", "").lower().split("+", 1)
     if not names.keys() >= set(typed):
         raise UserError(
@@ -32,6 +34,25 @@ def method_name(text: str) -> str:
             f"Choose from {', '.join(names.values())}, alone or followed by +HC or +Order",
         )
     return "+".join(names[part] for part in typed)
+
+
+def _with_usable_names(learners: dict[str, Target]) -> dict[str, Target]:
+    """Each name becomes a file's, and some file systems ignore letter case."""
+    taken = {name.lower(): name for name in (*LEARNERS, "all")}
+    for name in learners:
+        if not re.fullmatch(r"[A-Za-z][A-Za-z0-9_-]{0,39}", name):
+            raise UserError(
+                f"A learner cannot be called {quoted(name)}, since its name is also that of its files",
+                "Use up to 40 ASCII letters, digits, _ and -, with a letter first",
+            )
+        if name.lower() in taken:
+            raise UserError(f"learners.{name} clashes with the name {taken[name.lower()]}", "Choose another")
+        taken[name.lower()] = name
+    return learners
+
+
+def _known_method(text: str, others: ValidationInfo) -> str:
+    return method_name(text, others.data.get("learners", ()))
 
 
 @settings
@@ -94,6 +115,8 @@ class MethodSettings:
     auto: AutoSettings = field(default_factory=AutoSettings)
     order: OrderSettings = field(default_factory=OrderSettings)
     prior: PriorSettings = field(default_factory=PriorSettings)
+    learners: Annotated[dict[str, Target], AfterValidator(_with_usable_names)] = field(default_factory=dict)
+    """A user's own, by name. They are saved with a model, so checking them must not import their classes."""
 
     def targets(self) -> dict[str, Target]:
         """Each learner's class and arguments."""
@@ -105,7 +128,7 @@ class MethodSettings:
             "Auto": asdict(self.auto) | {"order": asdict(self.order)},
             "Order": asdict(self.order),
         }
-        return {
+        return self.learners | {
             name: {"_target_": f"drsl_cli.network.learners.{name}", **arguments.get(name, {})}
             for name in LEARNERS
         }
@@ -113,7 +136,7 @@ class MethodSettings:
 
 @settings
 class NetworkFit(MethodSettings):
-    method: Annotated[str, AfterValidator(method_name)] = "Auto+Order"
+    method: Annotated[str, AfterValidator(_known_method)] = "Auto+Order"
     smoothing: Positive = 1.0
     """Imaginary rows spread over each row of each table."""
     bins: SkipValidation[Bins] = None

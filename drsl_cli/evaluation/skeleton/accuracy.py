@@ -11,6 +11,15 @@ def directed_f1(found: np.ndarray, truth: np.ndarray) -> float:
     return float(2 * (found & truth).sum() / total) if total else 1.0
 
 
+def precision(found: np.ndarray, truth: np.ndarray) -> float:
+    """The proportion of its arrows that are true. An empty graph scores 0, unless the truth is empty."""
+    return float((found & truth).sum() / found.sum()) if found.any() else float(not truth.any())
+
+
+def recall(found: np.ndarray, truth: np.ndarray) -> float:
+    return precision(truth, found)
+
+
 def undirected_f1(found: np.ndarray, truth: np.ndarray) -> float:
     return directed_f1(found | found.T, truth | truth.T)
 

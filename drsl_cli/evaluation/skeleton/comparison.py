@@ -42,7 +42,7 @@ class Comparison:
         repeats = self.repeats or [
             {name: training_figures(self.learner, graph) for name, graph in self.graphs().items()}
         ]
-        cells = summarise(repeats, [self.learner.methods[name] for name in self._working()]) + [
+        cells = summarise(repeats, self.learner.methods.build(self._working())) + [
             Cell(method, metric, status=status, note=reason)
             for method, (status, reason) in self._failures.items()
             for metric in self._metrics(method)

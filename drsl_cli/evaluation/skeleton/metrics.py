@@ -2,12 +2,12 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 
 import numpy as np
 from scipy.special import stdtr
 
-from drsl_cli.evaluation.skeleton.accuracy import best_threshold, directed_f1, shd, undirected_f1
+from drsl_cli.evaluation.skeleton.accuracy import best_threshold, directed_f1, precision, recall, shd
 from drsl_cli.evaluation.skeleton.settings import ExperimentSettings
 from drsl_cli.network.data import DiscreteData, Rows
 from drsl_cli.network.learned import Learned
@@ -19,9 +19,11 @@ from drsl_cli.results import Cell
 Figures = dict[str, dict[str, float]]
 """One repeat's values, by method and then by metric."""
 
-_BETTER = {"f1": 1, "f1_fixed": 1, "shd": -1, "bic": 1, "bic_contaminated": 1}
+_ACCURACY = {"f1": directed_f1, "precision": precision, "recall": recall}
+_AT_FIXED = tuple(f"{name}_fixed" for name in _ACCURACY)
+_WITH_ORACLE = (*_ACCURACY, "f1_shuffled")
+_BETTER = dict.fromkeys((*_ACCURACY, *_AT_FIXED, "bic", "bic_contaminated"), 1) | {"shd": -1}
 """The metrics on which methods are compared, with the sign of an improvement."""
-_WITH_ORACLE = ("f1", "f1_shuffled")
 
 
 @dataclass(frozen=True, eq=False)
@@ -48,8 +50,7 @@ def metric_names(method: Method, settings: ExperimentSettings, has_truth: bool) 
     if not settings.repeats:
         return ["edges", "bic_training"] if directed else ["edges"]
     applies = {
-        "f1": has_truth,
-        "f1_fixed": has_truth,
+        **dict.fromkeys((*_ACCURACY, *_AT_FIXED), has_truth),
         "f1_shuffled": has_truth and settings.control,
         "shd": has_truth and directed,
         "bic": directed,
@@ -69,12 +70,15 @@ def measure(method: str, trial: Trial, truth: np.ndarray | None, metrics: Sequen
         "edges_shuffled": lambda: _edge_count(trial.shuffled.learn(method)),
     }
     if truth is not None:
-        formulas |= {
-            "f1": lambda: _f1(_as_published(method, trial.learner, truth), truth),
-            "f1_fixed": lambda: _f1(learned, truth),
-            "f1_shuffled": lambda: _f1(_as_published(method, trial.shuffled, truth), truth),
-            "shd": lambda: shd(learned.graph, truth),
-        }
+        own_truth = truth if learned.directed else truth | truth.T
+        formulas["shd"] = lambda: shd(learned.graph, truth)
+        formulas["f1_shuffled"] = lambda: directed_f1(
+            _as_published(method, trial.shuffled, truth).graph, own_truth
+        )
+        for suffix, found in ("", _as_published(method, trial.learner, truth)), ("_fixed", learned):
+            formulas |= {
+                name + suffix: partial(score, found.graph, own_truth) for name, score in _ACCURACY.items()
+            }
     return {metric: float(formulas[metric]()) for metric in metrics}
 
 
@@ -92,12 +96,9 @@ def _as_published(method: str, learner: TableLearner, truth: np.ndarray) -> Lear
     """The graph with the threshold, if the method has one, at which its skeleton is closest to the truth."""
     if learner.methods[method].threshold is None:
         return learner.learn(method)
-    threshold, _ = best_threshold(learner.learn(learner.methods[method].first.name).scores, truth)
+    scores, prior = learner.learn(learner.methods[method].first.name).scores, learner.constraints
+    threshold, _ = best_threshold(np.where(prior.required, np.inf, scores * prior.allowed), truth)
     return learner.at_threshold(method, threshold)
-
-
-def _f1(learned: Learned, truth: np.ndarray) -> float:
-    return (directed_f1 if learned.directed else undirected_f1)(learned.graph, truth)
 
 
 def _edge_count(learned: Learned) -> float:

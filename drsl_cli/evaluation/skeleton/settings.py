@@ -2,7 +2,7 @@
 
 from typing import Annotated, Literal
 
-from pydantic import BeforeValidator, Field
+from pydantic import BeforeValidator, Field, ValidationInfo
 
 from drsl_cli.network.settings import METHODS, PUBLISHED_METHODS, MethodSettings, method_name
 from drsl_cli.settings import Count, Fraction, Natural, settings
@@ -11,11 +11,11 @@ Noise = Literal["none", "huber", "independent"]
 NoiseStates = Literal["own", "new"]
 
 
-def _method_names(value: object) -> tuple[str, ...]:
+def _method_names(value: object, others: ValidationInfo) -> tuple[str, ...]:
     """One name or several, each kept once. `all` stands for every method."""
-    names: list[str] = []
+    names, own = list[str](), others.data.get("learners", ())
     for text in map(str, value if isinstance(value, list | tuple) else [value]):
-        names += METHODS if text.lower() == "all" else [method_name(text)]
+        names += [*METHODS, *own] if text.lower() == "all" else [method_name(text, own)]
     if not names:
         raise ValueError("should name at least one method")
     return tuple(dict.fromkeys(names))

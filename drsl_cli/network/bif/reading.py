@@ -5,14 +5,13 @@ import math
 import re
 import zlib
 from collections.abc import Container, Iterable, Iterator, Mapping, Sequence
-from graphlib import CycleError
 from pathlib import Path
 
 import numpy as np
 
 from drsl_cli.errors import UserError
 from drsl_cli.network.bif import names as bif_names
-from drsl_cli.network.model import Network, table_cells, topological_order
+from drsl_cli.network.model import Network, cycle_in, table_cells
 from drsl_cli.tables.files.networks import refuse_other_networks
 
 MAX_CHARACTERS = 500_000_000
@@ -245,11 +244,8 @@ def _parents(
     names = tuple(states)
     index = {name: node for node, name in enumerate(names)}
     indices = tuple(tuple(index[parent] for parent in parents[name]) for name in names)
-    try:
-        topological_order(indices)
-    except CycleError as error:
-        cycle = " -> ".join(f"'{names[node]}'" for node in error.args[1])
-        raise _MalformedError(f"it has the cycle {cycle}") from None
+    if cycle := cycle_in(indices, names):
+        raise _MalformedError(f"it has the cycle {cycle}")
     return indices
 
 

@@ -3,12 +3,11 @@
 import difflib
 import re
 from collections.abc import Iterator, Sequence
-from graphlib import CycleError
 
 import numpy as np
 
 from drsl_cli.errors import UserError
-from drsl_cli.network.model import parents_of, topological_order
+from drsl_cli.network.model import cycle_in, parents_of
 from drsl_cli.network.search.constraints import Constraints
 from drsl_cli.network.settings import Column, Entries, PriorSettings
 from drsl_cli.tables.spelling import quoted
@@ -23,19 +22,12 @@ def constraints_from(prior: PriorSettings, names: Sequence[str]) -> Constraints:
     required = _Reader("prior.require", names).arrows(prior.require)
     backward = _Reader("prior.tiers", names).backward(prior.tiers)
     for key, barred in ("prior.forbid", forbidden), ("prior.tiers", backward):
-        for arrow in np.argwhere(required & barred)[:1]:
-            cause = f"prior.require asks for {_path(names, arrow)}, which {key} rules out"
-            raise UserError(cause, "Remove one of the two")
-    try:
-        topological_order(parents_of(required))
-    except CycleError as error:
-        cause = f"The arrows of prior.require make a cycle: {_path(names, error.args[1])}"
-        raise UserError(cause, "Remove one of them") from None
+        for parent, child in np.argwhere(required & barred)[:1]:
+            arrow = f"{quoted(names[parent])} -> {quoted(names[child])}"
+            raise UserError(f"prior.require asks for {arrow}, which {key} rules out", "Remove one of the two")
+    if cycle := cycle_in(parents_of(required), names):
+        raise UserError(f"The arrows of prior.require make a cycle: {cycle}", "Remove one of them")
     return Constraints(Constraints.none(len(names)).allowed & ~forbidden & ~backward, required)
-
-
-def _path(names: Sequence[str], columns: Sequence[int]) -> str:
-    return " -> ".join(quoted(names[column]) for column in columns)
 
 
 class _Reader:

@@ -4,9 +4,17 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from sklearn.metrics import f1_score
+from sklearn.metrics import f1_score, precision_score, recall_score
 
-from drsl_cli.evaluation.skeleton.accuracy import best_threshold, cpdag, directed_f1, shd, undirected_f1
+from drsl_cli.evaluation.skeleton.accuracy import (
+    best_threshold,
+    cpdag,
+    directed_f1,
+    precision,
+    recall,
+    shd,
+    undirected_f1,
+)
 
 seeds = st.integers(0, 2**32 - 1)
 
@@ -36,6 +44,17 @@ def test_f1_agrees_with_scikit_learn(seed):
     assert directed_f1(found, truth) == pytest.approx(f1_score(truth.ravel(), found.ravel(), zero_division=1))
     expected = f1_score((truth | truth.T)[pairs], (found | found.T)[pairs], zero_division=1)
     assert undirected_f1(found, truth) == pytest.approx(expected)
+
+
+@given(seeds)
+def test_precision_and_recall_agree_with_scikit_learn(seed):
+    rng = np.random.default_rng(seed)
+    found, truth = random_dag(rng, 4), random_dag(rng, 4)
+    both_empty = float(not (found | truth).any())
+    for ours, theirs in (precision, precision_score), (recall, recall_score):
+        assert ours(found, truth) == pytest.approx(
+            theirs(truth.ravel(), found.ravel(), zero_division=both_empty)
+        )
 
 
 @given(seeds)
