@@ -1,8 +1,9 @@
-"""The fixtures are the first release's work, on synthetic and embedded data. Never make them again.
+"""The fixtures are the work of two releases, on synthetic and embedded data. Never make them again.
 
-commands.txt wrote the sweep folders. To keep them small, their logs, pictures, LaTeX and models/ were then
-taken out, also from the lists in run.json. interface.json is what that release's settings and API were. The
-other text files are the examples of its manual. Its saved models are in tests/models/fixtures.
+Those whose names start with "second" are from commit d0e6ca0, and the others from the first release, beef692.
+commands.txt wrote the sweep folders. To keep them small, their logs, pages, pictures, LaTeX and models/ were
+then taken out, also from the lists in run.json. interface.json is what the first release's settings and API
+were. The other text files are the examples of the manuals. More saved models are in tests/models/fixtures.
 """
 
 import json

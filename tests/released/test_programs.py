@@ -1,7 +1,8 @@
-"""Programs that were written against the first release still run."""
+"""Programs that were written against an earlier release still run."""
 
 import inspect
 import re
+import shlex
 import shutil
 import sys
 from functools import reduce
@@ -32,6 +33,17 @@ def test_the_examples_of_its_api_page_run(released):
         frozenset(("rain", "wet")),
         frozenset(("wet", "slip")),
     }
+
+
+def test_the_examples_of_the_second_release_run(released):
+    names = {}
+    exec((released / "second_examples.txt").read_text(), names)
+    assert names["low"] < names["flowers"].petal.mean() < names["high"]
+    assert round(names["value"], 2) == -5.2
+
+    for line in (released / "second_commands.txt").read_text().splitlines():
+        assert main(shlex.split(line)[1:]) == 0
+    assert "petal,14" in (released / "outliers.csv").read_text().splitlines()[1]
 
 
 def test_its_example_of_a_new_model_runs(released, monkeypatch):

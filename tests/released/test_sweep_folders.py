@@ -1,10 +1,11 @@
-"""What the first release stored is reported, and running in its folders loses none of it."""
+"""What earlier releases stored is reported, and running in their folders loses none of it."""
 
 import csv
 import shlex
 
 import pytest
 
+from drsl_cli.api import load
 from drsl_cli.commands.main import main
 from drsl_cli.reports.runs import find_runs
 from tests.jobs.driver import job_folder, rows, run_toy, sweep_toy
@@ -21,7 +22,7 @@ def means(table):
 
 
 def test_its_sweeps_are_reported_with_their_figures(released):
-    assert main(["report", *COMMANDS, "--out", "all"]) == 0
+    assert main(["report", *(name for name in COMMANDS if "second" not in name), "--out", "all"]) == 0
 
     with (released / "all/report.csv").open(encoding="utf-8") as stream:
         report = list(csv.DictReader(stream))
@@ -31,11 +32,22 @@ def test_its_sweeps_are_reported_with_their_figures(released):
     assert {row["status"] for row in report if row["dataset"] == "mnist"} == {"unavailable"}
 
 
+@pytest.mark.parametrize("name", [name for name in COMMANDS if "second" in name])
+def test_the_second_releases_sweeps_are_reported_whole_and_their_models_open(released, name):
+    assert main(["report", name, "--out", "all"]) == 0
+
+    with (released / "all/report.csv").open(encoding="utf-8") as stream:
+        reported = [float(row["mean"]) for row in csv.DictReader(stream) if row["mean"]]
+    assert {float(row["mean"]) for row in rows(released / name) if row["mean"]} <= set(reported)
+    for folder in (released / name).glob("*/"):
+        assert len(load(folder / "model").sample(3)) == 3
+
+
 def files(folder):
     return {path: path.read_bytes() for path in folder.rglob("*") if path.is_file()}
 
 
-@pytest.mark.parametrize("name", ["wdbc", "plain"])
+@pytest.mark.parametrize("name", ["wdbc", "plain", "second-skeleton"])
 def test_a_sweep_is_computed_again_beside_its_old_jobs_with_the_same_figures(released, name):
     root = released / name
     table, old = rows(root), [files(folder) for folder in root.glob("*/")]
@@ -43,7 +55,7 @@ def test_a_sweep_is_computed_again_beside_its_old_jobs_with_the_same_figures(rel
 
     assert main([*COMMANDS[name], "device=cpu"]) == 0
     assert [files(folder) for folder in folders] == old
-    assert (root / "results-v1.csv").read_bytes() == results
+    assert [path.read_bytes() for path in root.glob("results-v[12].csv")] == [results]
     assert {row["results_version"] for row in rows(root)} == {"4"}
     assert {key: means(rows(root))[key] for key in means(table)} == pytest.approx(means(table), rel=1e-6)
     assert len(find_runs([root])) == 2 * len(folders)
