@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from drsl_cli.models.fitted import FittedModel
-from drsl_cli.tables.frames import Unknown, fill_like, frame_like, to_frame
+from drsl_cli.tables.frames import MatchedFrame, Unknown, to_frame
 from drsl_cli.tables.precision import are_exact
 from drsl_cli.tables.schema import Schema, numbered
 
@@ -51,23 +51,16 @@ class Arrays:
             self, X, reset=reset, skip_check_array=is_frame, dtype=None, ensure_all_finite="allow-nan"
         )
 
-    def _values(self, frame: pd.DataFrame) -> np.ndarray:
-        return frame_like(frame, self._model.schema, self._unknown)
-
-    def _values_to_judge(self, frame: pd.DataFrame) -> np.ndarray:
-        """A label that is no state is a finding here, and no mistake."""
-        return frame_like(frame, self._model.schema, "keep" if self._unknown == "error" else self._unknown)
+    def _matched(self, X: ArrayLike) -> MatchedFrame:
+        return MatchedFrame(self._frame(X), self._model.schema)
 
     @property
     def _unknown(self) -> Unknown:
         return "keep" if self._model.family.takes_unseen_labels else "error"
 
-    def _filled(self, X: ArrayLike, frame: pd.DataFrame, values: np.ndarray, schema: Schema) -> Rows:
+    def _filled(self, X: ArrayLike, matched: MatchedFrame, values: np.ndarray, schema: Schema) -> Rows:
         """`X` with its gaps taken from `values`, which are in this schema."""
-        fills = to_frame(values, schema, self._seen)
-        filled = pd.DataFrame(
-            {own.name: fill_like(frame[own.name], fills[own.name], own, schema) for own in schema.fields}
-        )
+        filled = matched.filled(to_frame(values, schema, self._seen))
         if isinstance(X, pd.DataFrame):
             return filled.set_axis(X.index).set_axis(X.columns, axis="columns")
         return filled.to_numpy(copy=True)

@@ -2,7 +2,6 @@
 
 import logging
 from collections.abc import Mapping
-from dataclasses import replace
 from numbers import Integral
 from typing import TypeAlias
 
@@ -20,7 +19,7 @@ from drsl_cli.models.questions.drift import Drift
 from drsl_cli.models.questions.evidence import column_of, columns_given, sample_given
 from drsl_cli.models.questions.outliers import COLUMNS, Outliers, find_outliers
 from drsl_cli.tables.bins import with_numbers
-from drsl_cli.tables.frames import frame_like, misspelt_like, to_frame, to_series, unbinned_like
+from drsl_cli.tables.frames import MatchedFrame, to_frame, to_series
 from drsl_cli.tables.spelling import state_texts
 from drsl_cli.tables.table import Table
 
@@ -44,7 +43,7 @@ class Questions(Arrays):
         -------
         ndarray of shape (n_samples,)
         """
-        rows = self._values(self._frame(X))
+        rows = self._matched(X).values(self._unknown)
         return self._model.score(rows, self._fit_seed)
 
     def score(self, X: ArrayLike, y: None = None, sample_weight: ArrayLike | None = None) -> float:
@@ -70,19 +69,18 @@ class Questions(Arrays):
             A DataFrame, with the same index and names, if `X` is one. With `draws`, the DataFrames are
             stacked under a first column `draw`, and an array has the shape (draws, n_samples, n_features).
         """
-        frame = self._frame(X)
-        rows = self._values(frame)
-        schema = self._model.schema
-        numeric = with_numbers(Table(schema, rows, unbinned=unbinned_like(frame, schema)))
+        matched = self._matched(X)
+        rows, schema = matched.values(self._unknown), matched.schema
+        numeric = with_numbers(Table(schema, rows, unbinned=matched.unbinned()))
         if draws is None:
             guesses = imputation.impute(self._model, rows, self._fit_seed, numeric=numeric)
-            return self._filled(X, frame, guesses, schema)
-        if "draw" in frame:
+            return self._filled(X, matched, guesses, schema)
+        if "draw" in schema.names:
             raise UserError("X already has a column 'draw', which draws= adds", "Rename it")
         completions = imputation.completions(
             self._model, rows, _count("draws", draws), self._seed(random_state), numeric=numeric
         )
-        tables = [self._filled(X, frame, values, numeric.schema) for values in completions]
+        tables = [self._filled(X, matched, values, numeric.schema) for values in completions]
         if not isinstance(X, pd.DataFrame):
             return np.stack(tables)
         stacked = pd.concat(tables)
@@ -127,8 +125,8 @@ class Questions(Arrays):
             minus the log-density. `column` and `value` are the cell most to blame, and `expected` is what
             the rest of the row suggests there.
         """
-        frame = self._frame(X)
-        found = self._outliers(frame)
+        matched = self._matched(X)
+        frame, found = matched.frame, self._outliers(matched)
         log.log(logging.WARNING if found.drift is None else logging.INFO, "%s", found.verdict())
         reasons = np.full((3, len(frame)), None)
         for position, name in enumerate(frame):
@@ -152,7 +150,7 @@ class Questions(Arrays):
             another share of gaps, and `new_values` those with new labels or with numbers out of range.
             `more_surprising` says that the rows are more unusual than held-out ones.
         """
-        if (drift := self._outliers(self._frame(X), explained=0).drift) is None:
+        if (drift := self._outliers(self._matched(X), explained=0).drift) is None:
             raise UserError("This model keeps no summary of its training rows", "Fit it again")
         return drift
 
@@ -160,14 +158,12 @@ class Questions(Arrays):
         self, X: ArrayLike, target: str | int | None = None, level: float = predictions.DEFAULT_LEVEL
     ) -> pd.DataFrame | np.ndarray:
         """As `Estimator.predict`, but with no `y`. With no target, it predicts the last column."""
-        column, schema = self._column(-1 if target is None else target), self._model.schema
-        field = schema.fields[column]
+        column = self._column(-1 if target is None else target)
+        field = self._model.schema.fields[column]
         if target is None:
-            rows = frame_like(self._frame(X), schema, "ignore")
+            rows = self._matched(X).values("ignore")
         else:
-            frame = self._frame(self._with_column(X, column))
-            rows = self._values(frame.assign(**{field.name: np.nan}))
-            rows[:, [column]] = frame_like(frame[[field.name]], replace(schema, fields=(field,)), "keep")
+            rows = self._matched(self._with_column(X, column)).values(self._unknown, column)
         found = predictions.predict(self._model, rows, column, level, self._fit_seed)
         guesses = self._guesses(found.values, column)
         if target is None:
@@ -197,9 +193,12 @@ class Questions(Arrays):
         answer = predictions.query(self._model, column, self._evidence(given), self._fit_seed)
         return pd.Series(answer, name=self._model.schema.names[column])
 
-    def _outliers(self, frame: pd.DataFrame, explained: int | None = None) -> Outliers:
-        rows, misspelt = self._values_to_judge(frame), misspelt_like(frame, self._model.schema)
-        return find_outliers(self._model, rows, self._fit_seed, misspelt=misspelt, explained=explained)
+    def _outliers(self, matched: MatchedFrame, explained: int | None = None) -> Outliers:
+        """An unknown label is a finding here, and no mistake."""
+        rows = matched.values("keep" if self._unknown == "error" else self._unknown)
+        return find_outliers(
+            self._model, rows, self._fit_seed, misspelt=matched.misspelt, explained=explained
+        )
 
     def _column(self, column: str | int) -> int:
         check_is_fitted(self)

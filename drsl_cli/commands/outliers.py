@@ -35,7 +35,7 @@ def run(arguments: argparse.Namespace) -> int:
     if arguments.id is not None:
         ids[f"id_{arguments.id}" if arguments.id in COLUMNS else arguments.id] = matched.texts(arguments.id)
     with progress_bars() as progress:
-        found = find_outliers(model, matched.table.values, seed, progress, misspelt=matched.misspelt)
+        found = find_outliers(model, matched.table.values, seed, progress, misspelt=matched.table.misspelt)
     figures = map(figure_texts, (found.surprises, found.p_values))
     columns = [range(1, len(matched.table) + 1), *ids.values(), *figures, *_reasons(model, found, matched)]
     header = [COLUMNS[0], *ids, *COLUMNS[1:]]

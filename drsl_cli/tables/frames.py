@@ -2,7 +2,7 @@
 
 import contextlib
 from collections.abc import Mapping, Sequence
-from functools import partial
+from functools import cached_property, partial
 from typing import Literal
 
 import numpy as np
@@ -132,69 +132,69 @@ def _label(value: object) -> str:
     return str(int(value)) if isinstance(value, float | np.floating) and value.is_integer() else str(value)
 
 
-def frame_like(frame: pd.DataFrame, schema: Schema, unknown: Unknown) -> np.ndarray:
-    """The values of a frame that has the schema's columns in order. The schema's markers are gaps."""
-    values = np.empty(frame.shape)
-    for position, field in enumerate(schema.fields):
-        column = as_fitted(frame.iloc[:, position], field, schema)
-        values[:, position] = (
-            _codes(column, field, unknown) if field.has_states else _numbers(field.name, column)
+class MatchedFrame:
+    """A frame that has a model's columns in order, with each column read once."""
+
+    def __init__(self, frame: pd.DataFrame, schema: Schema) -> None:
+        self.frame, self.schema = frame, schema
+        self._columns = [_parsed(frame.iloc[:, j], field, schema) for j, field in enumerate(schema.fields)]
+
+    def values(self, unknown: Unknown, target: int | None = None) -> np.ndarray:
+        """The schema's markers are gaps. An unknown label is always kept in the `target` column."""
+        values = np.empty(self.frame.shape)
+        for j, (field, (cells, _)) in enumerate(zip(self.schema.fields, self._columns, strict=True)):
+            own = "keep" if j == target else unknown
+            values[:, j] = _codes(cells, field, own) if field.has_states else _numbers(field.name, cells)
+        return values
+
+    def unbinned(self) -> np.ndarray:
+        """As `Table.unbinned`."""
+        numbers = np.full(self.frame.shape, np.nan)
+        for field, (cells, _), own in zip(self.schema.fields, self._columns, numbers.T, strict=True):
+            if field.cuts:
+                codes, labels = _factorise(cells)
+                own[:] = np.array([*(number(label, ".") for label in labels), np.nan])[codes]
+        return numbers
+
+    @cached_property
+    def misspelt(self) -> np.ndarray:
+        """A mask of the gaps whose cell is a misspelt number, such as 1x5."""
+        lines = np.arange(1, len(self.frame) + 1)
+        return np.column_stack(
+            [np.isin(lines, list(read.misspelt if read else ())) for _, read in self._columns]
         )
-    return values
 
-
-def unbinned_like(frame: pd.DataFrame, schema: Schema) -> np.ndarray | None:
-    """The `Table.unbinned` that goes with `frame_like`."""
-    if not any(field.cuts for field in schema.fields):
-        return None
-    numbers = np.full(frame.shape, np.nan)
-    for position, field in enumerate(schema.fields):
-        if field.cuts:
-            codes, labels = _factorise(as_fitted(frame.iloc[:, position], field, schema))
-            numbers[:, position] = np.array([*(number(label, ".") for label in labels), np.nan])[codes]
-    return numbers
+    def filled(self, fills: pd.DataFrame) -> pd.DataFrame:
+        """The frame with the model's gaps taken from `fills`. Among text, a number is written as text."""
+        columns = {}
+        for j, (field, (cells, read)) in enumerate(zip(self.schema.fields, self._columns, strict=True)):
+            column, values, gaps = self.frame.iloc[:, j], fills.iloc[:, j], cells.isna()
+            if read and pd.api.types.is_numeric_dtype(values):
+                notation = (field.notation or read.notation) if read.notation else None
+                values = values.map(
+                    partial(written, notation=notation or Notation(read.decimal, read.grouping))
+                )
+                gaps &= ~self.misspelt[:, j]
+            columns[field.name] = fill(column.mask(gaps) if (gaps & column.notna()).any() else column, values)
+        return pd.DataFrame(columns)
 
 
 def as_fitted(column: pd.Series, field: Field, schema: Schema) -> pd.Series:
     """The column with gaps for the model's markers, and with numbers for text such as $5."""
-    column = without_markers(column, schema.missing)
-    if _is_written(column, field):
+    return _parsed(column, field, schema)[0]
+
+
+def _parsed(column: pd.Series, field: Field, schema: Schema) -> tuple[pd.Series, Column | None]:
+    """`as_fitted`, and how the column was read if it has text where the model has numbers."""
+    column, read = without_markers(column, schema.missing), None
+    takes_numbers = field.kind != "label" or field.notation is not None
+    if takes_numbers and pd.api.types.infer_dtype(column) in ("string", "mixed", "mixed-integer"):
         read = numbers_like(field, _texts(column))
         numbers = pd.Series(read.numbers, column.index)
         numbers_or_words = numbers.astype(object)
         numbers_or_words.iloc[read.text_rows] = column.iloc[read.text_rows].to_numpy(object)
         column = numbers_or_words if len(read.text_rows) else numbers
-    return without_markers(column, list(map(number_text, field.markers)))
-
-
-def _is_written(column: pd.Series, field: Field) -> bool:
-    """Whether the column has text for a field of numbers."""
-    takes_numbers = field.kind != "label" or field.notation is not None
-    return takes_numbers and pd.api.types.infer_dtype(column) in ("string", "mixed", "mixed-integer")
-
-
-def fill_like(column: pd.Series, values: pd.Series, field: Field, schema: Schema) -> pd.Series:
-    """As `fill`, for the cells that the model takes for gaps. Among text, a number is written as text."""
-    gaps = as_fitted(column, field, schema).isna()
-    if _is_written(column, field) and pd.api.types.is_numeric_dtype(values):
-        read = numbers_like(field, _texts(without_markers(column, schema.missing)))
-        notation = (field.notation or read.notation) if read.notation else None
-        values = values.map(partial(written, notation=notation or Notation(read.decimal, read.grouping)))
-        gaps &= ~_misspelt(read)
-    return fill(column.mask(gaps) if (gaps & column.notna()).any() else column, values)
-
-
-def misspelt_like(frame: pd.DataFrame, schema: Schema) -> np.ndarray:
-    """A mask of the gaps in `frame_like` whose cell is a misspelt number, such as 1x5."""
-    mask = np.zeros(frame.shape, bool)
-    for position, field in enumerate(schema.fields):
-        if _is_written(column := without_markers(frame.iloc[:, position], schema.missing), field):
-            mask[:, position] = _misspelt(numbers_like(field, _texts(column)))
-    return mask
-
-
-def _misspelt(column: Column) -> np.ndarray:
-    return np.isin(column.lines, list(column.misspelt))
+    return without_markers(column, list(map(number_text, field.markers))), read
 
 
 def without_markers(column: pd.Series, markers: Sequence[str]) -> pd.Series:
@@ -210,11 +210,7 @@ def without_markers(column: pd.Series, markers: Sequence[str]) -> pd.Series:
 def _codes(column: pd.Series, field: Field, unknown: Unknown) -> np.ndarray:
     """A value that is no state's exact name is matched as the commands match a file's cells."""
     codes, labels = _factorise(column)
-    exact, find = (
-        {state: code for code, state in enumerate(field.states)},
-        state_finder(field.states, field.cuts),
-    )
-    found = [exact[label] if label in exact else find(label) for label in labels]
+    found = list(map(state_finder(field.states, field.cuts), labels))
     if None in found and unknown == "error":
         raise UserError(
             f"{quoted(labels[found.index(None)])} is no state of {quoted(field.name)} "

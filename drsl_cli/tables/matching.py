@@ -15,7 +15,7 @@ from drsl_cli.tables.files.columns import Column, Labels
 from drsl_cli.tables.files.formats import open_source
 from drsl_cli.tables.files.gathering import read_columns
 from drsl_cli.tables.files.options import ReadOptions
-from drsl_cli.tables.files.source import Source
+from drsl_cli.tables.files.source import Request, Source
 from drsl_cli.tables.files.writing import Style, as_written, write_filled
 from drsl_cli.tables.limits import LARGEST
 from drsl_cli.tables.markers import blank_markers, point_out_markers
@@ -49,10 +49,6 @@ class Matched:
     styles: dict[int, Style]
     """By those positions."""
 
-    @property
-    def misspelt(self) -> np.ndarray:
-        return self.table.misspelt
-
     def texts(self, name: str) -> list[str]:
         """Any column's cells, as written."""
         [position] = self.source.positions([name])
@@ -74,7 +70,7 @@ class Matched:
         present = [position is not None for position in self.positions]
         stacked = filled.ndim == 3
         draws = (own if all(present) else own[:, present] for own in (filled if stacked else [filled]))
-        gaps = (np.isnan(self.table.values) & ~self.misspelt)[:, present]
+        gaps = (np.isnan(self.table.values) & ~self.table.misspelt)[:, present]
         write_filled(stream, self.source, self.styles, gaps, draws, stacked=stacked)
 
 
@@ -98,7 +94,8 @@ def read_like(
         options = replace(options, missing=schema.missing)
     required = [name for name in schema.names if name not in optional]
     notes = Notes()
-    source = open_source(path, options, notes, required, schema.decimal, schema.encoding)
+    request = Request(options, notes, schema, required)
+    source = open_source(path, request)
     if not any(source.header):
         source = _named_by_position(source, schema, optional, notes)
     found = source.locate(schema.names)
@@ -112,8 +109,7 @@ def read_like(
         )
     if extra := [name for position, name in enumerate(source.names) if position not in found]:
         notes.info(f"The model does not use {listing(extra)}")
-    states = [state for field in schema.fields for state in field.states]
-    columns, skipped = read_columns(source, list(present.values()), options, notes, states, schema.decimal)
+    columns, skipped = read_columns(source, list(present.values()), request)
     fields = [schema.fields[j] for j in present]
     columns = [amounts_like(column, field, notes) for column, field in zip(columns, fields, strict=True)]
     if not options.keep_markers:
@@ -233,18 +229,15 @@ def _find_states(
     column: Column, field: Field, labels: Labels, rows: np.ndarray, unseen_labels: bool, notes: Notes
 ) -> list[float]:
     """The code of each of the labels, which are those of these rows."""
-    find, exact = (
-        state_finder(field.states, field.cuts),
-        {state: code for code, state in enumerate(field.states)},
-    )
+    find = state_finder(field.states, field.cuts)
     codes: list[float] = []
     respelled, unseen = {}, []
     for position, (text, cell) in enumerate(zip(labels.texts, labels.written, strict=True)):
         # 1,3 may be a list of answers that this file alone would take for a number.
-        code = exact[cell] if cell in exact and "," in cell else find(text)
+        code = find(cell if "," in cell and cell in field.states else text)
         if code is not None:
             codes.append(code)
-            if cell not in exact and is_number(text) and is_respelled(text, field.states[code]):
+            if is_number(text) and is_respelled(text, field.states[code]) and cell not in field.states:
                 respelled[cell] = field.states[code]
         elif text.casefold() in USUAL_MARKERS:
             codes.append(math.nan)

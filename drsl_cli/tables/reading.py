@@ -18,7 +18,7 @@ from drsl_cli.tables.files.gathering import read_columns
 from drsl_cli.tables.files.kinds import Typing, with_amounts
 from drsl_cli.tables.files.options import ReadOptions
 from drsl_cli.tables.files.roles import groups_of, times_of
-from drsl_cli.tables.files.source import Cells, Source
+from drsl_cli.tables.files.source import Cells, Request, Source
 from drsl_cli.tables.limits import MAX_CONTINUOUS, MAX_VARIABLES
 from drsl_cli.tables.markers import blank_markers, find_markers
 from drsl_cli.tables.notes import Notes
@@ -46,12 +46,13 @@ def read_table(
         setting = "dataset.blanks" if options.bins is None else "dataset.bins"
         raise UserError(f"{setting} is a setting of model=skeleton", "Remove it, or set model=skeleton")
     notes = Notes()
-    source = open_source(path, options, notes)
+    request = Request(options, notes)
+    source = open_source(path, request)
     kinds: dict[str, Kind] = _by_name(options.kinds or {}, source)
     bins: Bins = _by_name(options.bins, source) if isinstance(options.bins, Mapping) else options.bins
     if isinstance(bins, Mapping):
         kinds = {name: kinds.get(name, "number") for name in (*bins, *kinds)}
-    table = _whole_table(source, options, wants, kinds, {"group": group, "time": time}, notes)
+    table = _whole_table(source, request, wants, kinds, {"group": group, "time": time})
     table = choose(table, wants, options, table.schema.names if options.columns else kinds, notes)
     if wants == "numbers":
         point_out_ties(table, notes)
@@ -71,15 +72,10 @@ def _by_name(settings: Mapping[str, T], source: Source) -> dict[str, T]:
 
 
 def _whole_table(
-    source: Source,
-    options: ReadOptions,
-    wants: Wants,
-    kinds: Mapping[str, Kind],
-    roles: Mapping[str, str | None],
-    notes: Notes,
+    source: Source, request: Request, wants: Wants, kinds: Mapping[str, Kind], roles: Mapping[str, str | None]
 ) -> Table:
     """Every data row, in each column that the settings leave."""
-    names = source.names
+    names, options, notes = source.names, request.options, request.notes
     places = {role: source.positions([name])[0] for role, name in roles.items() if name}
     chosen = set(source.positions(options.columns) if options.columns else range(len(names)))
     chosen -= {*source.positions(options.exclude or ()), *places.values()}
@@ -88,7 +84,7 @@ def _whole_table(
     left_out = dict.fromkeys(set(names) - {names[j] for j in positions}, "by your settings")
     left_out |= {names[j]: f"used for validation.{role}" for role, j in places.items()}
 
-    columns, skipped = read_columns(source, [*positions, *places.values()], options, notes)
+    columns, skipped = read_columns(source, [*positions, *places.values()], request)
     by_role = {role: columns.pop() for role in reversed(places)}
     groups = (
         groups_of(by_role["group"], names, notes, keep_case=bool(options.keep_case))

@@ -74,7 +74,8 @@ def _point_out_merges(
 
 
 def state_finder(states: Sequence[str], cuts: Sequence[float] = ()) -> Callable[[str], int | None]:
-    """From a label to its state's code: as a number to cut, else as spelled, else in another spelling."""
+    """From a label to its state's code: as spelled, else as a number to cut, else in another spelling."""
+    exact = {state: code for code, state in enumerate(states)}
     known = {_key(state): code for code, state in enumerate(states)}
     known |= {tidy(state): code for code, state in enumerate(states)}
     by_value = {value: own[0] for value, own in _by_value(states).items() if len(own) == 1}
@@ -84,6 +85,8 @@ def state_finder(states: Sequence[str], cuts: Sequence[float] = ()) -> Callable[
     cuts = cuts or cuts_of(states)
 
     def find(label: str) -> int | None:
+        if label in exact:
+            return exact[label]
         value = number(label, ".")
         if cuts and not math.isnan(value):
             return bisect_left(cuts, value)

@@ -9,7 +9,7 @@ import pytest
 from drsl_cli.api import MixMG, worst_case
 from drsl_cli.api.arrays import unmasked
 from drsl_cli.errors import UserError
-from drsl_cli.tables.frames import frame_like, from_frame
+from drsl_cli.tables.frames import MatchedFrame, from_frame
 
 ROWS = np.random.default_rng(0).normal(size=(60, 3)).round(2)
 MASK = np.random.default_rng(1).random(ROWS.shape) < 0.1
@@ -56,7 +56,7 @@ def test_single_precision_gives_the_numbers_labels_and_markers_of_a_file(dtype):
     frame = pd.DataFrame({"x": np.where(MASK[:, 0], -7.7, ROWS[:, 0]), "dose": [0.1, 0.3, None] * 20})
     table, narrow = from_frame(frame, {"dose": "label"}), frame.astype(dtype)
     assert from_frame(narrow, {"dose": "label"}).schema == table.schema
-    values = frame_like(narrow, replace(table.schema, missing=("-7.7",)), "error")
+    values = MatchedFrame(narrow, replace(table.schema, missing=("-7.7",))).values("error")
     np.testing.assert_array_equal(values, np.column_stack([GAPS[:, 0], [0, 1, np.nan] * 20]))
 
 

@@ -3,7 +3,7 @@ import pandas as pd
 import pytest
 
 from drsl_cli.errors import UserError
-from drsl_cli.tables.frames import frame_like, from_frame, to_frame, values_seen
+from drsl_cli.tables.frames import MatchedFrame, from_frame, to_frame, values_seen
 from drsl_cli.tables.schema import Field, Schema
 from drsl_cli.tables.table import UNSEEN
 
@@ -34,7 +34,7 @@ def test_each_column_gets_the_kind_that_its_cells_show():
 def test_a_frame_comes_back_in_its_own_types():
     table = from_frame(FRAME, {})
     pd.testing.assert_frame_equal(to_frame(table.values, table.schema, values_seen(FRAME, table)), FRAME)
-    np.testing.assert_array_equal(frame_like(FRAME, table.schema, "error"), table.values)
+    np.testing.assert_array_equal(MatchedFrame(FRAME, table.schema).values("error"), table.values)
 
 
 def test_a_kind_can_be_set_and_a_row_with_no_weight_brings_no_state():
@@ -53,7 +53,7 @@ def test_values_that_print_alike_are_one_state():
 def test_later_rows_follow_the_markers_bins_and_states(unknown, code):
     fields = Field("a"), Field("b", "label", ("no", "yes")), Field("c", "bins", ("x", "y", "z"), (1, 2))
     frame = pd.DataFrame({"a": [-200, "Lost", 3], "b": ["YES", "lost", "maybe"], "c": [1, 1.5, -200]})
-    values = frame_like(frame, Schema(fields, missing=("-200", "lost")), unknown)
+    values = MatchedFrame(frame, Schema(fields, missing=("-200", "lost"))).values(unknown)
     np.testing.assert_array_equal(values, [[NAN, 1, 0], [NAN, NAN, 1], [3, code, NAN]])
 
 

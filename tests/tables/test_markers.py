@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 
 from drsl_cli.tables.files.options import ReadOptions
-from drsl_cli.tables.frames import frame_like, from_frame
+from drsl_cli.tables.frames import MatchedFrame, from_frame
 from drsl_cli.tables.markers import find_markers
 from drsl_cli.tables.matching import read_like
 from drsl_cli.tables.schema import Field, Schema
@@ -89,4 +89,4 @@ def test_a_frame_keeps_its_numbers_but_a_model_s_markers_hold_in_it(tmp_path, no
     frame = with_cell(measurements(), 0, "height", -999).astype(float)
     assert from_frame(frame, {}).values[0, 0] == -999
     assert "X.replace(-999, np.nan)" in notes.text
-    assert np.isnan(frame_like(frame, mixed(tmp_path, frame).schema, "error")[0, 0])
+    assert np.isnan(MatchedFrame(frame, mixed(tmp_path, frame).schema).values("error")[0, 0])

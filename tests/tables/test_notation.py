@@ -12,7 +12,7 @@ from hypothesis import strategies as st
 from drsl_cli.errors import UserError
 from drsl_cli.tables.files.options import ReadOptions
 from drsl_cli.tables.files.writing import write_values
-from drsl_cli.tables.frames import fill_like, frame_like, from_frame, misspelt_like
+from drsl_cli.tables.frames import MatchedFrame, from_frame
 from drsl_cli.tables.matching import read_like
 from drsl_cli.tables.notation import amount, without_notation
 from drsl_cli.tables.reading import read_table
@@ -203,11 +203,11 @@ def test_a_misspelt_number_is_unknown_and_is_not_overwritten(tmp_path, notes):
     np.testing.assert_array_equal(table.values[:, 1], np.where(np.arange(ROWS) == 3, np.nan, VALUES))
     assert "'1O4.5', on line 5" in notes.text
     matched = later(tmp_path, table, frame)
-    assert np.argwhere(matched.misspelt).tolist() == [[3, 1]]
+    assert np.argwhere(matched.table.misspelt).tolist() == [[3, 1]]
     assert np.argwhere(table.take(np.arange(2, ROWS)).misspelt).tolist() == [[1, 1]]
-    np.testing.assert_array_equal(misspelt_like(frame, table.schema), matched.misspelt)
+    np.testing.assert_array_equal(MatchedFrame(frame, table.schema).misspelt, matched.table.misspelt)
     assert filled(matched, 1).x[3] == "1O4.5"
-    assert fill_like(frame.x, pd.Series([1.0] * ROWS), table.schema.fields[1], table.schema)[3] == "1O4.5"
+    assert MatchedFrame(frame, table.schema).filled(frame.assign(x=[1.0] * ROWS)).x[3] == "1O4.5"
     with pytest.raises(UserError, match=r"'1\.5k' on line 5"):
         mixed(tmp_path, with_cell(frame, 3, "x", "1.5k"))
 
@@ -264,8 +264,8 @@ def test_a_frame_of_text_is_read_and_filled_as_its_file_is(tmp_path):
     table, expected = from_frame(frame, {}), mixed(tmp_path, frame)
     assert table.schema.fields == expected.schema.fields
     np.testing.assert_array_equal(table.values, expected.values)
-    np.testing.assert_array_equal(frame_like(frame, table.schema, "error"), expected.values)
-    column = fill_like(frame.x, pd.Series([1234.5] * ROWS), table.schema.fields[1], table.schema)
+    np.testing.assert_array_equal(MatchedFrame(frame, table.schema).values("error"), expected.values)
+    column = MatchedFrame(frame, table.schema).filled(frame.assign(x=[1234.5] * ROWS)).x
     assert list(column) == ["$1,234.50", *cells("dollars")[1:]]
 
 

@@ -10,10 +10,10 @@ import numpy as np
 from drsl_cli.errors import UserError
 from drsl_cli.models.fitted import FittedModel
 from drsl_cli.monitor import Progress, no_progress
-from drsl_cli.tables.matching import state_finder
 from drsl_cli.tables.notation import without_notation
 from drsl_cli.tables.schema import Field, Schema
 from drsl_cli.tables.spelling import fold, listing, number, number_text, quoted
+from drsl_cli.tables.states import state_finder
 
 log = logging.getLogger(__name__)
 
@@ -85,8 +85,7 @@ def _refuse_exclusions(model: FittedModel, row: np.ndarray, given: Mapping[int, 
 
 
 def _state(field: Field, text: str) -> float:
-    code = field.states.index(text) if text in field.states else state_finder(field.states, field.cuts)(text)
-    if code is None:
+    if (code := state_finder(field.states, field.cuts)(text)) is None:
         raise UserError(f"{quoted(text)} is no state of {quoted(field.name)}", _nearest(text, field.states))
     return code
 

@@ -4,7 +4,7 @@ import math
 import re
 from array import array
 from collections import defaultdict
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from itertools import count
 
 import numpy as np
@@ -15,10 +15,8 @@ from drsl_cli.tables.files.columns import Column
 from drsl_cli.tables.files.decimals import Watch, settle_decimals
 from drsl_cli.tables.files.layout.rows import Skipped
 from drsl_cli.tables.files.layout.summaries import SUMMARY_LABEL, Summaries
-from drsl_cli.tables.files.options import ReadOptions
-from drsl_cli.tables.files.source import Cells, Source
+from drsl_cli.tables.files.source import Cells, Request, Source
 from drsl_cli.tables.limits import MAX_LABELS, check_size
-from drsl_cli.tables.notes import Notes
 from drsl_cli.tables.spelling import (
     OTHER_MARK,
     USUAL_MARKERS,
@@ -132,19 +130,13 @@ def _gather(
     return builders, parts, skipped
 
 
-def read_columns(
-    source: Source,
-    positions: Sequence[int],
-    options: ReadOptions,
-    notes: Notes,
-    states: Collection[str] = (),
-    customary: str | None = None,
-) -> tuple[list[Column], Skipped]:
+def read_columns(source: Source, positions: Sequence[int], request: Request) -> tuple[list[Column], Skipped]:
     """Every data row of the columns at `positions`, with the cells that equal a marker made missing.
 
-    A row that sums up others is skipped, unless its label is among a model's `states`.
-    A `customary` decimal mark settles a doubt.
+    A row that sums up others is skipped, unless its label is among the fitted model's states.
+    That model's decimal mark settles a doubt.
     """
+    options, notes, customary = request.options, request.notes, request.fitted.decimal
     labelling = [] if options.keep_summaries else _labelling(source)
     builders, parts, skipped = _gather(source, {j: source.decimals[j] for j in (*positions, *labelling)})
     rows = sum(map(len, parts))
@@ -175,7 +167,7 @@ def read_columns(
         )
     builders.clear()
     if labelling and (
-        summaries := _summaries(list(columns.values()), [columns[j] for j in labelling], states, notes)
+        summaries := _summaries(list(columns.values()), [columns[j] for j in labelling], request)
     ):
         skipped["totals"] = lines[summaries].tolist()
         kept = np.delete(np.arange(rows), summaries)
@@ -194,11 +186,9 @@ def _labelling(source: Source) -> list[int]:
     return [0, *used[:1], *texts[:2]]
 
 
-def _summaries(
-    columns: list[Column], labelling: list[Column], states: Collection[str], notes: Notes
-) -> list[int]:
+def _summaries(columns: list[Column], labelling: list[Column], request: Request) -> list[int]:
     lines, labelled, shown = columns[0].lines, {}, {}
-    known = {state.casefold() for state in states}
+    known = {state.casefold() for field in request.fitted.fields for state in field.states}
     for column in dict.fromkeys(labelling):
         for code, word in enumerate(column.words):
             if (
@@ -218,7 +208,7 @@ def _summaries(
         labels = [word for word, row in shown.items() if row in summaries]
         skipped = describe_lines([int(lines[row]) for row in summaries if filled[row]])
         named = f": {listing(labels, 4)}" if labels else ""
-        notes.warning(
+        request.notes.warning(
             f"Skipped {skipped} as a summary of other rows{named}. "
             "If that is data, set dataset.keep_summaries=true"
         )

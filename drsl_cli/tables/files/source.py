@@ -13,6 +13,9 @@ from drsl_cli.errors import UserError
 from drsl_cli.tables.files.layout.header import FileLayout
 from drsl_cli.tables.files.layout.profile import Record
 from drsl_cli.tables.files.layout.rows import Skipped, data_rows
+from drsl_cli.tables.files.options import ReadOptions
+from drsl_cli.tables.notes import Notes
+from drsl_cli.tables.schema import Schema
 from drsl_cli.tables.spelling import fold, listing, quoted
 
 BLOCK_ROWS = 128
@@ -109,16 +112,28 @@ class Source:
         return positions
 
 
-class Typed(NamedTuple):
-    """How to read the text in a format that stores columns by type. Its stored numbers need no mark."""
+class Request(NamedTuple):
+    """What a format needs to open a table. The `fitted` schema is a model's, and is empty for a new fit."""
 
-    decimal: str
-    named_encoding: str | None
+    options: ReadOptions
+    notes: Notes
+    fitted: Schema = Schema(())
+    required: Sequence[str] = ()
+    """The columns that the table must have. They help to find its header."""
+
+    @property
+    def decimal(self) -> str:
+        """The mark of numbers that are stored as text, in a format that stores columns by type."""
+        return self.options.decimal or self.fitted.decimal or "."
+
+    @property
+    def encoding(self) -> str | None:
+        return self.options.encoding or self.fitted.encoding
 
     def text(self, cell: bytes) -> str:
         """Some writers store text as bytes. Bytes that are no text, such as a hash, are spelled in hex."""
         try:
-            text = cell.decode(self.named_encoding or "utf-8")
+            text = cell.decode(self.encoding or "utf-8")
         except UnicodeError:
             return cell.hex()
         return text if "".join(text.split()).isprintable() else cell.hex()

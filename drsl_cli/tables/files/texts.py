@@ -1,6 +1,7 @@
 """A column of text in memory, such as a DataFrame's, read as the same column of a file would be."""
 
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 
@@ -10,9 +11,9 @@ from drsl_cli.tables.files.columns import Column
 from drsl_cli.tables.files.gathering import read_columns
 from drsl_cli.tables.files.kinds import with_amounts
 from drsl_cli.tables.files.options import ReadOptions
-from drsl_cli.tables.files.source import Source
+from drsl_cli.tables.files.source import Request, Source
 from drsl_cli.tables.notes import Notes
-from drsl_cli.tables.schema import Field, Kind
+from drsl_cli.tables.schema import Field, Kind, Schema
 from drsl_cli.tables.spelling import is_padded_code
 
 
@@ -32,7 +33,9 @@ def numbers_like(field: Field, cells: Sequence[str]) -> Column:
     )
 
 
-def _column(name: str, cells: Sequence[str], customary: str | None) -> Column:
+def _column(name: str, cells: Sequence[str], customary: Any) -> Column:
     block = range(1, len(cells) + 1), [cells]
     source = Source("the table", "text", (name,), (customary or ".",), lambda skipped: iter([block]))
-    return read_columns(source, [0], ReadOptions(keep_summaries=True), Notes(), customary=customary)[0][0]
+    return read_columns(
+        source, [0], Request(ReadOptions(keep_summaries=True), Notes(), Schema((), decimal=customary))
+    )[0][0]

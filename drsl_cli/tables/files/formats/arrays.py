@@ -9,13 +9,13 @@ from drsl_cli.errors import UserError
 from drsl_cli.tables.files.formats import names
 from drsl_cli.tables.files.formats.inputs import Input
 from drsl_cli.tables.files.layout.rows import Skipped
-from drsl_cli.tables.files.source import TYPED_BLOCK_ROWS, Block, Cells, Source, Typed, as_text, reading
+from drsl_cli.tables.files.source import TYPED_BLOCK_ROWS, Block, Cells, Request, Source, as_text, reading
 from drsl_cli.tables.limits import check_size
 from drsl_cli.tables.precision import are_exact, widened
 from drsl_cli.tables.spelling import number_text, tidy
 
 
-def open_array(file: Input, typed: Typed) -> Source:
+def open_array(file: Input, request: Request) -> Source:
     with reading(file.name, "npy"):
         array = np.lib.format.open_memmap(file.unpacked(), mode="r")  # Unlike numpy.load, it knows no pickle.
     fields = array.dtype.names or ()
@@ -25,23 +25,23 @@ def open_array(file: Input, typed: Typed) -> Source:
     check_size(file.name, len(table), len(fields) or table.shape[1])
     columns = [table[field] for field in fields] or list(table.T)
     form = "a NumPy array" if fields else "a NumPy array, no header"
-    return _of_columns(file.name, form, fields or ("",) * len(columns), columns, typed)
+    return _of_columns(file.name, form, fields or ("",) * len(columns), columns, request)
 
 
-def open_statistical(file: Input, typed: Typed) -> Source:
+def open_statistical(file: Input, request: Request) -> Source:
     """A code that has a label is read as that label, and a value that is declared missing as a gap."""
     with reading(file.name, file.form.name):
         import pyreadstat
 
         read, path = pyreadstat.read_dta if file.form is names.STATA else pyreadstat.read_sav, file.unpacked()
-        stated = read(path, metadataonly=True, output_format="dict", encoding=typed.named_encoding)[1]
+        stated = read(path, metadataonly=True, output_format="dict", encoding=request.encoding)[1]
         check_size(file.name, stated.number_rows or 0, stated.number_columns or 0)
-        table, about = read(path, output_format="dict", encoding=typed.named_encoding)
+        table, about = read(path, output_format="dict", encoding=request.encoding)
     columns = [
         _column(cells, about.readstat_variable_types[name], about.variable_value_labels.get(name, {}))
         for name, cells in table.items()
     ]
-    return _of_columns(file.name, file.form.name, list(table), columns, typed)
+    return _of_columns(file.name, file.form.name, list(table), columns, request)
 
 
 def _column(cells: Sequence[Any], stored_as: str, labels: Mapping[Any, str]) -> np.ndarray:
@@ -56,19 +56,21 @@ def _column(cells: Sequence[Any], stored_as: str, labels: Mapping[Any, str]) -> 
 
 
 def _of_columns(
-    file: str, form: str, header: Sequence[str], columns: Sequence[np.ndarray], typed: Typed
+    file: str, form: str, header: Sequence[str], columns: Sequence[np.ndarray], request: Request
 ) -> Source:
     numeric, rows = list(map(_holds_floats, columns)), max(map(len, columns), default=0)
 
     def cells(part: np.ndarray, is_numeric: bool) -> Cells:
-        return widened(part) if is_numeric else list(map(typed.text if part.dtype.kind == "S" else str, part))
+        return (
+            widened(part) if is_numeric else list(map(request.text if part.dtype.kind == "S" else str, part))
+        )
 
     def blocks(skipped: Skipped) -> Iterator[Block]:
         for start in range(0, rows, TYPED_BLOCK_ROWS):
             stop = min(start + TYPED_BLOCK_ROWS, rows)
             yield range(start + 1, stop + 1), list(map(cells, (c[start:stop] for c in columns), numeric))
 
-    decimals = tuple("." if column.dtype.kind in "iuf" else typed.decimal for column in columns)
+    decimals = tuple("." if column.dtype.kind in "iuf" else request.decimal for column in columns)
     return Source(file, form, tuple(map(tidy, header)), decimals, blocks)
 
 

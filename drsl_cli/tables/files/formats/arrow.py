@@ -12,7 +12,7 @@ from drsl_cli.errors import UserError
 from drsl_cli.tables.files.formats import names
 from drsl_cli.tables.files.formats.inputs import Input
 from drsl_cli.tables.files.layout.rows import Skipped
-from drsl_cli.tables.files.source import TYPED_BLOCK_ROWS, Block, Cells, Source, Typed, as_text, reading
+from drsl_cli.tables.files.source import TYPED_BLOCK_ROWS, Block, Cells, Request, Source, as_text, reading
 from drsl_cli.tables.limits import check_size
 from drsl_cli.tables.precision import are_exact, widened
 from drsl_cli.tables.spelling import counted, listing, tidy
@@ -46,7 +46,7 @@ def parquet_parts(folder: Path) -> list[Path]:
     return sorted(parts, key=lambda path: re.sub(r"\d+", lambda run: run[0].zfill(20), path.as_posix()))
 
 
-def open_folder(folder: Path, typed: Typed) -> Source:
+def open_folder(folder: Path, request: Request) -> Source:
     parts = [_parquet(path, path.relative_to(folder).as_posix()) for path in parquet_parts(folder)]
     for part in parts:
         if sorted(part.header) != sorted(parts[0].header):
@@ -55,12 +55,12 @@ def open_folder(folder: Path, typed: Typed) -> Source:
                 f"the column {listing(sorted(set(part.header) ^ set(parts[0].header)))}",
                 "Keep the parts of only one table in the folder",
             )
-    return _of_parts(folder.name, f"Parquet, in {counted(len(parts), 'part')}", parts, typed)
+    return _of_parts(folder.name, f"Parquet, in {counted(len(parts), 'part')}", parts, request)
 
 
-def open_arrow(file: Input, typed: Typed) -> Source:
+def open_arrow(file: Input, request: Request) -> Source:
     part = (_parquet if file.form is names.PARQUET else _feather)(file.unpacked(), file.name)
-    return _of_parts(file.name, file.form.name, [part], typed)
+    return _of_parts(file.name, file.form.name, [part], request)
 
 
 def _parquet(path: Path, name: str) -> _Part:
@@ -91,7 +91,7 @@ def _feather(path: Path, name: str) -> _Part:
         return _Part(name, table.schema, table.count_rows(), batches, {})
 
 
-def _of_parts(file: str, form: str, parts: Sequence[_Part], typed: Typed) -> Source:
+def _of_parts(file: str, form: str, parts: Sequence[_Part], request: Request) -> Source:
     from pyarrow import types
 
     header = parts[0].header
@@ -106,7 +106,7 @@ def _of_parts(file: str, form: str, parts: Sequence[_Part], typed: Typed) -> Sou
             return widened(column.to_numpy(zero_copy_only=False))
         if types.is_string(column.type) or types.is_large_string(column.type):
             return column.fill_null("").to_pylist()
-        return [_text(value, typed) for value in _values(column)]
+        return [_text(value, request) for value in _values(column)]
 
     def blocks(skipped: Skipped) -> Iterator[Block]:
         start = 1
@@ -123,7 +123,7 @@ def _of_parts(file: str, form: str, parts: Sequence[_Part], typed: Typed) -> Sou
     tests = types.is_floating, types.is_integer, types.is_decimal
     numeric = {f.name for part in parts for f in part.schema if any(test(_value_type(f)) for test in tests)}
     decimals = tuple(
-        "." if name in numeric or name in parts[0].partition else typed.decimal for name in header
+        "." if name in numeric or name in parts[0].partition else request.decimal for name in header
     )
     return Source(file, form, tuple(map(tidy, header)), decimals, blocks)
 
@@ -158,7 +158,7 @@ def _values(column: Any) -> list[Any]:
         return column.cast("string").to_pylist()
 
 
-def _text(value: object, typed: Typed) -> str:
+def _text(value: object, request: Request) -> str:
     if isinstance(value, bytes):
-        return typed.text(value)
+        return request.text(value)
     return format(value, "f") if isinstance(value, Decimal) else as_text(value)

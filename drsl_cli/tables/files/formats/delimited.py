@@ -8,9 +8,13 @@ from collections.abc import Iterator
 from itertools import islice
 
 from drsl_cli.errors import UserError
-from drsl_cli.tables.files.formats.text import Text
+from drsl_cli.tables.files.decimals import find_decimals
+from drsl_cli.tables.files.formats.inputs import Input
+from drsl_cli.tables.files.formats.text import Text, open_text
+from drsl_cli.tables.files.layout.header import find_layout, read_head
 from drsl_cli.tables.files.layout.profile import HEAD_ROWS, Record
 from drsl_cli.tables.files.options import ReadOptions
+from drsl_cli.tables.files.source import Request, Source
 from drsl_cli.tables.limits import MAX_COLUMNS, MAX_LINE
 from drsl_cli.tables.spelling import ditto_error, is_number, number, quoted
 
@@ -18,6 +22,18 @@ SEPARATORS = {"\t": "tabs", ";": "semicolons", "|": "bars", ",": "commas", " ": 
 
 _QUOTED_CELL = re.compile(r'(?<![^\s,;|])"[^"]*(?:""[^"]*)*(?:"|\Z)')
 _BADLY_SPLIT = re.compile(r"[\t;|,]|^[-\d.]+ +[-\d.]+$")
+
+
+def open_delimited(file: Input, request: Request) -> Source:
+    text, options = open_text(file, request), request.options
+    separator = find_separator(text, options)
+    head = read_head(records(text, separator), text.name, options.header)
+    layout = find_layout(head, text.name, options, request.required, request.notes)
+    text.check_length(layout.first_line - 1, len(layout.header))
+    decimals = find_decimals(head, layout, options.decimal, request.fitted.decimal, separator)
+    marks = " and ".join(sorted({"point" if mark == "." else "comma" for mark in decimals}))
+    form = text.described(f"separated by {SEPARATORS.get(separator, quoted(separator))}, decimal {marks}")
+    return Source.of_records(text.name, form, lambda: records(text, separator), layout, decimals, separator)
 
 
 def records(text: Text, separator: str) -> Iterator[Record]:

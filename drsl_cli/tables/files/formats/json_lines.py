@@ -6,9 +6,10 @@ from itertools import islice
 from typing import Any
 
 from drsl_cli.errors import UserError
-from drsl_cli.tables.files.formats.text import Text
+from drsl_cli.tables.files.formats.inputs import Input
+from drsl_cli.tables.files.formats.text import Text, open_text
 from drsl_cli.tables.files.layout.rows import Skipped
-from drsl_cli.tables.files.source import BLOCK_ROWS, Block, Source
+from drsl_cli.tables.files.source import BLOCK_ROWS, Block, Request, Source
 from drsl_cli.tables.limits import check_size
 from drsl_cli.tables.spelling import tidy
 
@@ -20,8 +21,8 @@ class _Numeral(str):
 _parse = json.JSONDecoder(parse_float=_Numeral, parse_int=_Numeral, parse_constant=_Numeral).decode
 
 
-def open_json_lines(text: Text, decimal: str) -> Source:
-    """`decimal` is the mark of the numbers that are written as strings."""
+def open_json_lines(file: Input, request: Request) -> Source:
+    text = open_text(file, request)
     text.check_length(0, len(next(_objects(text), (0, ()))[1]))
     stores_numbers: dict[str, bool] = {}
     for rows, (_, row) in enumerate(_objects(text), start=1):
@@ -37,7 +38,7 @@ def open_json_lines(text: Text, decimal: str) -> Source:
             lines, rows = zip(*block, strict=True)
             yield lines, [[_cell(row.get(key)) for row in rows] for key in stores_numbers]
 
-    decimals = tuple("." if stored else decimal for stored in stores_numbers.values())
+    decimals = tuple("." if stored else request.decimal for stored in stores_numbers.values())
     return Source(text.name, text.described("JSON Lines"), tuple(map(tidy, stores_numbers)), decimals, blocks)
 
 

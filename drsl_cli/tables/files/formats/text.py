@@ -12,8 +12,8 @@ from typing import TextIO
 
 from drsl_cli.errors import UserError
 from drsl_cli.tables.files.formats.inputs import Input, chunks
+from drsl_cli.tables.files.source import Request
 from drsl_cli.tables.limits import MAX_LINE, check_bytes, check_size
-from drsl_cli.tables.notes import Notes
 from drsl_cli.tables.spelling import quoted
 
 _BEYOND_ASCII = re.compile(rb"\w{0,20}[\x80-\xff][^\r\n]*")
@@ -73,11 +73,12 @@ class Text:
         )
 
 
-def open_text(file: Input, named: str | None, fitted: str | None, notes: Notes) -> Text:
-    """The file in the `named` encoding, or else in the first of the usual ones that fits it.
+def open_text(file: Input, request: Request) -> Text:
+    """The file in the encoding that the user named, or else in the first of the usual ones that fits it.
 
-    The encoding that was named for a model's `fitted` file comes after UTF-8, in which drsl itself writes.
+    The encoding that was named for a model's fitted file comes after UTF-8, in which drsl itself writes.
     """
+    named, fitted = request.options.encoding, request.fitted.encoding
     if named:
         return Text(file, codecs.lookup(named).name)
     if not (sample := _telling_bytes(file)):
@@ -95,7 +96,7 @@ def open_text(file: Input, named: str | None, fitted: str | None, notes: Notes) 
     encoding = codecs.lookup(next((name for name in usual if name in fitting), "utf-8")).name
     if encoding == "cp1252" and not fitted:  # Any other code page would fit too, so show what this one gives.
         cell = re.split('[,;|"\t]', sample.decode(encoding))[0]
-        notes.info(f"If {quoted(cell)} is garbled, name the file's encoding with dataset.encoding")
+        request.notes.info(f"If {quoted(cell)} is garbled, name the file's encoding with dataset.encoding")
     return Text(file, encoding)
 
 

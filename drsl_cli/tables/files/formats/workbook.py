@@ -16,17 +16,13 @@ from drsl_cli.tables.files.formats.inputs import Input
 from drsl_cli.tables.files.layout.header import find_layout, read_head
 from drsl_cli.tables.files.layout.merged import header_stacks, unmerged
 from drsl_cli.tables.files.layout.profile import Record
-from drsl_cli.tables.files.options import ReadOptions
-from drsl_cli.tables.files.source import Source, as_text, reading
+from drsl_cli.tables.files.source import Request, Source, as_text, reading
 from drsl_cli.tables.limits import MIN_ROWS, check_bytes
-from drsl_cli.tables.notes import Notes
 from drsl_cli.tables.spelling import fold, listing, number_text, quoted
 
 
-def open_workbook(
-    file: Input, options: ReadOptions, expected: Sequence[str], customary: str | None, notes: Notes
-) -> Source:
-    book_of = partial(_book, file.unpacked(), file.name)
+def open_workbook(file: Input, request: Request) -> Source:
+    book_of, options = partial(_book, file.unpacked(), file.name), request.options
     with book_of() as book:
         from drsl_cli.tables.files.formats import sheets  # It needs openpyxl, which is an extra.
 
@@ -49,9 +45,9 @@ def open_workbook(
         return unmerged(sheet_records(decimals), merges, stacks)
 
     head = _head(records(()), file.name, options.header)
-    layout = find_layout(head, file.name, options, expected, notes)
+    layout = find_layout(head, file.name, options, request.required, request.notes)
     others = f" of {listing(titles)} (dataset.sheet picks another)" if len(titles) > 1 else ""
-    decimals = find_decimals(head, layout, options.decimal, customary)
+    decimals = find_decimals(head, layout, options.decimal, request.fitted.decimal)
     return Source.of_records(
         file.name, f"sheet {quoted(title)}{others}", lambda: records(decimals), layout, decimals
     )
