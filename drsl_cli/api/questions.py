@@ -226,11 +226,9 @@ class Questions(Arrays):
 
     def _guesses(self, values: np.ndarray, column: int) -> pd.Series:
         field = self._model.schema.fields[column]
-        return (
-            pd.Series(state_texts(field, values))
-            if field.kind == "bins"
-            else to_series(values, field, self._seen)
-        )
+        if field.kind == "bins":
+            return pd.Series(state_texts(field, values))
+        return to_series(values, field, self._seen)
 
     def _seed(self, random_state: RandomState) -> int:
         return seed_from(self.random_state if random_state is None else random_state)

@@ -86,34 +86,23 @@ def open_inputs(
 
     With `unseen_labels`, a label that is no state is kept even for a model that cannot score it.
     """
-    from drsl_cli.models.questions.evidence import column_of
-
-    settings = read_settings(arguments)
-    model = open_model(arguments, settings.device)
-    optional = (
-        [model.schema.names[column_of(model.schema, arguments.target)]] if "target" in arguments else []
-    )
-    assert isinstance(settings.dataset, FileDataset)
-    unseen_labels |= model.family.takes_unseen_labels
-    return model, _match(model, settings.dataset, optional, unseen_labels), settings.seed
-
-
-def _match(
-    model: "FittedModel", file: FileDataset, optional: Sequence[str], unseen_labels: bool
-) -> "Matched":
     import numpy as np
 
+    from drsl_cli.models.questions.evidence import column_of
     from drsl_cli.tables.matching import read_like
     from drsl_cli.tables.spelling import counted
 
-    matched = read_like(file.path, file, model.schema, unseen_labels=unseen_labels, optional=optional)
-    gaps = np.isnan(matched.table.values)[:, [name not in optional for name in model.schema.names]].sum(
-        axis=1
-    )
+    settings = read_settings(arguments)
+    model, file = open_model(arguments, settings.device), settings.dataset
+    assert isinstance(file, FileDataset)
+    schema, unseen_labels = model.schema, unseen_labels or model.family.takes_unseen_labels
+    optional = [schema.names[column_of(schema, arguments.target)]] if "target" in arguments else []
+    matched = read_like(file.path, file, schema, unseen_labels=unseen_labels, optional=optional)
+    gaps = np.isnan(matched.table.values)[:, [name not in optional for name in schema.names]].sum(axis=1)
     if gaps.any():
         cells, rows = counted(int(gaps.sum()), "missing cell"), counted(len(gaps), "row")
         log.info("Found %s, in %s of %s", cells, f"{np.count_nonzero(gaps):,}", rows)
-    return matched
+    return model, matched, settings.seed
 
 
 @contextmanager

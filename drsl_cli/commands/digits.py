@@ -23,7 +23,7 @@ def probability_digits(model: FittedModel) -> int:
 def rounded(model: FittedModel, column: int, values: np.ndarray) -> np.ndarray:
     """Estimates of a column's cells, with enough digits to tell its rows apart however far from 0 they lie.
 
-    A model of format 1 keeps no cells to judge that by, and gives every digit as it always has.
+    A model of format 1 keeps no summary of its columns, and gives every digit.
     """
     field = model.schema.fields[column]
     if field.seen is None or model.summary is None:

@@ -7,7 +7,7 @@ from typing import NamedTuple, Protocol
 import numpy as np
 from scipy.special import expit, ndtr
 
-from drsl_cli.density.runs import starts_a_run
+from drsl_cli.density.sampling import starts_a_run
 
 _HALVINGS = 40
 
@@ -15,24 +15,26 @@ _HALVINGS = 40
 class Slice(NamedTuple):
     """One gap in each row, as a mixture of normal distributions. Each array is (n, components)."""
 
-    shares: np.ndarray
+    weights: np.ndarray
     means: np.ndarray
     deviations: np.ndarray
 
     def mean(self) -> np.ndarray:
-        return (self.shares * self.means).sum(axis=1)
+        return (self.weights * self.means).sum(axis=1)
 
     def below(self, points: np.ndarray) -> np.ndarray:
-        return (self.shares * ndtr((points[:, None] - self.means) / self.deviations)).sum(axis=1)
+        return (self.weights * ndtr((points[:, None] - self.means) / self.deviations)).sum(axis=1)
 
     def quantile(self, level: float) -> np.ndarray:
-        rows, kept = np.nonzero(self.shares > 1e-12)
-        shares, means, deviations = (part[rows, kept] for part in self)
+        rows, kept = np.nonzero(self.weights > 1e-12)
+        weights, means, deviations = (part[rows, kept] for part in self)
         reach = 9 * self.deviations
         low, high = (self.means - reach).min(axis=1), (self.means + reach).max(axis=1)
         for _ in range(_HALVINGS):
             middle = (low + high) / 2
-            is_below = np.bincount(rows, shares * ndtr((middle[rows] - means) / deviations), len(low)) < level
+            is_below = (
+                np.bincount(rows, weights * ndtr((middle[rows] - means) / deviations), len(low)) < level
+            )
             low, high = np.where(is_below, middle, low), np.where(is_below, high, middle)
         return (low + high) / 2
 
@@ -77,9 +79,9 @@ class GuardedAnswers:
     def slice(self, rows: np.ndarray, column: int, seed: int) -> Slice:
         posterior = self._posterior(rows, seed)[:, None]
         own, other = self.base.slice(rows, column, seed), self.fallback.slice(rows, column, seed)
-        shares = np.hstack([own.shares * (1 - posterior), other.shares * posterior])
+        weights = np.hstack([own.weights * (1 - posterior), other.weights * posterior])
         return Slice(
-            shares, np.hstack([own.means, other.means]), np.hstack([own.deviations, other.deviations])
+            weights, np.hstack([own.means, other.means]), np.hstack([own.deviations, other.deviations])
         )
 
     def without_each(self, rows: np.ndarray, seed: int) -> np.ndarray:

@@ -10,11 +10,11 @@ from drsl_cli.density.blend.answers.values import PossibleValues
 from drsl_cli.density.privacy import COMMON_SHARE, copies
 from drsl_cli.tables.ranges import SHARED_ROWS, outer_range
 
-_SPIKE_SHARE = 0.1
-"""The share of the rows from which a value may be a spike."""
+_POINT_MASS_SHARE = 0.1
+"""The share of the rows from which a value may be a point mass."""
 BLURRED = 4
 """A model keeps the mean of so many values in place of one that a single row has."""
-_SPIKE_HEIGHT = 3.0
+_POINT_MASS_HEIGHT = 3.0
 _TAIL = 0.02
 _FENCE = 3.0
 """Values further beyond the tails than so many times the span between them do not set a column's scale."""
@@ -92,7 +92,7 @@ class Marginal:
 
 
 def possible_values(marginal: Marginal, name: str) -> PossibleValues:
-    """Its range, its bounds, its precision and its spike. The rest depends on the fitted model."""
+    """Its range, its bounds, its precision and its point mass. The rest depends on the fitted model."""
     values, (decimals, step, offset) = marginal.values, _grid(marginal)
     low, high = outer_range(values, marginal.rows)
     unit = 0.0 if decimals is None else 10.0**-decimals
@@ -107,7 +107,7 @@ def possible_values(marginal: Marginal, name: str) -> PossibleValues:
     if values[0] >= 0 and (full := _full_scale(marginal, name)):
         ceiling = min(ceiling, full)
     low, high = max(low, floor), min(high, ceiling)
-    return PossibleValues(low, high, floor, ceiling, decimals, step, offset, spike=_spike(marginal))
+    return PossibleValues(low, high, floor, ceiling, decimals, step, offset, point_mass=_point_mass(marginal))
 
 
 def _grid(marginal: Marginal) -> tuple[int | None, float, float]:
@@ -123,20 +123,20 @@ def _grid(marginal: Marginal) -> tuple[int | None, float, float]:
     return None, 0.0, 0.0
 
 
-def _spike(marginal: Marginal) -> float | None:
+def _point_mass(marginal: Marginal) -> float | None:
     """The commonest value, if many rows have it and it is zero or towers over its neighbours."""
     top, masses = int(marginal.masses.argmax()), np.pad(marginal.masses, 1)
     before, own, after = masses[top : top + 3]
-    stands_out = marginal.values[top] == 0 or own >= _SPIKE_HEIGHT * max(before, after)
-    is_spike = stands_out and marginal.shared[top] and own >= _SPIKE_SHARE * masses.sum()
-    return float(marginal.values[top]) if is_spike else None
+    stands_out = marginal.values[top] == 0 or own >= _POINT_MASS_HEIGHT * max(before, after)
+    is_point_mass = stands_out and marginal.shared[top] and own >= _POINT_MASS_SHARE * masses.sum()
+    return float(marginal.values[top]) if is_point_mass else None
 
 
 def _ceiling(marginal: Marginal, low: float, high: float, unit: float) -> float:
     """A value on which rows pile up, the last `unit` before zero for negative numbers, or a far limit."""
     rows = marginal.rows
     is_common = rows[-1] >= max(COMMON_SHARE * rows.sum(), _PILED_ROWS)
-    if is_common or rows[-1] >= _SPIKE_HEIGHT * (rows[-BLURRED - 1 : -1].max(initial=0) + 1):
+    if is_common or rows[-1] >= _POINT_MASS_HEIGHT * (rows[-BLURRED - 1 : -1].max(initial=0) + 1):
         return high
     if high <= 0:
         return max(high, -unit) if unit else high / _REACH

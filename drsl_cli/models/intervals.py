@@ -20,8 +20,8 @@ def ends_of(level: float) -> list[float]:
 
 
 class Coverage(NamedTuple):
-    shares: np.ndarray
-    """(d, levels): the share of held-out cells within the model's own intervals."""
+    covered: np.ndarray
+    """(d, levels): the fraction of held-out cells within the model's own intervals."""
     sizes: np.ndarray
     """(d,): the number of independent cells behind those."""
     gaps: float
@@ -29,8 +29,8 @@ class Coverage(NamedTuple):
 
     @classmethod
     def of(cls, distribution: Distribution, schema: Schema, rows: np.ndarray, size: float, seed: int) -> Self:
-        """`distribution` never saw these rows, which are worth `size` independent ones."""
-        shares, sizes = np.tile(_LEVELS, (rows.shape[1], 1)), np.zeros(rows.shape[1])
+        """`distribution` never saw these rows, whose effective sample size is `size`."""
+        covered, sizes = np.tile(_LEVELS, (rows.shape[1], 1)), np.zeros(rows.shape[1])
         for column, field in enumerate(schema.fields):
             if field.has_states or not len(known := rows[~np.isnan(rows[:, column])]):
                 continue
@@ -39,25 +39,25 @@ class Coverage(NamedTuple):
             least = (np.maximum(-first, last) < _LEVELS / 2).mean(axis=0)
             most = (np.maximum(first, -last) <= _LEVELS / 2).mean(axis=0)
             sizes[column] = size * len(known) / len(rows)
-            shares[column] += (_LEVELS.clip(least, most) - _LEVELS) * sizes[column] / (sizes[column] + 1)
-        return cls(shares, sizes, float(np.isnan(rows).sum() / max(len(rows), 1)))
+            covered[column] += (_LEVELS.clip(least, most) - _LEVELS) * sizes[column] / (sizes[column] + 1)
+        return cls(covered, sizes, float(np.isnan(rows).sum() / max(len(rows), 1)))
 
     def of_own(self, column: int, level: float) -> float:
         """The coverage of the model's own intervals of that level."""
-        return _level(_through(_reach(level), _reaches(_LEVELS), _reaches(self.shares[column])))
+        return _level(_through(_reach(level), _reaches(_LEVELS), _reaches(self.covered[column])))
 
     def nominal(self, column: int, level: float) -> float:
-        """The model's level that covers `level`. As in James and Stein's rule, it corrects only the part of
-        the difference that chance does not explain."""
-        excess, variance = (
-            self.of_own(column, level) - level,
-            level * (1 - level) / max(self.sizes[column], 1),
-        )
+        """The level to ask the model for, so that its intervals cover `level`.
+
+        The measured coverage is noisy. So, as in James and Stein's estimator, the correction is shrunk
+        towards none, and there is none if the coverage is within one standard error of `level`.
+        """
+        excess = self.of_own(column, level) - level
+        variance = level * (1 - level) / max(self.sizes[column], 1)
         if excess**2 <= variance:
             return level
-        return _level(
-            _through(_reach(level + variance / excess), _reaches(self.shares[column]), _reaches(_LEVELS))
-        )
+        wanted = _reach(level + variance / excess)
+        return _level(_through(wanted, _reaches(self.covered[column]), _reaches(_LEVELS)))
 
 
 def _reach(level: float) -> float:

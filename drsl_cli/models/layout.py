@@ -24,6 +24,8 @@ from drsl_cli.tables.schema import Field, Schema
 _SCHEMA = tuple(field.name for field in fields(Schema) if field.name != "fields")
 _PARTS = {"rows": RowNull, "cells": CellNull, "calibration": Calibration, "coverage": Coverage}
 """The named tuples of arrays within `Corrections`, by their field's name."""
+_KEYS = {"gap_fractions": "shares", "covered": "shares"}
+"""Their fields that are stored under another name."""
 
 
 def take_apart(model: FittedModel) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
@@ -63,17 +65,21 @@ def assemble(description: Mapping[str, Any], arrays: Arrays, device: DeviceName)
     def part(entry: Mapping[str, Any], prefix: str) -> Stored:
         return Stored(entry["kind"], {**entry, "version": description["version"]}, _under(prefix, arrays))
 
-    judge = part(description["judge"], "judge.") if "judge" in description else stored
+    # Version 2 may have a calibration model, which never saw the held-out rows, under the key "judge".
+    calibration_model = part(description["judge"], "judge.") if "judge" in description else stored
     folds = [part(entry, f"scorer{number}.") for number, entry in enumerate(description.get("scorers", ()))]
-    scorers = tuple(load_scorer(entry, schema, device) for entry in folds or [judge])
-    if not folds and judge is stored and stored.kind != "blend":
+    if folds or calibration_model is not stored or stored.kind == "blend":
+        scorers = tuple(load_scorer(entry, schema, device) for entry in folds or [calibration_model])
+    else:
         scorers = (cast(Scorer, distribution),)
     summary, learnt = None, _rebuilt(Corrections, "", arrays)
     if "reference.rows" in arrays:
         summary = migration.summary_of_version_2(arrays, schema, stored.kind)
         schema = migration.with_rounded_limits(summary.with_ranges(schema))
         seed = description["provenance"].get("seed", 0)
-        learnt = partial(migration.corrections_of_version_2, arrays, judge, scorers[0], schema, seed)
+        learnt = partial(
+            migration.corrections_of_version_2, arrays, calibration_model, scorers[0], schema, seed
+        )
     elif "summary.exclusions" in arrays:
         histograms = [_rebuilt(Histogram, f"histogram{at}.", arrays) for at in range(len(schema.fields))]
         others: dict[str, Any] = {name: arrays[f"summary.{name}"][()] for name in Summary._fields[1:]}
@@ -85,19 +91,17 @@ def _flattened(record: Any, prefix: str) -> dict[str, np.ndarray]:
     """A named tuple's arrays and numbers, and those of the named tuples in it."""
     arrays: dict[str, np.ndarray] = {}
     for name, value in record._asdict().items():
-        if value is not None:
-            arrays |= (
-                _flattened(value, f"{prefix}{name}.")
-                if name in _PARTS
-                else {prefix + name: np.asarray(value)}
-            )
+        if name not in _PARTS:
+            arrays[prefix + _KEYS.get(name, name)] = np.asarray(value)
+        elif value is not None:
+            arrays |= _flattened(value, f"{prefix}{name}.")
     return arrays
 
 
 def _rebuilt(kind: Any, prefix: str, arrays: Arrays) -> Any:
     def value(name: str) -> Any:
         if name not in _PARTS:
-            return arrays[prefix + name][()]
+            return arrays[prefix + _KEYS.get(name, name)][()]
         inner = f"{prefix}{name}."
         return _rebuilt(_PARTS[name], inner, arrays) if _under(inner, arrays) else None
 

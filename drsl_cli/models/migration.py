@@ -23,13 +23,13 @@ from drsl_cli.tables.schema import Schema
 def summary_of_version_2(arrays: Arrays, schema: Schema, kind: str) -> Summary:
     """Its sorted cells are a sample, which may lack the ends of a range, so those join with no weight."""
     columns, histograms = arrays["reference.columns"], []
-    weight = arrays["reference.worth"][1] / len(columns)
+    effective_rows = arrays["reference.worth"][1]
     for field, cells in zip(schema.fields, columns.T, strict=True):
         ends = np.setdiff1d(field.seen or (), cells)
-        counts = np.r_[np.full(len(cells), weight), np.zeros(len(ends))]
+        counts = np.r_[np.full(len(cells), effective_rows / len(columns)), np.zeros(len(ends))]
         histograms.append(Histogram.of(field, np.r_[cells, ends], counts))
     # A Gaussian's fit left out the rows with gaps, and did not count them. They may have been the most.
-    incomplete = 10 * arrays["reference.worth"][1] * kind.startswith(("mixmg", "nngbn"))
+    incomplete = 10 * effective_rows * kind.startswith(("mixmg", "nngbn"))
     return Summary(tuple(histograms), arrays["reference.exclusions"], np.ones(len(histograms)), incomplete)
 
 
@@ -43,11 +43,11 @@ def with_rounded_limits(schema: Schema) -> Schema:
 
 
 def corrections_of_version_2(
-    arrays: Arrays, judge: Stored, scorer: Scorer, schema: Schema, seed: int
+    arrays: Arrays, model: Stored, scorer: Scorer, schema: Schema, seed: int
 ) -> Corrections:
-    """`judge` never saw the rows, and `scorer` gives its surprises."""
+    """The calibration `model` never saw the rows, and `scorer` gives its surprises."""
     rows, weights, size = arrays["reference.rows"], arrays["reference.weights"], arrays["reference.worth"][0]
-    family, distribution = judge.kind.partition("+")[0], load_distribution(judge, schema, "cpu")
+    family, distribution = model.kind.partition("+")[0], load_distribution(model, schema, "cpu")
     _, gaps, surprises = with_other_gaps(rows, Folds.of([scorer], rows), distribution, seed)
     null = RowNull.of(gaps, surprises, partial(_curve, weights=np.ones(1), size=size, family=family))
     null.curves[0] = _curve(scorer.surprise(rows, seed), weights, size, family)

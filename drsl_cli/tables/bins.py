@@ -13,8 +13,7 @@ from drsl_cli.errors import UserError
 from drsl_cli.tables.limits import MAX_STATES, MIN_ROWS
 from drsl_cli.tables.notes import Notes
 from drsl_cli.tables.precision import LARGEST_EXACT
-from drsl_cli.tables.ranges import SHARED_ROWS, outer_range
-from drsl_cli.tables.round_numbers import between, near_median
+from drsl_cli.tables.ranges import SHARED_ROWS, between, near_median, outer_range
 from drsl_cli.tables.schema import Field, Kind
 from drsl_cli.tables.spelling import (
     USUAL_MARKERS,
@@ -73,23 +72,23 @@ def binned(table: Table, bins: Bins, *, spare: Collection[str] = ()) -> Table:
             continue
         seen = np.isfinite(numbers) & (weights > 0)
         distinct, places = np.unique(numbers[seen], return_inverse=True)
-        shares = np.bincount(places, weights[seen])
-        continuous = is_continuous(distinct, shares.sum())
+        counts = np.bincount(places, weights[seen])
+        continuous = is_continuous(distinct, counts.sum())
         own = named.get(field.name, general if continuous or len(distinct) > FEW_VALUES else None)
         is_measured = own is not None or continuous
         if own is None:
-            own = "auto" if continuous else _hiding_cuts(distinct, shares)
+            own = "auto" if continuous else _hiding_cuts(distinct, counts)
         if len(distinct) > 1 and own is not None:
-            cuts = _cuts(own, field.name, distinct, shares, notes)
+            cuts = _cuts(own, field.name, distinct, counts, notes)
             wild = wild_cells(numbers[:, None], weights)[:, 0]
             _point_out_wild(table, field.name, numbers, np.flatnonzero(wild), notes)
             tame = np.isin(distinct, numbers[seen & ~wild])
-            limits = _limits(*outer_range(distinct[tame], shares[tame]))
-            fields[j] = replace(_bin_field(field.name, cuts, distinct, shares), limits=limits)
+            limits = _limits(*outer_range(distinct[tame], counts[tame]))
+            fields[j] = replace(_bin_field(field, cuts, distinct, counts), limits=limits)
             unbinned[seen & is_measured, j] = numbers[seen & is_measured]
             values[:, j] = np.where(np.isnan(numbers), np.nan, np.searchsorted(cuts, numbers))
         elif not field.has_states:
-            fields[j] = Field(field.name, "label", tuple(map(number_text, distinct)))
+            fields[j] = replace(field, kind="label", states=tuple(map(number_text, distinct)))
             values[:, j] = np.where(seen, np.searchsorted(distinct, numbers), np.nan)
     schema, any_cut = replace(table.schema, fields=tuple(fields)), not np.isnan(unbinned).all()
     return replace(
@@ -163,16 +162,16 @@ def _numbers(field: Field, values: np.ndarray) -> np.ndarray | None:
     return meanings[np.nan_to_num(values, nan=-1).astype(int)]
 
 
-def _hiding_cuts(distinct: np.ndarray, shares: np.ndarray) -> Rule | None:
-    """For a column of few numbers, in which a state would be one person's number. None if none would.
+def _hiding_cuts(distinct: np.ndarray, counts: np.ndarray) -> Rule | None:
+    """Cuts for a column of few numbers, so that no state is one person's number. None if it needs none.
 
     Each shared number keeps a bin to itself. A small whole number is a step on a scale, and no one's own.
     """
-    is_shared = shares >= SHARED_ROWS
+    is_shared = counts >= SHARED_ROWS
     if (is_shared | ((distinct % 1 == 0) & (np.abs(distinct) <= MAX_STATES))).all():
         return None
     ends = np.flatnonzero(is_shared[:-1] | is_shared[1:])
-    return _cuts_after(ends, distinct, shares).tolist() if len(ends) else "auto"
+    return _cuts_after(ends, distinct, counts).tolist() if len(ends) else "auto"
 
 
 def _limits(low: float, high: float) -> tuple[float, float]:
@@ -193,9 +192,9 @@ def _point_out_wild(table: Table, name: str, numbers: np.ndarray, rows: np.ndarr
         )
 
 
-def _cuts(rule: Rule, name: str, distinct: np.ndarray, shares: np.ndarray, notes: Notes) -> np.ndarray:
+def _cuts(rule: Rule, name: str, distinct: np.ndarray, counts: np.ndarray, notes: Notes) -> np.ndarray:
     if isinstance(rule, str | int | np.integer):
-        return _even_cuts(distinct, shares, auto_count(shares.sum()) if isinstance(rule, str) else rule)
+        return _even_cuts(distinct, counts, auto_count(counts.sum()) if isinstance(rule, str) else rule)
     cuts = np.asarray(rule, float)
     below = np.searchsorted(distinct, cuts, side="right")
     useful = (np.diff(below, prepend=0) > 0) & (below < len(distinct))
@@ -211,32 +210,32 @@ def _cuts(rule: Rule, name: str, distinct: np.ndarray, shares: np.ndarray, notes
     return cuts[useful]
 
 
-def _even_cuts(distinct: np.ndarray, shares: np.ndarray, count: int) -> np.ndarray:
+def _even_cuts(distinct: np.ndarray, counts: np.ndarray, count: int) -> np.ndarray:
     """Each bin takes its share of the rows that are left, so a common value such as 0 costs only one."""
-    total = np.concatenate([[0], np.cumsum(shares)])
+    total = np.concatenate([[0], np.cumsum(counts)])
     ends = [0]
     for left in range(count, 1, -1):
         if (start := ends[-1]) < len(distinct) - 1:
             end = np.searchsorted(total, total[start] + (total[-1] - total[start]) / left)
             ends.append(int(np.clip(end, start + 1, len(distinct) - 1)))
-    return _cuts_after(np.array(ends[1:]) - 1, distinct, shares)
+    return _cuts_after(np.array(ends[1:]) - 1, distinct, counts)
 
 
-def _cuts_after(ends: np.ndarray, distinct: np.ndarray, shares: np.ndarray) -> np.ndarray:
+def _cuts_after(ends: np.ndarray, distinct: np.ndarray, counts: np.ndarray) -> np.ndarray:
     """A cut is saved with the model, so it is a shared number or else one that no row has."""
     return np.array(
-        [distinct[end] if shares[end] >= SHARED_ROWS else between(*distinct[end : end + 2]) for end in ends]
+        [distinct[end] if counts[end] >= SHARED_ROWS else between(*distinct[end : end + 2]) for end in ends]
     )
 
 
-def _bin_field(name: str, cuts: np.ndarray, distinct: np.ndarray, shares: np.ndarray) -> Field:
+def _bin_field(field: Field, cuts: np.ndarray, distinct: np.ndarray, counts: np.ndarray) -> Field:
     texts = list(map(number_text, cuts))
     states = (AT_MOST + texts[0], *(f"({low},{high}]" for low, high in pairwise(texts)), ABOVE + texts[-1])
-    low, high = outer_range(distinct, shares)
+    low, high = outer_range(distinct, counts)
     bounds, whole = pairwise([math.nextafter(low, -math.inf), *cuts.tolist(), high]), is_whole(distinct)
     parts = pairwise([0, *np.searchsorted(distinct, cuts, side="right"), len(distinct)])
     typical = (
-        near_median(distinct[start:end], shares[start:end], own, whole=whole)
+        near_median(distinct[start:end], counts[start:end], own, whole=whole)
         for (start, end), own in zip(parts, bounds, strict=True)
     )
-    return Field(name, "bins", states, tuple(cuts.tolist()), tuple(typical))
+    return replace(field, kind="bins", states=states, cuts=tuple(cuts.tolist()), typical=tuple(typical))

@@ -178,7 +178,7 @@ def _named_by_position(source: Source, schema: Schema, optional: Sequence[str], 
 
 
 def _usual_mark(source: Source, columns: list[Column]) -> str:
-    """For a column of whole numbers. Between commas, a column that no model uses is too weak a witness."""
+    """The mark for a column of whole numbers. In a comma-separated file, only shown marks count."""
     marks = [column.decimal for column in columns if source.separator != "," or column.shows_mark]
     return max(".,", key=marks.count)
 

@@ -1,4 +1,4 @@
-"""Contingency tables of two columns of codes, from which the detectors of dependent columns judge a pair."""
+"""Contingency tables of two columns of codes, for the detectors of dependent columns."""
 
 import numpy as np
 

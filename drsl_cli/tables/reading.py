@@ -85,13 +85,8 @@ def _whole_table(
     left_out |= {names[j]: f"used for validation.{role}" for role, j in places.items()}
 
     columns, skipped = read_columns(source, [*positions, *places.values()], request)
-    by_role = {role: columns.pop() for role in reversed(places)}
-    groups = (
-        groups_of(by_role["group"], names, notes, keep_case=bool(options.keep_case))
-        if "group" in places
-        else None
-    )
-    times = times_of(by_role["time"], options.day_first, notes) if "time" in places else None
+    times = times_of(columns.pop(), options.day_first, notes) if "time" in places else None
+    groups = groups_of(columns.pop(), names, request) if "group" in places else None
     for place, column in enumerate(columns):
         columns[place] = with_amounts(column, kinds.get(column.name), names, notes)
     numeric = {c.name: c.numbers for c in columns if c.is_numeric() and kinds.get(c.name) != "label"}
@@ -152,19 +147,14 @@ def _code_columns(table: Table) -> list[str]:
 
 
 def _with_bins(table: Table, bins: Bins, spare: list[str]) -> Table:
-    rules = (
-        {name: rule for name, rule in bins.items() if name in table.schema.names}
-        if isinstance(bins, Mapping)
-        else None
-    )
-    cut = binned(table, bins if rules is None else rules, spare=spare)
-    pairs = zip(cut.schema.fields, table.schema.fields, strict=True)
-    fields = tuple(replace(new, notation=old.notation, markers=old.markers) for new, old in pairs)
-    notes = Notes(cut.notes)
-    for field in fields:
+    if isinstance(bins, Mapping):  # Some of its columns may have been left out.
+        bins = {name: rule for name, rule in bins.items() if name in table.schema.names}
+    table = binned(table, bins, spare=spare)
+    notes = Notes(table.notes)
+    for field in table.schema.fields:
         if field.kind == "bins":
             notes.info(f"Cut {quoted(field.name)} into {listing(field.states)}")
-    return replace(cut, schema=replace(cut.schema, fields=fields), notes=tuple(notes))
+    return replace(table, notes=tuple(notes))
 
 
 def with_blank_states(table: Table) -> Table:
@@ -172,8 +162,6 @@ def with_blank_states(table: Table) -> Table:
     for position, values in enumerate(table.values.T):
         if (blank := np.isnan(values)).any():
             states = tuple(dict.fromkeys((*fields[position].states, MISSING_STATE)))
-            fields[position], values[blank] = (
-                replace(fields[position], states=states),
-                states.index(MISSING_STATE),
-            )
+            fields[position] = replace(fields[position], states=states)
+            values[blank] = states.index(MISSING_STATE)
     return replace(table, schema=replace(table.schema, fields=tuple(fields)))

@@ -19,6 +19,7 @@ USUAL_MARKERS = SURE_MARKERS | {"none", "missing", "empty", "-", "--", "."}
 DITTO_MARKS = frozenset({'"', "''", "\u201c", "\u201d", "\u201e", "\u3003", '-"-', ",,"})
 OTHER_MARK = {".": ",", ",": "."}
 
+_HYDRA_WORDS = ("true", "false", "null")
 _NUMBER = {
     mark: re.compile(
         rf"[-+]?(?:(?:\d+|[1-9]\d{{0,2}}(?:[{other} '\u2019]\d{{3}})+)(?:[{mark}]\d+)?|[{mark}]\d+)"
@@ -163,7 +164,7 @@ def describe_lines(lines: Sequence[int]) -> str:
 
 def list_setting(key: str, value: str) -> str:
     """A list setting with one value, quoted so that it can be pasted into a shell."""
-    if re.fullmatch(r"-?[\w.]+", value, re.ASCII) and value.lower() not in ("true", "false", "null"):
+    if re.fullmatch(r"-?[\w.]+", value, re.ASCII) and value.lower() not in _HYDRA_WORDS:
         return f"dataset.{key}={value}"
     escaped = value.replace('"', '\\"').replace("'", "'\\''")
     return f"'dataset.{key}=[\"{escaped}\"]'"
@@ -171,15 +172,10 @@ def list_setting(key: str, value: str) -> str:
 
 def column_setting(key: str, name: str, file_columns: Sequence[str], value: str) -> str:
     """A setting for one column. Hydra's keys take no quotes, so an awkward name gives way to its number."""
-    is_plain = re.fullmatch(r"[A-Za-z_][\w ]*", name, re.ASCII) and fold(name) not in (
-        "true",
-        "false",
-        "null",
-    )
-    column = (
-        name if is_plain or name.isdecimal() or name not in file_columns else file_columns.index(name) + 1
-    )
-    return f"'dataset.{key}={{{column}:{value}}}'"
+    is_plain = re.fullmatch(r"[A-Za-z_][\w ]*", name, re.ASCII) and fold(name) not in _HYDRA_WORDS
+    if not (is_plain or name.isdecimal()) and name in file_columns:
+        name = str(file_columns.index(name) + 1)
+    return f"'dataset.{key}={{{name}:{value}}}'"
 
 
 def ditto_error(place: str, mark: str = '"') -> UserError:

@@ -146,5 +146,5 @@ def test_a_blend_of_version_2_loses_its_single_rows_values_and_keeps_its_shared_
     possible = possible_values_of_version_2(part | {"spike": 25.0, "pull": 1.0}, arrays, ensemble, 0)
     assert not found_among(numbers_in(asdict(possible)), cells)
     assert possible.low < values[0] < values[-1] < possible.high
-    assert possible.spike == 25
+    assert possible.point_mass == 25
     np.testing.assert_allclose(possible.knots[0, possible.knots[1] == 25], numbers[values.repeat(2) == 25])

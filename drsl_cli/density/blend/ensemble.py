@@ -81,31 +81,30 @@ class Ensemble:
     @cached_property
     def spans(self) -> list[slice]:
         """Each set's components."""
-        ends = np.cumsum([0, *(len(members.freedom) for members in self.sets)])
+        ends = np.cumsum([0, *(len(members.dof) for members in self.sets)])
         return list(map(slice, ends[:-1], ends[1:]))
 
     @cached_property
     def chances(self) -> np.ndarray:
         """(C,): each component's probability."""
-        return self.weights.repeat(self.sizes) * np.concatenate(
-            [members.proportions for members in self.sets]
-        )
+        return self.weights.repeat(self.sizes) * np.concatenate([own.proportions for own in self.sets])
 
     def evenly(self, chosen: np.ndarray) -> "Ensemble":
         """The members that a mask (M,) chooses, with equal weights."""
-        masks = np.split(chosen, np.cumsum([len(members.sizes) for members in self.sets])[:-1])
-        sets = tuple(members.take(mask) for members, mask in zip(self.sets, masks, strict=True) if mask.any())
+        kept = chosen.repeat(self.sizes)
+        pairs = zip(self.sets, self.spans, strict=True)
+        sets = tuple(members.take(kept[span]) for members, span in pairs if kept[span].any())
         return replace(self, sets=sets, weights=np.full(chosen.sum(), 1 / chosen.sum()))
 
     def read(self, rows: np.ndarray, compiled: bool = False) -> Reading:
         numbers = rows[:, self.layout.numeric]
         compiled = compiled or wants_kernel(np.isnan(numbers), self.sizes.sum())
         observed = np.count_nonzero(~np.isnan(numbers), axis=1)
-        shared = sum(column.log_factors(rows[:, at]) for at, (_, _, column) in self.layout.labels.items())
+        factors = sum(column.log_factors(rows[:, at]) for at, (_, _, column) in self.layout.labels.items())
         terms, solutions = np.empty((len(rows), self.sizes.sum())), []
         for members, span in zip(self.sets, self.spans, strict=True):
             solution = solve(members, members.view.forward(numbers), compiled)
-            offsets = members.view.log_slopes(numbers).sum(axis=1) + shared
+            offsets = members.view.log_slopes(numbers).sum(axis=1) + factors
             if self.handicap:
                 offsets -= self.handicap(numbers, members.view.warped)
             terms[:, span] = members.log_terms(observed, *solution[:2]) + offsets[:, None]
@@ -128,35 +127,39 @@ class Ensemble:
         read = partial(self.read, compiled=compiled)
         return in_blocks(lambda block: question(read(block)), rows, cost, progress, stage)
 
+    def answer(
+        self, question: Callable, rows: np.ndarray, progress: Progress = no_progress, stage: str = ""
+    ) -> np.ndarray:
+        """As `ask`, with the blocks' arrays joined."""
+        return np.concatenate(list(self.ask(question, rows, progress, stage)))
+
     def within_members(self, terms: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """Each member's log-density (n, M), and each component's share (n, C) of its own member's."""
+        """Each member's log-density (n, M), and the responsibilities (n, C) within each member."""
         starts = starts_of(self.sizes)
         peaks = np.maximum.reduceat(terms, starts, axis=1)
-        shares = _exp(terms - peaks.repeat(self.sizes, axis=1))
-        totals = np.add.reduceat(shares, starts, axis=1)
-        shares /= totals.repeat(self.sizes, axis=1)
-        return peaks + np.log(totals), shares
+        resp = _exp(terms - peaks.repeat(self.sizes, axis=1))
+        totals = np.add.reduceat(resp, starts, axis=1)
+        resp /= totals.repeat(self.sizes, axis=1)
+        return peaks + np.log(totals), resp
 
     def overall(self, terms: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """The blend's log-density (...), and each component's share (..., C) of it."""
-        shares = terms + np.log(self.weights).repeat(self.sizes)
-        peaks = shares.max(axis=-1, keepdims=True)
-        shares -= peaks
-        totals = _exp(shares).sum(axis=-1, keepdims=True)
-        shares /= totals
-        return (peaks + np.log(totals))[..., 0], shares
+        """The blend's log-density (...), and the components' responsibilities (..., C)."""
+        resp = terms + np.log(self.weights).repeat(self.sizes)
+        peaks = resp.max(axis=-1, keepdims=True)
+        resp -= peaks
+        totals = _exp(resp).sum(axis=-1, keepdims=True)
+        resp /= totals
+        return (peaks + np.log(totals))[..., 0], resp
 
     def trust(self, scores: np.ndarray) -> np.ndarray:
-        """From the members' scores (n, M): one that cannot explain a row has little say in its gaps."""
+        """Factors (n, M) on the members' weights in a fill, which are lower where a member's score is."""
         return np.exp((self.tempering * (scores - scores.max(axis=1, keepdims=True))).clip(min=-_LEAST_TRUST))
 
     def member_scores(
         self, rows: np.ndarray, progress: Progress = no_progress, stage: str = ""
     ) -> np.ndarray:
         """(n, M)."""
-        return np.vstack(
-            list(self.ask(lambda read: self.within_members(read.terms)[0], rows, progress, stage))
-        )
+        return self.answer(lambda reading: self.within_members(reading.terms)[0], rows, progress, stage)
 
 
 def in_blocks(

@@ -1,6 +1,6 @@
 """A blend as multiple imputation draws from it."""
 
-from dataclasses import fields, replace
+from dataclasses import replace
 
 import numpy as np
 
@@ -44,8 +44,5 @@ def imputer_of(model: BlendModel, training_rows: float | None) -> Imputer:
     fill_weights[list(ensemble.layout.labels)] *= (
         np.minimum(ensemble.sizes[kept] / _ENOUGH_FOR_LABELS, 1) ** 3
     )
-    return replace(
-        Imputer(**{field.name: getattr(model, field.name) for field in fields(model)}),
-        ensemble=replace(ensemble.evenly(kept), weights=weights / weights.sum()),
-        fill_weights=fill_weights / fill_weights.sum(axis=1, keepdims=True),
-    )
+    ensemble = replace(ensemble.evenly(kept), weights=weights / weights.sum())
+    return Imputer(ensemble, fill_weights / fill_weights.sum(axis=1, keepdims=True), model.possible)

@@ -1,4 +1,4 @@
-"""The compiled sweep of `gaps.py`, and the E-step that is built on it.
+"""`conditioning.py` compiled, as the sweep operator, and the E-step that is built on it.
 
 Every component meets the same gaps in a row, so LANES components are swept at once, one in each lane.
 Arrays are C-contiguous. `slopes` is (bundles, d, d + 1, LANES), and a *line* has bundles * LANES entries.
@@ -18,7 +18,7 @@ LANES = 16
 _PIVOTS_AT_ONCE = 24
 """A product of so many pivots cannot overflow, and needs only one logarithm."""
 _LEAST_EXPONENT = -60.0
-"""Smaller shares are lost in every sum, and would end as slow denormal numbers."""
+"""Smaller responsibilities are lost in every sum, and would end as slow denormal numbers."""
 _EXP_SERIES = tuple(1 / math.factorial(power) for power in range(12, -1, -1))
 _LOG_SERIES = tuple(2 / power for power in range(19, 0, -2))
 _LOG_2 = math.log(2)
@@ -96,7 +96,7 @@ def expect(
     patterns: np.ndarray,
     counts: np.ndarray,
     bounds: np.ndarray,
-    freedom: np.ndarray,
+    dof: np.ndarray,
     log_heights: np.ndarray,
     slopes: np.ndarray,
     log_labels: np.ndarray,
@@ -111,27 +111,27 @@ def expect(
     `bounds` says where each member's components start, and `patterns` (n, groups) which lines of `log_labels`
     and `label_masses` a row has. `gap_moments`, plus its transpose, is what the gaps add to the moments.
     """
-    size = len(freedom)
+    size = len(dof)
     columns, swept, scratch, lines = room
-    logs, shares = lines[0], lines[1]
+    logs, resp = lines[0], lines[1]
     for row in range(len(extended)):
         count, line = _list_gaps(gaps[row], columns), weights[row]
         _sweep(extended[row], columns[:count], slopes, line, logs, swept, scratch)
         observed = gaps.shape[1] - count
         heights = log_heights[observed]
         for k in range(size):
-            ratio = 1.0 + (line[k] if line[k] > 0.0 else 0.0) / freedom[k]
-            shares[k] = heights[k] - 0.5 * (logs[k] + (freedom[k] + observed) * _log(ratio))
-            line[k] = (freedom[k] + observed) / (freedom[k] * ratio)
+            ratio = 1.0 + (line[k] if line[k] > 0.0 else 0.0) / dof[k]
+            resp[k] = heights[k] - 0.5 * (logs[k] + (dof[k] + observed) * _log(ratio))
+            line[k] = (dof[k] + observed) / (dof[k] * ratio)
         for pattern in patterns[row]:
-            _add_line(log_labels, pattern * size, shares, 0, size)
-        _share_out(shares, bounds, counts[row])
+            _add_line(log_labels, pattern * size, resp, 0, size)
+        _responsibilities(resp, bounds, counts[row])
         for k in range(size):
-            line[k] *= shares[k]
-            occupancy[k] += shares[k]
+            line[k] *= resp[k]
+            occupancy[k] += resp[k]
         for pattern in patterns[row]:
-            _add_line(shares, 0, label_masses, pattern * size, size)
-        _add_gap_moments(extended[row], columns[:count], swept, shares, line, gap_moments)
+            _add_line(resp, 0, label_masses, pattern * size, size)
+        _add_gap_moments(extended[row], columns[:count], swept, resp, line, gap_moments)
 
 
 @kernel
@@ -165,10 +165,10 @@ def _sweep(
     for bundle in range(len(slopes) if count else 0):
         at = bundle * swept.shape[1]
         for gap in range(count):
-            first, pull = (bundle * (side - 1) + columns[gap]) * side * LANES, fill(0.0, LANES)
+            first, gradient = (bundle * (side - 1) + columns[gap]) * side * LANES, fill(0.0, LANES)
             for column in range(side):
-                pull = multiply_add(row[column], load(slopes, first + column * LANES, LANES), pull)
-            store(swept, at + _entry(count, gap), pull)
+                gradient = multiply_add(row[column], load(slopes, first + column * LANES, LANES), gradient)
+            store(swept, at + _entry(count, gap), gradient)
             for other in range(gap + 1):
                 store(swept, at + _entry(gap, other), load(slopes, first + columns[other] * LANES, LANES))
         store(swept, at + _entry(count, count), load(distances, bundle * LANES, LANES))
@@ -183,10 +183,8 @@ def _sweep(
             pivot = load(scratch, step * LANES, LANES)
             product, factor = product * pivot, -1.0 / pivot
             for one in range(count + 1):
-                scaled, first = (
-                    multiply_add(load(scratch, one * LANES, LANES), factor, -0.0),
-                    at + _entry(one, 0),
-                )
+                scaled = multiply_add(load(scratch, one * LANES, LANES), factor, -0.0)
+                first = at + _entry(one, 0)
                 for two in range(one + 1 if one != step else 0):
                     entry = load(swept, first + two * LANES, LANES)
                     store(
@@ -220,8 +218,8 @@ def _add_line(source: np.ndarray, start: int, target: np.ndarray, at: int, size:
 
 
 @kernel
-def _share_out(terms: np.ndarray, bounds: np.ndarray, count: float) -> None:
-    """Turn each member's log-terms into shares of `count`. The padding gets none."""
+def _responsibilities(terms: np.ndarray, bounds: np.ndarray, count: float) -> None:
+    """Turn each member's log-terms into responsibilities times `count`. The padding gets none."""
     for member in range(len(bounds) - 1):
         own = terms[bounds[member] : bounds[member + 1]]
         peak = own[0]
@@ -245,7 +243,7 @@ def _add_gap_moments(
     row: np.ndarray,
     columns: np.ndarray,
     swept: np.ndarray,
-    shares: np.ndarray,
+    resp: np.ndarray,
     weights: np.ndarray,
     sums: np.ndarray,
 ) -> None:
@@ -253,7 +251,7 @@ def _add_gap_moments(
     for bundle in range(len(swept) if count else 0):
         at = bundle * swept.shape[1]
         weight = multiply_add(-1.0, load(weights, bundle * LANES, LANES), -0.0)
-        share = load(shares, bundle * LANES, LANES)
+        own = load(resp, bundle * LANES, LANES)
         for gap in range(count):
             first = (bundle * (side - 1) + columns[gap]) * side * LANES
             weighted = multiply_add(weight, load(swept, at + _entry(count, gap), LANES), -0.0)
@@ -261,7 +259,7 @@ def _add_gap_moments(
                 place = first + column * LANES
                 store(sums, place, multiply_add(row[column], weighted, load(sums, place, LANES)))
             for other in range(gap + 1):
-                spread = multiply_add(share, load(swept, at + _entry(gap, other), LANES), -0.0)
+                spread = multiply_add(own, load(swept, at + _entry(gap, other), LANES), -0.0)
                 pair = multiply_add(weighted, load(swept, at + _entry(count, other), LANES), spread)
                 place = first + columns[other] * LANES
                 store(

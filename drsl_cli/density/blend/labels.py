@@ -9,6 +9,7 @@ from functools import cached_property
 
 import numpy as np
 
+from drsl_cli.density.sampling import categorical
 from drsl_cli.tables.table import UNSEEN
 
 NO_CODE = -1
@@ -75,7 +76,7 @@ class LabelGroup:
         return likelihood
 
     def expected_counts(self, patterns: np.ndarray, table: np.ndarray, masses: np.ndarray) -> np.ndarray:
-        """Share the masses (n, components) of distinct rows of codes out among the states."""
+        """The E-step: each state's count, from the weights (n, components) of distinct rows of codes."""
         seen = (patterns != NO_CODE).any(axis=1)
         patterns, masses = patterns[seen], masses[seen]
         if self.combinations is None:
@@ -85,20 +86,18 @@ class LabelGroup:
         evidence = self._evidence(patterns)
         return table * (evidence.T @ (masses / (evidence @ table)))
 
-    def probabilities(
-        self, codes: np.ndarray, table: np.ndarray, shares: np.ndarray, index: int
-    ) -> np.ndarray:
-        """(n, its states) of the column at `index`, which is a gap, given the components' `shares` (n, C)."""
+    def probabilities(self, codes: np.ndarray, table: np.ndarray, resp: np.ndarray, index: int) -> np.ndarray:
+        """(n, its states) of the column at `index`, which is a gap, given the responsibilities (n, C)."""
         if self.combinations is None:
-            return shares @ table.T
+            return resp @ table.T
         evidence = self._evidence(codes)
-        return (evidence * ((shares / (evidence @ table)) @ table.T)) @ self._emissions[index][:-1].T
+        return (evidence * ((resp / (evidence @ table)) @ table.T)) @ self._emissions[index][:-1].T
 
     def draw(self, codes: np.ndarray, chances: np.ndarray, rng: np.random.Generator) -> np.ndarray:
         """Codes for every column, given the observed ones and each row's own table, `chances` (n, states)."""
         if self.combinations is None:
-            return choose(chances, rng)[:, None]
-        drawn = self.combinations[choose(chances * self._evidence(codes), rng)]
+            return categorical(chances, rng)[:, None]
+        drawn = self.combinations[categorical(chances * self._evidence(codes), rng)]
         strays = rng.integers([column.states for column in self.columns], size=drawn.shape)
         return np.where(rng.random(drawn.shape) < self.noise, strays, drawn)
 
@@ -119,9 +118,3 @@ class LabelGroup:
             chances = (1 - self.noise) * agrees + self.noise / column.states
             emissions.append(np.vstack([chances, np.ones(self.states)]))
         return emissions
-
-
-def choose(chances: np.ndarray, rng: np.random.Generator) -> np.ndarray:
-    """One index for each row of `chances`, which need not sum to 1."""
-    ladder = chances.cumsum(axis=1)
-    return (ladder[:, :-1] <= rng.random((len(ladder), 1)) * ladder[:, -1:]).sum(axis=1)

@@ -12,6 +12,8 @@ import numpy as np
 
 from drsl_cli.density.blend.views import View
 
+COMPONENT_ARRAYS = ("dof", "proportions", "centres", "scatters")
+
 
 @dataclass(frozen=True, eq=False)
 class Members:
@@ -20,7 +22,7 @@ class Members:
     view: View
     sizes: np.ndarray
     """(M,): each member's number of components."""
-    freedom: np.ndarray
+    dof: np.ndarray
     """(C,): the degrees of freedom."""
     proportions: np.ndarray
     """(C,), summing to 1 within each member."""
@@ -31,13 +33,12 @@ class Members:
     tables: tuple[np.ndarray, ...]
     """For each group of labels, (states, C)."""
 
-    def take(self, chosen: np.ndarray) -> "Members":
-        """The members that a mask (M,) chooses."""
-        kept = chosen.repeat(self.sizes)
-        parts = (part[kept] for part in (self.freedom, self.proportions, self.centres, self.scatters))
-        freedom, proportions, centres, scatters = parts
+    def take(self, kept: np.ndarray) -> "Members":
+        """The components that a mask (C,) chooses. A member that keeps none is left out."""
+        sizes = np.add.reduceat(kept, starts_of(self.sizes), dtype=self.sizes.dtype)
+        parts = {name: getattr(self, name)[kept] for name in COMPONENT_ARRAYS}
         tables = tuple(np.ascontiguousarray(table[:, kept]) for table in self.tables)
-        return Members(self.view, self.sizes[chosen], freedom, proportions, centres, scatters, tables)
+        return Members(self.view, sizes[sizes > 0], tables=tables, **parts)
 
     @cached_property
     def roots(self) -> np.ndarray:
@@ -66,17 +67,16 @@ class Members:
     @cached_property
     def log_heights(self) -> np.ndarray:
         """(d + 1, C): the log of proportion times normaliser, by the number of observed cells."""
-        freedoms, places = np.unique(self.freedom, return_inverse=True)
-        constants = np.column_stack([_log_normalisers(own, self.centres.shape[1]) for own in freedoms])[
-            :, places
-        ]
+        distinct, places = np.unique(self.dof, return_inverse=True)
+        constants = np.column_stack([_log_normalisers(own, self.centres.shape[1]) for own in distinct])
+        constants = constants[:, places]
         return constants + np.log(self.proportions) - np.log(np.diagonal(self.roots, 0, 1, 2)).sum(axis=1)
 
     def log_terms(self, observed: np.ndarray, distances: np.ndarray, log_pivots: np.ndarray) -> np.ndarray:
         """log(proportion * density), from the count (...) of observed cells and two arrays (..., C)."""
-        terms = np.log(self.freedom + distances)
-        terms -= np.log(self.freedom)
-        terms *= self.freedom + observed[..., None]
+        terms = np.log(self.dof + distances)
+        terms -= np.log(self.dof)
+        terms *= self.dof + observed[..., None]
         terms += log_pivots
         terms *= -0.5
         terms += self.log_heights[observed]
@@ -84,10 +84,10 @@ class Members:
 
 
 @cache
-def _log_normalisers(freedom: float, width: int) -> np.ndarray:
+def _log_normalisers(dof: float, width: int) -> np.ndarray:
     """Of a standard Student t, in 0 to `width` dimensions."""
-    gammas = np.array([math.lgamma((freedom + observed) / 2) for observed in range(width + 1)])
-    return gammas - gammas[0] - np.arange(width + 1) / 2 * np.log(np.pi * freedom)
+    gammas = np.array([math.lgamma((dof + observed) / 2) for observed in range(width + 1)])
+    return gammas - gammas[0] - np.arange(width + 1) / 2 * np.log(np.pi * dof)
 
 
 def extend(coordinates: np.ndarray) -> np.ndarray:

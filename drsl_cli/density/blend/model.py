@@ -30,16 +30,16 @@ class BlendModel:
     kind = "blend"
 
     def score(self, rows: np.ndarray, seed: int = 0, progress: Progress = no_progress) -> np.ndarray:
-        blocks = self.ensemble.ask(
-            lambda read: self.ensemble.overall(read.terms)[0], rows, progress, "Scoring"
+        ensemble = self.ensemble
+        scores = ensemble.answer(
+            lambda reading: ensemble.overall(reading.terms)[0], rows, progress, "Scoring"
         )
-        return np.where(np.isnan(rows).all(axis=1), 0.0, np.concatenate(list(blocks)))
+        return np.where(np.isnan(rows).all(axis=1), 0.0, scores)
 
     def impute(self, rows: np.ndarray, seed: int = 0, progress: Progress = no_progress) -> np.ndarray:
         result, incomplete = rows.copy(), np.isnan(rows).any(axis=1)
-        result[incomplete] = np.vstack(
-            list(self._answering.ask(self._fill, rows[incomplete], progress, "Filling"))
-        )
+        fill = partial(filled, self._answering, self.fill_weights, self.possible)
+        result[incomplete] = self._answering.answer(fill, rows[incomplete], progress, "Filling")
         return result
 
     def sample(self, count: int, seed: int = 0) -> np.ndarray:
@@ -91,9 +91,6 @@ class BlendModel:
 
     def _components(self, rows: np.ndarray, rng: np.random.Generator, progress: Progress) -> np.ndarray:
         return draw_components(self._answering, rows, rng, progress)
-
-    def _fill(self, reading: Reading) -> np.ndarray:
-        return filled(self._answering, self.fill_weights, self.possible, reading)
 
     def _complete(self, rows: np.ndarray, components: np.ndarray, rng: np.random.Generator) -> np.ndarray:
         columns = dict(zip(self.ensemble.layout.numeric.tolist(), self.possible, strict=True))

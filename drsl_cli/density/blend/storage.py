@@ -9,14 +9,16 @@ import numpy as np
 from drsl_cli.density.blend.answers.values import PossibleValues
 from drsl_cli.density.blend.ensemble import ColumnLayout, Ensemble
 from drsl_cli.density.blend.labels import LabelColumn, LabelGroup
-from drsl_cli.density.blend.members import Members
+from drsl_cli.density.blend.members import COMPONENT_ARRAYS, Members
 from drsl_cli.density.blend.upgrade import possible_values_of_version_2
 from drsl_cli.density.blend.views import View
 from drsl_cli.family import Stored
 from drsl_cli.monitor import Arrays
 from drsl_cli.tables.schema import Schema
 
-_PARAMETERS = ("sizes", "freedom", "proportions", "centres", "scatters")
+_PARAMETERS = ("sizes", *COMPONENT_ARRAYS)
+_KEYS = {"dof": "freedom", "point_mass": "spike", "snap_radius": "pull"}
+"""The fields that are stored under another name."""
 
 
 def pack(ensemble: Ensemble, fill_weights: np.ndarray, possible: Sequence[PossibleValues]) -> Stored:
@@ -62,8 +64,8 @@ def unpack(stored: Stored, schema: Schema) -> tuple[Ensemble, np.ndarray, tuple[
 
 
 def member_arrays(members: Members) -> dict[str, np.ndarray]:
-    arrays = {name: getattr(members, name) for name in _PARAMETERS} | {"view": members.view.parameters}
-    arrays |= {"curved": members.view.curved}
+    arrays = {_KEYS.get(name, name): getattr(members, name) for name in _PARAMETERS}
+    arrays |= {"view": members.view.parameters, "curved": members.view.curved}
     arrays |= {f"table{number}": table for number, table in enumerate(members.tables)}
     return {f"{_name(members.view)}.{name}": np.ascontiguousarray(array) for name, array in arrays.items()}
 
@@ -73,7 +75,7 @@ def members_from(arrays: Arrays, warped: bool, groups: int) -> Members:
     return Members(
         view=View(warped, arrays[f"{prefix}.view"], arrays.get(f"{prefix}.curved")),
         tables=tuple(arrays[f"{prefix}.table{number}"] for number in range(groups)),
-        **{name: arrays[f"{prefix}.{name}"] for name in _PARAMETERS},
+        **{name: arrays[f"{prefix}.{_KEYS.get(name, name)}"] for name in _PARAMETERS},
     )
 
 
@@ -83,15 +85,15 @@ def _name(view: View) -> str:
 
 def _plain(part: Any, prefix: str, arrays: dict[str, np.ndarray]) -> dict[str, Any]:
     """A dataclass's fields. Those that are arrays go to `arrays` instead."""
-    values = {field.name: getattr(part, field.name) for field in fields(part)}
+    values = {_KEYS.get(field.name, field.name): getattr(part, field.name) for field in fields(part)}
     large = {name for name, value in values.items() if isinstance(value, np.ndarray)}
     arrays |= {f"{prefix}.{name}": np.ascontiguousarray(values[name]) for name in sorted(large)}
     return {name: value for name, value in values.items() if name not in large}
 
 
 def _built(kind: Any, values: Mapping[str, Any], prefix: str, arrays: Arrays) -> Any:
-    names = [field.name for field in fields(kind)]
-    return kind(**{name: values[name] if name in values else arrays[f"{prefix}.{name}"] for name in names})
+    keys = [_KEYS.get(field.name, field.name) for field in fields(kind)]
+    return kind(*(values[key] if key in values else arrays[f"{prefix}.{key}"] for key in keys))
 
 
 def _check(ensemble: Ensemble, arrays: Arrays, schema: Schema) -> None:
@@ -99,13 +101,9 @@ def _check(ensemble: Ensemble, arrays: Arrays, schema: Schema) -> None:
     shapes = [(ensemble.weights, (count,)), (arrays["fill_weights"], (len(schema.fields), count))]
     for members in ensemble.sets:
         size = members.sizes.sum()
-        shapes += [(members.view.parameters, (4, width)), (members.freedom, (size,))]
-        shapes += [
-            (members.view.curved, (width,)),
-            (members.proportions, (size,)),
-            (members.centres, (size, width)),
-        ]
-        shapes += [(members.scatters, (size, width, width))]
+        shapes += [(members.view.parameters, (4, width)), (members.view.curved, (width,))]
+        shapes += [(members.dof, (size,)), (members.proportions, (size,))]
+        shapes += [(members.centres, (size, width)), (members.scatters, (size, width, width))]
         shapes += [
             (table, (group.states, size)) for table, group in zip(members.tables, layout.groups, strict=True)
         ]

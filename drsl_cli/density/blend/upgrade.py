@@ -32,14 +32,14 @@ def possible_values_of_version_2(
         held = len(arrays["reference.rows"]) if "reference.rows" in arrays else 0
         rows = min(held / VALIDATION_FRACTION or _UNKNOWN_ROWS, _MOST_ROWS)
         # Each value has two knots, which enclose its share of the rows.
-        shares = np.diff(_below(ensemble, column, knots[0]))[::2]
-        shared = knots[1, ::2][shares * rows >= LEAST_OCCUPANCY]
+        fractions = np.diff(_below(ensemble, column, knots[0]))[::2]
+        shared = knots[1, ::2][fractions * rows >= LEAST_OCCUPANCY]
         knots = _blurred(knots, np.isin(knots[1], shared))
     low, high = outer_range(ends, np.isin(ends, shared) * SHARED_ROWS)
     high = min([high, *(full for full in (1.0, 100.0) if 0 <= ends[0] <= ends[1] <= full)])
     offset = 0.0 if decimals is None else float(np.rint(ends[0] * 10.0**decimals) % step)
-    spike = part["spike"] if part["spike"] in shared else None
-    return PossibleValues(low, high, low, high, decimals, step, offset, knots, spike, part["pull"])
+    point_mass = part["spike"] if part["spike"] in shared else None
+    return PossibleValues(low, high, low, high, decimals, step, offset, knots, point_mass, part["pull"])
 
 
 def _below(ensemble: Ensemble, column: int, numbers: np.ndarray) -> np.ndarray:
@@ -50,7 +50,7 @@ def _below(ensemble: Ensemble, column: int, numbers: np.ndarray) -> np.ndarray:
     for members, span in zip(ensemble.sets, ensemble.spans, strict=True):
         offsets = members.view.column(column).forward(numbers[:, None]) - members.centres[:, column]
         scales = np.sqrt(members.scatters[:, column, column])
-        total += stdtr(members.freedom, offsets / scales) @ ensemble.chances[span]
+        total += stdtr(members.dof, offsets / scales) @ ensemble.chances[span]
     return total
 
 

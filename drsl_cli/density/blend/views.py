@@ -34,9 +34,7 @@ class View:
         return everywhere if self.logarithmic is None else everywhere | self.logarithmic
 
     def forward(self, numbers: np.ndarray) -> np.ndarray:
-        origin, unit, centre, spread = self.parameters
-        with np.errstate(over="ignore"):
-            scaled = ((numbers - origin) / unit).clip(-FARTHEST, FARTHEST)
+        (_, _, centre, spread), scaled = self.parameters, self._scaled(numbers)
         return (np.arcsinh(scaled, out=scaled, where=self.curved) - centre) / spread
 
     def backward(self, coordinates: np.ndarray, columns: np.ndarray | int) -> np.ndarray:
@@ -58,16 +56,18 @@ class View:
 
     def log_slopes(self, numbers: np.ndarray) -> np.ndarray:
         """log dz/dx of each cell, and 0 in a gap."""
-        origin, unit, _, spread = self.parameters
+        _, unit, _, spread = self.parameters
         logs = -np.log(unit * spread)
         if self.curved.any():
-            with np.errstate(over="ignore"):
-                scaled = ((numbers - origin) / unit).clip(-FARTHEST, FARTHEST)
-            logs = logs - self.curved * np.log1p(scaled**2) / 2
+            logs = logs - self.curved * np.log1p(self._scaled(numbers) ** 2) / 2
         return np.where(np.isnan(numbers), 0.0, logs)
 
     def column(self, position: int) -> "View":
         return View(self.warped, self.parameters[:, [position]], self.curved[[position]])
+
+    def _scaled(self, numbers: np.ndarray) -> np.ndarray:
+        with np.errstate(over="ignore"):
+            return ((numbers - self.parameters[0]) / self.parameters[1]).clip(-FARTHEST, FARTHEST)
 
 
 def _sinh(values: np.ndarray) -> np.ndarray:

@@ -11,6 +11,7 @@ from scipy.special import softmax
 
 from drsl_cli.density.answers import Slice
 from drsl_cli.density.conditioning import Conditional, conditionals
+from drsl_cli.density.sampling import categorical
 from drsl_cli.monitor import Arrays
 
 _HALF_LOG_2PI = math.log(2 * math.pi) / 2
@@ -74,7 +75,7 @@ class MixtureAnswers:
     def draw(self, rows: np.ndarray, rng: np.random.Generator) -> np.ndarray:
         drawn = rows.copy()
         for batch, given, terms in self.conditionals(rows):
-            components = (softmax(terms, 0).cumsum(axis=0)[:-1] < rng.random(len(batch))).sum(axis=0)
+            components = categorical(softmax(terms, 0).T, rng)
             means, roots = (part[components, range(len(batch))] for part in (given.means, given.roots))
             noise = np.linalg.cholesky(roots @ roots.swapaxes(1, 2)) @ rng.standard_normal((*means.shape, 1))
             drawn[batch[:, None], given.columns[0]] = means + noise[..., 0]

@@ -32,10 +32,10 @@ class NNGBNAnswers:
         most = (
             model.draws * len(model.mixture.proportions) if np.isnan(rows[:, model.structure.x]).any() else 1
         )
-        shares, means, deviations = (np.full((len(rows), most), value) for value in (0.0, 0.0, _POINT_WIDTH))
+        weights, means, deviations = (np.full((len(rows), most), value) for value in (0.0, 0.0, _POINT_WIDTH))
         for block in model.completions(given, _generator(seed)):
             cells = block.rows.cpu().numpy(), slice(block.terms.shape[1])
-            shares[cells] = block.posterior.cpu().numpy()
+            weights[cells] = block.posterior.cpu().numpy()
             means[cells] = model.joined(block.x, block.y)[..., column].cpu().numpy()
             for node in np.flatnonzero(model.structure.y == column).tolist():
                 # A normal distribution's width follows from its density at its mean.
@@ -43,7 +43,7 @@ class NNGBNAnswers:
                 at_mean[:, node] = block.y.flatten(0, 1)[:, node]
                 log_peak = block.gaussians.condition(at_mean, block.gaps - 1)[0] - block.conditional
                 deviations[cells] = (-log_peak).exp().view_as(block.terms).cpu().numpy() / np.sqrt(2 * np.pi)
-        return Slice(shares, means, deviations)
+        return Slice(weights, means, deviations)
 
     def without_each(self, rows: np.ndarray, seed: int) -> np.ndarray:
         rough, columns = NNGBNAnswers(replace(self.model, draws=_FEW_DRAWS)), np.arange(rows.shape[1])

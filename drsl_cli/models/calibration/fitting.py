@@ -21,12 +21,12 @@ _MASKED_ROWS, _MASKED_CELLS = 800, 40_000
 _FIRST_SHARE, _ROUNDS = 0.9, 10
 """The first round leaves out the oddest tenth, so that many errors cannot pass for the tail together."""
 _MOST_LEFT_OUT = 0.003
-"""Many discoveries raise the threshold. Leaving out the rows above this p-value would cut the tail short."""
+"""A discovery with a larger p-value is kept, since leaving it out would cut the null's tail short."""
 
 
 def with_other_gaps(rows: np.ndarray, folds: Folds, model: Distribution, seed: int) -> tuple[np.ndarray, ...]:
-    """Some of the rows' positions, and their gaps and surprises with more and more cells hidden. Rows with
-    many gaps begin with those drawn from the `model`."""
+    """Score some rows again and again, with more cells hidden each time. Return their positions, and the gaps
+    and surprises of each pass. If they have many gaps, the first pass has those drawn from the `model`."""
     rng, passes = np.random.default_rng(seed), []
     size = min(_MASKED_ROWS, _MASKED_CELLS // rows.shape[1] + 50, 4 * len(rows))
     chosen = np.resize(np.argsort(folds.places, kind="stable"), size)  # Few folds are the quickest.
@@ -50,7 +50,7 @@ def calibrate(
     histograms: Histograms,
     seed: int,
 ) -> Calibration:
-    """`rows` have equal weights and a random order, and are worth `size` independent ones."""
+    """`rows` have equal weights and a random order, and `size` is their effective sample size."""
     evidence = examine(rows, folds, schema, histograms, seed, no_progress)
     own_gaps, own_surprises = np.isnan(evidence.rows), folds.surprises(evidence.rows, seed)
     chosen, gaps, surprises = with_other_gaps(evidence.rows, folds, model, seed)

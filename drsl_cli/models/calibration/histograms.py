@@ -26,7 +26,7 @@ class Histogram(NamedTuple):
             steps = min(int(marginal.rows.sum()) // (2 * BLURRED), _MOST_QUANTILES)
             quantiles = [marginal.blurred_quantile((step + 0.5) / steps) for step in range(steps)]
             points = np.union1d(quantiles, outer_range(marginal.values, marginal.rows))
-        return cls(points, tally(points, cells, counts), field.has_states)
+        return cls(points, bin_counts(points, cells, counts), field.has_states)
 
     @property
     def at_points(self) -> np.ndarray:
@@ -60,7 +60,7 @@ class Histogram(NamedTuple):
 Histograms = tuple[Histogram, ...]
 
 
-def tally(points: np.ndarray, cells: np.ndarray, counts: np.ndarray) -> np.ndarray:
+def bin_counts(points: np.ndarray, cells: np.ndarray, counts: np.ndarray) -> np.ndarray:
     """The `counts` of a histogram with these points."""
     places = np.searchsorted(points, cells) + np.searchsorted(points, cells, "right") + np.isnan(cells)
     return np.bincount(places, counts, 2 * len(points) + 2)

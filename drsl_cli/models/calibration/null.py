@@ -1,4 +1,4 @@
-"""The null of a row's surprise. Its tail is fitted to the bulk, as the extremes may be errors."""
+"""The null distribution of a row's surprise. Its tail is fitted to the bulk, as extremes may be errors."""
 
 from collections.abc import Callable
 from typing import NamedTuple, Self
@@ -19,7 +19,7 @@ def curve_of(surprises: np.ndarray, size: float) -> np.ndarray:
     knots = np.quantile(ranked, 1 - np.geomspace(1, _TAIL, 50))
     ranks = (np.searchsorted(ranked, knots) + np.searchsorted(ranked, knots, "right")) / 2  # Ties count half.
     logs = np.log((size * (1 - ranks / len(ranked)) + 0.5) / (size + 1))
-    # The doubt about the scale lengthens the tail. A log-density's own tail falls no faster than exp(-x).
+    # An uncertain scale makes the tail longer. A log-density's own tail falls no faster than exp(-x).
     shape = _SHAPE + 1 / (size * np.ptp(_BULK) + 1)
     scale = np.ptp(np.quantile(ranked, _BULK)) * shape / (1 - ((1 - _BULK[1]) / (1 - _BULK[0])) ** shape)
     tail = knots[-1] + max(scale, 1) * EXCESSES, logs[-1] - np.log1p(shape * EXCESSES) / shape
@@ -32,7 +32,7 @@ class RowNull(NamedTuple):
     pairs: np.ndarray
     """(2, m): columns. A cell tells less beside its twin. A wide table has only each column with itself."""
     effects: np.ndarray
-    shares: np.ndarray
+    gap_fractions: np.ndarray
     """(s,): the share of gaps, ascending, at which each of the `curves` (s, 2, k) holds."""
     curves: np.ndarray
 
@@ -47,19 +47,21 @@ class RowNull(NamedTuple):
         changes = changes.clip(*np.quantile(changes, [0.002, 0.998]))
         ridge = np.diag(np.where(pairs[0] == pairs[1], 0.1, 10))
         null = cls(pairs, np.linalg.solve(design.T @ design + ridge, design.T @ changes), gaps, gaps)
-        shares, adjusted = gaps.mean(axis=2)[filled], null.adjusted(gaps[filled], surprises[filled])
+        fractions, adjusted = gaps.mean(axis=2)[filled], null.adjusted(gaps[filled], surprises[filled])
         passes = filled.nonzero()[0]
-        later = np.flatnonzero((passes > own) & (shares > shares[passes == own].mean()))
+        later = np.flatnonzero((passes > own) & (fractions > fractions[passes == own].mean()))
         strata = [np.flatnonzero(passes == at) for at in range(own + 1)]
-        strata += filter(len, np.array_split(later[np.argsort(shares[later], kind="stable")], _STRATA))
-        means = np.array([shares[rows].mean() for rows in strata])
-        return null._replace(shares=means, curves=np.array([curve(adjusted[rows]) for rows in strata]))
+        strata += filter(len, np.array_split(later[np.argsort(fractions[later], kind="stable")], _STRATA))
+        means = np.array([fractions[rows].mean() for rows in strata])
+        return null._replace(gap_fractions=means, curves=np.array([curve(adjusted[rows]) for rows in strata]))
 
     def log_p(self, gaps: np.ndarray, surprises: np.ndarray) -> np.ndarray:
-        adjusted, shares = self.adjusted(gaps, surprises), gaps.mean(axis=1)
-        weights = np.array([np.interp(shares, self.shares, one) for one in np.eye(len(self.shares))])
+        adjusted, fractions = self.adjusted(gaps, surprises), gaps.mean(axis=1)
+        weights = np.array(
+            [np.interp(fractions, self.gap_fractions, one) for one in np.eye(len(self.gap_fractions))]
+        )
         logs = [np.interp(adjusted, knots, logs, 0) for knots, logs in self.curves]
-        return (weights * logs).sum(axis=0) * (shares < 1)
+        return (weights * logs).sum(axis=0) * (fractions < 1)
 
     def adjusted(self, gaps: np.ndarray, surprises: np.ndarray) -> np.ndarray:
         """Rounded, so that rows which differ by rounding errors alone are ties."""

@@ -1,9 +1,10 @@
-"""A table as distinct rows with counts, and the number of independent rows that it is worth."""
+"""A table as distinct rows with counts, which add up to its effective sample size."""
 
 from typing import NamedTuple, Self
 
 import numpy as np
 
+from drsl_cli.density.sampling import systematic
 from drsl_cli.family import Distribution
 from drsl_cli.tables.schema import Schema
 from drsl_cli.tables.split import distinct_rows
@@ -22,8 +23,8 @@ class Sample(NamedTuple):
 
     @classmethod
     def of(cls, rows: np.ndarray, weights: np.ndarray, schema: Schema, model: Distribution) -> Self:
-        """Among labels, copies of a likely row come by chance, and each is evidence. Other copies are one
-        observation, but for a row that is far commoner than the rest, such as one of zeros."""
+        """Copies of a row usually count as one observation. They count singly if they can arise by chance,
+        as among labels, or if the row is far commoner than the rest, such as one of zeros."""
         used = (weights > 0) & ~np.isnan(rows).all(axis=1)
         rows, weights = rows[used], weights[used]
         if not np.allclose(weights, weights.round().clip(1, 1e12), rtol=0, atol=1e-6):  # They are no counts.
@@ -46,5 +47,4 @@ class Sample(NamedTuple):
         """Rows of equal weight in a random order: all of them, if they are few."""
         order = rng.permutation(len(self.rows))
         size = round(min(self.counts.sum() / self.units.min(), most))
-        shares = self.counts[order].cumsum()[:-1] / self.counts.sum()
-        return rng.permutation(self.rows[order[np.searchsorted(shares, (np.arange(size) + 0.5) / size)]])
+        return rng.permutation(self.rows[order[systematic(self.counts[order], size)]])

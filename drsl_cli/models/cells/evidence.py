@@ -15,7 +15,7 @@ class Evidence(NamedTuple):
     """Each array is (n, d), with NaN where its test does not apply."""
 
     rows: np.ndarray
-    """With gaps for rare labels and sparse amounts, which the test of the whole row does not judge."""
+    """With gaps for rare labels and sparse amounts, which the test of the whole row does not score."""
     odds: np.ndarray
     """As `Scorer.cell_odds` gives them."""
     under: np.ndarray

@@ -9,13 +9,13 @@ from drsl_cli.models.cells.evidence import Evidence
 from drsl_cli.models.cells.values import expected_novel
 
 _WEIGHT = 0.1
-"""The share of a level that each of the two tests of a row's worst cell may add to the row's own."""
+"""The two tests of a row's worst cell are each made at this fraction of the significance level."""
 _BULK = (0.9, 0.98)
 """The quantiles of a column's odds that set their tail's scale. The tail begins at the first."""
 _SHAPE = 0.06
 """Of that generalised Pareto tail. With an exponential one, real tables give too many false discoveries."""
 _LONE_RATE = 0.002
-"""In rows, for all the columns together. With it, one stray among a few common labels is just a discovery."""
+"""A pseudocount of new values over all columns. One stray among a few common labels is then a discovery."""
 _WORST_SHARE, _WORST_ROWS, _LEAST_WORST_SCALE = 0.02, 20, 0.6
 
 
@@ -34,10 +34,10 @@ class CellNull(NamedTuple):
     def of(
         cls, rows: np.ndarray, evidence: Evidence, histograms: Histograms, size: float, share: float = 1
     ) -> Self:
-        """From ordinary rows that are worth `size` independent ones, and the lowest `share` of their odds."""
+        """From ordinary rows with the effective sample `size`. Only the lowest `share` of odds is used."""
         odds, total = evidence.odds.copy(), histograms[0].counts.sum()
         for at, histogram in enumerate(histograms):
-            # Beside a spike such as zero, every other value has high odds, which are then nothing to go by.
+            # Beside a point mass such as zero all other values have high odds, so they alone set the tail.
             if not histogram.is_label:
                 odds[rows[:, at] == histogram.mode, at] = np.nan
         columns = [np.append(own[~np.isnan(own)], 0).clip(0, 1e200) for own in odds.T]

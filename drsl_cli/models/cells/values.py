@@ -8,9 +8,9 @@ from drsl_cli.models.calibration.histograms import Histogram, Histograms
 from drsl_cli.tables.spelling import resemble_others
 
 _TRUE_RARITY = 0.0125
-"""In rows. With this, a rare label that resembles no common one needs company to be a discovery."""
+"""A pseudocount for a rare label that resembles no common one. It is no discovery without other evidence."""
 _FEW_LABELS, _OPEN_LIST = 20, 0.5
-"""A column with more labels than the first is an open list, in which so many rows may have a new one."""
+"""A column with over `_FEW_LABELS` labels gets the pseudocount `_OPEN_LIST` for an unseen one."""
 _HEAPING = 0.6
 """Rows also pile up on round numbers that are no bounds, so an end's count is discounted."""
 _LOW, _LEAST_RATIO = np.array([0.05, 0.25]), 1.2
@@ -61,6 +61,6 @@ def is_sparse_amount(histogram: Histogram, cells: np.ndarray) -> np.ndarray:
     """The usual amounts in a column of nearly all zeros. They are unlike the bulk, and yet no outliers."""
     if histogram.at_points.max() < (1 - _SPARSE_SHARE) * histogram.counts[:-1].sum():
         return np.zeros(len(cells), bool)
-    spike = histogram.mode
-    reach = _SPARSE_REACH * np.abs(histogram.points[1:-1] - spike).max(initial=0)
-    return (cells != spike) & (np.abs(cells - spike) <= reach)
+    mode = histogram.mode
+    reach = _SPARSE_REACH * np.abs(histogram.points[1:-1] - mode).max(initial=0)
+    return (cells != mode) & (np.abs(cells - mode) <= reach)

@@ -30,7 +30,7 @@ _SAMPLES = 500
 _SCREENED_ROWS = 5000
 _ROWS_PER_FEATURE, _FEW_FEATURES, _MOST_FEATURES = 15, 3, 24
 _VOUCHING = 0.5
-"""What a training cell outside this table counts for, beside a cell that checks the model here."""
+"""The weight of a training cell outside this table, relative to a known cell that tests the model here."""
 
 
 def proper_draws(
@@ -76,7 +76,7 @@ def _regressions(
     trials: Trials,
     other_cells: np.ndarray,
 ) -> Iterator[tuple[Terms, Evidence]]:
-    """For each column with gaps. Its prior is worth `other_cells`, and is all that an empty column has."""
+    """For each column with gaps. Its prior weighs as much as `other_cells` observations."""
     schema, gaps, order = plain.schema, np.isnan(rows), plain.rng.permutation(len(rows))
     screened, twice = order[:_SCREENED_ROWS], np.stack([completed, plain.draw(rows)], axis=2)
     typical = np.vstack([completed[screened], plain.sample(_SAMPLES)])

@@ -50,7 +50,7 @@ def regions_of(provenance: Mapping[str, Any]) -> list[Region]:
     return [Region(*parts) for parts in provenance.get("gaps", {}).get("regions", ())]
 
 
-def recorded_shares(provenance: Mapping[str, Any], width: int) -> np.ndarray:
+def recorded_fractions(provenance: Mapping[str, Any], width: int) -> np.ndarray:
     """(d,): the share of each training column that was no gap. A model of format 1 or 2 does not say."""
     return 1 - np.array(provenance.get("gaps", {}).get("shares", [0.0] * width))
 
@@ -102,9 +102,9 @@ def record_of_gaps(table: Table, *, binned: bool = False) -> dict[str, Any]:
     only_states = binned or all(field.has_states for field in table.schema.fields)
     rows = table.values[table.row_weights > 0]
     gaps = np.isnan(rows)
-    counts, shares = gaps.sum(axis=0), gaps.mean(axis=0)
-    columns = np.flatnonzero((counts >= _LEAST_ROWS) & (shares < 1))
-    least = np.maximum(math.log(_CHANCE) / np.log(shares[columns]), _LEAST_SHARE * counts[columns])
+    counts, fractions = gaps.sum(axis=0), gaps.mean(axis=0)
+    columns = np.flatnonzero((counts >= _LEAST_ROWS) & (fractions < 1))
+    least = np.maximum(math.log(_CHANCE) / np.log(fractions[columns]), _LEAST_SHARE * counts[columns])
     recorded, largest = ~gaps[:, columns], np.zeros(len(columns))
     regions: dict[int, list[Region]] = {}
     for other, field in enumerate(table.schema.fields if len(columns) else ()):
@@ -119,7 +119,7 @@ def record_of_gaps(table: Table, *, binned: bool = False) -> dict[str, Any]:
             regions[column] = [region for region in found if region.column == column]
         largest = np.maximum(largest, sizes)
     listed = [list(region) for column in sorted(regions) for region in regions[column]]
-    return {"shares": shares.round(4).tolist(), "regions": listed}
+    return {"shares": fractions.round(4).tolist(), "regions": listed}
 
 
 def _spells_numbers(field: Field) -> bool:

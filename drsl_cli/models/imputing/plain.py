@@ -27,7 +27,7 @@ class PlainAnswers:
         return self.model.schema
 
     def guess(self, rows: np.ndarray, seed: int, progress: Progress = no_progress) -> np.ndarray:
-        """Its signs are not yet mended."""
+        """A guess may still have a sign that its column never had: see `with_seen_signs`."""
         return self._completed(partial(self.model.distribution.impute, seed=seed, progress=progress), rows)
 
     def draw(self, rows: np.ndarray) -> np.ndarray:

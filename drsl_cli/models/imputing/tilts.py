@@ -61,9 +61,9 @@ def draw_coefficients(
         coefficients = unpacked(point)
         loss, gradients = _log_loss(columns, coefficients, weights)
         for penalty, own, centre, gradient in zip(penalties, coefficients, centres, gradients, strict=True):
-            pulls = penalty[..., None] * (own - centre)
-            loss += (pulls * (own - centre)).sum() / 2
-            gradient += pulls
+            slopes = penalty[..., None] * (own - centre)
+            loss += (slopes * (own - centre)).sum() / 2
+            gradient += slopes
         return loss, np.concatenate(
             [_times(*pair).ravel() for pair in zip(whiteners, gradients, strict=True)]
         )

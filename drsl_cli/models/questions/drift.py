@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import chdtrc, gammaln, kolmogorov, ndtr
 
-from drsl_cli.models.calibration.histograms import Histogram, tally
+from drsl_cli.models.calibration.histograms import Histogram, bin_counts
 from drsl_cli.models.calibration.p_values import Calibration
 from drsl_cli.models.calibration.sample import Sample
 from drsl_cli.models.cells.values import expected_novel
@@ -44,24 +44,24 @@ def find_drift(
     sample = Sample.of(rows, np.ones(len(rows)), model.schema, model.distribution)
     weight, shapes, events, sizes = sample.counts.sum() / filled.sum() if filled.any() else 1, {}, {}, {}
     for column, (name, known) in enumerate(zip(model.schema.names, summary.histograms, strict=True)):
-        new, effect = (
-            tally(known.points, sample.rows[:, column], sample.counts),
-            summary.design_effects[column],
-        )
+        new = bin_counts(known.points, sample.rows[:, column], sample.counts)
+        effect = summary.design_effects[column]
         new[-1] = max(new[-1] + weight * ((~filled).sum() - misspelt[:, column].sum()), 0)
         (*old, old_gaps), (*now, new_gaps) = known.counts / effect, new / effect
-        # The rows that the fit left out may have had their gaps in this column, or in none but others.
+        # The fit left some rows out for their gaps, and any number of those may have been in this column.
         gaps = np.clip(
             sum(old) * new_gaps / max(sum(now), 1), old_gaps, old_gaps + summary.incomplete / effect
         )
-        events[name, "gaps"] = _compare_shares(gaps, sum(old), new_gaps, sum(now), sides=2)
+        events[name, "gaps"] = _compare_proportions(gaps, sum(old), new_gaps, sum(now), sides=2)
         sizes[name] = abs(gaps / (gaps + sum(old)) - new_gaps / max(new_gaps + sum(now), 1))
         if any(old) and any(now):
             compare = _compare_labels if known.is_label else _compare_numbers
             shapes[name], distance = compare(np.array(old), np.array(now))
             sizes[name] += distance
             within = sum(now[known.within])
-            events[name, "new"] = _compare_shares(*_lone_values(known) / effect, sum(now) - within, within)
+            events[name, "new"] = _compare_proportions(
+                *_lone_values(known) / effect, sum(now) - within, within
+            )
     found = _by_tarone(events)
     changed = {name for name, p in shapes.items() if p * len(shapes) < _SHAPES_LEVEL}
     columns = [
@@ -119,7 +119,7 @@ def _compare_labels(old: np.ndarray, new: np.ndarray) -> tuple[float, float]:
     return chdtrc(counts.shape[1] - 1, (np.square(counts - expected) / expected).sum()), distance
 
 
-def _compare_shares(*counts: float, sides: int = 1) -> tuple[float, float]:
+def _compare_proportions(*counts: float, sides: int = 1) -> tuple[float, float]:
     """Fisher's exact p-value, and the least that these margins allow. One side tests for a rise.
 
     The counts are the old rows with and without the event, and then the new ones.

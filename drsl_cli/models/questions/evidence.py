@@ -47,9 +47,8 @@ def evidence_row(model: FittedModel, given: Mapping[int, object]) -> np.ndarray:
     fields = model.schema.fields
     row = np.full((1, len(fields)), np.nan)
     for column, value in given.items():
-        row[0, column] = (_state if fields[column].has_states else _number)(
-            fields[column], without_notation(str(value), fields[column].notation)
-        )
+        field, text = fields[column], without_notation(str(value), fields[column].notation)
+        row[0, column] = _state(field, text) if field.has_states else _number(field, text)
     if given:
         _refuse_exclusions(model, row[0], given)
         whole = model.score(row)[0]
@@ -99,11 +98,8 @@ def _number(field: Field, text: str) -> float:
     if field.seen and not field.seen[0] <= value <= field.seen[1]:
         low, high = field.seen
         span = f"its training rows lie between {number_text(low)} and {number_text(high)}"
-        if (
-            value < 0 <= low
-            or value > 0 >= high
-            or max(low - value, value - high) > _FAR_WIDTHS * (high - low)
-        ):
+        has_other_sign = value < 0 <= low or value > 0 >= high
+        if has_other_sign or max(low - value, value - high) > _FAR_WIDTHS * (high - low):
             raise UserError(f"{text} is impossible for {name}: {span}", "Check the value and its unit")
         log.warning("The answer for %s=%s is an extrapolation: %s.", name, text, span)
     return value

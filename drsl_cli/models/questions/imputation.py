@@ -10,7 +10,7 @@ from drsl_cli.density.blend.model import BlendModel
 from drsl_cli.errors import UserError
 from drsl_cli.models.fitted import FittedModel
 from drsl_cli.models.imputing.draws import proper_draws
-from drsl_cli.models.imputing.gaps import record_of_gaps, recorded_shares, regions_of
+from drsl_cli.models.imputing.gaps import record_of_gaps, recorded_fractions, regions_of
 from drsl_cli.models.imputing.plain import PlainAnswers
 from drsl_cli.models.imputing.within_bins import WithinBins
 from drsl_cli.monitor import Progress, no_progress
@@ -72,7 +72,7 @@ def completions(
         training_rows = model.provenance.get("rows", len(rows))
         model = replace(model, distribution=imputer_of(blend, training_rows if checks else None))
     fitted_rows = 0 if is_training_table else model.provenance.get("rows", _ASSUMED_ROWS)
-    fitted_cells = fitted_rows * recorded_shares(model.provenance, rows.shape[1])
+    fitted_cells = fitted_rows * recorded_fractions(model.provenance, rows.shape[1])
     rng = np.random.default_rng(seed)
     if numeric is not None and numeric.schema != model.schema:
         return proper_draws(WithinBins(model, rng, numeric), numeric.values, fitted_cells, draws, progress)

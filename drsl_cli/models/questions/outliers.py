@@ -43,12 +43,10 @@ class Outliers:
         text = f"Outliers at a false discovery rate of {FALSE_DISCOVERY_RATE:.0%}: {passing:,} of {rows}.\n"
         if not drift:
             return text + "No drift from the training rows was found."
+        text += "The table has drifted from the training rows"
         if not drift.columns:
-            return (
-                text
-                + "The table has drifted from the training rows: in no one column, but in how they relate."
-            )
-        text += f"The table has drifted from the training rows, in {listing(drift.columns, 20)}."
+            return text + ": in no one column, but in how they relate."
+        text += f", in {listing(drift.columns, 20)}."
         kinds = {"The share of gaps has changed": drift.gaps, "There are new values": drift.new_values}
         return text + "".join(f" {kind} in {listing(names, 20)}." for kind, names in kinds.items() if names)
 

@@ -55,9 +55,8 @@ def _at_covering_levels(
     coverage = None if model.schema.fields[column].has_states else model.corrections.coverage
     if coverage is None or (nominal := coverage.nominal(column, level)) == level:
         return model.distribution.predict(rows, column, ends_of(level), seed, progress)
-    corrected = (np.delete(np.isnan(rows), column, axis=1).sum(axis=1) <= np.ceil(coverage.gaps)) | (
-        nominal > level
-    )
+    gaps = np.delete(np.isnan(rows), column, axis=1).sum(axis=1)
+    corrected = (gaps <= np.ceil(coverage.gaps)) | (nominal > level)
     levels = ends_of(nominal) + ends_of(level) * (not corrected.all())
     found = model.distribution.predict(rows, column, levels, seed, progress)
     if abs(nominal - level) >= _NOTED_CHANGE and corrected.any():

@@ -64,12 +64,7 @@ def reason_to_leave_out(
     if not len(given):
         return "empty"
     if field.has_states and wants == "numbers":
-        row = _first_word(field, values)
-        return (
-            DATES
-            if _holds_dates(field, given)
-            else f"text, such as {quoted(field.states[int(values[row])])} on {table.place(row)}"
-        )
+        return DATES if _holds_dates(field, given) else f"text, such as {_first_word(table, position)}"
     if 2 * len(given) < rows and not (named or sparse):
         return f"mostly empty ({len(given):,} of {rows:,} cells are filled)"
     spread = np.ptp(given)
@@ -89,14 +84,15 @@ def _is_tick(field: Field, given: np.ndarray, rows: int) -> bool:
     return len(given) < rows * (0.9 if value.casefold() in _TICKS else 0.5)
 
 
-def _first_word(field: Field, values: np.ndarray) -> int:
-    rows = np.flatnonzero(~np.isnan(values))
-    words = (
-        row
-        for row in rows
-        if not is_number(state := field.states[int(values[row])]) and state.casefold() not in USUAL_MARKERS
+def _first_word(table: Table, position: int) -> str:
+    """A column's first label that is no number or marker, and where it is."""
+    states, values = table.schema.fields[position].states, table.values[:, position]
+    rows = np.flatnonzero(~np.isnan(values)).tolist()
+    cells = ((row, states[int(values[row])]) for row in rows)
+    row = next(
+        (row for row, cell in cells if not (is_number(cell) or cell.casefold() in USUAL_MARKERS)), rows[0]
     )
-    return int(next(words, rows[0]))
+    return f"{quoted(states[int(values[row])])} on {table.place(row)}"
 
 
 def _of_numbers(name: str, numbers: np.ndarray, wants: Wants) -> str | None:

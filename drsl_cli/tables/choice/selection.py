@@ -105,7 +105,7 @@ class _Selection:
                 )
 
     def check_constants(self, *, wanted: bool, blank_is_state: bool) -> None:
-        """A constant lets `outliers` notice another value, but is not one of the two that a network needs."""
+        """Constants are kept so that `outliers` notices other values. A network needs two other columns."""
         columns = self.columns()
         constants = [
             name

@@ -28,7 +28,8 @@ class Amounts:
     def __init__(self, column: Column) -> None:
         self.column = column
         self.counts = np.bincount(column.word_codes[column.text_rows], minlength=len(column.words))
-        parsed = ((code, amount(column.words[code], column.decimal)) for code in self._used())
+        used = np.flatnonzero(self.counts).tolist()
+        parsed = ((code, amount(column.words[code], column.decimal)) for code in used)
         self.found: dict[int, Amount] = {code: found for code, found in parsed if found}
         self.plain = column.numbers[np.isfinite(column.numbers)]
         self.cells = len(self.plain) + len(column.text_rows)
@@ -38,9 +39,6 @@ class Amounts:
         for code, found in sorted(self.found.items(), key=lambda item: item[1].unit):
             self.units[found.unit] += int(self.counts[code])
         del self.units[""]
-
-    def _used(self) -> list[int]:
-        return np.flatnonzero(self.counts).tolist()
 
     def _count(self, found: Mapping[int, Amount]) -> int:
         return int(self.counts[list(found)].sum())
@@ -82,9 +80,7 @@ class Amounts:
         bare = self.plain[self.plain != 0]
         if not len(bare):
             return None
-        plain = (
-            f"{number_text(bare[0])} on line {self.column.lines[np.argmax(self.column.numbers == bare[0])]}"
-        )
+        plain = f"{number_text(bare[0])} on line {self.column.lines[self.column.numbers == bare[0]][0]}"
         if unit == "%" and np.abs(bare).max() < 1 <= np.quantile(abs(self._values(own)), 0.25):
             return f"mixes percentages and fractions: {first} and {plain}"
         return f"mixes multiples and plain numbers: {first} and {plain}" if unit in _MULTIPLIERS else None
@@ -109,7 +105,7 @@ class Amounts:
     def read(self, unit: str, *, expected: bool = False) -> tuple[Column, list[str]]:
         """The column with numbers for its cells in this unit or in none, and what to tell its user.
 
-        An `expected` notation is no news.
+        A notation that the model `expected` gets no note.
         """
         found = self._in("") | (self._in(unit) if unit else {})
         column, notes = self._with(found), []
@@ -119,9 +115,8 @@ class Amounts:
             example = max(found, key=lambda code: (bool(found[code].unit), found[code].bracketed))
             note = f"Read column {name} as numbers, written like {quoted(column.words[example])}"
             if unit and len(bare := self.plain[self.plain != 0]):
-                note += (
-                    f". Those with no unit, such as {number_text(bare[0])}, are taken to be in that one too"
-                )
+                plain = number_text(bare[0])
+                note += f". Those with no unit, such as {plain}, are taken to be in that one too"
             notes += [] if expected else [note]
         if remarks := [column.words[code] for code, own in found.items() if own.remark]:
             notes.append(f"In column {name}, ignored the words after the unit in {listing(remarks, 2)}")
@@ -186,9 +181,8 @@ def amounts_like(column: Column, field: Field, notes: Notes) -> Column:
     if unit == "%" and was_fraction:
         raise amounts.refusal("has percentages, but the model was fitted to fractions")
     if field.kind != "label":
-        column, slips = without_slips(column, 0.5)  # The model vouches that these are numbers.
-        for note in slips:
-            notes.warning(note)
+        column = without_slips(column, 0.5)  # The model vouches that these are numbers.
+        point_out_slips(column, notes)
     for note in readings:
         notes.info(note)
     return column
@@ -208,22 +202,23 @@ def _is_among(some: np.ndarray, others: np.ndarray) -> bool:
     return bool(low <= np.median(some) <= high)
 
 
-def without_slips(column: Column, share: float = FEW_CELLS) -> tuple[Column, list[str]]:
-    """The column with gaps for a few misspelt numbers, such as 1x5.3, and what to tell its user."""
+def without_slips(column: Column, share: float = FEW_CELLS) -> Column:
+    """The column with gaps for a few misspelt numbers, such as 1x5.3."""
     rows = column.text_rows
     if not 0 < len(rows) <= max(share * np.count_nonzero(~column.missing), 1):
-        return column, []
+        return column
     used, notation = np.unique(column.word_codes[rows]).tolist(), column.notation or Notation()
-    slips = [code for code in used if _is_misspelt(column.words[code], notation)]
-    rows = np.flatnonzero(misspelt := np.isin(column.word_codes, slips))
-    if not len(rows):
-        return column, []
-    note = (
-        f"Column {quoted(column.name)} has a misspelt number, such as {quoted(column.word(rows[0]))}, on "
-        f"{describe_lines(column.lines[rows].tolist())}. Its value is taken as unknown"
-    )
-    texts = {int(column.lines[row]): column.word(row) for row in rows.tolist()}
-    return replace(column, word_codes=column.word_codes * ~misspelt, misspelt=texts), [note]
+    slips = np.isin(column.word_codes, [code for code in used if _is_misspelt(column.words[code], notation)])
+    texts = {int(column.lines[row]): column.word(row) for row in np.flatnonzero(slips).tolist()}
+    return replace(column, word_codes=column.word_codes * ~slips, misspelt=texts)
+
+
+def point_out_slips(column: Column, notes: Notes) -> None:
+    if lines := list(column.misspelt):
+        notes.warning(
+            f"Column {quoted(column.name)} has a misspelt number, such as "
+            f"{quoted(column.misspelt[lines[0]])}, on {describe_lines(lines)}. Its value is taken as unknown"
+        )
 
 
 def _is_misspelt(word: str, notation: Notation) -> bool:

@@ -64,16 +64,17 @@ class _Builder:
                 self._stop_listing()
 
     def _stop_listing(self) -> None:
-        if self.cells is not None:
-            self._parse_listed()
-            self.cells, self.cell_codes = None, array("H")
+        self._parse_listed()
+        self.cells, self.cell_codes = None, array("H")
 
     def _append(self, numbers: np.ndarray, codes: np.ndarray) -> None:
         self.numbers += numbers.tobytes()
         self.word_codes += codes.tobytes()
 
     def _parse_listed(self) -> None:
-        numbers, codes = self._parse(list(self.cells or ()))
+        if self.cells is None:
+            return
+        numbers, codes = self._parse(list(self.cells))
         if self.grouped:
             self.grouped = self.cell_codes.index(self.grouped[0]), self.grouped[1]
         listed = np.array(self.cell_codes, np.intp)
@@ -99,10 +100,8 @@ class _Builder:
         return value, self.words.setdefault(tidy(cell), len(self.words)) if math.isnan(value) else 0
 
     def column(self, file: str, name: str, lines: np.ndarray, markers: Sequence[str]) -> Column:
-        cell_codes = None
-        if self.cells is not None:
-            self._parse_listed()
-            cell_codes = np.frombuffer(self.cell_codes, np.uint16)
+        self._parse_listed()
+        cell_codes = None if self.cells is None else np.frombuffer(self.cell_codes, np.uint16)
         numbers, codes = np.frombuffer(self.numbers), np.frombuffer(self.word_codes, np.int32)
         if markers:
             numbers[np.isin(numbers, plain_numbers([m.replace(",", ".") for m in markers], "."))] = np.nan

@@ -8,7 +8,7 @@ import numpy as np
 from drsl_cli.errors import UserError
 from drsl_cli.tables.bins import FEW_VALUES, is_continuous
 from drsl_cli.tables.choice.rules import DISCRETE_VALUES, Wants, bookkeeping_reason, holds_codes
-from drsl_cli.tables.files.amounts import Amounts, without_slips
+from drsl_cli.tables.files.amounts import Amounts, point_out_slips, without_slips
 from drsl_cli.tables.files.columns import Column, Labels
 from drsl_cli.tables.limits import LARGEST, MAX_STATES
 from drsl_cli.tables.notes import Notes
@@ -48,10 +48,10 @@ class Typing:
         """`kind` is the user's choice. A label's states are still as the cells give them, in no order."""
         if kind == "label" or (kind is None and self._holds_labels(column, named)):
             return self._labels(column, declared=kind is not None)
-        column, slips = without_slips(column)
+        column = without_slips(column)
         column.refuse_text(_or_exclude(column))
-        for note in slips:
-            self.notes.warning(note)
+        point_out_slips(column, self.notes)
+        if column.misspelt:
             self.misspelt[column.name] = column.misspelt
         fractions = np.flatnonzero(np.isfinite(column.numbers) & (column.numbers != np.round(column.numbers)))
         if kind == "count" and len(fractions):
@@ -89,8 +89,8 @@ class Typing:
         if not column.is_numeric():
             # Measurements are no labels just because most cells hold a word such as <LOD.
             few_words = len(np.unique(column.word_codes[strays])) <= _MOST_MARKERS
-            is_measured = len(distinct) > FEW_VALUES and is_continuous(distinct, len(numbers))
-            return not (self.wants == "mixed" and few_words and is_measured)
+            is_varied = len(distinct) > FEW_VALUES and is_continuous(distinct, len(numbers))
+            return not (self.wants == "mixed" and few_words and is_varied)
         if not len(numbers):
             return True
         if np.abs(numbers).max() >= LARGEST_EXACT and _holds_long_codes(column, len(numbers)):
@@ -104,13 +104,13 @@ class Typing:
             return True
         if not is_continuous(distinct, len(numbers)):
             # Beside a few numbers, 4b may well be one more class. Beside many it is a slip.
-            words = without_slips(column)[0].text_rows if len(distinct) > DISCRETE_VALUES else strays
+            words = without_slips(column).text_rows if len(distinct) > DISCRETE_VALUES else strays
             return self.wants == "labels" or bool(len(words))
         if named or not len(strays):
             return False
         # No one should have to correct a column of serial numbers and codes, which is then left out.
         many_codes = is_whole(distinct) and len(np.unique(column.word_codes[strays])) > FEW_VALUES
-        many_codes = many_codes and len(without_slips(column)[0].text_rows) > 0
+        many_codes = many_codes and len(without_slips(column).text_rows) > 0
         return many_codes or bool(bookkeeping_reason(column.name, numbers, distinct))
 
     def _labels(self, column: Column, *, declared: bool) -> tuple[Field, np.ndarray]:
@@ -143,7 +143,7 @@ def with_amounts(column: Column, kind: Kind | None, file_columns: Sequence[str],
         return column
     unit = amounts.own_unit()
     if conflict := amounts.conflict(unit):
-        if kind or _is_measured(amounts.loosely()):
+        if kind or is_measured(amounts.loosely()):
             as_labels = column_setting("kinds", column.name, file_columns, "label")
             raise amounts.refusal(conflict, f", or read them as labels with {as_labels}{_or_exclude(column)}")
         notes.info(f"Column {quoted(column.name)} {conflict}. It is read as labels")
@@ -153,7 +153,7 @@ def with_amounts(column: Column, kind: Kind | None, file_columns: Sequence[str],
     if not (
         kind
         or is_whole_column
-        or (read.is_numeric() and len(amounts.plain) + len(unit) and _is_measured(read))
+        or (read.is_numeric() and len(amounts.plain) + len(unit) and is_measured(read))
     ):
         return column
     for note in readings:
@@ -166,7 +166,7 @@ def _holds_long_codes(column: Column, cells: int) -> bool:
     return are_long_codes({int(text) for text in texts if re.fullmatch(r"-?\d{1,100}", text)}, cells)
 
 
-def _is_measured(column: Column) -> bool:
+def is_measured(column: Column) -> bool:
     numbers = column.numbers[np.abs(column.numbers) <= LARGEST]
     return is_continuous(np.unique(numbers), len(numbers))
 

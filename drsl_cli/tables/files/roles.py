@@ -6,6 +6,7 @@ import numpy as np
 
 from drsl_cli.errors import UserError
 from drsl_cli.tables.files.columns import Column
+from drsl_cli.tables.files.source import Request
 from drsl_cli.tables.notes import Notes
 from drsl_cli.tables.schema import Field
 from drsl_cli.tables.spelling import DITTO_MARKS, describe_lines, ditto_error, quoted
@@ -14,15 +15,17 @@ from drsl_cli.tables.states import settle_states
 _DAY_AND_MONTH = re.compile(r"(?:[^\W\d]+,? )?(\d\d?)([-/.]) ?(\d\d?)\2 ?(\d{4}|\d\d)(?!\d),?(.*)")
 
 
-def groups_of(column: Column, file_columns: tuple[str, ...], notes: Notes, *, keep_case: bool) -> np.ndarray:
+def groups_of(column: Column, file_columns: tuple[str, ...], request: Request) -> np.ndarray:
     """A code for each row. The rows with a blank are one group."""
     codes, texts, _ = column.labels()
     for code in [code for code, text in enumerate(texts) if text in DITTO_MARKS][:1]:
         raise ditto_error(f"{column.place(int(np.argmax(codes == code)))},", texts[code])
     field, values = Field(column.name, "label", tuple(texts)), np.where(codes < 0, np.nan, codes)
-    values = settle_states(field, values, file_columns, notes, keep_case=keep_case)[1]
+    values = settle_states(
+        field, values, file_columns, request.notes, keep_case=bool(request.options.keep_case)
+    )[1]
     if blank := column.lines[codes < 0].tolist():
-        notes.warning(
+        request.notes.warning(
             f"No {quoted(column.name)} is given on {describe_lines(blank)}, so those rows are one group"
         )
     return np.nan_to_num(values, nan=len(texts)).astype(np.int64)

@@ -3,13 +3,10 @@
 from collections.abc import Sequence
 from typing import Any
 
-import numpy as np
-
-from drsl_cli.tables.bins import is_continuous
 from drsl_cli.tables.files.amounts import amounts_like, without_slips
 from drsl_cli.tables.files.columns import Column
 from drsl_cli.tables.files.gathering import read_columns
-from drsl_cli.tables.files.kinds import with_amounts
+from drsl_cli.tables.files.kinds import is_measured, with_amounts
 from drsl_cli.tables.files.options import ReadOptions
 from drsl_cli.tables.files.source import Request, Source
 from drsl_cli.tables.notes import Notes
@@ -19,12 +16,11 @@ from drsl_cli.tables.spelling import is_padded_code
 
 def numbers_in(name: str, cells: Sequence[str], kind: Kind | None) -> Column | None:
     """The cells as numbers, if they are amounts or measurements. Text such as 007, or 1 to 5, is labels."""
-    column, _ = without_slips(with_amounts(_column(name, cells, None), kind, (), Notes()))
+    column = without_slips(with_amounts(_column(name, cells, None), kind, (), Notes()))
     if len(column.text_rows):
         return None
-    numbers = column.numbers[np.isfinite(column.numbers)]
-    is_measured = is_continuous(np.unique(numbers), len(numbers)) and not any(map(is_padded_code, cells))
-    return column if kind or column.notation or is_measured else None
+    is_measurement = is_measured(column) and not any(map(is_padded_code, cells))
+    return column if kind or column.notation or is_measurement else None
 
 
 def numbers_like(field: Field, cells: Sequence[str]) -> Column:

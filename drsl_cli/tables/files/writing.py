@@ -35,7 +35,8 @@ def write_values(stream: TextIO, fields: Sequence[Field], values: np.ndarray) ->
     writer = _writer(stream)
     writer.writerow(_inert([field.name for field in fields]))
     for start in range(0, len(values), _BLOCK_ROWS):
-        writer.writerows(zip(*map(_cells, fields, values[start : start + _BLOCK_ROWS].T), strict=True))
+        columns = map(cell_texts, fields, values[start : start + _BLOCK_ROWS].T)
+        writer.writerows(zip(*map(_inert, columns), strict=True))
 
 
 def _writer(stream: TextIO) -> Any:
@@ -43,10 +44,6 @@ def _writer(stream: TextIO) -> Any:
     return csv.writer(
         SimpleNamespace(write=lambda line: stream.write(line[:-2] + "\n")), lineterminator="\r\n"
     )
-
-
-def _cells(field: Field, values: np.ndarray) -> list[object]:
-    return _inert(cell_texts(field, values))
 
 
 def as_written(cells: Cells) -> list[str]:

@@ -25,10 +25,10 @@ def random_members(sizes, width, rng):
 def component(members, k, row):
     """log(proportion * density), the weight, the filled row, and the gaps' conditional scatter."""
     seen, centre, scatter = ~np.isnan(row), members.centres[k], members.scatters[k]
-    block, residual, freedom = scatter[np.ix_(seen, seen)], row[seen] - centre[seen], members.freedom[k]
-    log = multivariate_t(centre[seen], block, freedom).logpdf(row[seen]) if seen.any() else 0.0
+    block, residual, dof = scatter[np.ix_(seen, seen)], row[seen] - centre[seen], members.dof[k]
+    log = multivariate_t(centre[seen], block, dof).logpdf(row[seen]) if seen.any() else 0.0
     slopes = scatter[:, seen] @ np.linalg.inv(block)
-    weight = (freedom + seen.sum()) / (freedom + residual @ np.linalg.solve(block, residual))
+    weight = (dof + seen.sum()) / (dof + residual @ np.linalg.solve(block, residual))
     return (
         np.log(members.proportions[k]) + log,
         weight,

@@ -175,10 +175,8 @@ def test_arrays_that_do_not_fit_each_other_are_refused(model):
             load(stored._replace(arrays={**stored.arrays, name: stored.arrays[name][1:]}), schema, "cpu")
 
 
-@pytest.mark.parametrize("freedom", [3, 4, 15, 100])
-def test_the_tabulated_distribution_function_is_students(freedom):
-    points, curve = np.linspace(-8, 8, 1001), _curve(freedom)
-    found = np.interp(
-        np.arctan(points / np.sqrt(freedom)), np.linspace(-np.pi / 2, np.pi / 2, len(curve)), curve
-    )
-    np.testing.assert_allclose(found, stdtr(freedom, points), atol=1e-6, rtol=0)
+@pytest.mark.parametrize("dof", [3, 4, 15, 100])
+def test_the_tabulated_distribution_function_is_students(dof):
+    points, curve = np.linspace(-8, 8, 1001), _curve(dof)
+    found = np.interp(np.arctan(points / np.sqrt(dof)), np.linspace(-np.pi / 2, np.pi / 2, len(curve)), curve)
+    np.testing.assert_allclose(found, stdtr(dof, points), atol=1e-6, rtol=0)

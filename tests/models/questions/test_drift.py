@@ -4,10 +4,15 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy.stats import chi2_contingency, fisher_exact, ks_2samp
 
-from drsl_cli.models.calibration.histograms import Histogram, tally
+from drsl_cli.models.calibration.histograms import Histogram, bin_counts
 from drsl_cli.models.calibration.p_values import Calibration
 from drsl_cli.models.fitted import FittedModel
-from drsl_cli.models.questions.drift import _compare_labels, _compare_numbers, _compare_shares, find_drift
+from drsl_cli.models.questions.drift import (
+    _compare_labels,
+    _compare_numbers,
+    _compare_proportions,
+    find_drift,
+)
 from drsl_cli.models.summary import Summary
 from drsl_cli.tables.schema import Field, Schema
 from drsl_cli.tables.table import UNSEEN
@@ -50,7 +55,7 @@ def test_the_tests_of_shapes_are_scipys():
     rng = np.random.default_rng(0)
     known, cells = rng.normal(size=900).round(1), rng.normal(0.1, 1, 700).round(1)
     theirs = ks_2samp(known, cells, method="asymp")
-    counts = (tally(np.unique(known), own, np.ones(len(own)))[:-1] for own in (known, cells))
+    counts = (bin_counts(np.unique(known), own, np.ones(len(own)))[:-1] for own in (known, cells))
     assert _compare_numbers(*counts) == (
         pytest.approx(theirs.pvalue, rel=0.1),
         pytest.approx(theirs.statistic),
@@ -61,7 +66,7 @@ def test_the_tests_of_shapes_are_scipys():
 
 @given(st.lists(st.integers(0, 300), min_size=4, max_size=4))
 def test_the_test_of_shares_is_fishers(counts):
-    p, least = _compare_shares(*counts)
+    p, least = _compare_proportions(*counts)
     assert p == pytest.approx(fisher_exact(np.reshape(counts, (2, 2)), "less").pvalue)
     assert least <= p * (1 + 1e-9)
 

@@ -7,7 +7,7 @@ import numpy as np
 from drsl_cli.density.blend.ensemble import Ensemble, Reading
 from drsl_cli.density.blend.members import Members
 from drsl_cli.density.conditioning import by_gap_count, condition
-from drsl_cli.density.runs import starts_a_run
+from drsl_cli.density.sampling import starts_a_run
 from drsl_cli.monitor import Progress
 
 _LABEL_CELLS_AT_ONCE = 2**20
@@ -64,13 +64,13 @@ def _draw_numbers(
     coordinates, width = members.view.forward(numbers), numbers.shape[1]
     for rows, columns in by_gap_count(np.isnan(numbers), lambda count: (count + 1) * max(width, 1) * 2):
         own = components[rows]
-        freedom, centres = members.freedom[own], members.centres[own]
+        dof, centres = members.dof[own], members.centres[own]
         if columns.shape[1] == width:
             roots, distances = members.roots[own], np.zeros(len(rows))
         else:
             given = condition(centres, members.precisions[own], coordinates[rows, None], columns[:, None])
             centres, roots, distances = given.means[:, 0], given.roots[:, 0], given.distances[:, 0]
-        stretch = np.sqrt((freedom + distances) / rng.chisquare(freedom + width - columns.shape[1]))
+        stretch = np.sqrt((dof + distances) / rng.chisquare(dof + width - columns.shape[1]))
         offsets = np.einsum("rij,rj->ri", roots, rng.standard_normal(columns.shape) * stretch[:, None])
         numbers[rows[:, None], columns] = members.view.backward(centres + offsets, columns)
     return numbers

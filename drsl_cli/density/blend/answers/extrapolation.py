@@ -15,7 +15,7 @@ from drsl_cli.density.blend.ensemble import Ensemble
 from drsl_cli.density.blend.views import View
 
 _NATS_PER_DEVIATION = 30.0
-"""Fills are tempered, so the other view keeps a twentieth of its say in them at one standard deviation."""
+"""After tempering, one standard deviation beyond the range cuts the other view's weight to a twentieth."""
 _MOST_NATS = 600.0
 
 

@@ -10,13 +10,13 @@ from drsl_cli.density.blend.members import starts_of
 
 
 def member_numbers(
-    ensemble: Ensemble, reading: Reading, shares: np.ndarray, possible: Sequence[PossibleValues]
+    ensemble: Ensemble, reading: Reading, resp: np.ndarray, possible: Sequence[PossibleValues]
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """Each numeric gap's row and numeric column, and each member's guess (gaps, M) for it.
 
-    That is the conditional mean for a column that a member only scales. A warped one has none, so each
-    component gives the mean of the points one scale either side of its centre. A warp magnifies any excess,
-    so these pass the column's range only as far as the plainest member's guess does, or a little further.
+    In a column that a member only scales, the guess is the conditional mean. A warped t has no mean, so each
+    component averages the two points one scale from its centre. A warp magnifies errors far from the rows,
+    so these guesses are clipped to a window around that of the member with one component.
     """
     gaps = np.isnan(reading.rows[:, ensemble.layout.numeric])
     rows, columns = np.nonzero(gaps)
@@ -24,11 +24,11 @@ def member_numbers(
     limits = np.empty((2, len(columns)))
     for column in np.unique(columns):
         limits[:, columns == column] = possible[column].window(plainest[columns == column])
-    guesses = shares[rows]
+    guesses = resp[rows]
     for members, span, solution in zip(ensemble.sets, ensemble.spans, reading.solutions, strict=True):
         if members.view.curved.any():
-            freedom = members.freedom + (~gaps).sum(axis=1, keepdims=True)
-            scales = np.sqrt(solution.variances * ((members.freedom + solution.distances) / freedom)[rows])
+            dof = members.dof + (~gaps).sum(axis=1, keepdims=True)
+            scales = np.sqrt(solution.variances * ((members.dof + solution.distances) / dof)[rows])
             means = members.view.between(solution.centres, scales, columns[:, None])
             guesses[:, span] *= means.clip(*limits[:, :, None]) if members.view.warped else means
         else:
@@ -52,13 +52,11 @@ def _plainest(ensemble: Ensemble, reading: Reading, rows: np.ndarray, columns: n
     )
 
 
-def label_probabilities(
-    ensemble: Ensemble, rows: np.ndarray, shares: np.ndarray, position: int
-) -> np.ndarray:
-    """(n, states) for a label that is a gap in all these rows, from the components' shares."""
+def label_probabilities(ensemble: Ensemble, rows: np.ndarray, resp: np.ndarray, position: int) -> np.ndarray:
+    """(n, states) for a label that is a gap in all these rows, from the components' responsibilities."""
     number, index, _ = ensemble.layout.labels[position]
     group, table = ensemble.layout.groups[number], ensemble.tables[number]
-    return group.probabilities(group.codes(rows), table, shares, index)
+    return group.probabilities(group.codes(rows), table, resp, index)
 
 
 def filled(
@@ -66,8 +64,8 @@ def filled(
 ) -> np.ndarray:
     """`weights` is (the table's columns, M)."""
     layout, result = ensemble.layout, reading.rows.copy()
-    scores, shares = ensemble.within_members(reading.terms)
-    rows, columns, guesses = member_numbers(ensemble, reading, shares, possible)
+    scores, resp = ensemble.within_members(reading.terms)
+    rows, columns, guesses = member_numbers(ensemble, reading, resp, possible)
     trust = ensemble.trust(scores)[rows] * weights[layout.numeric[columns]]
     means = np.einsum("gm,gm->g", guesses, trust) / trust.sum(axis=1)
     for column in np.unique(columns):
@@ -75,7 +73,7 @@ def filled(
         result[rows[own], layout.numeric[column]] = possible[column].fill(means[own])
     for position, (_, _, label) in layout.labels.items():
         if (gaps := np.isnan(reading.rows[:, position])).any():
-            weighted = shares[gaps] * weights[position].repeat(ensemble.sizes)
+            weighted = resp[gaps] * weights[position].repeat(ensemble.sizes)
             chances = label_probabilities(ensemble, reading.rows[gaps], weighted, position)
             if label.numbers is None:
                 result[gaps, position] = chances.argmax(axis=1)

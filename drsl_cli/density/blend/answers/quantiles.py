@@ -9,7 +9,7 @@ import numpy as np
 from drsl_cli.density.blend.ensemble import Ensemble, Reading
 from drsl_cli.density.blend.views import View
 
-_NEGLIGIBLE_SHARE, _ROUGH_SHARE = 1e-6, 2e-4
+_NEGLIGIBLE_RESP, _ROUGH_RESP = 1e-6, 2e-4
 _TOLERANCE = 1e-6
 """Of the probability below a quantile."""
 _MOST_STEPS = 100
@@ -22,11 +22,11 @@ class _Terms:
 
     view: View
     rows: np.ndarray
-    shares: np.ndarray
+    resp: np.ndarray
     centres: np.ndarray
     widths: np.ndarray
     """The scale times the root of the degrees of freedom."""
-    freedom: np.ndarray
+    dof: np.ndarray
     curves: np.ndarray
     """Which row of `table` is the component's `_curve`."""
     table: np.ndarray
@@ -34,28 +34,28 @@ class _Terms:
     def below(self, points: np.ndarray, wanted: np.ndarray) -> np.ndarray:
         """(2, n): their probability below each `wanted` row's point, and their density at it."""
         kept = np.flatnonzero(wanted[self.rows])
-        rows, shares, widths = self.rows[kept], self.shares[kept], self.widths[kept]
+        rows, resp, widths = self.rows[kept], self.resp[kept], self.widths[kept]
         tangents = (self.view.forward(points[:, None])[rows, 0] - self.centres[kept]) / widths
         places = (np.arctan(tangents) / np.pi + 0.5) * _ANGLES
         steps = np.minimum(places.astype(np.intp), _ANGLES - 1)
         entries = steps + self.curves[kept] * (_ANGLES + 1)
         low = self.table.take(entries)
         rise = self.table.take(entries + 1) - low
-        below = np.bincount(rows, shares * (low + rise * (places - steps)), len(points))
-        density = np.bincount(rows, shares * rise / (1 + tangents * tangents) / widths, len(points))
+        below = np.bincount(rows, resp * (low + rise * (places - steps)), len(points))
+        density = np.bincount(rows, resp * rise / (1 + tangents * tangents) / widths, len(points))
         return np.array(
             [below, density * _ANGLES / np.pi * np.exp(self.view.log_slopes(points[:, None])[:, 0])]
         )
 
 
 @cache
-def _curve(freedom: float) -> np.ndarray:
-    """Student's distribution function at even steps of the angle atan(t / sqrt(freedom)).
+def _curve(dof: float) -> np.ndarray:
+    """Student's distribution function at even steps of the angle atan(t / sqrt(dof)).
 
-    The angle's density is its cosine to the power freedom - 1. Interpolating this is far faster than
+    The angle's density is its cosine to the power dof - 1. Interpolating this is far faster than
     scipy's function, and within 1e-6 of it for up to 100 degrees of freedom.
     """
-    masses = np.sin((np.arange(_ANGLES) + 0.5) * np.pi / _ANGLES) ** (freedom - 1)
+    masses = np.sin((np.arange(_ANGLES) + 0.5) * np.pi / _ANGLES) ** (dof - 1)
     return np.append(0.0, masses.cumsum() / masses.sum())
 
 
@@ -65,7 +65,7 @@ def quantiles(
     """(n, levels) for a numeric column that is a gap in every row. They stay within `span`."""
     terms, count = _terms(ensemble, reading, column), len(reading.rows)
     middle = sum(
-        np.bincount(t.rows, t.shares * t.view.backward(t.centres, 0).clip(*span), count) for t in terms
+        np.bincount(t.rows, t.resp * t.view.backward(t.centres, 0).clip(*span), count) for t in terms
     )
     result = np.empty((count, len(levels)))
     for index, level in enumerate(levels):
@@ -75,7 +75,7 @@ def quantiles(
 
 def levels_of(ensemble: Ensemble, reading: Reading, column: int, points: np.ndarray) -> np.ndarray:
     """(n, 2): the inverse of `quantiles` at two ascending `points` (2, n) for each row, to about 0.01."""
-    terms, (first, last) = _terms(ensemble, reading, column, _ROUGH_SHARE), points
+    terms, (first, last) = _terms(ensemble, reading, column, _ROUGH_RESP), points
     lower = sum(part.below(first, np.ones(len(first), bool))[0] for part in terms)
     upper = np.where(last > first, sum(part.below(last, last > first)[0] for part in terms), lower)
     return np.column_stack([lower, upper])
@@ -87,30 +87,29 @@ def column_draws(
     """About `count` draws for each row, in no order, of a numeric column that is a gap in every row."""
     draws = []
     for terms in _terms(ensemble, reading, column):
-        copies = np.diff(np.floor(np.append(0.0, terms.shares.cumsum()) * count + rng.random()))
+        copies = np.diff(np.floor(np.append(0.0, terms.resp.cumsum()) * count + rng.random()))
         own = np.arange(len(copies)).repeat(copies.astype(int))
-        noise = rng.standard_normal(len(own)) / np.sqrt(rng.chisquare(terms.freedom[own]))
+        noise = rng.standard_normal(len(own)) / np.sqrt(rng.chisquare(terms.dof[own]))
         draws.append(terms.view.backward(terms.centres[own] + terms.widths[own] * noise, 0))
     return np.concatenate(draws)
 
 
 def _terms(
-    ensemble: Ensemble, reading: Reading, column: int, least: float = _NEGLIGIBLE_SHARE
+    ensemble: Ensemble, reading: Reading, column: int, least: float = _NEGLIGIBLE_RESP
 ) -> list[_Terms]:
     gaps = np.isnan(reading.rows[:, ensemble.layout.numeric])
     cells, observed = np.cumsum(gaps).reshape(gaps.shape)[:, column] - 1, (~gaps).sum(axis=1)
-    shares, terms = ensemble.overall(reading.terms)[1], []
-    shares[shares < least] = 0.0
-    shares /= shares.sum(axis=1, keepdims=True)
+    resp, terms = ensemble.overall(reading.terms)[1], []
+    resp[resp < least] = 0.0
+    resp /= resp.sum(axis=1, keepdims=True)
     for members, span, solution in zip(ensemble.sets, ensemble.spans, reading.solutions, strict=True):
-        rows, own = np.nonzero(shares[:, span])
-        spreads = (members.freedom[own] + solution.distances[rows, own]) * solution.variances[
-            cells[rows], own
-        ]
-        freedoms, curves = np.unique(members.freedom[own] + observed[rows], return_inverse=True)
-        table = np.array([_curve(freedom) for freedom in freedoms])
+        rows, own = np.nonzero(resp[:, span])
+        variances = solution.variances[cells[rows], own]
+        spreads = (members.dof[own] + solution.distances[rows, own]) * variances
+        distinct, curves = np.unique(members.dof[own] + observed[rows], return_inverse=True)
+        table = np.array([_curve(dof) for dof in distinct])
         view, centres = members.view.column(column), solution.centres[cells[rows], own]
-        parts = shares[:, span][rows, own], centres, np.sqrt(spreads), freedoms[curves]
+        parts = resp[:, span][rows, own], centres, np.sqrt(spreads), distinct[curves]
         terms.append(_Terms(view, rows, *parts, curves, table))
     return terms
 

@@ -22,21 +22,21 @@ class PossibleValues:
     offset: float = 0.0
     """With `decimals`: in units of the last decimal, each value is `offset` plus a multiple of `step`."""
     knots: np.ndarray | None = None
-    """(2, k), for a column in which many rows share a value: a rising map from the density's numbers to the
-    column's values. It is flat over an interval that has each shared value's probability."""
-    spike: float | None = None
+    """(2, k), for a column with common values: a piecewise linear quantile map from the density's numbers to
+    the column's values. Each common value gets a flat piece, whose probability is that value's frequency."""
+    point_mass: float | None = None
     """A value, such as zero, that far more rows share than its neighbours."""
-    pull: float = 0.0
-    """A fill this near to the spike is the spike, which makes that as common in fills as in the column."""
+    snap_radius: float = 0.0
+    """A fill within this distance of the point mass becomes it, so that fills have it as often as rows do."""
     gain: float = 1.0
-    """A best guess lies so many times further from the spike than the members' mean does."""
+    """Any other fill has its distance from the point mass multiplied by this."""
     is_warped_beyond: bool | None = None
     """Whether the warped view or the scaled one answers for a row in which this column is out of range."""
 
     @property
     def smooth(self) -> "PossibleValues":
         """With the same bounds, and any number between them."""
-        return replace(self, decimals=None, knots=None, pull=0.0)
+        return replace(self, decimals=None, knots=None, snap_radius=0.0)
 
     @property
     def span(self) -> tuple[float, float]:
@@ -67,9 +67,9 @@ class PossibleValues:
         return np.fmin(self.low, below).clip(min=self.floor), np.fmax(self.high, above).clip(max=self.ceiling)
 
     def fill(self, numbers: np.ndarray) -> np.ndarray:
-        if self.spike is not None:
-            near = np.abs(numbers.clip(self.floor, self.ceiling) - self.spike) <= self.pull
-            numbers = np.where(near, self.spike, numbers + (self.gain - 1) * (numbers - self.spike))
+        if self.point_mass is not None:
+            near = np.abs(numbers.clip(self.floor, self.ceiling) - self.point_mass) <= self.snap_radius
+            numbers = np.where(near, self.point_mass, numbers + (self.gain - 1) * (numbers - self.point_mass))
         return self._rounded(numbers, self.floor, self.ceiling)
 
     def mapped(self, numbers: np.ndarray) -> np.ndarray:
@@ -84,14 +84,14 @@ class PossibleValues:
 
     def quantile(self, numbers: np.ndarray) -> np.ndarray:
         """Not rounded, since an interval between whole numbers covers more than its level."""
-        if self.spike is not None:
-            start, end = self._on_spike
-            numbers = np.where((numbers >= start) & (numbers <= end), self.spike, numbers)
+        if self.point_mass is not None:
+            start, end = self._on_mass
+            numbers = np.where((numbers >= start) & (numbers <= end), self.point_mass, numbers)
         return numbers.clip(self.floor, self.ceiling)
 
     def sources(self, values: np.ndarray) -> np.ndarray:
         """(2, n): the least and the greatest number whose `quantile` is each value."""
-        least, greatest = np.where(values == self.spike, self._on_spike[:, None], values)
+        least, greatest = np.where(values == self.point_mass, self._on_mass[:, None], values)
         return np.array(
             [
                 np.where(values <= self.floor, -np.inf, least),
@@ -100,10 +100,10 @@ class PossibleValues:
         )
 
     @property
-    def _on_spike(self) -> np.ndarray:
-        """The ends of the numbers that stand for the spike."""
-        knots = () if self.knots is None else self.knots[0, self.knots[1] == self.spike]
-        return np.sort([self.spike or 0.0, *knots])[[0, -1]]
+    def _on_mass(self) -> np.ndarray:
+        """The interval of the density's numbers that the knots map to the point mass."""
+        knots = () if self.knots is None else self.knots[0, self.knots[1] == self.point_mass]
+        return np.sort([self.point_mass or 0.0, *knots])[[0, -1]]
 
     def draw(self, numbers: np.ndarray, guesses: np.ndarray) -> np.ndarray:
         """For draws that are `mapped`. Long tails keep a fit robust, but would give absurd values, so a

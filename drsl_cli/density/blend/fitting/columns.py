@@ -37,8 +37,8 @@ def _anonymous(marginal: Marginal) -> Marginal:
         return Marginal(ends, np.ones(len(ends)), np.full(len(ends), SHARED_ROWS))
     if marginal.rows[~marginal.shared].sum() >= SHARED_ROWS or marginal.shared.sum() != 1:
         return marginal
-    (low, high), spike = outer_range(marginal.values, marginal.rows), marginal.values[marginal.shared][0]
-    cells = np.where(marginal.shared, spike, np.where(marginal.values < spike, low, high))
+    (low, high), common = outer_range(marginal.values, marginal.rows), marginal.values[marginal.shared][0]
+    cells = np.where(marginal.shared, common, np.where(marginal.values < common, low, high))
     return Marginal.of(cells, marginal.masses)
 
 
@@ -92,6 +92,6 @@ def _spread_quantiles(marginal: Marginal, levels: np.ndarray) -> np.ndarray:
     """
     places = np.searchsorted(marginal.cumulative, levels).clip(max=len(marginal.values) - 1)
     steps = np.pad(np.diff(marginal.values), 1, constant_values=np.inf)
-    shares = marginal.masses[places] / marginal.masses.sum()
-    within = ((marginal.cumulative[places] - levels) / shares).clip(0, 1)
+    fractions = marginal.masses[places] / marginal.masses.sum()
+    within = ((marginal.cumulative[places] - levels) / fractions).clip(0, 1)
     return marginal.values[places] + (0.5 - within) * np.minimum(steps[places], steps[places + 1])

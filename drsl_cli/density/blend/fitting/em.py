@@ -16,15 +16,15 @@ from drsl_cli.density.blend.members import Members, starts_of
 from drsl_cli.density.blend.views import View
 
 _FAR = 1e4
-"""Cells are drawn in to this, where they count for as little, so that moments about 0 keep their digits."""
+"""Coordinates are clipped here, so that the moments keep their digits. A t ignores such cells anyway."""
 _WIDEST_POOLED = 4.0
 """A component of wild rows adds no more than this mean variance to its member's pooled scatter."""
 _ROUNDING_VARIANCE = 1 / 36
 """The least variance of a whole number: three standard deviations reach half way to the next."""
 _START_VARIANCE = 1.5
-"""Components that start wide share the rows at first, and so depend less on where they began."""
+"""Components that start wide overlap at first, and so depend less on where they began."""
 _FOCUS = 10.0
-"""How many times a focused member counts its own labels when it shares a row out."""
+"""How many times a focused member counts its own labels in its responsibilities."""
 _TINY = 1e-100
 
 
@@ -44,7 +44,7 @@ class EM:
         self._layout, self._view, self._whole = layout, view, whole
         self._sizes = np.array([member.size for member in settings])
         by_component = np.array(settings, dtype=float).repeat(self._sizes, axis=0).T.copy()
-        _, self._freedom, self._floors, self._label_rows, shrinkage, self._focus = by_component
+        _, self._dof, self._floors, self._label_rows, shrinkage, self._focus = by_component
         self._scatter_rows = shrinkage * (len(layout.numeric) / 2 + 2)
         self._patterns, self._marginals = [], []
         places, start = np.empty((len(rows), len(layout.groups)), np.intp), 0
@@ -64,10 +64,8 @@ class EM:
         seeds = np.concatenate(
             [rng.choice(len(chances), size, size > len(chances), chances) for size in self._sizes]
         )
-        centres = (
-            filled_from_nearest(rows.coordinates[seeds], rows.coordinates).clip(-5, 5)
-            * (self._sizes > 1).repeat(self._sizes)[:, None]
-        )
+        centres = filled_from_nearest(rows.coordinates[seeds], rows.coordinates).clip(-5, 5)
+        centres *= (self._sizes > 1).repeat(self._sizes)[:, None]
         tables = []
         for number, (group, marginal) in enumerate(zip(self._layout.groups, self._marginals, strict=True)):
             patterns, table = self._patterns[number], np.tile(marginal, len(seeds))
@@ -80,7 +78,7 @@ class EM:
             centres[own], scatters[own, column, column] = 0.0, _START_VARIANCE * self._floors[own]
             centres[own, column] = np.resize(np.unique(cells[~np.isnan(cells)]), own.sum())
         proportions = 1 / self._sizes.repeat(self._sizes)
-        return Members(self._view, self._sizes, self._freedom, proportions, centres, scatters, tuple(tables))
+        return Members(self._view, self._sizes, self._dof, proportions, centres, scatters, tuple(tables))
 
     def step(self, members: Members) -> Members:
         groups = list(zip(self._layout.groups, self._patterns, members.tables, strict=True))
@@ -119,9 +117,8 @@ class EM:
         scatters = means[:, :width, :width] - centres[:, :, None] * centres[:, None, :]
         rows, imaginary = moments.occupancy[:, None, None] + _TINY, self._scatter_rows[:, None, None]
         spreads = np.trace(scatters, axis1=1, axis2=2)[:, None, None] / max(width, 1)
-        pooled = self._by_member(rows * scatters / np.maximum(spreads / _WIDEST_POOLED, 1)) / self._by_member(
-            rows
-        )
+        tame = rows * scatters / np.maximum(spreads / _WIDEST_POOLED, 1)
+        pooled = self._by_member(tame) / self._by_member(rows)
         scatters = (rows * scatters + imaginary * pooled) / (rows + imaginary)
         columns = np.arange(width)
         log_slopes = self._view.log_slopes(self._view.backward(centres, columns))

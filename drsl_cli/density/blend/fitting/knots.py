@@ -10,6 +10,7 @@ from drsl_cli.density.blend.answers.values import PossibleValues
 from drsl_cli.density.blend.ensemble import Ensemble
 from drsl_cli.density.marginal import BLURRED, Marginal
 from drsl_cli.density.privacy import COMMON_SHARE
+from drsl_cli.density.sampling import systematic
 
 _KNOTS = 256
 _MARGINAL_DRAWS = 20_000
@@ -63,19 +64,19 @@ def _is_lumpy(marginal: Marginal, possible: PossibleValues) -> bool:
 def _anchors(marginal: Marginal, possible: PossibleValues) -> tuple[np.ndarray, np.ndarray]:
     """Rising levels and values. A shared value has two, its first level and its last. The values between
     these are averaged in runs, so that no single row's number is kept or drawn."""
-    values, shares, ends = marginal.values, marginal.masses / marginal.masses.sum(), marginal.cumulative
-    is_kept = marginal.shared & ((shares >= 1 / _KNOTS) | (len(values) <= _KNOTS))
+    values, fractions, ends = marginal.values, marginal.masses / marginal.masses.sum(), marginal.cumulative
+    is_kept = marginal.shared & ((fractions >= 1 / _KNOTS) | (len(values) <= _KNOTS))
     piles = _piles(marginal, possible)
     is_kept[[0, -1]] |= piles
     kept, length = np.flatnonzero(is_kept), max(BLURRED, len(values) // _KNOTS)
-    anchors = [(level, values[at]) for at in kept for level in (ends[at] - shares[at], ends[at])]
+    anchors = [(level, values[at]) for at in kept for level in (ends[at] - fractions[at], ends[at])]
     for start, stop in zip(np.append(0, kept + 1), np.append(kept, len(values)), strict=True):
         if runs := (stop - start) // length:
             for run in np.array_split(np.arange(start, stop), runs):
-                anchors.append((ends[run[-1]] - shares[run].sum() / 2, values[run].mean()))
+                anchors.append((ends[run[-1]] - fractions[run].sum() / 2, values[run].mean()))
     levels, places = np.sort(anchors or [(0.5, marginal.blurred_quantile(0.5))], axis=0).T
     # The draws beyond an end that is no bound must be free to pass it.
-    below, above = np.where(piles, 0.0, shares[[0, -1]] / 2)
+    below, above = np.where(piles, 0.0, fractions[[0, -1]] / 2)
     return levels.clip(below, 1 - above), places
 
 
@@ -86,8 +87,7 @@ def _draws_where_observed(
     position = ensemble.layout.numeric[column]
     order = rng.permutation(np.flatnonzero(~np.isnan(rows[:, position])))
     order = order[np.argsort(rows[order, position], kind="stable")]
-    ladder = counts[order].cumsum() / counts[order].sum()
-    hidden = rows[order[np.searchsorted(ladder[:-1], (np.arange(size) + 0.5) / size)]]
+    hidden = rows[order[systematic(counts[order], size)]]
     hidden[:, position] = np.nan
     # The blocks are read side by side, and drawn from in order.
     readings = ensemble.ask(lambda reading: reading, hidden)
@@ -97,11 +97,9 @@ def _draws_where_observed(
 
 
 def _marginal_draws(ensemble: Ensemble, column: int, rng: np.random.Generator) -> np.ndarray:
-    ladder = ensemble.chances.cumsum()
-    components = np.searchsorted(ladder[:-1], (np.arange(_MARGINAL_DRAWS) + 0.5) / _MARGINAL_DRAWS)
-    draws = []
+    components, draws = systematic(ensemble.chances, _MARGINAL_DRAWS), []
     for members, span in zip(ensemble.sets, ensemble.spans, strict=True):
         own = components[(components >= span.start) & (components < span.stop)] - span.start
-        noise = np.sqrt(members.scatters[own, column, column]) * rng.standard_t(members.freedom[own])
+        noise = np.sqrt(members.scatters[own, column, column]) * rng.standard_t(members.dof[own])
         draws.append(members.view.backward(members.centres[own, column] + noise, column))
     return np.concatenate(draws)

@@ -1,4 +1,4 @@
-"""The members of a blend, from blunt to sharp."""
+"""The settings of a blend's members, from one wide component to many narrow ones."""
 
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -23,9 +23,9 @@ class MemberSettings(NamedTuple):
     floor: float
     """Added to the diagonal of each scatter matrix."""
     label_rows: float = 1.0
-    """Imaginary rows of a label's marginal in each table."""
+    """The pseudocount with which each table of labels is smoothed towards the marginal."""
     shrinkage: float = 1.0
-    """Each scatter gets this times d / 2 + 2 imaginary rows of its member's pooled scatter."""
+    """Each scatter is shrunk towards its member's pooled one, with a pseudocount of this times d / 2 + 2."""
     focus: int = -1
     """A column of the table whose labels or values this member's components keep apart, or -1."""
 
@@ -45,7 +45,7 @@ STANDARD_MEMBERS = (
 def blend_members(
     rows: float, layout: ColumnLayout, distinct: Sequence[int], most: int | None
 ) -> list[MemberSettings]:
-    """The ladder up to `most` components, the focused members, and restarts for a small table.
+    """The standard members up to `most` components, the focused ones, and restarts for a small table.
 
     `distinct` is the number of different values in each of the layout's numeric columns.
     """
@@ -56,7 +56,7 @@ def blend_members(
 
 
 def scorer_members(rows: float, layout: ColumnLayout, most: int | None) -> list[MemberSettings]:
-    """The ladder alone, for a scorer of outliers, which gains nothing from its sharpest members."""
+    """Only the standard members, and not the largest, from which a scorer of outliers gains nothing."""
     most = min(_largest(rows, layout, None), most or _SCORER_SIZE, _SCORER_SIZE)
     return [member for member in STANDARD_MEMBERS if member.size <= most]
 

@@ -47,10 +47,8 @@ class CompiledPasses:
 
     def __init__(self, rows: Rows, each: Mapper = map) -> None:
         self._rows, self._each = rows, each
-        self._extended, self._gaps = (
-            extend(rows.coordinates),
-            np.ascontiguousarray(np.isnan(rows.coordinates)),
-        )
+        self._extended = extend(rows.coordinates)
+        self._gaps = np.ascontiguousarray(np.isnan(rows.coordinates))
         # The stripes depend on the rows alone, so that sums round alike with any number of threads.
         count = len(rows.counts)
         stripes = min(max(count // _LEAST_STRIPE, 1), _MOST_STRIPES)
@@ -58,7 +56,7 @@ class CompiledPasses:
 
     def moments(self, members: Members, log_labels: np.ndarray) -> Moments:
         bounds, (components, width) = np.append(0, members.sizes.cumsum()), members.centres.shape
-        lines = map(kernels.in_lines, (members.quadratics, members.freedom, members.log_heights, log_labels))
+        lines = map(kernels.in_lines, (members.quadratics, members.dof, members.log_heights, log_labels))
         add_stripe = partial(self._stripe, (bounds, kernels.slopes_in_lanes(members), *lines))
         parts = self._each(add_stripe, self._stripes)
         totals = next(parts)
@@ -67,16 +65,15 @@ class CompiledPasses:
                 total += addition
         pairs, occupancy, gap_moments, label_masses = totals
         half = np.zeros((components, width + 1, width + 1))
-        half[:, :width] = gap_moments.transpose(0, 3, 1, 2).reshape(len(occupancy), width, width + 1)[
-            :components
-        ]
+        by_component = gap_moments.transpose(0, 3, 1, 2).reshape(len(occupancy), width, width + 1)
+        half[:, :width] = by_component[:components]
         first, second = np.triu_indices(width + 1)
         half[:, first, second] += pairs[:, :components].T * np.where(first == second, 0.5, 1.0)
         return Moments(occupancy[:components], half + half.transpose(0, 2, 1), label_masses[:, :components])
 
     def _stripe(self, parameters: tuple[np.ndarray, ...], stripe: range) -> tuple[np.ndarray, ...]:
-        bounds, slopes, quadratics, freedom, log_heights, log_labels = parameters
-        pairs, *sums = (aligned_zeros(*like.shape) for like in (quadratics, freedom, slopes, log_labels))
+        bounds, slopes, quadratics, dof, log_heights, log_labels = parameters
+        pairs, *sums = (aligned_zeros(*like.shape) for like in (quadratics, dof, slopes, log_labels))
         step = max(_BLOCK_NUMBERS // sum(quadratics.shape), _LEAST_BLOCK)
         room = kernels.workspace(self._gaps[stripe.start : stripe.stop], len(slopes))
         for start in stripe[::step]:
@@ -86,6 +83,6 @@ class CompiledPasses:
             )
             products = pair_products(self._extended[block])
             weights = products @ quadratics
-            kernels.expect(*rows, bounds, freedom, log_heights, slopes, log_labels, room, weights, *sums)
+            kernels.expect(*rows, bounds, dof, log_heights, slopes, log_labels, room, weights, *sums)
             pairs += products.T @ weights
         return pairs, *sums

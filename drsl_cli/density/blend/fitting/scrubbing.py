@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from drsl_cli.density.blend.ensemble import Ensemble, Reading
+from drsl_cli.density.blend.ensemble import Ensemble
 from drsl_cli.density.blend.members import Members, starts_of
 from drsl_cli.density.privacy import LEAST_OCCUPANCY, copies
 
@@ -18,16 +18,12 @@ def without_lone_rows(ensemble: Ensemble, rows: np.ndarray, counts: np.ndarray) 
     Gaps can leave a larger component with only one or two cells of a column. Its centre is rounded there.
     """
     every = slice(None, None, -(-len(rows) // _COUNTED_ROWS))
-    rows, own, shares = rows[every], copies(counts)[every], counts[every] / counts[every].sum()
+    rows, own, weights = rows[every], copies(counts)[every], counts[every] / counts[every].sum()
     observed = ~np.isnan(rows[:, ensemble.layout.numeric])
-    tallies = np.column_stack([shares, own, own[:, None] * observed])
-
-    def responsibilities(reading: Reading) -> np.ndarray:
-        return ensemble.within_members(reading.terms)[1]
-
-    sums, start = np.zeros((ensemble.sizes.sum(), tallies.shape[1])), 0
-    for block in ensemble.ask(responsibilities, rows):
-        sums += block.T @ tallies[start : start + len(block)]
+    amounts = np.column_stack([weights, own, own[:, None] * observed])
+    sums, start = np.zeros((ensemble.sizes.sum(), amounts.shape[1])), 0
+    for block in ensemble.ask(lambda reading: ensemble.within_members(reading.terms)[1], rows):
+        sums += block.T @ amounts[start : start + len(block)]
         start += len(block)
     sets = []
     for members, span in zip(ensemble.sets, ensemble.spans, strict=True):
@@ -45,12 +41,4 @@ def _scrubbed(members: Members, rows: np.ndarray, cells: np.ndarray) -> Members:
     steps = 2.0 ** np.floor(-np.log2(np.diagonal(members.precisions, axis1=1, axis2=2)) / 2)
     centres = np.where(cells < LEAST_OCCUPANCY, np.rint(members.centres / steps) * steps, members.centres)
     totals = np.add.reduceat(members.proportions * kept, starts).repeat(members.sizes)
-    return replace(
-        members,
-        sizes=np.add.reduceat(kept, starts, dtype=members.sizes.dtype),
-        freedom=members.freedom[kept],
-        proportions=(members.proportions / totals)[kept],
-        centres=centres[kept],
-        scatters=members.scatters[kept],
-        tables=tuple(np.ascontiguousarray(table[:, kept]) for table in members.tables),
-    )
+    return replace(members, proportions=members.proportions / totals, centres=centres).take(kept)

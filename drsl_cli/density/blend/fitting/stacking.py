@@ -1,4 +1,4 @@
-"""Filling cells whose values are known, to learn which members to believe about each column."""
+"""Stacking: known cells are hidden and filled, to learn each member's weight in the fills of each column."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -17,16 +17,16 @@ _ROWS = 2000
 _FOLDS = 8
 """A row is filled so many times, with other columns hidden in each."""
 _BORROWED_CELLS = 100.0
-"""A column's errors are joined by so many cells' worth of the average column's."""
+"""Each column's errors are shrunk towards the average column's, as if by so many more cells."""
 _EVENNESS = 30.0
-"""The penalty on the squared weights, in cells' worth of squared error."""
+"""The ridge penalty on the weights, in units of one typical cell's squared error."""
 _CLEAR_GAIN = 0.9
 """A warp magnifies any error far from the rows, so it extrapolates only if its squared error is less."""
 _HIDDEN_SHARE = 0.25
 _FEW_VALUES, _MOST_GAIN = 12, 1.5
 _SLACK = 1 + 1e-9
-"""Where nothing tells the rows apart, all their fills lie at the pull, but for rounding."""
-_LONGEST_PULL = 1.0
+"""If all fills are equal, the snap radius is their distance. This keeps rounding from leaving some out."""
+_LARGEST_RADIUS = 1.0
 """In standard deviations."""
 
 
@@ -71,55 +71,53 @@ def with_point_masses(
     possible: Sequence[PossibleValues],
     rng: np.random.Generator,
 ) -> list[PossibleValues]:
-    """`possible`, with pulls that make each spike as common among fills as among the cells they stand for."""
+    """`possible`, with snap radii that make each point mass as common in fills as in the hidden cells."""
     result = list(possible)
-    spiked = ensemble.layout.numeric[[values.spike is not None for values in possible]]
+    with_mass = ensemble.layout.numeric[[values.point_mass is not None for values in possible]]
     hidden = np.zeros(rows.shape, bool)
-    hidden[:, spiked] = rng.random((len(rows), len(spiked))) < _HIDDEN_SHARE
+    hidden[:, with_mass] = rng.random((len(rows), len(with_mass))) < _HIDDEN_SHARE
     rows, hidden = rows[hidden.any(axis=1)], hidden[hidden.any(axis=1)]
     fill = partial(filled, ensemble, weights, [values.smooth for values in possible])
-    fills = np.vstack(list(ensemble.ask(fill, np.where(hidden, np.nan, rows))))
+    fills = ensemble.answer(fill, np.where(hidden, np.nan, rows))
     for column, (position, values) in enumerate(zip(ensemble.layout.numeric, possible, strict=True)):
         own = hidden[:, position] & ~np.isnan(rows[:, position])
-        if values.spike is not None and own.any():
-            on_spike, distances = (
-                rows[own, position] == values.spike,
-                np.abs(fills[own, position] - values.spike),
-            )
-            pull = np.quantile(distances, on_spike.mean())
+        if values.point_mass is not None and own.any():
+            on_mass = rows[own, position] == values.point_mass
+            distances = np.abs(fills[own, position] - values.point_mass)
+            radius = np.quantile(distances, on_mass.mean())
             # On a logarithmic scale a wrong zero is endlessly far off, so it must be the likelier answer.
-            if ensemble.sets[0].view.curved[column] and on_spike[distances <= pull].mean() < 0.5:
+            if ensemble.sets[0].view.curved[column] and on_mass[distances <= radius].mean() < 0.5:
                 continue
-            longest = _LONGEST_PULL * marginals[position].tame.moments()[1]
-            gain = _gain(marginals[position], values.spike, rows[own, position], fills[own, position])
-            result[column] = replace(values, pull=float(min(pull * _SLACK, longest)), gain=gain)
+            largest = _LARGEST_RADIUS * marginals[position].tame.moments()[1]
+            gain = _gain(marginals[position], values.point_mass, rows[own, position], fills[own, position])
+            result[column] = replace(values, snap_radius=float(min(radius * _SLACK, largest)), gain=gain)
     return result
 
 
-def _gain(marginal: Marginal, spike: float, truth: np.ndarray, fills: np.ndarray) -> float:
-    """A Student t discounts the rarer values of a flag or a small count, so its centre lies too near to the
-    commonest. This factor on the distance from it gives the fills the column's mean."""
-    if len(marginal.values) > _FEW_VALUES or spike not in marginal.values[[0, -1]] or not np.ptp(truth):
+def _gain(marginal: Marginal, point_mass: float, truth: np.ndarray, fills: np.ndarray) -> float:
+    """A Student t discounts the rarer values of a flag or a small count, so its fills lie too near to the
+    commonest value. Multiplying their distance from it by this factor gives them the column's mean."""
+    if len(marginal.values) > _FEW_VALUES or point_mass not in marginal.values[[0, -1]] or not np.ptp(truth):
         return 1.0
     mean = marginal.moments()[0]
     # The true cells are a control variate, which takes out the luck of which rows were hidden.
     filled_mean = fills.mean() - np.cov(fills, truth, ddof=0)[0, 1] / truth.var() * (truth.mean() - mean)
-    return float(1 / np.clip((filled_mean - spike) / (mean - spike), 1 / _MOST_GAIN, _MOST_GAIN))
+    return float(1 / np.clip((filled_mean - point_mass) / (mean - point_mass), 1 / _MOST_GAIN, _MOST_GAIN))
 
 
 def _guess(
     ensemble: Ensemble, positions: range, possible: Sequence[PossibleValues], reading: Reading
 ) -> list[np.ndarray]:
     """For each hidden column, each member's guesses (n, M, 1) or probabilities (n, M, states)."""
-    shares, starts = ensemble.within_members(reading.terms)[1], starts_of(ensemble.sizes)
-    _, columns, numbers = member_numbers(ensemble, reading, shares, possible)
+    resp, starts = ensemble.within_members(reading.terms)[1], starts_of(ensemble.sizes)
+    _, columns, numbers = member_numbers(ensemble, reading, resp, possible)
     answers = []
     for position in positions:
         if position in ensemble.layout.labels:
             number, index, _ = ensemble.layout.labels[position]
             group, table = ensemble.layout.groups[number], ensemble.tables[number]
             codes, spans = group.codes(reading.rows), map(slice, starts, starts + ensemble.sizes)
-            chances = [group.probabilities(codes, table[:, span], shares[:, span], index) for span in spans]
+            chances = [group.probabilities(codes, table[:, span], resp[:, span], index) for span in spans]
             answers.append(np.stack(chances, axis=1))
         else:
             answers.append(numbers[ensemble.layout.numeric[columns] == position, :, None])

@@ -27,30 +27,28 @@ class TensorPasses:
 
     def sums(self, members: Members, log_labels: np.ndarray) -> tuple[Tensor, Tensor, Tensor]:
         components, width = members.centres.shape
-        arrays = (members.centres, members.precisions, members.freedom, members.log_heights, log_labels)
-        centres, precisions, freedom, log_heights, labels = map(self._tensor, arrays)
-        occupancy, label_masses = torch.zeros_like(freedom), torch.zeros_like(labels)
-        products = freedom.new_zeros(components, width + 1, width + 1)
-        spreads = freedom.new_zeros(width, width, components)
+        arrays = (members.centres, members.precisions, members.dof, members.log_heights, log_labels)
+        centres, precisions, dof, log_heights, labels = map(self._tensor, arrays)
+        occupancy, label_masses = torch.zeros_like(dof), torch.zeros_like(labels)
+        products = dof.new_zeros(components, width + 1, width + 1)
+        spreads = dof.new_zeros(width, width, components)
         for batch in self._batches:
             count = batch[1].shape[1]
             step = max(_BATCH_NUMBERS // (components * (width + 1 + count**2)), 1)
             for rows, columns, patterns, counts in zip(*(part.split(step) for part in batch), strict=True):
                 completed, inverses, distances, log_pivots = _complete(rows, columns, centres, precisions)
-                heavier = freedom + (width - count)
-                terms = (
-                    log_heights[width - count] - (log_pivots + heavier * (distances / freedom).log1p()) / 2
-                )
+                heavier = dof + (width - count)
+                terms = log_heights[width - count] - (log_pivots + heavier * (distances / dof).log1p()) / 2
                 terms += labels[patterns].sum(dim=1)
                 own = [part.softmax(dim=1) for part in terms.split(members.sizes.tolist(), dim=1)]
-                shares = torch.cat(own, dim=1) * counts[:, None]
-                weights = shares * heavier / (freedom + distances)
-                occupancy += shares.sum(dim=0)
+                resp = torch.cat(own, dim=1) * counts[:, None]
+                weights = resp * heavier / (dof + distances)
+                occupancy += resp.sum(dim=0)
                 products += (completed * weights.T[:, :, None]).mT @ completed
                 # With `accumulate`, and unlike `index_add_`, a GPU adds in a fixed order.
                 pairs = (columns[:, :, None], columns[:, None, :])
-                spreads.index_put_(pairs, inverses * shares[:, None, None], accumulate=True)
-                label_masses.index_put_((patterns,), shares[:, None], accumulate=True)
+                spreads.index_put_(pairs, inverses * resp[:, None, None], accumulate=True)
+                label_masses.index_put_((patterns,), resp[:, None], accumulate=True)
         products[:, :width, :width] += spreads.permute(2, 0, 1)
         return occupancy, products, label_masses
 
@@ -61,10 +59,10 @@ class TensorPasses:
 def _complete(rows: Tensor, columns: Tensor, centres: Tensor, precisions: Tensor) -> tuple[Tensor, ...]:
     """The filled rows (C, n, d + 1), inv(P_mm) (n, m, m, C), distances (n, C) and log det P_mm (n, C)."""
     residuals = rows[:, :-1] - centres[:, None]
-    pulls = residuals @ precisions
-    distances = (pulls * residuals).sum(dim=2).T
+    gradients = residuals @ precisions
+    distances = (gradients * residuals).sum(dim=2).T
     places = columns.expand(len(centres), -1, -1)
-    own_pulls = pulls.gather(2, places).permute(1, 2, 0)
+    own_gradients = gradients.gather(2, places).permute(1, 2, 0)
     swept = precisions.permute(1, 2, 0)[columns[:, :, None], columns[:, None, :]]
     log_pivots = torch.zeros_like(distances)
     for step in range(columns.shape[1]):
@@ -75,6 +73,6 @@ def _complete(rows: Tensor, columns: Tensor, centres: Tensor, precisions: Tensor
         swept -= line[:, :, None] * scaled[:, None]
         swept[:, step] = swept[:, :, step] = scaled
         swept[:, step, step] = -1 / pivot
-    shifts = (swept * own_pulls[:, None]).sum(dim=2)
+    shifts = (swept * own_gradients[:, None]).sum(dim=2)
     completed = rows.expand(len(centres), -1, -1).scatter(2, places, shifts.permute(2, 0, 1))
-    return completed, -swept, (distances + (shifts * own_pulls).sum(dim=1)).clamp(min=0), log_pivots
+    return completed, -swept, (distances + (shifts * own_gradients).sum(dim=1)).clamp(min=0), log_pivots

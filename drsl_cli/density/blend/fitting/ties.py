@@ -106,9 +106,9 @@ def _explained(table: np.ndarray) -> float:
 
     So a column of many rare states, which would seem to explain everything, does not.
     """
-    shares, own = table.sum(axis=0) / table.sum(), np.minimum(table, 1.0)
-    chances = (table - own + shares) / (table.sum(axis=1, keepdims=True) - own + 1)
-    entropy = -xlogy(table, shares).sum()
+    marginal, own = table.sum(axis=0) / table.sum(), np.minimum(table, 1.0)
+    chances = (table - own + marginal) / (table.sum(axis=1, keepdims=True) - own + 1)
+    entropy = -xlogy(table, marginal).sum()
     return 1 + xlogy(table, chances).sum() / entropy if entropy > 0 else 0.0
 
 

@@ -63,8 +63,8 @@ def terms_without_each_cell(ensemble: Ensemble, rows: np.ndarray) -> np.ndarray:
 
 def _numeric_terms(members: Members, coordinates: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """The log-terms (n, C) of the observed cells, and those (n, d, C) without each of them."""
-    whole = np.empty((len(coordinates), len(members.freedom)))
-    without = np.empty((*coordinates.shape, len(members.freedom)))
+    whole = np.empty((len(coordinates), len(members.dof)))
+    without = np.empty((*coordinates.shape, len(members.dof)))
     for rows, given in conditionals(members.centres, members.precisions, coordinates):
         observed = np.array(coordinates.shape[1] - given.columns.shape[2])
         whole[rows] = members.log_terms(observed, given.distances.T, given.log_pivots.T)

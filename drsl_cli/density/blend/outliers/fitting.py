@@ -17,8 +17,8 @@ from drsl_cli.density.blend.fitting.scrubbing import without_lone_rows
 from drsl_cli.density.blend.fitting.ties import find_layout
 from drsl_cli.density.blend.members import Members
 from drsl_cli.density.blend.model import BlendModel
+from drsl_cli.density.blend.outliers.rows import RowScores, typical_of
 from drsl_cli.density.blend.outliers.scorer import BLUNT_COMPONENTS, BlendScorer
-from drsl_cli.density.blend.outliers.surprise import Judges, typical_of
 from drsl_cli.density.blend.parallel import side_by_side
 from drsl_cli.density.blend.settings import BlendFit
 from drsl_cli.density.marginal import Marginal, possible_values
@@ -49,24 +49,19 @@ def fit_scorers(
     views = views_of(list(map(_bulk, numeric)))
     whole = np.array([marginal.is_whole for marginal in numeric], bool)
     most = settings.model.max_components if isinstance(settings, BlendFit) else None
-    member_settings = scorer_members(len(rows) if numeric else totals.sum(), layout, most)
-    blunt = member_settings[
-        : np.searchsorted(np.cumsum([rung.size for rung in member_settings]), BLUNT_COMPONENTS, "right")
-    ]
+    members = scorer_members(len(rows) if numeric else totals.sum(), layout, most)
+    blunt = members[: np.searchsorted(np.cumsum([own.size for own in members]), BLUNT_COMPONENTS, "right")]
+    by_view = [members, blunt] if numeric else [members]
+    size = sum(map(len, by_view))
 
     def fit_fold(own: np.ndarray, rng: np.random.Generator) -> Ensemble:
-        sets: list[Members] = []
-        for view, ladder in zip(
-            views, (member_settings, blunt) if numeric else (member_settings,), strict=False
-        ):
-            em = EM(layout, view, ladder, whole, rows[own > 0], own[own > 0], CompiledPasses)
+        sets, sample = list[Members](), (rows[own > 0], own[own > 0])
+        for view, chosen in zip(views, by_view, strict=False):
+            em = EM(layout, view, chosen, whole, *sample, CompiledPasses)
             sets.append(em.start(rng))
             for _ in range(_ITERATIONS):
                 sets[-1] = em.step(sets[-1])
-        members = sum(len(part.sizes) for part in sets)
-        return without_lone_rows(
-            Ensemble(layout, tuple(sets), np.full(members, 1 / members)), rows[own > 0], own[own > 0]
-        )
+        return without_lone_rows(Ensemble(layout, tuple(sets), np.full(size, 1 / size)), *sample)
 
     ensembles = []
     with side_by_side() as each:
@@ -76,7 +71,7 @@ def fit_scorers(
         usual = rng.choice(len(rows), _TYPICAL_ROWS * len(counts), p=totals / totals.sum())
         folds = counts[:, usual].argmin(axis=0)
         typical = typical_of(
-            [(Judges(own), rows[usual[folds == at]]) for at, own in enumerate(ensembles)], rng
+            [(RowScores(own), rows[usual[folds == at]]) for at, own in enumerate(ensembles)], rng
         )
     possible = tuple(possible_values(marginals[at], schema.names[at]) for at in layout.numeric)
     return tuple(

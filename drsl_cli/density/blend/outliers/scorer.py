@@ -10,13 +10,13 @@ from drsl_cli.compute.devices import DeviceName
 from drsl_cli.density.blend import model
 from drsl_cli.density.blend.ensemble import Ensemble, in_blocks
 from drsl_cli.density.blend.outliers.cells import cell_odds
-from drsl_cli.density.blend.outliers.surprise import Judges, Typical
+from drsl_cli.density.blend.outliers.rows import RowScores, Typical
 from drsl_cli.family import Prediction, Stored
 from drsl_cli.monitor import Progress, no_progress
 from drsl_cli.tables.schema import Schema
 
 BLUNT_COMPONENTS = 20
-"""Only each view's first members judge cells. Each costs d times its score, and sharp ones learn errors."""
+"""Only each view's first members score cells. Each costs d times its score, and sharp ones learn errors."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -25,8 +25,8 @@ class BlendScorer:
     typical: Typical
 
     def surprise(self, rows: np.ndarray, seed: int = 0, progress: Progress = no_progress) -> np.ndarray:
-        judge = partial(self._judges.surprise, self.typical)
-        return np.concatenate(list(self._judges.ensemble.ask(judge, rows, progress, "Scoring")))
+        question = partial(self._scores.surprise, self.typical)
+        return self._scores.ensemble.answer(question, rows, progress, "Scoring")
 
     def cell_odds(self, rows: np.ndarray, seed: int = 0, progress: Progress = no_progress) -> np.ndarray:
         cost = self._blunt.sizes.sum() * self._blunt.layout.width // 2 + 1
@@ -47,15 +47,12 @@ class BlendScorer:
 
     def stored(self) -> Stored:
         kind, description, arrays = self.blend.stored()
-        return Stored(
-            kind,
-            description,
-            {**arrays, "typical.cells": self.typical.cells, "typical.rates": self.typical.rates},
-        )
+        typical = {"typical.cells": self.typical.cells, "typical.rates": self.typical.rates}
+        return Stored(kind, description, {**arrays, **typical})
 
     @cached_property
-    def _judges(self) -> Judges:
-        return Judges(self.blend.ensemble)
+    def _scores(self) -> RowScores:
+        return RowScores(self.blend.ensemble)
 
     @cached_property
     def _blunt(self) -> Ensemble:

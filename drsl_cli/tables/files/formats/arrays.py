@@ -61,9 +61,8 @@ def _of_columns(
     numeric, rows = list(map(_holds_floats, columns)), max(map(len, columns), default=0)
 
     def cells(part: np.ndarray, is_numeric: bool) -> Cells:
-        return (
-            widened(part) if is_numeric else list(map(request.text if part.dtype.kind == "S" else str, part))
-        )
+        spell = request.text if part.dtype.kind == "S" else str
+        return widened(part) if is_numeric else list(map(spell, part))
 
     def blocks(skipped: Skipped) -> Iterator[Block]:
         for start in range(0, rows, TYPED_BLOCK_ROWS):

@@ -121,7 +121,7 @@ class Summaries:
     def _agrees(
         self, row: int, body: slice | np.ndarray, statistic: Statistic, *, every: bool = False
     ) -> bool:
-        """Whether most of the row's numbers are that statistic of the body, as a row of data's hardly are."""
+        """Whether most of the row's numbers equal that statistic of the body, more closely than by chance."""
         given = [column for column in self.numbers if np.isfinite(column[row])]
         misses, luck = 0, 1.0
         for column in given:
@@ -132,10 +132,8 @@ class Summaries:
                 is_inside = others.min() <= value <= others.max()
                 luck *= max(near, slack / max(others.std(), slack) / (1 if is_inside else 10))
                 continue
-            misses, luck = (
-                misses + 1,
-                luck * len(given),
-            )  # Any of the columns could have been the one to miss.
+            misses += 1
+            luck *= len(given)  # Any of the columns could have been the one to miss.
             if every or 2 * misses >= len(given):
                 return False
         return bool(given) and luck <= _BY_CHANCE
