@@ -80,9 +80,7 @@ class GuardedAnswers:
         posterior = self._posterior(rows, seed)[:, None]
         own, other = self.base.slice(rows, column, seed), self.fallback.slice(rows, column, seed)
         weights = np.hstack([own.weights * (1 - posterior), other.weights * posterior])
-        return Slice(
-            weights, np.hstack([own.means, other.means]), np.hstack([own.deviations, other.deviations])
-        )
+        return Slice(*map(np.hstack, zip(own, other, strict=True)))._replace(weights=weights)
 
     def without_each(self, rows: np.ndarray, seed: int) -> np.ndarray:
         return self._mixed(self.base.without_each(rows, seed), self.fallback.without_each(rows, seed))[0]

@@ -16,7 +16,7 @@ from drsl_cli.tables.files.formats import open_source
 from drsl_cli.tables.files.gathering import read_columns
 from drsl_cli.tables.files.options import ReadOptions
 from drsl_cli.tables.files.source import Request, Source
-from drsl_cli.tables.files.writing import Style, as_written, write_filled
+from drsl_cli.tables.files.writing import Style, as_written, csv_writer, header_of, inert
 from drsl_cli.tables.limits import LARGEST
 from drsl_cli.tables.markers import blank_markers, point_out_markers
 from drsl_cli.tables.notes import Notes
@@ -44,10 +44,8 @@ class Matched:
     table: Table
     """Every data row, in the schema's columns."""
     source: Source
-    positions: list[int | None]
-    """Where each of the schema's columns is in the file."""
     styles: dict[int, Style]
-    """By those positions."""
+    """For each of the schema's columns that the file has."""
 
     def texts(self, name: str) -> list[str]:
         """Any column's cells, as written."""
@@ -57,9 +55,9 @@ class Matched:
     def with_numbers(self) -> "Matched":
         """With the file's numbers in place of their bins, so that any number can be written there."""
         table, styles = with_numbers(self.table), dict(self.styles)
-        for position, field in zip(self.positions, table.schema.fields, strict=True):
-            if position is not None and not field.has_states:
-                styles[position] = Style(styles[position].notation)
+        for j, style in self.styles.items():
+            if not table.schema.fields[j].has_states:
+                styles[j] = replace(style, states=())
         return replace(self, table=table, styles=styles)
 
     def write_filled(self, stream: TextIO, filled: np.ndarray) -> None:
@@ -67,11 +65,19 @@ class Matched:
 
         Several completions, of shape (draws, rows, columns), are stacked, with a first column `draw`.
         """
-        present = [position is not None for position in self.positions]
-        stacked = filled.ndim == 3
-        draws = (own if all(present) else own[:, present] for own in (filled if stacked else [filled]))
-        gaps = (np.isnan(self.table.values) & ~self.table.misspelt)[:, present]
-        write_filled(stream, self.source, self.styles, gaps, draws, stacked=stacked)
+        stacked, gaps = filled.ndim == 3, np.isnan(self.table.values) & ~self.table.misspelt
+        writer = csv_writer(stream)
+        writer.writerow(header_of(self.source, stacked=stacked))
+        for draw, values in enumerate(filled if stacked else [filled], start=1):
+            start = 0
+            for lines, block in self.source.blocks({}):
+                texts, stop = list(map(as_written, block)), start + len(lines)
+                for j, style in self.styles.items():
+                    for row in np.flatnonzero(gaps[start:stop, j]).tolist():
+                        texts[style.position][row] = style.text(values[start + row, j])
+                columns = [map(inert, cells) for cells in texts]
+                writer.writerows(zip(*[[draw] * len(lines)] * stacked, *columns, strict=True))
+                start = stop
 
 
 def read_like(
@@ -127,12 +133,12 @@ def read_like(
             values[:, j], texts = _numbers(column), []
         if unbinned is not None and field.cuts:
             unbinned[:, j] = column.numbers
-        styles[position] = Style(notation, texts)
+        styles[j] = Style(position, notation, texts)
     misspelt = {field.name: own.misspelt for own, field in zip(columns, fields, strict=True) if own.misspelt}
     origin = Origin(source.file, np.arange(1, len(lines) + 1), lines, {}, skipped, misspelt)
     source = source.without(skipped.get("totals", ()))
     return Matched(
-        Table(schema, values, origin=origin, unbinned=unbinned, notes=tuple(notes)), source, found, styles
+        Table(schema, values, origin=origin, unbinned=unbinned, notes=tuple(notes)), source, styles
     )
 
 

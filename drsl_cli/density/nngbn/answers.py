@@ -1,15 +1,14 @@
 """NN-GBN's answers: exact where x is observed, and otherwise estimated from weighted draws of x."""
 
 from dataclasses import dataclass, replace
-from functools import cached_property
 
 import numpy as np
 import torch
 from torch import Tensor
 
 from drsl_cli.density.answers import Slice
-from drsl_cli.density.mixture.answers import MixtureAnswers
 from drsl_cli.density.nngbn.model import NNGBN
+from drsl_cli.density.nngbn.proposals import answers_of
 
 _FEW_DRAWS = 8
 """For each component, where only the order of a row's cells matters."""
@@ -29,9 +28,8 @@ class NNGBNAnswers:
 
     def slice(self, rows: np.ndarray, column: int, seed: int) -> Slice:
         model, given = self.model, self._tensor(rows)
-        most = (
-            model.draws * len(model.mixture.proportions) if np.isnan(rows[:, model.structure.x]).any() else 1
-        )
+        is_drawn = np.isnan(rows[:, model.structure.x]).any()
+        most = model.draws * len(model.mixture.proportions) if is_drawn else 1
         weights, means, deviations = (np.full((len(rows), most), value) for value in (0.0, 0.0, _POINT_WIDTH))
         for block in model.completions(given, _generator(seed)):
             cells = block.rows.cpu().numpy(), slice(block.terms.shape[1])
@@ -60,43 +58,33 @@ class NNGBNAnswers:
 
 
 class RoughNNGBNAnswers(NNGBNAnswers):
-    """With no draws: a gap in x takes its mean given the rest of x, and y has no say in that."""
+    """Scores with no draws: a gap in x takes its mean given the rest of x, whatever y is."""
 
-    def condition(self, rows: np.ndarray, seed: int) -> tuple[np.ndarray, np.ndarray]:
+    def score(self, rows: np.ndarray, seed: int) -> np.ndarray:
         x_scores, filled = self._with_x(rows, seed)
-        y_scores, filled = self._given_x(filled, seed)
-        return x_scores + y_scores, filled
+        return x_scores + self._given_x(filled, seed)
 
     def without_each(self, rows: np.ndarray, seed: int) -> np.ndarray:
-        structure, scores = self.model.structure, np.empty(rows.shape)
-        x_scores, filled = self._with_x(rows, seed)
-        scores[:, structure.x] = self._mixture.without_each(rows[:, structure.x], seed)
-        scores[:, structure.x] += self._given_x(filled, seed)[0][:, None]
-        for column in structure.y:
+        x, scores, (x_scores, filled) = self.model.structure.x, np.empty(rows.shape), self._with_x(rows, seed)
+        scores[:, x] = answers_of(self.model.mixture).without_each(rows[:, x], seed)
+        scores[:, x] += self._given_x(filled, seed)[:, None]
+        for column in self.model.structure.y:
             rest = np.where(np.arange(rows.shape[1]) == column, np.nan, filled)
-            scores[:, column] = x_scores + self._given_x(rest, seed)[0]
+            scores[:, column] = x_scores + self._given_x(rest, seed)
         return scores
 
     def _with_x(self, rows: np.ndarray, seed: int) -> tuple[np.ndarray, np.ndarray]:
         x, filled = self.model.structure.x, rows.copy()
-        scores, filled[:, x] = self._mixture.condition(rows[:, x], seed)
-        filled[:, x] = np.nan_to_num(filled[:, x])  # After an overflow.
+        scores, means = answers_of(self.model.mixture).condition(rows[:, x], seed)
+        filled[:, x] = np.nan_to_num(means)  # After an overflow.
         return scores, filled
 
-    def _given_x(self, rows: np.ndarray, seed: int) -> tuple[np.ndarray, np.ndarray]:
-        """The log-density of the observed y, and the filled rows, where x is complete."""
-        scores, filled = np.empty(len(rows)), rows.copy()
+    def _given_x(self, rows: np.ndarray, seed: int) -> np.ndarray:
+        """The log-density of the observed y, where x is complete."""
+        scores = np.empty(len(rows))
         for block in self.model.completions(self._tensor(rows), _generator(seed)):
-            own = block.rows.cpu().numpy()
-            scores[own] = block.terms[:, 0].cpu().numpy()
-            filled[own[:, None], self.model.structure.y] = block.y[:, 0].cpu().numpy()
-        return scores, filled
-
-    @cached_property
-    def _mixture(self) -> MixtureAnswers:
-        return MixtureAnswers(
-            **{key: part.cpu().numpy() for key, part in self.model.mixture.tensors().items()}
-        )
+            scores[block.rows.cpu().numpy()] = block.terms[:, 0].cpu().numpy()
+        return scores
 
 
 def _generator(seed: int) -> torch.Generator:

@@ -21,13 +21,16 @@ def normal_points(width: int, count: int, generator: torch.Generator) -> Tensor:
     return torch.special.ndtri(uniform.clamp(1e-9, 1 - 1e-9))
 
 
+def answers_of(mixture: Mixture) -> MixtureAnswers:
+    return MixtureAnswers(*(part.cpu().numpy() for part in mixture.tensors().values()))
+
+
 def complete(mixture: Mixture, x: Tensor, points: Tensor) -> tuple[Tensor, Tensor]:
     """Completions (n, K · points, width) of rows with NaN in them, and the log of each one's probability."""
-    answers = MixtureAnswers(*(part.cpu().numpy() for part in mixture.tensors().values()))
-    rows, noise, size = x.cpu().numpy(), points.cpu().numpy().T, len(answers.means)
+    rows, noise, size = x.cpu().numpy(), points.cpu().numpy().T, len(mixture.means)
     draws, log_weights = np.tile(rows[:, None, :, None], (1, size, 1, len(points))), np.empty((len(x), size))
     with np.errstate(all="ignore"):  # A row that overflows gets NaN, which the model takes for impossible.
-        for batch, given, terms in answers.conditionals(rows):
+        for batch, given, terms in answers_of(mixture).conditionals(rows):
             columns, log_weights[batch] = given.columns[0], log_softmax(terms, 0).T - math.log(len(points))
             gaps = given.means[..., None] + given.roots @ noise[columns]
             draws[batch[:, None], :, columns] = gaps.transpose(1, 2, 0, 3)

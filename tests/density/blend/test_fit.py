@@ -94,7 +94,8 @@ def test_focused_members_keep_a_columns_labels_or_values_apart():
     fit, _ = fitted(frame, most=8)
     scaled, focus = fit.distribution.ensemble.sets[0], [member["focus"] for member in fit.records.members]
     on_grade, on_member = (
-        scaled.take(np.arange(len(scaled.sizes)) == focus.index(name)) for name in ("grade", "member")
+        scaled.take(np.arange(len(scaled.sizes)).repeat(scaled.sizes) == focus.index(name))
+        for name in ("grade", "member")
     )
     np.testing.assert_allclose(
         on_grade.view.backward(on_grade.centres[:, -1], -1), [0.5, 1.5, 4.25], atol=0.01
