@@ -72,6 +72,7 @@ def test_other_settings_get_their_own_rows_and_only_the_paper_s_stand_over_its_f
     figures = [values(row.entries)[0] for row in both.sections[0].rows]
     assert figures in (["1.00", "-7.55", "+8.55", "3.00"], ["3.00", "1.00", "-7.55", "+8.55"])
     assert not both.footnotes
+    assert "unequal seeds" in both.sections[0].heading
     assert "not the paper's settings" in other.sections[0].heading
     assert f"these have {key}={value or 'null'}." in other.all_notes()[-1]
 

@@ -19,10 +19,10 @@ NEW = {"results_version": 4, "tests.delta": 0.5}
 
 
 def write_point(root, validation, worst, test, dataset="wdbc", **settings):
-    """A run for each seed. MLE is the same at every point."""
+    """A run for each seed. MLE is the same at every point, but for rounding errors."""
     for seed, scores in enumerate(np.transpose(np.broadcast_arrays([*validation], worst, test))):
         metrics = zip(("validation", "validation_worst_case", "original"), scores, strict=True)
-        cells = [cell for metric, score in metrics for cell in pair(score, -seed, metric)]
+        cells = [cell for metric, score in metrics for cell in pair(score, 1e-13 * score - seed, metric)]
         write_run(root / str(len([*root.iterdir()])), cells, dataset, seed=seed, **NEW | settings)
 
 
@@ -76,7 +76,7 @@ def test_one_seed_allows_no_test_and_a_failed_value_is_named(tmp_path):
 def test_a_pick_uses_only_the_seeds_that_all_values_have(tmp_path):
     write_point(tmp_path, [1, 100], 0, 0, rounds=1)
     write_point(tmp_path, [2], 0, 0, rounds=2)
-    assert "validation picks rounds=2" in tables_in(tmp_path)[0].sections[0].heading
+    assert "the validation rows pick rounds=2" in tables_in(tmp_path)[0].sections[0].heading
 
 
 def test_two_settings_and_two_datasets_make_one_table_and_followers_are_not_named(tmp_path):
@@ -106,6 +106,7 @@ def test_a_severity_is_never_picked_and_values_are_compared_at_equal_severity(tm
     assert labels(alone.sections[0]) == ["tests.noise=0.1", "tests.noise=0.4", "p"]
     assert values(alone.sections[0].rows[1].entries) == ["-0.60", "=", "="]
     assert both.sections[0].heading.endswith("pick delta=2")
+    assert both.sections[1].heading.endswith("MLE")
     rows = [row for row in csv_rows(tmp_path) if row["metric"] == "original" and row["against"]]
     assert {(row["tests.noise"], row["against"], row["p_value"]) for row in rows} == {
         (noise, f"tests.noise={noise} delta=2", "1.0") for noise in ("0.1", "0.4")

@@ -34,8 +34,6 @@ _ESCAPES = {
     "±": r"$\pm$",
     "†": r"$\dagger$",
     "‡": r"$\ddagger$",
-    ",": r",\allowbreak{}",
-    "/": r"/\allowbreak{}",
 }
 _TYPESETTABLE = re.compile(r"(?![ÐÞðþĄąĐđĘęĮįŲų])[ -~À-ĥĨ-ķĹ-ľŁ-ňŌ-ťŨ-ž]")
 """The letters that LaTeX's default fonts have."""
@@ -129,6 +127,8 @@ def _cell(entry: Entry) -> str:
 
 def _escape(text: str) -> str:
     """A character that pdflatex's fonts lack is written as its code point."""
-    return "".join(
+    escaped = "".join(
         _ESCAPES.get(char, char if _TYPESETTABLE.match(char) else f"(U+{ord(char):04X})") for char in text
     )
+    # Long lists and paths have no spaces at which a line could break.
+    return re.sub(r"[,/](?=\S)|\.(?=[a-z])", r"\g<0>\\allowbreak{}", escaped)

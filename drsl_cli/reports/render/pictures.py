@@ -18,7 +18,7 @@ from drsl_cli.reports.render.canvas import BLUE, COLOURS, GREY, add_legend, figu
 from drsl_cli.reports.render.history import History, draw_rounds, read_history
 from drsl_cli.reports.sections import density, skeleton
 from drsl_cli.reports.sections.curves import Curve, find_curves
-from drsl_cli.reports.sections.estimates import Estimate
+from drsl_cli.reports.sections.estimates import Estimate, is_same
 from drsl_cli.reports.sections.experiments import Case, Experiment, in_order, methods_of, metrics_of
 from drsl_cli.reports.sections.summary import summary_of
 from drsl_cli.reports.sections.sweeps import VALIDATION
@@ -125,7 +125,7 @@ def _curve(curve: Curve, index: int) -> Drawing:
     changed = [
         metric
         for metric in lines
-        if any(len({estimate and estimate.mean for estimate in line}) > 1 for line in lines[metric].values())
+        if not all(is_same(line[0], point) for line in lines[metric].values() for point in line)
     ]
     # All the whiskers of a picture mean one thing.
     has_seeds = any(len(case.runs) > 1 for case in cases)

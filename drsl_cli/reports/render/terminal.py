@@ -1,5 +1,6 @@
 """Tables as plain text that fits a terminal, and reads the same in a pipe."""
 
+import re
 import textwrap
 from collections.abc import Iterator, Sequence
 from itertools import islice
@@ -93,9 +94,13 @@ def _column(table: Table, index: int, form: _Form) -> tuple[list[str], list[str]
 
 
 def _folded(name: str, width: int) -> list[str]:
-    """A name breaks at its underscores, and inside a word only if that is very long."""
-    words = textwrap.wrap(name.replace("validation", "valid.").replace("_", " "), _LONGEST_WORD)
-    return textwrap.wrap(" ".join(words), width + 1, break_long_words=False) or [""]
+    """A name breaks after its underscores, and inside a word only if that is very long."""
+    lines = [""]
+    for word in re.findall(f"[^_]{{1,{_LONGEST_WORD}}}_?|_", name.replace("validation", "valid")):
+        if lines[-1] and len(lines[-1] + word) > width + 1:
+            lines.append("")
+        lines[-1] += word
+    return lines
 
 
 def _below(entry: Entry) -> tuple[str, str]:

@@ -12,7 +12,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from drsl_cli.files import csv_text
 from drsl_cli.reports import published
 from drsl_cli.reports.sections import skeleton
-from drsl_cli.reports.sections.estimates import paired_p_value
+from drsl_cli.reports.sections.estimates import is_same, paired_p_value
 from drsl_cli.reports.sections.experiments import Case, Experiment, Figures, by_dataset, unique
 from drsl_cli.reports.sections.summary import summary_of
 from drsl_cli.reports.sections.sweep_rows import values_of
@@ -64,7 +64,8 @@ def _paired(
     columns: dict[tuple[Experiment, tuple[str, str]], dict[str, object]] = {}
     for key in unique(key for case in cases for key in case.figures):
         figures = {sweep.cases[case]: case.figures for case in cases if key in case.figures}
-        if len({tuple(cells[key].by_seed.items()) for cells in figures.values()}) > 1:
+        first, *others = (cells[key] for cells in figures.values())
+        if not all(is_same(first, other) for other in others):
             comparison = sweep.compare(figures, key[0])
             for own, reference in comparison.references.items():
                 columns[own, key] = {"picked": "true" * (own in comparison.picked)}

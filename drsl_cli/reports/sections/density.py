@@ -52,6 +52,10 @@ _HOW_TO_READ = (
     "DRSL aims to give up a little against maximum likelihood (MLE) on the original test rows, and to gain "
     "where they are corrupted or, in worst_case, reweighted against the model."
 )
+_UNEQUAL_SEEDS = (
+    "Unequal seeds: another seed has other test rows, so the means do not compare directly. "
+    "Picks and paired tests use only the seeds in common."
+)
 
 
 def density_tables(sweeps: Sequence[Sweep]) -> list[Table]:
@@ -117,7 +121,8 @@ class _DensityTable:
                 )
             scores[experiment] = scores_of(experiment, case)._replace(ours=ours)
         if len({frozenset(run.seed for run in case.runs) for case in cases.values()}) > 1:
-            shared.append("not all rows have the same seeds, and so the same test rows")
+            shared.append("unequal seeds")
+            self.table.notes.append(_UNEQUAL_SEEDS)
         if cases:
             heading = case_heading(list(cases.values()), shared)
             self._add_part(
@@ -167,11 +172,11 @@ class _DensityTable:
             for method in _methods(scores[own])
             for row in self._line(self._name(own, method), method, scores[own], bests, spec).rows
         ]
-        departures = unique(
-            f"{setting}{f' ({own.name})' * (len(plain) > 1)}"
+        departures = [
+            " ".join([*scores[own].departures, *[f"({own.name})"] * self.names_models])
             for own in plain
-            for setting in scores[own].departures
-        )
+            if scores[own].departures
+        ]
         self.table.add_section(heading, [*rows, *published_rows], departures)
         for sweep in (sweep for sweep in self.sweeps if sweep.keys):
             shown = with_paper_once({own: each for own, each in scores.items() if own in sweep.experiments})

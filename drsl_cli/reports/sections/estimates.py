@@ -84,10 +84,25 @@ def _weighted_sum(terms: Sequence[tuple[float, Estimate]]) -> Estimate:
     return Estimate(by_seed or unpaired, by_repeat=paired([term.by_repeat for _, term in terms]))
 
 
+def is_close(first: float, second: float) -> bool:
+    """Equal to six digits. Rounding errors must not pass for the effect of a setting."""
+    return math.isclose(first, second, rel_tol=1e-6, abs_tol=1e-9)
+
+
+def is_same(first: Estimate | None, second: Estimate | None) -> bool:
+    """In every seed and repeat."""
+    if first is None or second is None:
+        return first is second
+    ours, theirs = ({**estimate.by_seed, **estimate.by_repeat} for estimate in (first, second))
+    is_alike = (first.status, ours.keys()) == (second.status, theirs.keys())
+    return is_alike and all(is_close(value, theirs[key]) for key, value in ours.items())
+
+
 def paired_p_value(first: Estimate, second: Estimate) -> float | None:
     """Of a two-sided t-test over the repeats that both have, or else their seeds. It needs two pairs."""
     for ours, theirs in ((first.by_repeat, second.by_repeat), (first.by_seed, second.by_seed)):
-        if len(gaps := [value - theirs[key] for key, value in ours.items() if key in theirs]) > 1:
+        pairs = [(value, theirs[key]) for key, value in ours.items() if key in theirs]
+        if len(gaps := [0.0 if is_close(one, other) else one - other for one, other in pairs]) > 1:
             gap, error = abs(statistics.fmean(gaps)), statistics.stdev(gaps) / math.sqrt(len(gaps))
             return float(2 * stdtr(len(gaps) - 1, -gap / error) if error else gap == 0)
     return None

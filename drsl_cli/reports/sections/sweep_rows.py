@@ -5,7 +5,7 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from drsl_cli.reports import published
-from drsl_cli.reports.sections.estimates import SIGNIFICANCE, Estimate, paired_p_value
+from drsl_cli.reports.sections.estimates import SIGNIFICANCE, Estimate, is_same, paired_p_value
 from drsl_cli.reports.sections.experiments import Case, Experiment, Figures, as_typed, unique
 from drsl_cli.reports.sections.sweeps import Comparison, Sweep
 from drsl_cli.reports.tables import Entry, Estimates, Row, Table
@@ -68,33 +68,28 @@ def sweep_rows(
     with_p_values: bool = False,
 ) -> list[Row]:
     """What the swept settings do not change is shown once. With no `comparison`, nothing is tested."""
-    columns = zip(*(line.estimates for line in lines.values()), strict=True)
-    constant = [all(_is_same(column[0], other) for other in column) for column in columns]
     if is_constant(lines) and len(lines) == len(sweep.experiments):
         first, *published_rows = max((line.rows for line in lines.values()), key=len)
-        return [replace(first, label=f"any {sweep.keys[0]}" if _is_brief(sweep) else "any"), *published_rows]
+        entries = [replace(entry, best=False) for entry in first.entries]
+        label = f"any {sweep.keys[0]}" if _is_brief(sweep) else "any"
+        return [Row(f"{label} {first.label}".strip(), entries), *published_rows]
     rows: list[Row] = []
     for experiment, line in lines.items():
         reference = lines[comparison.references[experiment]] if comparison else line
-        entries, p_values = list(line.rows[0].entries), [Entry()] * len(constant)
+        peers = [other for own, other in lines.items() if own.conditions == experiment.conditions]
+        entries, p_values = list(line.rows[0].entries), [Entry()] * len(line.estimates)
         for index, (ours, theirs) in enumerate(zip(line.estimates, reference.estimates, strict=True)):
-            if constant[index] and rows and ours and ours.status == OK:
+            if any(_repeats(line, others, index) for others in (list(lines.values()), peers)):
                 entries[index] = Entry("=")
                 table.notes.append("= is the figure above, which is the same in every seed.")
-            elif (
-                line is not reference
-                and not constant[index]
-                and (p := _test(table, ours, theirs)) is not None
-            ):
+            elif line is not reference and (p := _test(table, ours, theirs)) is not None:
                 entries[index] = replace(
                     entries[index], marks=entries[index].marks + "‡" * (p < SIGNIFICANCE)
                 )
                 p_values[index] = Entry(f"{p:.3f}" if p >= 0.001 else "<0.001")
         is_picked = comparison is not None and experiment in comparison.picked
-        label = " ".join(
-            filter(None, [_label(table, sweep, experiment), line.rows[0].label, "*" * is_picked])
-        )
-        rows.append(Row(label, entries))
+        words = [_label(table, sweep, experiment), line.rows[0].label, "*" * is_picked]
+        rows.append(Row(" ".join(filter(None, words)), entries))
         if comparison and any(entry.value for entry in p_values):
             table.notes.append(_test_note(sweep, line, comparison))
             rows += [Row("p", p_values, is_comparison=True)] * with_p_values
@@ -106,7 +101,7 @@ def verdict(table: Table, sweep: Sweep, comparison: Comparison) -> str:
     """The end of a heading, which names the picks. If they change with the conditions, only * shows them."""
     if not comparison.picks:
         table.notes.append(
-            "A value is picked only among runs that have validation scores, for the same seed and tests."
+            "No value is picked where the validation scores are equal, missing, or of unlike seeds or tests."
             if sweep.choices
             else f"No row is picked, since a change of {', '.join(sweep.keys)} is a change of the test."
         )
@@ -127,13 +122,14 @@ def verdict(table: Table, sweep: Sweep, comparison: Comparison) -> str:
 
 def is_constant(lines: Mapping[Experiment, Line]) -> bool:
     first, *others = (line.estimates for line in lines.values())
-    return all(all(map(_is_same, first, other)) for other in others)
+    return all(all(map(is_same, first, other)) for other in others)
 
 
-def _is_same(first: Estimate | None, second: Estimate | None) -> bool:
-    if first is None or second is None:
-        return first is second
-    return (first.status, first.by_seed, first.by_repeat) == (second.status, second.by_seed, second.by_repeat)
+def _repeats(line: Line, lines: Sequence[Line], column: int) -> bool:
+    """Whether all the lines have one figure in this column, which the first of them has shown."""
+    estimate = line.estimates[column]
+    is_shown = line is not lines[0] and estimate is not None and estimate.status == OK
+    return is_shown and all(is_same(estimate, other.estimates[column]) for other in lines)
 
 
 def _test(table: Table, ours: Estimate | None, theirs: Estimate | None) -> float | None:

@@ -3,9 +3,11 @@
 from collections.abc import Callable, Hashable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
+from itertools import chain
 from statistics import fmean
 
 from drsl_cli.reports.runs import identity
+from drsl_cli.reports.sections.estimates import is_close
 from drsl_cli.reports.sections.experiments import (
     Case,
     Experiment,
@@ -86,13 +88,16 @@ class Sweep:
 
 
 def _best(figures: Mapping[Experiment, Figures], key: tuple[str, str]) -> Experiment | None:
-    """Over the seeds that all have, since another seed has other validation rows."""
+    """Over the seeds that all have, since another seed has other validation rows. None if all are equal."""
     scores = {
         own: cells[key].by_seed for own, cells in figures.items() if key in cells and cells[key].status == OK
     }
-    if len(scores) < 2 or not (seeds := set.intersection(*map(set, scores.values())) - {""}):
+    if not scores or not (seeds := set.intersection(*map(set, scores.values())) - {""}):
         return None
-    return max(scores, key=lambda experiment: fmean(scores[experiment][seed] for seed in seeds))
+    means = {experiment: fmean(by_seed[seed] for seed in seeds) for experiment, by_seed in scores.items()}
+    best = max(means.values())
+    winners = [experiment for experiment, mean in means.items() if is_close(mean, best)]
+    return winners[0] if len(winners) < len(means) else None
 
 
 def find_sweeps(experiments: Sequence[Experiment]) -> list[Sweep]:
@@ -102,7 +107,11 @@ def find_sweeps(experiments: Sequence[Experiment]) -> list[Sweep]:
         is_alike = (first.name, first.kind) == (second.name, second.kind)
         return is_alike and bool({case.key for case in first.cases} & {case.key for case in second.cases})
 
-    return [Sweep(members) for members in connected(experiments, belong_together)]
+    # Experiments under the same conditions stand next to each other.
+    return [
+        Sweep([*chain(*grouped(members, lambda experiment: identity(experiment.conditions)))])
+        for members in connected(experiments, belong_together)
+    ]
 
 
 def connected(values: Sequence[V], are_linked: Callable[[V, V], bool]) -> list[list[V]]:
