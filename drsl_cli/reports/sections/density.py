@@ -45,7 +45,10 @@ from drsl_cli.reports.tables import (
 from drsl_cli.results import OK
 
 METHODS = ("DRSL", "MLE", "DRSL+guard", "MLE+guard", "MLE+floor")
-METRICS = ("original", "gaussian", "jitter", "worst_nb", "average_nb", "worst_case")
+METRICS = (
+    *("original", "gaussian", "jitter", "worst_nb", "average_nb", "worst_case"),
+    *("drift", "heavy_tails", "subpopulation"),
+)
 
 _NATS, _COUNT = ".2f", ".0f"
 _HOW_TO_READ = (
@@ -80,17 +83,14 @@ class _DensityTable:
             sweeps, "log-likelihood", validation + tests if has_choice else tests + validation
         )
         self.papers_models = unique(model for own in self.experiments for model in published.models_for(own))
-        has_published_rivals = len(self.papers_models) > 1 and any(
-            map(published.nearest_cases, self.experiments)
-        )
-        self.names_models = len(sweeps) > 1 or has_published_rivals
+        is_published = any(map(published.nearest_cases, self.experiments))
+        self.names_models = len(sweeps) > 1 or (is_published and len(self.papers_models) > 1)
 
     def build(self) -> Table:
         table = self.table
         if table.columns:
-            spread = "; ± is the standard deviation over rows" * any(
-                len(case.runs) == 1 for case in self.cases
-            )
+            has_one_seed = any(len(case.runs) == 1 for case in self.cases)
+            spread = "; ± is the standard deviation over rows" * has_one_seed
             table.notes.append(f"Nats per held-out row, higher is better{spread}.")
         if "worst_case" in table.columns and {"DRSL", "MLE"} <= set(methods_of(self.cases, METHODS)):
             table.notes.append(_HOW_TO_READ)
@@ -180,15 +180,9 @@ class _DensityTable:
         self.table.add_section(heading, [*rows, *published_rows], departures)
         for sweep in (sweep for sweep in self.sweeps if sweep.keys):
             shown = with_paper_once({own: each for own, each in scores.items() if own in sweep.experiments})
-            for method in in_order(
-                (name for each in shown.values() for name in _methods(each)), [*METHODS, GAIN]
-            ):
-                having = {
-                    own: shown[own]
-                    for own in sweep.experiments
-                    if own in shown and method in _methods(shown[own])
-                }
-                self._add_swept(heading, sweep, method, having, spec)
+            for method in _methods(*shown.values()):
+                having = [own for own in sweep.experiments if own in shown and method in _methods(shown[own])]
+                self._add_swept(heading, sweep, method, {own: shown[own] for own in having}, spec)
 
     def _add_swept(
         self, heading: str, sweep: Sweep, method: str, scores: Mapping[Experiment, Scores], spec: str
@@ -245,9 +239,8 @@ class _DensityTable:
             unlike = {own: _departures(own, cases_of[own], model) for own in rivals}
             nearest = min(unlike, key=lambda own: len(unlike[own]))
             name, settings = MODEL_NAMES[model], " ".join(unlike[nearest])
-            notes = (f"Not the same tests: unlike the paper's {name}, ours have {settings}.",) * bool(
-                settings
-            )
+            note = f"Not the same tests: unlike the paper's {name}, ours have {settings}."
+            notes = (note,) if settings else ()
             figures = summary.published_averages(model, cases_of, nearest)
             for method in unique(method for method, _ in figures):
                 estimates = (figures.get((method, metric)) for metric in self.table.columns)
@@ -260,8 +253,9 @@ def _departures(experiment: Experiment, cases: Sequence[Case], model: str = "") 
     return unique(setting for case in cases for setting in published.departures(experiment, case, model))
 
 
-def _methods(scores: Scores) -> list[str]:
-    return sorted(in_order((method for method, _ in scores.ours), METHODS), key=lambda method: method == GAIN)
+def _methods(*scores: Scores) -> list[str]:
+    methods = in_order((method for each in scores for method, _ in each.ours), METHODS)
+    return sorted(methods, key=lambda method: method == GAIN)
 
 
 def _shared_notes(estimates: Sequence[Estimate]) -> list[str]:

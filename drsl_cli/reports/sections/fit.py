@@ -25,7 +25,7 @@ _SHOWN_ROWS = 20
 
 
 class Comparison(NamedTuple):
-    """The share of a column's cells in each bin or state, in the data and among the model's samples."""
+    """The proportion of a column's cells in each bin or state, in the data and among the model's samples."""
 
     field: Field
     caption: str
@@ -86,18 +86,18 @@ def _compare(field: Field, cells: np.ndarray, draws: np.ndarray) -> Comparison:
     )
     caption += f", {gaps:.1%} missing" if gaps else ""
     if field.has_states:
-        shares = np.array(
+        proportions = np.array(
             [
                 np.bincount(part.astype(int), minlength=len(field.states)) / max(len(part), 1)
                 for part in (cells, draws)
             ]
         )
         if len(field.states) <= _SHOWN_STATES:
-            return Comparison(field, caption, field.states, *shares)
-        shown, rest = np.split(np.argsort(-shares[0], kind="stable"), [_SHOWN_STATES - 1])
+            return Comparison(field, caption, field.states, *proportions)
+        shown, rest = np.split(np.argsort(-proportions[0], kind="stable"), [_SHOWN_STATES - 1])
         names = [*(field.states[state] for state in shown), f"({len(rest)} others)"]
         return Comparison(
-            field, caption, names, *np.column_stack([shares[:, shown], shares[:, rest].sum(axis=1)])
+            field, caption, names, *np.column_stack([proportions[:, shown], proportions[:, rest].sum(axis=1)])
         )
     edges = _edges(cells if len(cells) else draws)
     ticks = (
@@ -139,7 +139,7 @@ def _unusual(table: Table, model: FittedModel, progress: Progress) -> tuple[List
             explained=_SHOWN_ROWS,
         )
     except UserError as error:
-        return Listing(header, [], f"The rows could not be judged. {error}"), ""
+        return Listing(header, [], f"The rows could not be scored. {error}"), ""
     rows = []
     for row in found.worst(_SHOWN_ROWS):
         field, p = model.schema.fields[found.columns[row]], found.p_values[row]
@@ -150,11 +150,11 @@ def _unusual(table: Table, model: FittedModel, progress: Progress) -> tuple[List
             (*map(str, places), *figures, field.name, written, rough_text(field, found.expected[row]))
         )
     note = (
-        "Each row is judged by a model that never saw it. The p-value is the share of ordinary rows that "
+        "Each row is scored by a model that never saw it. The p-value is the fraction of ordinary rows that "
         "would be as unusual, so about one in a hundred of them is under 0.01. "
         "The expected value is what the rest of the row suggests."
     )
-    note += f" Only one row in {step} was searched; drsl outliers judges all." * (step > 1)
+    note += f" Only one row in {step} was searched; drsl outliers scores all." * (step > 1)
     alarm = ""
     if count := discoveries(found.p_values).sum():
         number, *_, name, written, expected = rows[0]

@@ -81,7 +81,7 @@ def sweep_rows(
         for index, (ours, theirs) in enumerate(zip(line.estimates, reference.estimates, strict=True)):
             if any(_repeats(line, others, index) for others in (list(lines.values()), peers)):
                 entries[index] = Entry("=")
-                table.notes.append("= is the figure above, which is the same in every seed.")
+                table.notes.append("= is the same figure as for the value above, in every seed.")
             elif line is not reference and (p := _test(table, ours, theirs)) is not None:
                 entries[index] = replace(
                     entries[index], marks=entries[index].marks + "‡" * (p < SIGNIFICANCE)
