@@ -165,3 +165,16 @@ def test_an_old_run_that_lacks_a_setting_had_the_default_that_another_names(tmp_
     [table] = tables_in(tmp_path)
     assert labels(table.sections[0]) == ["starts=10", "starts=20"]
     assert table.rows[0].entries[0].spread == "[±0.00]"
+
+
+@pytest.mark.parametrize(
+    ("points", "expected"),
+    [
+        ([(0.123456789012, 0.987654321098), (0.2, 0.3)], ["0.1235, 0.9877", "0.2, 0.3"]),
+        ([("a" * 30, 1), ("b", 2)], ["settings (a)", "settings (b)"]),
+    ],
+)
+def test_long_values_are_rounded_or_moved_to_a_note(tmp_path, points, expected):
+    for index, (first, second) in enumerate(points):
+        write_run(tmp_path / str(index), pair(index, 0), "wdbc", first=first, second=second)
+    assert labels(tables_in(tmp_path)[0].sections[0]) == expected

@@ -5,6 +5,7 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from drsl_cli.reports import published
+from drsl_cli.reports.runs import is_number
 from drsl_cli.reports.sections.estimates import SIGNIFICANCE, Estimate, is_same, paired_p_value
 from drsl_cli.reports.sections.experiments import Case, Experiment, Figures, as_typed, unique
 from drsl_cli.reports.sections.sweeps import Comparison, Sweep
@@ -73,7 +74,7 @@ def sweep_rows(
         entries = [replace(entry, best=False) for entry in first.entries]
         label = f"any {sweep.keys[0]}" if _is_brief(sweep) else "any"
         return [Row(f"{label} {first.label}".strip(), entries), *published_rows]
-    rows: list[Row] = []
+    rows, labels = list[Row](), _labels(table, sweep)
     for experiment, line in lines.items():
         reference = lines[comparison.references[experiment]] if comparison else line
         peers = [other for own, other in lines.items() if own.conditions == experiment.conditions]
@@ -88,7 +89,7 @@ def sweep_rows(
                 )
                 p_values[index] = Entry(f"{p:.3f}" if p >= 0.001 else "<0.001")
         is_picked = comparison is not None and experiment in comparison.picked
-        words = [_label(table, sweep, experiment), line.rows[0].label, "*" * is_picked]
+        words = [labels[experiment], line.rows[0].label, "*" * is_picked]
         rows.append(Row(" ".join(filter(None, words)), entries))
         if comparison and any(entry.value for entry in p_values):
             table.notes.append(_test_note(sweep, line, comparison))
@@ -155,11 +156,18 @@ def _is_brief(sweep: Sweep) -> bool:
     return len(sweep.keys) == 1 and len(sweep.keys[0]) < _WIDEST_LABEL - 4
 
 
-def _label(table: Table, sweep: Sweep, experiment: Experiment) -> str:
+def _labels(table: Table, sweep: Sweep) -> dict[Experiment, str]:
     """The settings as typed if they are short enough, or else their values alone, or else a note."""
+
+    def rounded(value: str) -> str:
+        """A sweeper that searches gives values of many digits."""
+        return f"{float(value):.4g}" if is_number(value) else value
+
     typed = {own: values_of(sweep, own) for own in sweep.experiments}
-    bare = {own: ", ".join(own.settings.get(key) or "null" for key in sweep.keys) for own in typed}
-    for labels in (typed, bare):
-        if max(map(len, labels.values())) <= _WIDEST_LABEL:
-            return labels[experiment]
-    return f"settings ({table.footnote(typed[experiment])})"
+    values = {own: [own.settings.get(key) or "null" for key in sweep.keys] for own in typed}
+    bare = {own: ", ".join(values[own]) for own in typed}
+    brief = {own: ", ".join(map(rounded, values[own])) for own in typed}
+    for labels in (typed, bare, brief):
+        if max(map(len, labels.values())) <= _WIDEST_LABEL and len(set(labels.values())) == len(labels):
+            return labels
+    return {own: f"settings ({table.footnote(text)})" for own, text in typed.items()}
