@@ -15,8 +15,9 @@ from drsl_cli.evaluation.skeleton.accuracy import undirected_f1
 from drsl_cli.evaluation.skeleton.experiment import Experiment
 from drsl_cli.evaluation.skeleton.settings import ExperimentSettings
 from drsl_cli.network.data import DiscreteData
-from drsl_cli.network.search.auto import auto
-from drsl_cli.network.search.mmpc import mmpc
+from drsl_cli.network.problem import SearchProblem
+from drsl_cli.network.search.auto import Auto
+from drsl_cli.network.search.mmpc import MMPC
 
 
 class Case(NamedTuple):
@@ -76,13 +77,14 @@ def compare(case: Case, arguments: argparse.Namespace) -> pd.Series:
     for index in range(arguments.repeats):
         trial = experiment.trial(index)
         data = trial.learner.data
-        result = auto(data)
-        graphs = {"Auto": result.graph, "MMPC": (mmpc(data) > 0)}
+        problem = SearchProblem.of(data)
+        result = Auto().learn(problem)
+        graphs = {"Auto": result.graph, "MMPC": MMPC().learn(problem) > 0}
         if not arguments.no_miic:
             graphs["MIIC"] = miic(data)
         figures = {method: undirected_f1(graph, network.dag) for method, graph in graphs.items()}
         figures["rows screened"] = len(result.screened_out)
-        figures["edges, shuffled"] = auto(trial.shuffled.data).graph.sum() / 2
+        figures["edges, shuffled"] = Auto().learn(SearchProblem.of(trial.shuffled.data)).graph.sum() / 2
         repeats.append(figures)
     means = pd.DataFrame(repeats).mean()
     print(label(case), means.round(3).to_dict(), file=sys.stderr)

@@ -1,11 +1,33 @@
 """What a method has learned. Matrices are (d, d) for d variables, and indexed `[parent, child]`."""
 
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
-from drsl_cli.network.data import Rows
-from drsl_cli.network.hidden.completion import Completed
+from drsl_cli.network.data import DiscreteData, Rows
+
+
+class WrongCells(NamedTuple):
+    """The arrays list the cells that are more likely wrong than right, the most suspect first."""
+
+    rate: float
+    rows: np.ndarray
+    columns: np.ndarray
+    likelier: np.ndarray
+    """The code of the likeliest other state."""
+    probability: np.ndarray
+    """That the cell is wrong."""
+
+
+@dataclass(frozen=True, eq=False)
+class Completed:
+    data: DiscreteData
+    """Guesses at the true rows, with no gaps. A row of the table may have several."""
+    weights: np.ndarray
+    scores: np.ndarray
+    """Symmetric (n, n): -log10 p of each edge, and 0 where there is none."""
+    wrong_cells: WrongCells | None = None
 
 
 @dataclass(frozen=True, eq=False)

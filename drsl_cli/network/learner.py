@@ -12,15 +12,14 @@ from drsl_cli.errors import UserError
 from drsl_cli.family import Run
 from drsl_cli.monitor import Progress, no_progress
 from drsl_cli.network.data import GAP, DiscreteData, Rows
-from drsl_cli.network.hidden.completion import WrongCells
 from drsl_cli.network.hidden.strays import with_room_for_strays
-from drsl_cli.network.learned import Learned
+from drsl_cli.network.learned import Learned, WrongCells
 from drsl_cli.network.methods import Method, Methods
 from drsl_cli.network.model import parents_of, topological_order
 from drsl_cli.network.problem import SearchProblem
 from drsl_cli.network.runner import MethodRunner, scores_of
 from drsl_cli.network.search.constraints import Constraints
-from drsl_cli.network.search.scores.available import codes_of, counts_of
+from drsl_cli.network.search.scores.available import counts_of
 from drsl_cli.network.search.scores.counting import Counts, resample, row_weights
 from drsl_cli.network.search.scores.measured import Measured
 from drsl_cli.network.settings import MethodSettings, method_name
@@ -76,7 +75,8 @@ class TableLearner:
         for copy in self.copies:
             self._attached[copy.source, copy.column] = True
         problem = SearchProblem.of(
-            (self._with_sources_filled().columns(self._searched), weights),
+            self._with_sources_filled().columns(self._searched),
+            weights,
             self.constraints.among(self._searched),
             seed=seed,
             warn=self.notes.warning,
@@ -160,8 +160,7 @@ class TableLearner:
             rows = data, weights
             again = MethodRunner(replace(runner.on(rows), progress=no_progress), self.methods)
             if tests := method.first.declared("resampled_skeleton"):
-                of_shown = resample(shown.weights, rng) if skeleton.completed else weights
-                edges = tests(counts_of(codes_of(shown), of_shown))
+                edges = tests(shown, resample(shown.weights, rng) if skeleton.completed else weights)
             else:
                 edges = again.skeleton(method).graph
             dag = again.arrows(method, rows, edges, _among(measured, self._searched))
@@ -226,10 +225,9 @@ class TableLearner:
             skeleton[copy.column] |= skeleton[copy.source]
         order, pairs = self._order, np.ix_(self._order, self._order)
         problem = SearchProblem.of(
-            (self._with_copies(rows)[0].columns(order), rows[1]),
+            self._with_copies(rows)[0].columns(order),
+            rows[1],
             Constraints(allowed, self.constraints.required | self._attached).among(order),
-            seed=self._runner.problem.seed,
-            warn=self.notes.warning,
             skeleton=skeleton[pairs],
             start=topological_order(parents_of(dag[pairs])),
             measured=_among(measured, order),

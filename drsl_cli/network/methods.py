@@ -1,4 +1,14 @@
-"""A method is a learner, or a learner of DAGs that searches the skeleton of another, as in Auto+Order."""
+"""A method is a learner, or a learner of DAGs that searches the skeleton of another, as in Auto+Order.
+
+Beside the contract's `gives` and `takes_gaps`, drsl's own learners declare these attributes:
+
+    widens_skeleton      it may draw an arrow outside the skeleton that it is given
+    uses_numbers         it scores a measurement by its numbers, and not by its bins
+    skips_stray_states   it sees guesses in place of stray states (hidden/strays.py)
+    arrow_gains          the score behind its arrows, where that is not BIC
+    improve_order        a search from a given order, which lets a coarser copy take over arrows
+    resampled_skeleton   its skeleton in a bootstrap resample, where that needs other tests
+"""
 
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
@@ -36,7 +46,7 @@ class Method:
         return self.base or self
 
     def declared(self, attribute: str) -> Any:
-        """One of the learner's optional attributes, which learners.py lists, or None."""
+        """One of the learner's optional attributes, which are listed above, or None."""
         return getattr(self.learner, attribute, None)
 
     def ask(self, problem: SearchProblem) -> Learned:

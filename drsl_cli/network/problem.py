@@ -1,5 +1,6 @@
 """What drsl's own learners see, beyond what the contract promises to every learner."""
 
+import logging
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
@@ -10,15 +11,16 @@ import torch
 
 from drsl_cli.contracts.structure import StructureProblem
 from drsl_cli.monitor import Progress, no_progress
-from drsl_cli.network.data import DiscreteData, Rows
+from drsl_cli.network.data import DiscreteData
 from drsl_cli.network.learned import Learned
 from drsl_cli.network.search.constraints import Constraints
+from drsl_cli.network.search.scores.counting import row_weights
 from drsl_cli.network.search.scores.measured import Measured
 
 
 @dataclass(frozen=True, eq=False)
 class SearchProblem(StructureProblem):
-    warn: Callable[[str], None]
+    warn: Callable[[str], None] = logging.getLogger(__name__).warning
     """Takes a note for the user."""
     device: torch.device | str = "cpu"
     progress: Progress = no_progress
@@ -34,8 +36,16 @@ class SearchProblem(StructureProblem):
     """A good order of the variables, if one is known."""
 
     @classmethod
-    def of(cls, rows: Rows, constraints: Constraints, **others: Any) -> Self:
-        return cls(**vars(rows[0]), weights=rows[1], **vars(constraints), **others)
+    def of(
+        cls,
+        data: DiscreteData,
+        weights: np.ndarray | None = None,
+        constraints: Constraints | None = None,
+        seed: int = 0,
+        **others: Any,
+    ) -> Self:
+        constraints = constraints or Constraints.none(len(data.names))
+        return cls(**vars(data), weights=row_weights(data, weights), **vars(constraints), seed=seed, **others)
 
     @cached_property
     def data(self) -> DiscreteData:

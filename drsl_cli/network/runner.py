@@ -10,7 +10,7 @@ from drsl_cli.network.hidden.strays import without_stray_states
 from drsl_cli.network.learned import Learned
 from drsl_cli.network.methods import Method, Methods
 from drsl_cli.network.problem import SearchProblem
-from drsl_cli.network.search.auto import auto
+from drsl_cli.network.search.auto import Auto
 from drsl_cli.network.search.orders import gains_of
 from drsl_cli.network.search.parents import arrow_scores
 from drsl_cli.network.search.scores.counting import Counts
@@ -94,13 +94,8 @@ class MethodRunner:
         # If Auto has run, and has neither left out a row nor corrected a cell, its guesses are the same.
         known = self._learned.get("Auto")
         if not known or known.screened_out.size or (known.completed and known.completed.wrong_cells):
-            known = auto(
-                problem.data,
-                replace(self._methods.settings.auto, screen=False, cell_noise=False, bootstrap=0),
-                weights=problem.weights,
-                constraints=problem.constraints,
-                progress=problem.progress,
-            )
+            settings = replace(self._methods.settings.auto, screen=False, cell_noise=False, bootstrap=0)
+            known = Auto(**vars(settings)).learn_from_states(problem)
         return known.rows or (problem.data, problem.weights)
 
 

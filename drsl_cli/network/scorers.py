@@ -10,7 +10,8 @@ from drsl_cli.family import Run
 from drsl_cli.network.data import DiscreteData, as_codes
 from drsl_cli.network.distribution import NetworkDistribution
 from drsl_cli.network.model import fit_network
-from drsl_cli.network.search.hill_climbing import hill_climb
+from drsl_cli.network.problem import SearchProblem
+from drsl_cli.network.search.hill_climbing import HC
 from drsl_cli.network.settings import NetworkFit
 from drsl_cli.tables.schema import Schema
 from drsl_cli.tables.table import blank_codes
@@ -37,5 +38,5 @@ def fit_scorers(
     if counts.sum(axis=1).max() <= _SMALL_ROWS and rows.shape[1] <= _SMALL_COLUMNS:
         with suppress(UserError):  # Past a limit on inference or on tables, the arrows stay.
             filled = replace(data, codes=as_codes(fitted.draw(rows, run.seed, blanks=True)))
-            return tuple(scorer(hill_climb(filled, weights=own), own) for own in counts)
+            return tuple(scorer(HC().learn(SearchProblem.of(filled, own)), own) for own in counts)
     return tuple(scorer(network.dag, own) for own in counts)

@@ -120,17 +120,19 @@ class MethodSettings:
 
     def targets(self) -> dict[str, Target]:
         """Each learner's class and arguments."""
-        arguments: dict[str, Target] = {
-            "Wass": {"epsilon": self.epsilon, "recipe": asdict(self.recipe)},
-            "KL": {"epsilon": self.epsilon},
-            "Reg": {"penalty": self.lambda_},
-            "MMPC": asdict(self.mmpc) | {"dof": self.recipe.mmpc_freedom},
-            "Auto": asdict(self.auto) | {"order": asdict(self.order)},
-            "Order": asdict(self.order),
+        built_in: dict[str, tuple[str, Target]] = {
+            "Wass": ("regression.learners", {"epsilon": self.epsilon, "recipe": asdict(self.recipe)}),
+            "KL": ("regression.learners", {"epsilon": self.epsilon}),
+            "Reg": ("regression.learners", {"penalty": self.lambda_}),
+            "MMPC": ("search.mmpc", asdict(self.mmpc) | {"dof": self.recipe.mmpc_freedom}),
+            "GRaSP": ("search.grasp", {}),
+            "Auto": ("search.auto", asdict(self.auto) | {"order": asdict(self.order)}),
+            "HC": ("search.hill_climbing", {}),
+            "Order": ("search.orders", asdict(self.order)),
         }
         return self.learners | {
-            name: {"_target_": f"drsl_cli.network.learners.{name}", **arguments.get(name, {})}
-            for name in LEARNERS
+            name: {"_target_": f"drsl_cli.network.{module}.{name}", **arguments}
+            for name, (module, arguments) in built_in.items()
         }
 
 

@@ -5,6 +5,7 @@ import math
 import re
 import zlib
 from collections.abc import Container, Iterable, Iterator, Mapping, Sequence
+from itertools import islice, product
 from pathlib import Path
 
 import numpy as np
@@ -207,7 +208,7 @@ class _Parser:
         }
         for problem, rows in problems.items():
             if rows.any():
-                states = _states_of_row(int(rows.argmax()), [self.states[parent] for parent in parents])
+                states = next(islice(product(*map(self.states.__getitem__, parents)), rows.argmax(), None))
                 subject = f"the row ({', '.join(states)})" if parents else "the table"
                 raise _MalformedError(f"{subject} of '{child}' {problem}")
 
@@ -222,14 +223,6 @@ def _numbers(child: str, text: str, count: int) -> list[float]:
     if len(numbers) != count:
         raise _MalformedError(f"'{child}' has {len(numbers)} probabilities where it needs {count}")
     return numbers
-
-
-def _states_of_row(row: int, parent_states: Sequence[Sequence[str]]) -> list[str]:
-    named: list[str] = []
-    for states in reversed(parent_states):
-        row, code = divmod(row, len(states))
-        named.insert(0, states[code])
-    return named
 
 
 def _parents(

@@ -19,8 +19,8 @@ _NO_BELIEFS = np.zeros((0, 0), dtype=np.float32)
 class Chains:
     """Guesses at the true states of some distinct rows, in which `GAP` marks a blank cell.
 
-    A row has chains in proportion to its weight, so that a weight acts as repeated rows. Where that would
-    take too many, the weights shrink to what the chains can bear: one guess must never count as many rows.
+    A row has chains in proportion to its weight, so that a weight acts as repeated rows. If that would
+    take too many chains, all the weights are scaled down, since one guess must never count as many rows.
     """
 
     def __init__(

@@ -1,8 +1,7 @@
 """A table with gaps or wrong cells, made whole."""
 
 import copy
-from dataclasses import dataclass, replace
-from typing import NamedTuple
+from dataclasses import replace
 
 import numpy as np
 
@@ -11,63 +10,29 @@ from drsl_cli.network.data import GAP, DiscreteData
 from drsl_cli.network.hidden.chains import Chains
 from drsl_cli.network.hidden.evidence import has_leaks, has_wrong_cells, is_only_scatter
 from drsl_cli.network.hidden.structural import StructuralEM
+from drsl_cli.network.learned import Completed, WrongCells
+from drsl_cli.network.problem import SearchProblem
 from drsl_cli.network.search.cell_noise import rate_bound, stray_states
 from drsl_cli.network.search.chow_liu import best_forest
 from drsl_cli.network.search.constraints import Constraints
-from drsl_cli.network.search.scores.available import codes_of, counts_of
+from drsl_cli.network.search.scores.available import CountsWithGaps, codes_of, counts_of
 from drsl_cli.network.search.scores.counting import Counts
+from drsl_cli.network.search.settings import AutoSettings
 
 _GAP_ROUNDS, _TRIAL_ROUNDS, _NOISE_ROUNDS = 5, 2, 10
 _LEAST_RATE, _HIGHEST_START = 0.005, 0.15
 _FEWEST_ROWS, _TRIAL_ROWS = 100, 5_000
 
 
-class WrongCells(NamedTuple):
-    """The arrays list the cells that are more likely wrong than right, the most suspect first."""
-
-    rate: float
-    rows: np.ndarray
-    columns: np.ndarray
-    likelier: np.ndarray
-    """The code of the likeliest other state."""
-    probability: np.ndarray
-    """That the cell is wrong."""
-
-
-@dataclass(frozen=True, eq=False)
-class Completed:
-    data: DiscreteData
-    """Guesses at the true rows, with no gaps. A row of the table may have several."""
-    weights: np.ndarray
-    scores: np.ndarray
-    """Symmetric (n, n): -log10 p of each edge, and 0 where there is none."""
-    wrong_cells: WrongCells | None = None
-
-
 def complete(
-    data: DiscreteData,
-    counts: Counts,
-    skeleton: np.ndarray,
-    *,
-    cell_noise: bool,
-    scatter: bool = True,
-    binned: np.ndarray | None = None,
-    constraints: Constraints | None = None,
-    progress: Progress = no_progress,
+    problem: SearchProblem, counts: Counts, skeleton: np.ndarray, auto: AutoSettings
 ) -> Completed | None:
-    """None if nothing is hidden. `counts` are those of `data`, and tests on them have found the `skeleton`.
-
-    `binned` marks the variables that stand for numbers.
-    """
-    binned = np.zeros(len(skeleton), bool) if binned is None else binned
-    constraints = constraints or Constraints.none(len(skeleton))
-    if cell_noise and (
-        found := _with_wrong_cells(data, counts, skeleton, binned, scatter, constraints, progress)
-    ):
+    """None if nothing is hidden. Tests on `counts`, those of the rows kept, have found the `skeleton`."""
+    if auto.cell_noise and (found := _with_wrong_cells(problem, counts, skeleton, auto.scatter is not False)):
         return found
-    if not (codes_of(counts) == GAP).any():
+    if not isinstance(counts, CountsWithGaps):
         return None
-    return across_gaps(data, counts, skeleton, constraints, _GAP_ROUNDS, progress)
+    return across_gaps(problem.data, counts, skeleton, problem.constraints, _GAP_ROUNDS, problem.progress)
 
 
 def across_gaps(
@@ -78,27 +43,23 @@ def across_gaps(
     rounds: int,
     progress: Progress = no_progress,
 ) -> Completed:
-    """Takes every cell that is shown to be right."""
+    """Guess at the gaps, and take every other cell to be right."""
     search = StructuralEM(counts, skeleton, constraints, "qnml")
     search.run(rounds, progress, "Learning across gaps")
     return _completed(data, _states_in(data.codes[counts.places >= 0]), search)
 
 
 def _with_wrong_cells(
-    data: DiscreteData,
-    counts: Counts,
-    skeleton: np.ndarray,
-    binned: np.ndarray,
-    scatter: bool,
-    constraints: Constraints,
-    progress: Progress,
+    problem: SearchProblem, counts: Counts, skeleton: np.ndarray, scatter: bool
 ) -> Completed | None:
+    data, constraints, progress = problem.data, problem.constraints, problem.progress
     # Only a variable with two neighbours can show that it is seen through noise.
     if counts.total < _FEWEST_ROWS or skeleton.sum(axis=0).max() < 2 or not (bound := rate_bound(counts)):
         return None
     rows = _without_strays(counts)
     shown = counts_of(rows, counts.weights)
-    if not has_leaks(shown, skeleton & ~binned[:, None]):  # A bin leaks though no cell is wrong.
+    # A bin hides part of its number, so its neighbours stay dependent even if no cell is wrong.
+    if not has_leaks(shown, skeleton if problem.binned is None else skeleton & ~problem.binned[:, None]):
         return None
     part = _subsample(shown)
     if not (search := _trial(part, skeleton, constraints, min(bound, _HIGHEST_START), progress)):
@@ -121,7 +82,7 @@ def _trial(
 ) -> StructuralEM | None:
     """A short search with wrong cells, if it beats the same search without them.
 
-    The edges that noise has faked can go on explaining it, so a second try starts from a forest.
+    False edges that the noise has caused can hide it, so a second try starts from a forest, which has few.
     """
     forest = np.zeros_like(skeleton)
     for child, parent in best_forest(shown).items():
@@ -145,7 +106,7 @@ def _trial(
 
 
 def _without_strays(counts: Counts) -> np.ndarray:
-    """Where many columns have rare states that tell nothing, noise has brought them: they become gaps."""
+    """The distinct rows. If many columns have stray states, noise has brought those, and they become gaps."""
     rows, strays = codes_of(counts), stray_states(counts)
     if sum(map(np.any, strays)) > max(len(strays) / 3, 2):
         for column, stray in zip(rows.T, strays, strict=True):
@@ -178,7 +139,7 @@ def _suspects(
 ) -> WrongCells:
     """`places` gives the chains' row for each of the table's, or -1."""
     wrong, likelier = chains.doubts()
-    # A stray state is a gap to the chains, and wrong for certain.
+    # The chains saw each stray cell as a gap, so they do not count it. It is wrong for certain.
     shown = (data.codes != GAP) & (places >= 0)[:, None]
     rows, columns = np.nonzero(shown & (wrong > 0.5)[places])
     probability, best = wrong[places[rows], columns], likelier[places[rows], columns]

@@ -11,7 +11,7 @@ from drsl_cli.network.search.orders import order_search
 from drsl_cli.network.search.scores.available import codes_of
 from drsl_cli.network.search.scores.counting import Counts
 from drsl_cli.network.search.scores.independence import calibrated_test
-from drsl_cli.network.search.settings import Score
+from drsl_cli.network.search.settings import OrderSettings, Score
 
 _FEWEST_STEPS, _MOST_STEPS, _CELLS_PER_ROUND = 16, 64, 2_000_000
 _NEW_PARENTS = 3
@@ -20,7 +20,7 @@ _PRUNINGS, _PRUNING_LEVEL, _WEAK = 3, 0.001, 15.0
 _ROWS_PER_CELL = 5
 _FEW_GAPS = 0.02
 _FIRST_LENIENCY = 4.0
-"""The first guesses blur every tie, so the first search counts their rows this many times."""
+"""The first guesses are random and weaken every dependence, so the first search counts each row so often."""
 
 
 class StructuralEM:
@@ -40,7 +40,8 @@ class StructuralEM:
     ) -> None:
         sizes, rng = np.maximum(shown.sizes, 1), np.random.default_rng(0)
         self.chains = Chains(codes_of(shown), shown.weights, sizes, rate, rng)
-        self._shown, self._skeleton, self._constraints, self._score = shown, skeleton, constraints, score
+        self._shown, self._skeleton, self._constraints = shown, skeleton, constraints
+        self._settings = OrderSettings(score=score, shakes=1, widen=False, reinstate=False)
         self._rounds, self._open = 0, _open_pairs(shown, skeleton) | (rate > 0)
         self._order: list[int] | None = None
         guesses = self.chains.counts()
@@ -61,7 +62,7 @@ class StructuralEM:
                 return
 
     def prune(self, progress: Progress, stage: str) -> None:
-        """Drop the weak shortcuts that only the guesses bear out. Wrong cells fake no other kind of arrow.
+        """Drop the weak arrows that only the guesses support. Only a shortcut past a path can be one.
 
         Guesses that are drawn with an arrow overstate its G² by some factor, and those that are drawn without
         it understate it by the same factor. So the geometric mean of the two is what the shown cells say.
@@ -114,13 +115,7 @@ class StructuralEM:
 
     def _search(self, guesses: Counts, pairs: np.ndarray) -> None:
         dag, self._order = order_search(
-            guesses,
-            pairs,
-            constraints=self._constraints,
-            start=self._order,
-            score=self._score,
-            shakes=1,
-            seed=self._rounds,
+            guesses, pairs, self._constraints, self._settings, self._order, seed=self._rounds
         )
         self._rounds += 1
         self._settle(dag)
@@ -130,8 +125,10 @@ class StructuralEM:
         self.chains.improve(min(max(_CELLS_PER_ROUND // self.chains.true.size, _FEWEST_STEPS), _MOST_STEPS))
 
     def _newcomers(self, guesses: Counts) -> np.ndarray:
-        """The pairs that the DAG explains worst. The shown cells must agree, or luck in one round's guesses
-        would make an edge, which later guesses would then bear out."""
+        """The pairs that the DAG explains worst, if a test on the shown cells agrees.
+
+        Without that test, luck in one round's guesses would make an edge, and later guesses would confirm it.
+        """
         dag, allowed = self.chains.dag, self._constraints.allowed
         found, free = np.zeros_like(dag), (allowed | allowed.T) & self._open & ~(dag | dag.T)
         for child, parents in enumerate(parents_of(dag)):
@@ -145,7 +142,7 @@ class StructuralEM:
 
 
 def _open_pairs(shown: Counts, skeleton: np.ndarray) -> np.ndarray:
-    """Those with an end that has many gaps, or neighbours one that has. Elsewhere the tests stand."""
+    """The pairs that EM may change: one end has many gaps, or has a neighbour with many."""
     gappy = shown.weights @ (shown.sizes == shown.columns.T) > _FEW_GAPS * shown.total
     touched = gappy | skeleton[gappy].any(axis=0)
     return touched[:, None] | touched

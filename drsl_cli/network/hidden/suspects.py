@@ -5,7 +5,7 @@ from typing import Self
 
 import numpy as np
 
-from drsl_cli.network.hidden.completion import WrongCells
+from drsl_cli.network.learned import WrongCells
 from drsl_cli.tables.spelling import quoted
 from drsl_cli.tables.table import Table
 

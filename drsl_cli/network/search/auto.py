@@ -1,68 +1,74 @@
 """Auto: a skeleton from noisy data, with no threshold to choose. docs/auto.md explains and measures it."""
 
+from dataclasses import field, replace
 from itertools import combinations
 
 import numpy as np
 from scipy.stats import false_discovery_control
 
 from drsl_cli.monitor import Progress, no_progress
-from drsl_cli.network.data import DiscreteData
 from drsl_cli.network.hidden.completion import complete
 from drsl_cli.network.learned import Learned
+from drsl_cli.network.problem import SearchProblem
 from drsl_cli.network.search.cell_noise import drop_leaks, find_cell_noise
-from drsl_cli.network.search.constraints import Constraints
 from drsl_cli.network.search.mmpc import MAX_POOL, neighbour_scores
-from drsl_cli.network.search.orders import Ordered
+from drsl_cli.network.search.orders import Ordered, order_search
 from drsl_cli.network.search.scores.available import CountsWithGaps, codes_of, counts_of
-from drsl_cli.network.search.scores.counting import Counts, resample, row_weights
+from drsl_cli.network.search.scores.counting import Counts, resample
 from drsl_cli.network.search.scores.independence import Test, calibrated_test, resampled_test
 from drsl_cli.network.search.scores.measured import Measured
 from drsl_cli.network.search.screening import outlier_probabilities
-from drsl_cli.network.search.settings import AutoSettings
+from drsl_cli.network.search.settings import AutoSettings, OrderSettings
+from drsl_cli.settings import settings
 
-_DEFAULTS = AutoSettings()
 _NEXT_TO_NOTHING, _CLEARLY_MORE = 0.03, 1.15
 
 
-def auto(
-    data: DiscreteData,
-    settings: AutoSettings = _DEFAULTS,
-    *,
-    weights: np.ndarray | None = None,
-    constraints: Constraints | None = None,
-    binned: np.ndarray | None = None,
-    seed: int = 0,
-    progress: Progress = no_progress,
-) -> Learned:
-    """Screen out outlying rows, search the rest, and refine by structural EM if cells are blank or wrong.
+@settings
+class Auto(AutoSettings):
+    order: OrderSettings = field(default_factory=OrderSettings)
+    """For the search that checks the edges against the numbers behind the bins."""
 
-    The `constraints` bind that EM's DAGs, and `binned` marks the variables that stand for numbers. The
-    `seed` serves only the bootstrap.
-    """
-    weights = row_weights(data, weights)
-    counts = counts_of(data.codes, weights)
-    probability, scatter = np.zeros(len(weights)), settings.scatter is not False
-    if settings.screen:
-        probability = outlier_probabilities(counts, progress, scatter=scatter)[counts.places] * (weights > 0)
-    outlying = probability > 0.5
-    if outlying.any():
-        weights = np.where(outlying, 0.0, weights)
-        counts = counts_of(data.codes, weights)
-    scores = _search(counts, calibrated_test, settings, progress)
-    completed = complete(
-        data,
-        counts,
-        scores > 0,
-        cell_noise=settings.cell_noise,
-        scatter=scatter,
-        binned=binned,
-        constraints=constraints,
-        progress=progress,
-    )
-    scores = completed.scores if completed else scores
-    rows = (completed.data, completed.weights) if completed else (data, weights)
-    confidence = _confidence(counts, settings, seed, progress) if settings.bootstrap else None
-    return Learned(scores > 0, scores, weights, False, rows, completed, confidence, probability)
+    gives, takes_gaps = "skeleton", True
+
+    def learn(self, problem: SearchProblem) -> Learned:
+        """More than a matrix, since it also tells which rows it left out and which cells it guessed."""
+        learned = self.learn_from_states(problem)
+        if not (learned.rows and (measured := problem.measure(learned))):
+            return learned
+        counts, order = Counts.of(*learned.rows), replace(self.order, widen=True, reinstate=False)
+        found = order_search(
+            counts, learned.graph, problem.constraints, order, None, measured, progress=problem.progress
+        )
+        scores = _with_numbers(learned.scores, found, measured, self.alpha)
+        return replace(learned, graph=scores > 0, scores=scores, order=found.order)
+
+    def learn_from_states(self, problem: SearchProblem) -> Learned:
+        """Screen out outlying rows, search the rest, and use structural EM if cells are blank or wrong."""
+        weights, probability = problem.weights, np.zeros(len(problem.weights))
+        counts = counts_of(problem.codes, weights)
+        if self.screen:
+            of_distinct = outlier_probabilities(counts, problem.progress, scatter=self.scatter is not False)
+            probability = of_distinct[counts.places] * (weights > 0)
+        if (probability > 0.5).any():
+            weights = np.where(probability > 0.5, 0.0, weights)
+            counts = counts_of(problem.codes, weights)
+        scores, rows = _search(counts, calibrated_test, self, problem.progress), (problem.data, weights)
+        if completed := complete(problem, counts, scores > 0, self):
+            scores, rows = completed.scores, (completed.data, completed.weights)
+        confidence = self._confidence(counts, problem) if self.bootstrap else None
+        return Learned(scores > 0, scores, weights, False, rows, completed, confidence, probability)
+
+    def resampled_skeleton(self, counts: Counts, weights: np.ndarray) -> np.ndarray:
+        """The edges in a bootstrap resample, which gives the distinct rows these weights."""
+        return _search(counts_of(codes_of(counts), weights), resampled_test, self, no_progress) > 0
+
+    def _confidence(self, counts: Counts, problem: SearchProblem) -> np.ndarray:
+        rng, found = np.random.default_rng(problem.seed), np.zeros(problem.allowed.shape)
+        for done in range(1, self.bootstrap + 1):
+            found += self.resampled_skeleton(counts, resample(counts.weights, rng))
+            problem.progress("Bootstrap", done, self.bootstrap)
+        return found / self.bootstrap
 
 
 def _search(counts: Counts, test: Test, settings: AutoSettings, progress: Progress) -> np.ndarray:
@@ -115,7 +121,7 @@ def _discoveries(scores: np.ndarray, variables: int, rate: float) -> np.ndarray:
     return np.where(scores >= passed.min(initial=np.inf), scores, 0.0)
 
 
-def with_numbers(scores: np.ndarray, found: Ordered, measured: Measured, alpha: float) -> np.ndarray:
+def _with_numbers(scores: np.ndarray, found: Ordered, measured: Measured, alpha: float) -> np.ndarray:
     """The scores of a skeleton that was found in bins, corrected by a DAG that was found in their numbers.
 
     It gains the DAG's edges, and loses those that the numbers of the later end's parents explain.
@@ -130,17 +136,3 @@ def with_numbers(scores: np.ndarray, found: Ordered, measured: Measured, alpha: 
                 score *= score > -np.log10(alpha)
             scores[early, late] = scores[late, early] = max(score, -np.log10(alpha) * found.dag[early, late])
     return scores
-
-
-def resampled_skeleton(counts: Counts, settings: AutoSettings) -> np.ndarray:
-    """The edges in a bootstrap resample of the kept rows."""
-    return _search(counts, resampled_test, settings, no_progress) > 0
-
-
-def _confidence(counts: Counts, settings: AutoSettings, seed: int, progress: Progress) -> np.ndarray:
-    rng = np.random.default_rng(seed)
-    found = np.zeros((len(counts.sizes), len(counts.sizes)))
-    for done in range(1, settings.bootstrap + 1):
-        found += resampled_skeleton(counts_of(codes_of(counts), resample(counts.weights, rng)), settings)
-        progress("Bootstrap", done, settings.bootstrap)
-    return found / settings.bootstrap

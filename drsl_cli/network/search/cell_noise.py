@@ -20,9 +20,9 @@ from drsl_cli.network.search.scores.independence import calibrated_test
 _RATES = np.arange(1, 36) / 100
 _LEAST_RATE = 0.02
 _BELOW_BOUND = 0.85
-"""The tables only bound the rate from above, with three deviations to spare."""
+"""The rate is taken as this fraction of its upper bound, which is generous by three standard deviations."""
 _RARE = 0.35
-"""A state is rare below this fraction of an equal part of the rows."""
+"""One of k states is rare if it has less than this fraction of 1 / k of the rows."""
 _MOST_STATES = 32
 """Beyond this many (joint) states, dense tables are too slow and too empty to be of use."""
 _CONVINCING_P = 0.2
@@ -62,7 +62,7 @@ def find_cell_noise(counts: Counts) -> CellNoise | None:
 
 
 def rate_bound(counts: Counts) -> float:
-    """About the most noise that the table can have, whether or not it brings states; 0 if next to none."""
+    """The highest rate of noise that fits the table, with or without stray states. It is 0 below 1%."""
     forest, rare = best_forest(counts), _rare(counts)
     return _BELOW_BOUND * max(
         _bound(counts, forest, stray) for stray in (rare, list(map(np.zeros_like, rare)))
@@ -81,17 +81,16 @@ def _bound(counts: Counts, forest: dict[int, int], stray: list[np.ndarray]) -> f
 
 
 def _rare(counts: Counts) -> list[np.ndarray]:
-    return [_rare_states(counts.marginal(variable)) for variable in range(len(counts.sizes))]
-
-
-def _rare_states(counts: np.ndarray) -> np.ndarray:
-    rare = (counts * len(counts) < _RARE * counts.sum()) & (len(counts) <= _MOST_STATES)
-    rare[np.argsort(-counts, kind="stable")[:2]] = False
-    return rare
+    """For each variable, a mask of its rare states. Its two commonest are never rare."""
+    masks = []
+    for own in map(counts.marginal, range(len(counts.sizes))):
+        masks.append((own * len(own) < _RARE * own.sum()) & (len(own) <= _MOST_STATES))
+        masks[-1][np.argsort(-own, kind="stable")[:2]] = False
+    return masks
 
 
 def stray_states(counts: Counts) -> list[np.ndarray]:
-    """The rare states that depend on no other variable. With more rows, more true states prove themselves."""
+    """The rare states that depend on no other variable. With few rows, a true state may look like one."""
     testable, rare = counts.testable(), _rare(counts)
     log_level = np.log(0.05 / max(len(testable) * sum(states.sum() for states in rare), 1))
     stray = [states.copy() for states in rare]
@@ -151,7 +150,7 @@ def _mediators(
 ) -> Iterator[tuple[int, ...]]:
     """Sets of x's or of y's neighbours, each of which tells more about both than they do about each other."""
     if min(edges[x].sum(), edges[y].sum()) < 2:
-        return  # a variable's only edge is not a leak around others
+        return  # A variable's only edge cannot be a detour around another.
     close = np.minimum(information[x], information[y]) > information[x, y]
     close[[x, y]] = False
     pools = [np.flatnonzero(close & edges[end]).tolist() for end in (x, y)]

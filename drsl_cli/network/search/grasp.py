@@ -10,7 +10,7 @@ import numpy as np
 
 from drsl_cli.compute.jit import njit
 from drsl_cli.errors import UserError
-from drsl_cli.network.data import DiscreteData
+from drsl_cli.network.problem import SearchProblem
 from drsl_cli.network.search.scores.counting import Counts
 
 DEPTH = 3
@@ -27,36 +27,41 @@ class NotInstalled(UserError):
     """The method needs an optional package."""
 
 
-def grasp(data: DiscreteData, weights: np.ndarray | None, seed: int) -> np.ndarray:
-    """For each edge, what the score would lose without it; 0 for other pairs.
+class GRaSP:
+    gives = "skeleton"
 
-    The edges are those that causal-learn's `grasp` finds after `random.seed(seed)`. That function takes no
-    score of the caller's, so this drives its search directly.
-    """
-    if find_spec("causallearn") is None:
-        raise NotInstalled("GRaSP needs causal-learn", "Run pip install '.[grasp]' in drsl's source folder")
-    from causallearn.search.PermutationBased.GRaSP import GST, Order, dfs, update
+    def learn(self, problem: SearchProblem) -> np.ndarray:
+        """For each edge, what the score would lose without it; 0 for other pairs.
 
-    score = GaussianBIC(Counts.of(data, weights))
-    nodes = len(data.names)
-    trees = [GST(node, score) for node in range(nodes)]
-    with _GLOBAL_RANDOM:
-        callers_state = random.getstate()
-        try:
-            random.seed(seed)
-            order = Order(nodes, score)
-            update(nodes - 1, 0, order, trees)
-            while dfs(DEPTH - 1, set(), [], order, trees):
-                pass
-        finally:
-            random.setstate(callers_state)
-    losses = np.zeros((nodes, nodes))
-    for node in range(nodes):
-        parents = set(order.get_parents(node))
-        for parent in parents:
-            loss = score.score(node, parents) - score.score(node, parents - {parent})
-            losses[parent, node] = max(loss, np.finfo(float).tiny)
-    return losses + losses.T
+        These are the edges that causal-learn's `grasp` finds after `random.seed(seed)`. That function takes
+        no score of the caller's, so this drives its search directly.
+        """
+        if find_spec("causallearn") is None:
+            raise NotInstalled(
+                "GRaSP needs causal-learn", "Run pip install '.[grasp]' in drsl's source folder"
+            )
+        from causallearn.search.PermutationBased.GRaSP import GST, Order, dfs, update
+
+        score = GaussianBIC(Counts(problem.codes, problem.weights))
+        nodes = len(problem.names)
+        trees = [GST(node, score) for node in range(nodes)]
+        with _GLOBAL_RANDOM:
+            callers_state = random.getstate()
+            try:
+                random.seed(problem.seed)
+                order = Order(nodes, score)
+                update(nodes - 1, 0, order, trees)
+                while dfs(DEPTH - 1, set(), [], order, trees):
+                    pass
+            finally:
+                random.setstate(callers_state)
+        losses = np.zeros((nodes, nodes))
+        for node in range(nodes):
+            parents = set(order.get_parents(node))
+            for parent in parents:
+                loss = score.score(node, parents) - score.score(node, parents - {parent})
+                losses[parent, node] = max(loss, np.finfo(float).tiny)
+        return losses + losses.T
 
 
 class GaussianBIC:

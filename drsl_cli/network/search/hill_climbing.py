@@ -3,33 +3,29 @@
 import numpy as np
 
 from drsl_cli.compute.jit import njit
-from drsl_cli.network.data import DiscreteData
-from drsl_cli.network.search.constraints import Constraints
+from drsl_cli.network.problem import SearchProblem
 from drsl_cli.network.search.scores.bic import parent_gains
 from drsl_cli.network.search.scores.counting import Counts
 
 
-def hill_climb(
-    data: DiscreteData, *, weights: np.ndarray | None = None, constraints: Constraints | None = None
-) -> np.ndarray:
-    """From the required arcs, add, remove or reverse the arc that raises BIC most, until none raises it."""
-    constraints = constraints or Constraints.none(len(data.names))
-    allowed, required = constraints.allowed, constraints.required
-    counts = Counts.of(data, weights)
-    dag = required.copy()
-    gains = np.empty(dag.shape)
-    # Gains closer than this are ties, as between the two directions of a first arc; the first one wins.
-    rounding = 1e-10 * counts.total
-    stale = list(range(len(dag)))
-    while True:
-        for child in stale:
-            gains[:, child] = _toggle_gains(counts, child, dag[:, child], allowed[:, child])
-            gains[required[:, child], child] = -np.inf
-        parent, child, reverse = _best_move(gains, dag, rounding)
-        if parent < 0:
-            return dag
-        dag[parent, child], dag[child, parent] = not dag[parent, child], reverse
-        stale = [child, parent] if reverse else [child]
+class HC:
+    gives = "dag"
+
+    def learn(self, problem: SearchProblem) -> np.ndarray:
+        """From the required arcs, add, remove or reverse the arc that raises BIC most, until none does."""
+        counts, dag = Counts(problem.codes, problem.weights), problem.required.copy()
+        gains, stale = np.empty(dag.shape), list(range(len(dag)))
+        # Gains closer than this are ties, as between the two directions of a first arc. The first one wins.
+        rounding = 1e-10 * counts.total
+        while True:
+            for child in stale:
+                gains[:, child] = _toggle_gains(counts, child, dag[:, child], problem.allowed[:, child])
+                gains[problem.required[:, child], child] = -np.inf
+            parent, child, reverse = _best_move(gains, dag, rounding)
+            if parent < 0:
+                return dag
+            dag[parent, child], dag[child, parent] = not dag[parent, child], reverse
+            stale = [child, parent] if reverse else [child]
 
 
 def _toggle_gains(counts: Counts, child: int, is_parent: np.ndarray, allowed: np.ndarray) -> np.ndarray:

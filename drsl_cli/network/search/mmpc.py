@@ -7,31 +7,29 @@ from itertools import combinations
 
 import numpy as np
 
-from drsl_cli.monitor import Progress, no_progress
-from drsl_cli.network.data import DiscreteData
+from drsl_cli.monitor import Progress
+from drsl_cli.network.problem import SearchProblem
 from drsl_cli.network.search.scores.available import counts_of
-from drsl_cli.network.search.scores.counting import Counts, Variables, row_weights
+from drsl_cli.network.search.scores.counting import Counts, Variables
 from drsl_cli.network.search.scores.independence import Test, chi_squared_test, full_dof_test
 from drsl_cli.network.search.settings import DegreesOfFreedom, MMPCSettings
+from drsl_cli.settings import settings
 
 MAX_POOL = 20
 """Tests condition only on the neighbours admitted first, or a hub would need millions of them."""
 
-_DEFAULTS = MMPCSettings()
 
+@settings
+class MMPC(MMPCSettings):
+    dof: DegreesOfFreedom = "observed"
 
-def mmpc(
-    data: DiscreteData,
-    settings: MMPCSettings = _DEFAULTS,
-    *,
-    weights: np.ndarray | None = None,
-    dof: DegreesOfFreedom = "observed",
-    progress: Progress = no_progress,
-) -> np.ndarray:
-    """For each edge, -log10 of its largest p-value, and 0 for other pairs. Either end may keep an edge."""
-    test = full_dof_test if dof == "full" else chi_squared_test
-    scores = neighbour_scores(counts_of(data.codes, row_weights(data, weights)), test, settings, progress)
-    return np.maximum(scores, scores.T)
+    gives, takes_gaps = "skeleton", True
+
+    def learn(self, problem: SearchProblem) -> np.ndarray:
+        """For each edge that either end keeps, -log10 of the largest p-value among its tests."""
+        test = full_dof_test if self.dof == "full" else chi_squared_test
+        scores = neighbour_scores(counts_of(problem.codes, problem.weights), test, self, problem.progress)
+        return np.maximum(scores, scores.T)
 
 
 def neighbour_scores(counts: Counts, test: Test, settings: MMPCSettings, progress: Progress) -> np.ndarray:

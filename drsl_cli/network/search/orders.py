@@ -8,6 +8,7 @@ moves make of that is kept unless it is worse. Unlike a fresh start, this keeps 
 import math
 import random
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from functools import cache, partial
 from typing import NamedTuple
 
@@ -15,6 +16,7 @@ import numpy as np
 
 from drsl_cli.monitor import Progress, no_progress
 from drsl_cli.network.model import parents_of, topological_order
+from drsl_cli.network.problem import SearchProblem
 from drsl_cli.network.search.arrangement import Arrangement
 from drsl_cli.network.search.constraints import Constraints
 from drsl_cli.network.search.parents import SCORES, Gains, ParentChooser
@@ -23,6 +25,7 @@ from drsl_cli.network.search.scores.independence import calibrated_test
 from drsl_cli.network.search.scores.likelihood import likelihood_gains
 from drsl_cli.network.search.scores.measured import Measured
 from drsl_cli.network.search.settings import OrderSettings, Score
+from drsl_cli.settings import settings
 
 CANDIDATES = 10
 _LEVEL, _STRICT_LEVEL = 0.01, 0.001
@@ -35,30 +38,50 @@ class Ordered(NamedTuple):
     """The variables, each after its parents. A later search can start from it."""
 
 
+@settings
+class Order(OrderSettings):
+    """The search has a fixed seed, so that one table gives one network."""
+
+    gives = "dag"
+    widens_skeleton = uses_numbers = skips_stray_states = True
+
+    def learn(self, problem: SearchProblem) -> np.ndarray:
+        """An order that comes with the skeleton is from a search that has shaken it already."""
+        return (replace(self, shakes=0) if problem.start else self).improve_order(problem)
+
+    def improve_order(self, problem: SearchProblem) -> np.ndarray:
+        counts = Counts(problem.codes, problem.weights)
+        return order_search(
+            counts,
+            problem.skeleton,
+            problem.constraints,
+            self,
+            problem.start,
+            problem.measured,
+            progress=problem.progress,
+        ).dag
+
+    def arrow_gains(self, counts: Counts, measured: Measured | None) -> Gains:
+        return gains_of(self.score, counts, measured)
+
+
 def order_search(
     counts: Counts,
-    skeleton: np.ndarray | None = None,
-    *,
-    constraints: Constraints | None = None,
+    skeleton: np.ndarray | None,
+    constraints: Constraints,
+    settings: OrderSettings,
     start: Sequence[int] | None = None,
-    score: Score = OrderSettings.score,
-    shakes: int = OrderSettings.shakes,
-    widen: bool = False,
-    reinstate: bool = False,
     measured: Measured | None = None,
+    *,
     seed: int = 0,
     progress: Progress = no_progress,
 ) -> Ordered:
-    """The best DAG that the search finds, with no edge outside the `skeleton` but the required ones.
+    """The best DAG that the search finds among the edges of the `skeleton`, and those that widen it.
 
-    `widen` lets in the edges that the skeleton clearly lacks, and `reinstate` brings back those that the
-    score drops against clear evidence. With no skeleton, the search begins with each variable's closest
-    associates, and only widens. With `measured`, a variable that was cut into bins counts by its numbers.
-
-    `start` is an order that puts each required parent before its child. The order is disturbed `shakes` times
-    around each variable. With 0 the search stops at the first order that no move improves, which is quick.
+    With no skeleton, it begins with each variable's closest associates, and only widens. `start` is an order
+    that puts each required parent before its child. With `measured`, a binned variable counts by its numbers.
     """
-    constraints = constraints or Constraints.none(len(counts.sizes))
+    score, shakes, widen, reinstate = settings.score, settings.shakes, settings.widen, settings.reinstate
     if skeleton is None:
         skeleton, widen, reinstate = associates(counts, constraints.allowed), True, False
     if measured and widen and start is None:
@@ -127,7 +150,7 @@ def _newcomers(counts: Counts, measured: Measured | None, child: int, parents: t
     others = np.delete(np.arange(len(counts.sizes)), [child, *parents])
     gains = gains_of("bic", counts, measured)(child, parents, others)
     if measured and not measured.is_number[child]:
-        # No curve fits a label that cuts a number sharply, so two such labels seem tied. The bins must agree.
+        # No curve fits a label that cuts a number sharply, so two such labels look dependent. Check the bins.
         labels = ~measured.is_number[others] & (gains > 0)
         gains[labels] = np.minimum(gains[labels], SCORES["bic"](counts, child, parents, others[labels]))
     ranked = np.argsort(-gains.round(6), kind="stable")

@@ -32,7 +32,7 @@ _FEW_COPIES, _SMALL_PROPORTION = 10, 0.02
 _CLEAR_GAIN, _CLEAR_GAIN_PER_ROW = 2.5, 0.15
 """In nats: for each junk row, and for each row of the table."""
 _LEAST_APART = 0.75
-"""Of the rows that look like junk. It is over 0.8 for the paper's junk, and under 0.5 on real surveys."""
+"""This proportion of the outliers must remain once honest rows may scatter. On real surveys under half do."""
 
 
 class _Mixture(NamedTuple):
@@ -55,10 +55,10 @@ def outlier_probabilities(counts: Counts, progress: Progress, *, scatter: bool =
 
 
 def _copied_rows(counts: Counts) -> np.ndarray:
-    """The rows that are repeated far more than their like.
+    """The rows that are repeated far more often than similar rows are.
 
-    An honest heap of equal rows is left alone: it is as likely as any row, or has many that differ from it
-    in one cell, or lies in a table whose other rows are repeated too.
+    A common row is kept if it is likely under the other rows, if many rows differ from it in only one cell,
+    or if the table's other rows are repeated too.
     """
     weights = counts.weights
     heaps = weights >= max(_FEW_COPIES, _SMALL_PROPORTION * counts.total)
@@ -97,7 +97,7 @@ def _unrelated_cells(counts: Counts, progress: Progress, scatter: bool) -> np.nd
 
 
 def _fit_mixture(counts: Counts, forest: dict[int, int], is_flat: bool, progress: Progress) -> _Mixture:
-    """Every row starts as an inlier, so that a rare but coherent group of rows is never shut out."""
+    """Every row starts as an inlier, so that the forest also learns from a small but honest group."""
     inlier, proportion = np.ones(len(counts.weights)), _FIRST_PROPORTION
     as_forest = plain = forest_log_likelihood(counts, forest, inlier)
     as_junk = _as_flat(counts)
@@ -164,9 +164,9 @@ def _as_scattered(counts: Counts, honest: Counts, forest: dict[int, int]) -> np.
 
 
 def _is_plainly_junk(counts: Counts, forest: dict[int, int], fit: _Mixture) -> bool:
-    """Marginals of its own let the junk fit any weak spot of the forest, or an honest minority.
+    """Whether to believe in junk with marginals of its own, which could also fit an honest minority.
 
-    So it must gain much more than flat junk has to, and lack the ties that the other rows have.
+    It must gain much more than flat junk has to, and its columns must be far less dependent than the rest's.
     """
     outlier = 1 - fit.inlier
     if fit.gain < max(_CLEAR_GAIN * counts.weights @ outlier, _CLEAR_GAIN_PER_ROW * counts.total):

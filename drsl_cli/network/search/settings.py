@@ -37,7 +37,7 @@ class AutoSettings(MMPCSettings):
 class OrderSettings:
     score: Score = "qnml"
     shakes: Annotated[Natural, Field(le=10_000)] = 10
-    """How often the order is disturbed around each variable."""
+    """How often the order is disturbed around each variable. With 0 it stops at the first local optimum."""
     widen: bool = True
     """Whether an edge that the skeleton clearly lacks may join it."""
     reinstate: bool = True

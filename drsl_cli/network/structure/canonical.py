@@ -16,7 +16,7 @@ def canonical_order(data: DiscreteData, weights: np.ndarray) -> np.ndarray:
     used = weights > 0
     columns, proportions = data.codes[used].T.astype(np.int64) + 1, weights[used] / weights.sum()
     ranks = _refined(_ranks(data.states), columns, proportions)
-    # What still ties is alike in every way, but a choice among such columns may tell others apart.
+    # Columns that still tie are interchangeable. Putting one first may break the ties among others.
     while (tied := np.bincount(ranks) > 1).any():
         first = np.flatnonzero(ranks == tied.argmax())[0]
         ranks = _refined(

@@ -11,10 +11,10 @@ from drsl_cli.evaluation.skeleton.accuracy import undirected_f1
 from drsl_cli.evaluation.skeleton.experiment import Experiment
 from drsl_cli.evaluation.skeleton.settings import ExperimentSettings
 from drsl_cli.monitor import UNMONITORED, Monitor
-from drsl_cli.network import learners
 from drsl_cli.network.bif.reading import read_bif
 from drsl_cli.network.learner import TableLearner
 from drsl_cli.network.model import Network
+from drsl_cli.network.regression import learners
 from drsl_cli.network.search import grasp
 from drsl_cli.network.settings import SkeletonRecipe
 from tests.network.regression.regressions import chain

@@ -7,10 +7,9 @@ from drsl_cli.datasets.loaders import ASIA
 from drsl_cli.evaluation.skeleton.accuracy import undirected_f1
 from drsl_cli.evaluation.skeleton.noise import contaminate, shuffle_columns
 from drsl_cli.network.bif.reading import read_bif
-from drsl_cli.network.search.auto import auto
-from drsl_cli.network.search.mmpc import mmpc
 from drsl_cli.network.search.settings import AutoSettings
 from tests.network.samples import chain, skeleton_of, small_tables, table
+from tests.network.search.calls import auto, mmpc
 
 
 def contaminated(network, noise, seed=0, rows=1000, states="new"):

@@ -8,9 +8,10 @@ from causallearn.search.PermutationBased.GRaSP import grasp as causal_learns_gra
 from drsl_cli.datasets.loaders import ASIA
 from drsl_cli.evaluation.skeleton.noise import contaminate
 from drsl_cli.network.bif.reading import read_bif
-from drsl_cli.network.search.grasp import GaussianBIC, grasp
+from drsl_cli.network.search.grasp import GaussianBIC
 from drsl_cli.network.search.scores.counting import Counts
 from tests.network.regression.regressions import chain, table
+from tests.network.search.calls import grasp
 
 
 def assert_same_skeleton(data, seed):

@@ -6,9 +6,9 @@ import pytest
 from hypothesis import given, settings
 
 from drsl_cli.network.search.constraints import Constraints
-from drsl_cli.network.search.hill_climbing import hill_climb
 from drsl_cli.network.search.scores.bic import bic
 from tests.network.samples import chain, skeleton_of, small_tables, table
+from tests.network.search.calls import hill_climb
 
 
 def is_acyclic(dag):

@@ -5,9 +5,10 @@ import pytest
 from hypothesis import given
 from scipy import stats
 
-from drsl_cli.network.search.mmpc import MAX_POOL, mmpc
+from drsl_cli.network.search.mmpc import MAX_POOL
 from drsl_cli.network.search.settings import MMPCSettings
 from tests.network.samples import chain, skeleton_of, small_tables, table
+from tests.network.search.calls import mmpc
 from tests.network.search.test_counting import scipy_g_squared
 
 

@@ -7,9 +7,9 @@ from hypothesis import strategies as st
 
 from drsl_cli.network.model import parents_of, topological_order
 from drsl_cli.network.search.constraints import Constraints
-from drsl_cli.network.search.orders import order_search
 from drsl_cli.network.search.scores.counting import Counts
 from tests.network.samples import chain, skeleton_of, small_tables, table
+from tests.network.search.calls import order_search
 
 
 def collider(rows=2000):

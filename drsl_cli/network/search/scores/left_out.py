@@ -1,4 +1,4 @@
-"""Each row's log-likelihood under a model of the other rows, so that no row can vouch for itself.
+"""Each row's log-likelihood under a model of the other rows, so that no row raises its own score.
 
 `responsibility` is the part of each row's weight that the model is fitted to. A gap adds nothing.
 """

@@ -15,7 +15,7 @@ def likelihood_gains(counts: Counts, child: int, parents: Sequence[int], others:
     """Half of G² for each of `others`. A small table is counted whole, which needs no sort."""
     family = np.array([*parents, child], dtype=np.int64)
     cells = math.prod(counts.sizes[family].tolist()) * int(counts.sizes[others].max(initial=1))
-    # A subclass has its own idea of which rows count.
+    # Counts with gaps use different rows for each statistic.
     if type(counts) is not Counts or cells > _CELLS_PER_ROW * len(counts.weights):
         return counts.g_squared(child, others, parents).statistic / 2
     return _dense_gains(

@@ -33,7 +33,7 @@ _MOST_INDICATORS = 1000
 """Beyond so many states in all, the labels with the most have no terms, and are scored by their tables."""
 _RIDGE = 1e-7
 _MISFIT = 0.005
-"""In nats a row, or 1% of a variance. Curves and labels' effects fit only roughly, so less proves nothing."""
+"""In nats a row, or 1% of a variance. Curves and labels' effects fit roughly, so a smaller gain is noise."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -161,7 +161,7 @@ class Measured:
         return self.rows * ((dof * np.log(shared) / 2 + qnml.ARROW_PRICE) / shared + _MISFIT * (dof > 1))
 
     def _straightened(self, bins: Counts, blank_states: np.ndarray) -> Self:
-        """Without the powers that no column needs. They would cost a weak straight tie its arrow."""
+        """Without the powers that no column needs. Their penalty would remove a weak linear arrow."""
         everyone = np.arange(len(self.terms))
         degrees = np.where(self.is_number & ~blank_states.any(axis=0), 1, [len(own) for own in self.terms])
         straight = self._with_degrees(degrees)
@@ -174,7 +174,7 @@ class Measured:
                 score = model._information(number, (), others) - model._penalties(number, others)
                 scores.append(score - doubt * (degree > 1))
             needed[number] = np.argmax(scores, axis=0).max(initial=0) + 1
-            # A tie that only the bins show, such as a ring, is curved at both ends.
+            # A dependence that only the bins show, such as a ring, needs curves in both variables.
             tables = qnml.parent_gains(bins, number, (), others) * self.rows / bins.total
             if (tables > np.max(scores, axis=0).clip(min=0) + doubt).any():
                 needed[number] = _DEGREE
