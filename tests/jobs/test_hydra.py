@@ -95,6 +95,15 @@ def test_a_launcher_plugin_gets_the_unfinished_jobs_in_one_call(tmp_path, seen):
     assert sorted(record(tmp_path)["jobs"].values()) == ["failed"] * 2 + ["ok"] * 4
 
 
+def test_a_launcher_that_gives_up_loses_only_the_job_that_cannot_start(tmp_path, seen, monkeypatch):
+    monkeypatch.setattr("hydra_plugins.own_plugins.stops", {1: 1, 2: 0})
+    assert sweep_toy(tmp_path, "hydra/launcher=own", "seed=1,2,3,4") == 1
+
+    assert seen == [4, 1, 2]
+    assert [row["status"] for row in rows(tmp_path)] == ["ok", "failed", "ok", "ok"]
+    assert "a worker was lost" in rows(tmp_path)[1]["note"]
+
+
 def test_a_sweeper_plugin_gets_each_objective_and_a_repeated_trial_runs_once(tmp_path, seen, capsys):
     assert sweep_toy(tmp_path, "hydra/sweeper=own", "hydra/launcher=own", "tuned=true") == 1
 

@@ -8,7 +8,7 @@ from drsl_cli.errors import UserError
 from drsl_cli.jobs.job import Job
 
 COMMON_OUTPUTS = ("results.csv", "table.md", "table.tex", "config.yaml", "run.json", "run.log")
-_DENSITY_OUTPUTS = ("history.csv", "history.png", "weights.csv")
+_DENSITY_OUTPUTS = ("history.csv", "history.png", "weights.csv", "split.csv", "radii.csv")
 _SKELETON_OUTPUTS = (
     *("edges.csv", "edges.dot", "edges.graphml", "graph.png"),
     *("network.bif", "network.png", "arcs.csv", "repeats.csv", "screened_rows.csv", "suspect_cells.csv"),

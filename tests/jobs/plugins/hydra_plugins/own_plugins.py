@@ -9,6 +9,8 @@ from hydra.plugins.launcher import Launcher
 from hydra.plugins.sweeper import Sweeper
 
 seen = []
+stops = {}
+"""For the launches that lose a worker, counted from 1: how many jobs each runs first."""
 
 
 class OwnLauncher(Launcher):
@@ -20,12 +22,17 @@ class OwnLauncher(Launcher):
 
     def launch(self, job_overrides, initial_job_idx):
         seen.append(len(job_overrides))
+        if len(seen) in stops:
+            job_overrides = job_overrides[: stops[len(seen)]]
         configs = [
             self.context.config_loader.load_sweep_config(self.config, lines) for lines in job_overrides
         ]
-        return [
+        outcomes = [
             run_job(self.task, job, "hydra.sweep.dir", "hydra.sweep.subdir", self.context) for job in configs
         ]
+        if len(seen) in stops:
+            raise OSError("a worker was lost")
+        return outcomes
 
 
 class OwnSweeper(Sweeper):
