@@ -56,6 +56,9 @@ class Outcome(Generic[ModelT]):
     """For each method, DRSL or MLE, the model that did best on the validation rows."""
     history: Sequence[Round]
 
+    def __or__(self, other: "Outcome[ModelT]") -> "Outcome[ModelT]":
+        return Outcome({**self.choices, **other.choices}, [*self.history, *other.history])
+
 
 def play(
     learner: Learner[ModelT],
@@ -71,7 +74,7 @@ def play(
     """Alternate a learning step and an adversarial step, and pick each method's member and round.
 
     The first learning step has weights of 1, unless `adversary_first` says that the learner comes fitted.
-    `first_weights` (n,) or (M, n) take the place of those ones for the robust members.
+    `first_weights` (n,) take the place of those ones for the robust members.
     `stage` names the progress bar and the checkpoint.
     """
     game = _Game(learner, train, validation, settings)

@@ -14,6 +14,7 @@ from drsl_cli.dro.game import Outcome, play
 from drsl_cli.dro.moving import LogProb
 from drsl_cli.dro.protocols import Member, Sample
 from drsl_cli.dro.settings import GameSettings
+from drsl_cli.dro.trimming import central_weights
 from drsl_cli.errors import UserError
 from drsl_cli.monitor import UNMONITORED, Monitor, NoCheckpoints
 
@@ -74,8 +75,17 @@ def play_own(
     if start.differentiable_log_prob is None:
         game.referee.require_fixed_rows(type(model).__name__)
     game.referee.require_groups(train.groups)
+    first = central_weights(train, game.trim) if game.trim else None
     monitor = replace(monitor, checkpoints=NoCheckpoints())
-    return play(_Learner(start, train, robust), train, validation, game, monitor, stage="DRSL and MLE")
+    return play(
+        _Learner(start, train, robust),
+        train,
+        validation,
+        game,
+        monitor,
+        stage="DRSL and MLE",
+        first_weights=first,
+    )
 
 
 class _Learner(Generic[ModelT]):

@@ -16,7 +16,7 @@ ModelT_co = TypeVar("ModelT_co", covariant=True)
 
 @dataclass(frozen=True)
 class Sample:
-    """Rows (n, d), and how many times each counts (n,): a positive weight, or None for once."""
+    """Rows (n, d), and how many times each counts (n,): a weight, or None for once."""
 
     rows: Tensor
     counts: Tensor | None = None

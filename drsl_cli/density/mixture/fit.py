@@ -5,6 +5,7 @@ from dataclasses import replace
 from drsl_cli.density.mixture.learners import learner_against
 from drsl_cli.density.mixture.model import Mixture
 from drsl_cli.density.mixture.start import kmeans_starts
+from drsl_cli.density.mixture.trimmed import play_trimmed
 from drsl_cli.density.settings import EMSettings, MixMGRecipe, MixMGSettings
 from drsl_cli.dro.game import Outcome, play
 from drsl_cli.dro.protocols import Sample
@@ -24,9 +25,12 @@ def fit_mixmg(
     """The DRSL and MLE mixtures that do best on the validation rows."""
     game.referee.require_groups(train.groups)
     fits, plain = _maximise_likelihood(train, validation, model, recipe.em, game, seed, monitor, "MLE")
-    learner = learner_against(game.referee, train, fits, recipe, robust=True)
-    robust = play(learner, train, validation, game, monitor, stage="DRSL", adversary_first=True)
-    return Outcome({**robust.choices, **plain.choices}, [*robust.history, *plain.history])
+    if game.trim:
+        robust = play_trimmed(train, validation, model, recipe, game, seed, monitor)
+    else:
+        learner = learner_against(game.referee, train, fits, recipe, robust=True)
+        robust = play(learner, train, validation, game, monitor, stage="DRSL", adversary_first=True)
+    return robust | plain
 
 
 def fit_mle(

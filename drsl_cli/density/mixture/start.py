@@ -24,6 +24,8 @@ def kmeans_starts(train: Sample, sizes: Sequence[int], seed: int) -> list[Mixtur
     every = slice(None, None, -(-len(train.rows) // _MAX_ROWS))
     rows = train.rows[every].cpu().numpy().astype(np.float32)
     counts = None if train.counts is None else train.counts[every].cpu().numpy()
+    if counts is not None:
+        rows, counts = rows[counts > 0], counts[counts > 0]
     distinct = len(np.unique(rows, axis=0))
     if distinct < max(sizes):
         log.warning("With %d distinct training rows, no mixture gets more components than that.", distinct)

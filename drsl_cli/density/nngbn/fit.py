@@ -1,7 +1,8 @@
 """NN-GBN's protocol: a structure, a shared warm-up, then the game for the whole grid and both methods."""
 
 import logging
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
 
 import torch
 from torch import Tensor
@@ -21,6 +22,7 @@ from drsl_cli.density.nngbn.warmup import warm_up
 from drsl_cli.dro.game import Outcome, play
 from drsl_cli.dro.protocols import Member, Sample
 from drsl_cli.dro.settings import GameSettings
+from drsl_cli.dro.trimming import central_weights, weighted_counts
 from drsl_cli.errors import UserError
 from drsl_cli.monitor import UNMONITORED, Monitor
 
@@ -44,8 +46,16 @@ def fit_nngbn(
     """The DRSL and MLE models that do best on the validation rows."""
     game.referee.require_groups(train.groups)
     course = plan_course(train, model, recipe, game.rounds, seed)
-    learner = NNGBNLearner(course, warm_up(course, monitor))
-    return play(learner, train, validation, game, monitor, stage="DRSL and MLE")
+    if not game.trim:
+        learner = NNGBNLearner(course, warm_up(course, monitor))
+        return play(learner, train, validation, game, monitor, stage="DRSL and MLE")
+    # Wild rows would spoil the structure, the warm-up and the batch norms, so DRSL shares none with MLE.
+    learner = NNGBNLearner(course, warm_up(course, monitor), robust=[False])
+    plain = play(learner, train, validation, game, monitor, stage="MLE")
+    central = replace(train, counts=weighted_counts(train, central_weights(train, game.trim)))
+    course = plan_course(central, model, recipe, game.rounds, seed)
+    learner = NNGBNLearner(course, warm_up(course, monitor, "trimmed warm-up"), robust=[True])
+    return play(learner, train, validation, game, monitor, stage="DRSL") | plain
 
 
 def plan_course(train: Sample, model: NNGBNSettings, recipe: NNGBNRecipe, rounds: int, seed: int) -> Course:
@@ -73,18 +83,18 @@ def plan_course(train: Sample, model: NNGBNSettings, recipe: NNGBNRecipe, rounds
 
 
 class NNGBNLearner:
-    """A `MovingLearner` with each grid point twice: as a DRSL member, and as an MLE member."""
+    """A `MovingLearner` with each grid point as a DRSL member, as an MLE member, or as both."""
 
-    def __init__(self, course: Course, warmed: Ensemble) -> None:
+    def __init__(self, course: Course, warmed: Ensemble, robust: Sequence[bool] = (True, False)) -> None:
         self.members = [
-            Member(f"rate={rate:g} decay={decay:g}", robust)
-            for robust in (True, False)
+            Member(f"rate={rate:g} decay={decay:g}", is_robust)
+            for is_robust in robust
             for rate, decay in course.grid
         ]
         self._course = course
         self._structure = course.layout.structure
         self._wiring = Wiring.of(self._structure, course.layout.head_stride, course.train.rows.device)
-        self._trainer = course.trainer(Ensemble(*(torch.cat([part, part]) for part in warmed)))
+        self._trainer = course.trainer(Ensemble(*(torch.cat([part] * len(robust)) for part in warmed)))
         x = Sample(course.train.rows[:, self._structure.x], course.train.counts)
         starts = kmeans_starts(x, [course.model.components], course.seed)
         self._mixtures = MixtureEM(x, starts * len(self.members), course.recipe.em)

@@ -8,12 +8,10 @@ from drsl_cli.density.nngbn.ensemble import Ensemble, Trainer
 from drsl_cli.dro.weighted import row_probabilities
 from drsl_cli.monitor import Arrays, Monitor
 
-STAGE = "warm-up"
 
-
-def warm_up(course: Course, monitor: Monitor) -> Ensemble:
+def warm_up(course: Course, monitor: Monitor, stage: str = "warm-up") -> Ensemble:
     """One network for each grid point."""
-    if (saved := monitor.checkpoints.load(STAGE)) is None:
+    if (saved := monitor.checkpoints.load(stage)) is None:
         done, ensemble = 0, _random_starts(course)
     else:
         done, ensemble = (
@@ -28,10 +26,10 @@ def warm_up(course: Course, monitor: Monitor) -> Ensemble:
         return {"epochs": np.array(done), **parts}
 
     while True:
-        monitor.progress(STAGE, done, course.shared_epochs)
+        monitor.progress(stage, done, course.shared_epochs)
         if done == course.model.start_epochs:
             trainer = course.trainer(_best_starts(course, trainer))
-        monitor.checkpoints.save(STAGE, snapshot, force=done == course.shared_epochs)
+        monitor.checkpoints.save(stage, snapshot, force=done == course.shared_epochs)
         if done == course.shared_epochs:
             return trainer.ensemble
         ones = course.train.rows.new_ones(()).expand(len(trainer.ensemble.parameters), len(course.train.rows))
