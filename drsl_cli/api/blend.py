@@ -8,7 +8,7 @@ import pandas as pd
 from sklearn.utils import Tags
 
 from drsl_cli.api.base import ValidatingEstimator
-from drsl_cli.api.parameters import RandomState
+from drsl_cli.api.parameters import ADVERSARY, DEFAULT_AMBIGUITY, Ambiguity, RandomState
 from drsl_cli.compute.devices import DeviceName
 from drsl_cli.density.blend.fitting.fit import BlendRecords
 from drsl_cli.density.blend.settings import BlendFit, BlendSettings
@@ -29,7 +29,12 @@ class Blend(ValidatingEstimator):
     Parameters
     ----------
     delta : float, default=0.5
-        The radius of the adversary's KL ball. 0 gives the weights with the best mean.
+        The radius of the ambiguity set. 0 gives the weights with the best mean.
+    ambiguity : str, dict or AmbiguitySet, default="kl"
+        The adversary: "kl", "chi2", "cvar", "tv", "groups" or your own, which may not move rows. A dict
+        holds a `name` and that set's settings. "groups" needs `fit(X, groups=...)`.
+    trim : float, default=0
+        The fraction of the validation rows, the worst, that the adversary sets aside as wild.
     kinds : dict of str to {"number", "count", "label"}, optional
         By column name. Other columns of numbers are numbers or counts, and the rest are labels.
         An array's columns are named column_1, column_2 and so on. Dates are refused.
@@ -63,8 +68,7 @@ class Blend(ValidatingEstimator):
     """
 
     _family = "blend"
-    _parameters: ClassVar[Mapping[str, str]] = {
-        "delta": "delta",
+    _parameters: ClassVar[Mapping[str, str]] = ADVERSARY | {
         "model.max_components": "max_components",
         "model.iterations": "iterations",
     }
@@ -73,6 +77,8 @@ class Blend(ValidatingEstimator):
         self,
         delta: float = BlendFit.delta,
         *,
+        ambiguity: Ambiguity = DEFAULT_AMBIGUITY,
+        trim: float = BlendFit.trim,
         kinds: Mapping[str, Kind] | None = None,
         max_components: int | None = None,
         iterations: int = BlendSettings.iterations,
@@ -80,6 +86,8 @@ class Blend(ValidatingEstimator):
         random_state: RandomState = None,
     ) -> None:
         self.delta = delta
+        self.ambiguity = ambiguity
+        self.trim = trim
         self.kinds = kinds
         self.max_components = max_components
         self.iterations = iterations

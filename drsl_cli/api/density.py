@@ -10,7 +10,14 @@ from numpy.typing import ArrayLike
 from sklearn.utils.validation import validate_data
 
 from drsl_cli.api.base import ValidatingEstimator
-from drsl_cli.api.parameters import DEFAULT_RECIPE, RandomState, Recipe
+from drsl_cli.api.parameters import (
+    ADVERSARY,
+    DEFAULT_AMBIGUITY,
+    DEFAULT_RECIPE,
+    Ambiguity,
+    RandomState,
+    Recipe,
+)
 from drsl_cli.compute.devices import DeviceName
 from drsl_cli.density.fits.game import DensityRecords
 from drsl_cli.density.nngbn.settings import NNGBNSettings
@@ -24,7 +31,7 @@ from drsl_cli.tables.table import Table
 
 DEFAULT_DELTA = 0.1
 DEFAULT_GUARD = 0.05
-_GAME = {name: name for name in ("delta", "rounds", "epsilon", "guard")}
+_GAME = ADVERSARY | {name: name for name in ("rounds", "epsilon", "guard")}
 
 
 class _GaussianEstimator(ValidatingEstimator):
@@ -75,7 +82,12 @@ class MixMG(_GaussianEstimator):
     n_components : int or sequence of int, default=1 to 9
         The size of the mixture, or the sizes to choose from.
     delta : float, default=0.1
-        The radius of the adversary's KL ball. 0 is maximum likelihood.
+        The radius of the ambiguity set. 0 is maximum likelihood.
+    ambiguity : str, dict or AmbiguitySet, default="kl"
+        The adversary: "kl", "chi2", "cvar", "tv", "groups", "wasserstein", "both" or your own. A dict
+        holds a `name` and that set's settings. "groups" needs `fit(X, groups=...)`.
+    trim : float, default=0
+        The fraction of the rows, the worst, that the adversary sets aside as wild.
     guard : float or None, default=0.05
         The share of probability that is kept for rows unlike any in training.
     recipe : {"minimax", "paper"} or dict, default="minimax"
@@ -94,7 +106,7 @@ class MixMG(_GaussianEstimator):
     ----------
     adversary_weights_ : ndarray of shape (n_samples,)
         The adversary's weight for each training row, against the model without its guard. The mean is 1,
-        hard rows get more, and rows that were left out get 0.
+        hard rows get more, and rows that were left out or trimmed get 0. "wasserstein" reweights none.
     method_ : str
         `DRSL`; or with a guard, `DRSL+guard` or `MLE+guard`, by their worst case on the validation rows.
     candidate_ : str
@@ -122,6 +134,8 @@ class MixMG(_GaussianEstimator):
         n_components: int | Sequence[int] = MixMGSettings.components,
         *,
         delta: float = DEFAULT_DELTA,
+        ambiguity: Ambiguity = DEFAULT_AMBIGUITY,
+        trim: float = GameSettings.trim,
         guard: float | None = DEFAULT_GUARD,
         recipe: Recipe = DEFAULT_RECIPE,
         rounds: int = GameSettings.rounds,
@@ -132,6 +146,8 @@ class MixMG(_GaussianEstimator):
     ) -> None:
         self.n_components = n_components
         self.delta = delta
+        self.ambiguity = ambiguity
+        self.trim = trim
         self.guard = guard
         self.recipe = recipe
         self.rounds = rounds
@@ -152,7 +168,12 @@ class NNGBN(_GaussianEstimator):
     n_components : int, default=3
         The size of the mixture over x.
     delta : float, default=0.1
-        The radius of the adversary's KL ball. 0 is maximum likelihood.
+        The radius of the ambiguity set. 0 is maximum likelihood.
+    ambiguity : str, dict or AmbiguitySet, default="kl"
+        The adversary: "kl", "chi2", "cvar", "tv", "groups", "wasserstein", "both" or your own. A dict
+        holds a `name` and that set's settings. "groups" needs `fit(X, groups=...)`.
+    trim : float, default=0
+        The fraction of the rows, the worst, that the adversary sets aside as wild.
     guard : float or None, default=0.05
         The share of probability that is kept for rows unlike any in training.
     recipe : {"minimax", "paper"} or dict, default="minimax"
@@ -193,6 +214,8 @@ class NNGBN(_GaussianEstimator):
         n_components: int = NNGBNSettings.components,
         *,
         delta: float = DEFAULT_DELTA,
+        ambiguity: Ambiguity = DEFAULT_AMBIGUITY,
+        trim: float = GameSettings.trim,
         guard: float | None = DEFAULT_GUARD,
         recipe: Recipe = DEFAULT_RECIPE,
         rounds: int = GameSettings.rounds,
@@ -209,6 +232,8 @@ class NNGBN(_GaussianEstimator):
     ) -> None:
         self.n_components = n_components
         self.delta = delta
+        self.ambiguity = ambiguity
+        self.trim = trim
         self.guard = guard
         self.recipe = recipe
         self.rounds = rounds

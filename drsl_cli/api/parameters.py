@@ -12,10 +12,14 @@ from typing import Any, TypeVar
 
 import numpy as np
 import pandas as pd
+import yaml
 from omegaconf import OmegaConf
 from sklearn.utils import check_random_state
 
+from drsl_cli.contracts import AmbiguitySet
+from drsl_cli.dro.settings import block_of
 from drsl_cli.errors import UserError
+from drsl_cli.parts import Target
 from drsl_cli.results import flatten
 from drsl_cli.settings import parse
 
@@ -23,9 +27,14 @@ T = TypeVar("T")
 
 Recipe = str | Mapping[str, Any]
 """A recipe's name, or changes to one, such as `{"name": "paper", "iterations": 5}`."""
+Ambiguity = str | Mapping[str, Any] | AmbiguitySet
+"""A set's name, or that with its settings, such as `{"name": "both", "kl": 0.2}`, or a set of one's own."""
 RandomState = int | np.random.RandomState | None
 
 DEFAULT_RECIPE = "minimax"
+DEFAULT_AMBIGUITY = "kl"
+ADVERSARY = {name: name for name in ("delta", "ambiguity", "trim")}
+"""The parameters of every estimator that has an adversary, by their settings' keys."""
 
 
 def settings_from(cls: type[T], keys: Mapping[str, str], parameters: Mapping[str, Any], recipes: str) -> T:
@@ -36,12 +45,14 @@ def settings_from(cls: type[T], keys: Mapping[str, str], parameters: Mapping[str
         reduce(lambda level, part: level.setdefault(part, {}), parents, values)[last] = plain(
             parameters[name]
         )
+    if "ambiguity" in keys:
+        values["ambiguity"] = ambiguity_values(parameters["ambiguity"])
     return parse(cls, values)
 
 
 def parameters_from(values: Mapping[str, Any], keys: Mapping[str, str], recipes: str) -> dict[str, Any]:
     """The inverse of `settings_from`, for the settings that `values` holds."""
-    parameters = {}
+    parameters: dict[str, Any] = {}
     for key, name in keys.items():
         with suppress(KeyError, TypeError):
             parameters[name] = reduce(getitem, key.split("."), values)
@@ -52,7 +63,45 @@ def parameters_from(values: Mapping[str, Any], keys: Mapping[str, str], recipes:
             and flatten(recipe_values(recipes, name)).items() <= flatten(recipe).items()
         )
         parameters["recipe"] = name if is_named else recipe
+    for name, block in _built_in_sets().items():
+        if parameters.get("ambiguity") == block:
+            parameters["ambiguity"] = name
     return parameters
+
+
+def ambiguity_values(ambiguity: Ambiguity) -> Target:
+    """The set's block of settings.
+
+    A loaded estimator's parameters come from a file. So no `_target_` in them is ever built, but drsl's own.
+    """
+    if isinstance(ambiguity, AmbiguitySet) and not isinstance(ambiguity, type):
+        return block_of(ambiguity)
+    changes = plain(ambiguity) if isinstance(ambiguity, Mapping) else {"name": ambiguity}
+    known, name = _built_in_sets(), changes.get("name")
+    block = known.get(name, {}) if isinstance(name, str) else {}
+    if changes.get("_target_") not in (None, block.get("_target_")):
+        raise UserError(
+            f"ambiguity names the class {changes['_target_']}, and the API imports no class by its name",
+            "Build the set yourself, and pass the object as ambiguity",
+        )
+    if not block:
+        raise UserError(
+            f"Bad setting ambiguity={ambiguity}",
+            f"Give one of {', '.join(known)}, a dict with such a name, or an object with a worst_case method",
+        )
+    for key, value in changes.items():
+        if key not in block:
+            raise UserError(f"The ambiguity set {name} has no setting '{key}'", "Check its spelling")
+        if isinstance(value, dict | list):
+            raise UserError(f"Bad setting ambiguity.{key}={value}", "Give a single value")
+    return block | changes
+
+
+def _built_in_sets() -> dict[str, Target]:
+    """From the files that the command line reads."""
+    files = sorted((resources.files("drsl_cli.conf") / "ambiguity").iterdir(), key=lambda file: file.name)
+    blocks = (yaml.safe_load(file.read_bytes()) for file in files if file.name.endswith(".yaml"))
+    return {block["name"]: block for block in blocks if block["_target_"]}
 
 
 def recipe_values(model: str, recipe: Recipe) -> dict[str, Any]:

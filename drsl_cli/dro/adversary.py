@@ -3,6 +3,7 @@
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
+import numpy as np
 import torch
 from torch import Tensor
 
@@ -56,13 +57,14 @@ class Adversary:
                 "model with a differentiable log_prob(rows)",
             )
 
-    def require_groups(self, groups: object) -> None:
-        """Refuse a set that uses groups, if there are none."""
-        if groups is None and getattr(self.ambiguity, "uses", None) == "groups":
-            raise UserError(
-                "This ambiguity set needs each row's group, and the rows have none",
-                "Name their column with ambiguity.column=NAME, or in Python pass groups=",
-            )
+    def require_groups(self, groups: Tensor | np.ndarray | None) -> None:
+        """Before a fit, refuse a set that uses groups unless the training rows have at least two."""
+        if self._uses_groups and (groups is None or groups.min() == groups.max()):
+            raise _no_groups("the rows have none" if groups is None else "the training rows are all in one")
+
+    @property
+    def _uses_groups(self) -> bool:
+        return getattr(self.ambiguity, "uses", None) == "groups"
 
     def respond(
         self, log_likelihood: Tensor, counts: Tensor | None = None, groups: Tensor | None = None
@@ -89,7 +91,8 @@ class Adversary:
         return self.respond_to(density.log_prob(sample.rows), sample, log_prob)[0].value.item()
 
     def _answer(self, given: ScoredRows) -> tuple[Worst, Tensor | None]:
-        self.require_groups(given.groups)
+        if self._uses_groups and given.groups is None:
+            raise _no_groups("the rows have none")
         scores, probabilities = given.log_likelihood, given.probabilities
         usable = scores.amax(-1, keepdim=True) < torch.inf
         finite = torch.where(usable, scores.clamp(min=_LOWEST_LOG_LIKELIHOOD), 0.0)
@@ -152,6 +155,13 @@ class Adversary:
                 f"rows that are no finite tensor of the shape {shape}", "Give each model its own rows"
             )
         return Response(weights, rows.detach().to(scored.rows))
+
+
+def _no_groups(found: str) -> UserError:
+    return UserError(
+        f"This ambiguity set reweights groups of rows, and {found}",
+        "Name a column with several groups in ambiguity.column, or in Python pass them as groups=",
+    )
 
 
 def _even(scored: ScoredRows, delta: float, /) -> Response:

@@ -4,16 +4,27 @@ from dataclasses import fields, replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Annotated, Literal
 
-from pydantic import Field
+from pydantic import Field, PlainSerializer
 
 from drsl_cli.contracts import AmbiguitySet
-from drsl_cli.parts import Target, build
+from drsl_cli.parts import Target, build, target_of
 from drsl_cli.settings import Count, NonNegative, Number, Positive, settings
 
 if TYPE_CHECKING:
     from drsl_cli.dro.adversary import Adversary
 
 Tolerance = Annotated[Number, Field(ge=1e-15, lt=1)]
+
+_OBJECT = "object"
+
+
+def block_of(ambiguity: AmbiguitySet) -> Target:
+    """The settings of a set that is built already. Only its class is recorded."""
+    return {"name": "custom", **target_of(type(ambiguity)), _OBJECT: ambiguity}
+
+
+def _recorded(block: Target) -> Target:
+    return {key: value for key, value in block.items() if not isinstance(value, AmbiguitySet)}
 
 
 @settings
@@ -33,18 +44,19 @@ class GameRules:
 @settings
 class AdversarySettings:
     delta: NonNegative = 0.5
-    ambiguity: Target = Field(
+    ambiguity: Annotated[Target, PlainSerializer(_recorded)] = Field(
         default_factory=lambda: {"name": "kl", "_target_": "drsl_cli.dro.ambiguity.kl.KL"}
     )
     trim: Annotated[Number, Field(ge=0, lt=0.5)] = 0.0
     """The fraction of the rows, the worst, that is set aside before the adversary answers."""
 
     def adversary(self, epsilon: float = 1e-5, max_weight: float | None = None) -> "Adversary":
-        """The tolerance and the cap are the paper's settings of the KL ball. Other sets have neither."""
+        """The tolerance and the cap are the paper's settings of a KL ball. Other sets have neither."""
         from drsl_cli.dro.adversary import Adversary  # Late, since they load torch.
         from drsl_cli.dro.ambiguity.kl import KL
 
-        ambiguity = build("ambiguity", self.ambiguity, AmbiguitySet)
+        if not isinstance(ambiguity := self.ambiguity.get(_OBJECT), AmbiguitySet):
+            ambiguity = build("ambiguity", self.ambiguity, AmbiguitySet)
         if isinstance(ambiguity, KL):
             ambiguity = replace(ambiguity, epsilon=epsilon, max_weight=max_weight)
         return Adversary(ambiguity, self.delta, self.trim)
