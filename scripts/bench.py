@@ -13,6 +13,7 @@ from timing import THREAD_VARIABLES, Ratio
 PARTS = (
     "mixmg",
     "nngbn",
+    "adversaries",
     "skeleton",
     "networks",
     "damage",
@@ -57,7 +58,16 @@ def main() -> None:
 def table_of(part: str, arguments: argparse.Namespace) -> str:
     if part == "scaling":
         return scaling_table(arguments.out)
-    if part in ("networks", "damage", "blend", "questions", "outliers", "imputation", "release"):
+    if part in (
+        "adversaries",
+        "networks",
+        "damage",
+        "blend",
+        "questions",
+        "outliers",
+        "imputation",
+        "release",
+    ):
         return importlib.import_module(f"bench_{part}").table(arguments.data_dir)
     ratios = importlib.import_module(f"bench_{part}").measure(arguments.data_dir, arguments.turns)
     return tabulate(map(line, ratios), HEADER, "github", disable_numparse=True)

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
-from functools import reduce
+from functools import cache, reduce
 from importlib import resources
 from importlib.resources.abc import Traversable
 from numbers import Integral
@@ -97,6 +97,7 @@ def ambiguity_values(ambiguity: Ambiguity) -> Target:
     return block | changes
 
 
+@cache
 def _built_in_sets() -> dict[str, Target]:
     """From the files that the command line reads."""
     files = sorted((resources.files("drsl_cli.conf") / "ambiguity").iterdir(), key=lambda file: file.name)

@@ -1,4 +1,4 @@
-"""Both ways through the rows, against the plain formulas."""
+"""Each way through the rows, against the plain formulas."""
 
 import numpy as np
 import pytest
@@ -9,6 +9,7 @@ from drsl_cli.compute.threads import limited_threads
 from drsl_cli.density.mixture import lifted
 from drsl_cli.density.mixture.cpu.compiled import CompiledPasses
 from drsl_cli.density.mixture.lifted import LiftedPasses
+from drsl_cli.density.mixture.plain import PlainPasses
 from drsl_cli.density.mixture.stack import Stack
 from tests.density.samples import component_log_densities, generator, random_mixture, scipy_log_prob
 
@@ -26,11 +27,11 @@ def problem(count, width):
     return mixtures, rows, (weights, powers, counts)
 
 
-@pytest.fixture(params=["compiled", "lifted", "lifted in blocks"])
+@pytest.fixture(params=["plain", "compiled", "lifted", "lifted in blocks"])
 def passes(request, monkeypatch):
     if request.param == "lifted in blocks":
         monkeypatch.setattr(lifted, "BLOCK_CELLS", 5000)
-    return CompiledPasses if request.param == "compiled" else LiftedPasses
+    return {"plain": PlainPasses, "compiled": CompiledPasses}.get(request.param, LiftedPasses)
 
 
 @pytest.mark.parametrize(
