@@ -9,7 +9,7 @@ VAE := $(if $(VAE_EPOCHS),experiment.vae_epochs=$(VAE_EPOCHS))
 FIRST := $(if $(strip $(foreach key,model dataset experiment,$(findstring $(key)=,$(ARGS)))),,experiment=first)
 TABLES := table2 table3 skeleton-table
 
-.PHONY: help run quick $(TABLES) reproduce test test-cuda bench
+.PHONY: help run quick $(TABLES) shift-table reproduce test test-cuda bench
 .NOTPARALLEL:
 
 help: ## List the targets
@@ -42,6 +42,31 @@ table3: .venv/installed-all ## Table 3: NN-GBN on every dataset that can be had
 
 skeleton-table: .venv/installed-all ## The 24 rows of the skeleton table
 	$(call sweep,$@)
+
+# $(call part,FOLDER,OVERRIDES): one sweep of the shift table. A failed job does not stop the others.
+part = $(BIN)/drsl run -m $(2) $(ARGS) hydra.sweep.dir="$(OUT)/shift-table/$(1)" >/dev/null \
+	|| { status=$$?; [ $$status -le 1 ] || exit $$status; };
+shifts = $(call part,$(1),experiment=shift-table $(2))
+# The papers' tests have no shift and one seed, so a choice of shifts in ARGS leaves them out.
+papers = $(if $(findstring shift=,$(ARGS)),,$(call part,paper-$(1),experiment=adversaries $(2)))
+, := ,
+REWEIGHTING := ambiguity=kl,chi2,cvar,groups delta=0.5
+TRIMMED := ambiguity=tv delta=0.05 trim=0.01
+BOTH := ambiguity=both delta=0.1,0.2
+FLOORS := model.baseline_floor=[0.001,0.003,0.01,0.03,0.1,0.3]
+
+shift-table: .venv/installed-all ## Every adversary on seven real shifts, and on the papers' tests
+	@status=0; \
+	$(call shifts,reweighting,$(REWEIGHTING)) \
+	$(call shifts,tv,$(TRIMMED)) \
+	$(call shifts,wasserstein,ambiguity=wasserstein delta=0.05$(,)0.1$(,)0.2$(,)0.4$(,)0.8$(,)auto) \
+	$(call shifts,both,$(BOTH)) \
+	$(call shifts,guard,delta=0 guard=0.05 '$(FLOORS)') \
+	$(call shifts,blend,model=blend) \
+	$(call papers,reweighting,$(REWEIGHTING)) \
+	$(call papers,tv,$(TRIMMED)) \
+	$(call papers,moving,ambiguity=wasserstein$(,)both delta=0.1$(,)0.2) \
+	$(BIN)/drsl report "$(OUT)/shift-table" && exit $$status
 
 reproduce: .venv/installed-all ## All three tables, and one report in outputs/reproduce
 	status=0; $(MAKE) --keep-going $(TABLES) || status=$$?; mkdir -p "$(OUT)/reproduce"; \

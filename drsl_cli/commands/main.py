@@ -15,6 +15,7 @@ from drsl_cli.jobs.imports import lasting_imports
 
 COMMANDS = {
     "run": "train and test a model, or sweep over settings",
+    "test": "put the models of a finished run to other tests, with no fit",
     "fit": "fit Blend, another model or a network to a table of your own",
     "score": "give each row of a table its log-likelihood",
     "impute": "fill the missing cells of a table",

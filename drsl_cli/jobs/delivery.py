@@ -1,7 +1,6 @@
 """What a job hands its user of a fit: the model, how the table was read, and a page."""
 
 import logging
-from collections.abc import Sequence
 from dataclasses import replace
 
 from drsl_cli.files import write_json, write_text
@@ -14,6 +13,7 @@ from drsl_cli.reports.render import fit_page as rendering
 from drsl_cli.reports.report import tables_in
 from drsl_cli.reports.sections.fit import fit_page
 from drsl_cli.reports.tables import Picture
+from drsl_cli.results import as_text
 from drsl_cli.tables.table import Table
 
 log = logging.getLogger(__name__)
@@ -34,7 +34,7 @@ def deliver(table: Table, model: FittedModel | None, dataset: str, context: JobC
     context.delivered.append((table, model))
 
 
-def write_page(file: str, notes: Sequence[str], context: JobContext) -> None:
+def write_page(file: str, context: JobContext) -> None:
     """Once results.csv is there, since the page ends with its tables."""
     folder = context.folder
     graphs = [name for name in _GRAPHS if (folder / name).is_file()][:1]
@@ -43,6 +43,6 @@ def write_page(file: str, notes: Sequence[str], context: JobContext) -> None:
         for name in graphs
     ]
     for table, model in context.delivered:
-        page = fit_page(file, table, model, notes, context.monitor.progress)
+        page = fit_page(file, table, model, list(map(as_text, table.notes)), context.monitor.progress)
         write_text(folder / PAGE, rendering.render(page, tables_in(folder / RESULTS), pictures))
         log.info("%s", page.summary)

@@ -54,7 +54,7 @@ def run_job(job: Job, folder: RunFolder, threads: int, progress: Progress) -> Re
             _stage_results(job, folder, cells)
             if isinstance(dataset := job.settings.dataset, FileDataset):
                 with context.timed("page"):
-                    write_page(as_text(file_title(dataset.path)), [], context)
+                    write_page(as_text(file_title(dataset.path)), context)
             record = folder.publish(_with_measurements(_record(job, cells), context))
         finally:
             folder.discard_staging()

@@ -64,5 +64,8 @@ def _write_graphml(target: Path, names: Sequence[str], links: Sequence[_Edge], d
     graph = networkx.DiGraph() if directed else networkx.Graph()
     graph.add_nodes_from(ids.values())
     graph.add_edges_from((ids[source], ids[end], values) for source, end, values in links)
-    with atomic_path(target) as scratch:
-        networkx.write_graphml_xml(graph, scratch, named_key_ids=True)
+    writer = networkx.GraphMLWriter(graph, named_key_ids=True)
+    for value in writer.xml.iter("data"):  # networkx writes True, and XML's booleans are in lower case.
+        value.text = value.text.lower()
+    with atomic_path(target) as scratch, scratch.open("wb") as stream:
+        writer.dump(stream)

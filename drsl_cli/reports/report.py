@@ -9,6 +9,7 @@ from drsl_cli.reports.render import latex, markdown, terminal
 from drsl_cli.reports.runs import RESULTS, find_runs
 from drsl_cli.reports.sections.density import density_tables
 from drsl_cli.reports.sections.experiments import Experiment, group, grouped
+from drsl_cli.reports.sections.shifts import of_real_shifts, shift_tables
 from drsl_cli.reports.sections.skeleton import skeleton_tables
 from drsl_cli.reports.sections.sweeps import find_sweeps
 from drsl_cli.reports.tables import Table
@@ -18,7 +19,9 @@ def tables_of(experiments: Sequence[Experiment]) -> list[Table]:
     tables = []
     for release in grouped(experiments, lambda experiment: experiment.release):
         skeletons = [experiment for experiment in release if experiment.model == "skeleton"]
-        tables += density_tables(find_sweeps([own for own in release if own not in skeletons]))
+        shifts = of_real_shifts(release)
+        tables += density_tables(find_sweeps([own for own in release if own not in skeletons + shifts]))
+        tables += shift_tables(shifts)
         tables += [table for sweep in find_sweeps(skeletons) for table in skeleton_tables(sweep)]
     return tables
 

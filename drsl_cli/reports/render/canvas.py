@@ -76,7 +76,7 @@ def legend_line(label: str, **style: Any) -> Line2D:
     return Line2D([], [], label=label, **style)
 
 
-def save_figure(figure: Figure, target_png: Path) -> None:
+def save_figure(figure: Figure, target_png: Path, *, pdf: bool = True) -> None:
     """Write the PNG, and the same figure as a PDF beside it. Equal figures give equal files."""
     choose_fonts(figure)
     with warnings.catch_warnings():
@@ -84,6 +84,8 @@ def save_figure(figure: Figure, target_png: Path) -> None:
         warnings.filterwarnings("ignore", "Glyph .* missing from")
         with atomic_path(target_png) as scratch:
             figure.savefig(scratch, dpi=DOTS_PER_INCH)
+        if not pdf:
+            return
         figure.set_layout_engine(None)  # The layout is done, and takes longer than the drawing.
         with atomic_path(target_png.with_suffix(".pdf")) as scratch:
             figure.savefig(scratch, metadata={"CreationDate": None})

@@ -60,4 +60,4 @@ def plot_history(history_csv: Path, target_png: Path) -> None:
     legend = [legend_line(candidate, color=colour) for candidate, colour in colours.items()]
     legend += [legend_line(method, color="black", linestyle=style) for method, style in dashes.items()]
     figure.legend(handles=legend, loc="outside lower center", ncols=4)
-    save_figure(figure, target_png)
+    save_figure(figure, target_png, pdf=False)  # Every job draws this, and the report has the one to print.

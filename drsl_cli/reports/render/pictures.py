@@ -16,10 +16,12 @@ from drsl_cli.errors import UserError
 from drsl_cli.reports import published
 from drsl_cli.reports.render.canvas import BLUE, COLOURS, GREY, add_legend, figure_style, panels, save_figure
 from drsl_cli.reports.render.history import History, draw_rounds, read_history
+from drsl_cli.reports.render.shift_picture import SHIFTS_CAPTION, draw_shifts
 from drsl_cli.reports.sections import density, skeleton
 from drsl_cli.reports.sections.curves import Curve, find_curves
 from drsl_cli.reports.sections.estimates import Estimate, is_same
 from drsl_cli.reports.sections.experiments import Case, Experiment, in_order, methods_of, metrics_of
+from drsl_cli.reports.sections.shifts import contenders, of_real_shifts
 from drsl_cli.reports.sections.summary import summary_of
 from drsl_cli.reports.sections.sweeps import VALIDATION
 from drsl_cli.reports.tables import Picture, number
@@ -49,6 +51,10 @@ def write_pictures(experiments: Sequence[Experiment], folder: Path) -> list[Pict
 
 
 def drawings(experiments: Sequence[Experiment]) -> Iterator[Drawing]:
+    shifts = of_real_shifts(experiments)
+    if figure := draw_shifts(contenders(shifts)):
+        yield Drawing("report-shifts.png", "Gain against cost", SHIFTS_CAPTION, figure)
+    experiments = [experiment for experiment in experiments if experiment not in shifts]
     densities = [experiment for experiment in experiments if experiment.model != "skeleton"]
     yield from _gain(densities)
     yield from (_curve(curve, index) for index, curve in enumerate(find_curves(experiments), start=1))
