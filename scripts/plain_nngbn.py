@@ -11,7 +11,7 @@ import torch
 from torch import Tensor, nn
 
 from drsl_cli.density.nngbn.ensemble import Ensemble
-from drsl_cli.density.nngbn.layout import Layout
+from drsl_cli.density.nngbn.layout import ParameterLayout
 
 
 def block(inputs: int, outputs: int) -> list[nn.Module]:
@@ -19,7 +19,7 @@ def block(inputs: int, outputs: int) -> list[nn.Module]:
 
 
 class PlainNetwork(nn.Module):
-    def __init__(self, layout: Layout) -> None:
+    def __init__(self, layout: ParameterLayout) -> None:
         super().__init__()
         structure, f = layout.structure, layout.features
         widths = [len(structure.x), 8 * f, 4 * f, 2 * f, f]
@@ -44,7 +44,7 @@ class PlainMember:
     """A copy of one member of an ensemble, which has had `done` of `epochs` epochs of `batches` batches."""
 
     def __init__(
-        self, layout: Layout, member: Ensemble, epochs: int, done: int = 0, batches: int = 0
+        self, layout: ParameterLayout, member: Ensemble, epochs: int, done: int = 0, batches: int = 0
     ) -> None:
         self.network = PlainNetwork(layout).to(member.parameters)
         self.optimiser = torch.optim.Adam(self.network.parameters(), weight_decay=float(member.weight_decays))
@@ -73,7 +73,7 @@ class PlainMember:
         self.schedule.step()
 
 
-def _pieces(layout: Layout, layers: list[Tensor]) -> Iterator[Tensor]:
+def _pieces(layout: ParameterLayout, layers: list[Tensor]) -> Iterator[Tensor]:
     """The parts of flat parameters, in the order and shapes of `PlainNetwork.parameters`."""
     *trunk, hidden, last = layers
     for layer, (inputs, outputs) in zip(trunk, pairwise(layout.inputs), strict=False):

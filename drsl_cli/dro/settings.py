@@ -34,7 +34,7 @@ class GameRules:
     max_weight: Annotated[Number, Field(gt=1)] | None = None
     """The adversary's temperature also rises until no weight exceeds this."""
     averaging: Annotated[Number, Field(gt=0, le=1)] | None = 0.01
-    """Round t's response has a share of max(2 / (t + 3), this) in the weights. None gives it all."""
+    """Round t's response makes up max(2 / (t + 3), this) of the average. None keeps only the last."""
     selection: Literal["mean", "worst_case"] = "worst_case"
     """The validation log-likelihood that picks a robust model's candidate and round."""
     tolerance: Positive | None = 5e-3

@@ -44,10 +44,12 @@ class LiftedPasses:
         occupancy = self._rows.new_zeros(len(used))
         sums = self._rows.new_zeros((len(used), len(self._left)))
         for block, features, log_densities, log_proportions in self._blocks(stack):
-            shares = torch.addcmul(log_proportions, log_densities, powers[:, None, block]).softmax(1)
-            shares *= counts[block]
-            occupancy += shares.sum(2).flatten()[used]
-            sums += shares.mul_(weights[:, None, block]).flatten(0, 1)[used] @ features
+            responsibilities = torch.addcmul(log_proportions, log_densities, powers[:, None, block]).softmax(
+                1
+            )
+            responsibilities *= counts[block]
+            occupancy += responsibilities.sum(2).flatten()[used]
+            sums += responsibilities.mul_(weights[:, None, block]).flatten(0, 1)[used] @ features
         square = sums.new_empty((len(used), self._side, self._side))
         square[:, self._left, self._right] = square[:, self._right, self._left] = sums
         return Moments(occupancy, square[:, 0, 0], square[:, 0, 1:], square[:, 1:, 1:])

@@ -92,8 +92,8 @@ class Mixture:
 
         residuals = (rows - self.means[:, None]).masked_fill_(missing, 0.0)
         places = columns.expand(len(self.means), -1, -1)
-        pull = (residuals @ self._precisions).gather(2, places)
-        shifts = -(torch.cholesky_inverse(factors)[:, pattern_of_row] * pull[:, :, None]).sum(3)
+        slopes = (residuals @ self._precisions).gather(2, places)
+        shifts = -(torch.cholesky_inverse(factors)[:, pattern_of_row] * slopes[:, :, None]).sum(3)
         residuals.scatter_(2, places, shifts)
 
         distances = (residuals @ stack.whiteners.mT).square_().sum(2).nan_to_num_(math.inf, math.inf)

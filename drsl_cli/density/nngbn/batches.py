@@ -29,8 +29,8 @@ class Epoch(NamedTuple):
     x: Tensor
     """(n, columns), or (M, n, columns) once an adversary has moved each member's rows. So is y."""
     y: Tensor
-    shares: Tensor
-    """Each row's part in its batch's means and variances."""
+    norm_weights: Tensor
+    """Each row's weight in its batch norm's means and variances. They sum to 1 in each batch."""
     unbias: Tensor
     """For each batch, the factor that makes its variance unbiased."""
     coefficients: Tensor
@@ -62,17 +62,17 @@ class Batches:
         x, y = (self.x, self.y) if rows is None else split_columns(rows, self._structure)
         counts, weights = self._counts[order], weights[:, order]
         totals = self._sums(counts)
-        shares = (counts / self._spread(totals)).float()
+        norm_weights = (counts / self._spread(totals)).float()
         copies = torch.maximum(totals * self._mean_count, self._sizes)
         if loss == "row":
             coefficients = weights * (counts / self._spread(self._sizes))
         else:
-            coefficients = self._spread(self._sums(weights * shares)) * counts * self._mean_count
+            coefficients = self._spread(self._sums(weights * norm_weights)) * counts * self._mean_count
         unbias = copies / (copies - 1)
         return Epoch(
             x[..., order, :],
             y[..., order, :],
-            shares,
+            norm_weights,
             unbias.float(),
             coefficients.float().contiguous(),
             steps,

@@ -10,7 +10,7 @@ from drsl_cli.compute.devices import upload
 from drsl_cli.density.nngbn.batches import Batches
 from drsl_cli.density.nngbn.cpu.trainer import CompiledTrainer
 from drsl_cli.density.nngbn.ensemble import Ensemble, TorchTrainer, Trainer
-from drsl_cli.density.nngbn.layout import Layout
+from drsl_cli.density.nngbn.layout import ParameterLayout
 from drsl_cli.density.nngbn.schedule import adam_steps
 from drsl_cli.density.nngbn.settings import NNGBNRecipe, NNGBNSettings
 from drsl_cli.dro.protocols import Sample
@@ -21,7 +21,7 @@ class Course:
     """What all members have in common, from the first epoch to the last round."""
 
     train: Sample
-    layout: Layout
+    layout: ParameterLayout
     batches: Batches
     model: NNGBNSettings
     recipe: NNGBNRecipe

@@ -8,7 +8,7 @@ from torch import Tensor
 
 from drsl_cli.compute.replay import Replay
 from drsl_cli.density.nngbn.batches import Batches, Epoch
-from drsl_cli.density.nngbn.layout import Layout
+from drsl_cli.density.nngbn.layout import ParameterLayout
 from drsl_cli.density.nngbn.network import Gaussians, Wiring, evaluation_outputs, training_outputs
 from drsl_cli.density.nngbn.schedule import ADAM_EPSILON, BETA2
 
@@ -46,7 +46,7 @@ class Trainer(Protocol):
 class TorchTrainer:
     """All members in batched products, with autograd. On CUDA an epoch is replayed as one graph."""
 
-    def __init__(self, ensemble: Ensemble, layout: Layout, batches: Batches) -> None:
+    def __init__(self, ensemble: Ensemble, layout: ParameterLayout, batches: Batches) -> None:
         self.ensemble = ensemble
         self._layout = layout
         self._batches = batches
@@ -83,7 +83,7 @@ class TorchTrainer:
         parameters = block.parameters.detach().requires_grad_()
         layers, norms = self._layout.layers(parameters), self._layout.norms(block.statistics)
         x, y = (part[rows] if part.ndim == 2 else part[members, rows] for part in (epoch.x, epoch.y))
-        outputs = training_outputs(layers, norms, x, epoch.shares[rows], epoch.unbias[batch])
+        outputs = training_outputs(layers, norms, x, epoch.norm_weights[rows], epoch.unbias[batch])
         loss = -(epoch.coefficients[members, rows] * self._log_prob(outputs, y)).sum()
         return torch.autograd.grad(loss, parameters)[0]
 

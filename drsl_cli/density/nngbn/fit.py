@@ -13,7 +13,7 @@ from drsl_cli.density.mixture.start import kmeans_starts
 from drsl_cli.density.nngbn.batches import Batches, split_columns
 from drsl_cli.density.nngbn.course import Course
 from drsl_cli.density.nngbn.ensemble import Ensemble
-from drsl_cli.density.nngbn.layout import Layout
+from drsl_cli.density.nngbn.layout import ParameterLayout
 from drsl_cli.density.nngbn.model import NNGBN
 from drsl_cli.density.nngbn.network import Gaussians, Wiring, evaluation_outputs
 from drsl_cli.density.nngbn.settings import NNGBNRecipe, NNGBNSettings
@@ -70,7 +70,7 @@ def plan_course(train: Sample, model: NNGBNSettings, recipe: NNGBNRecipe, rounds
     features = max(feature_count(covariance), MIN_FEATURES)
     if features > model.max_features:
         log.info("The network's width f is capped at %d, from %d.", model.max_features, features)
-    layout = Layout(structure, min(features, model.max_features))
+    layout = ParameterLayout(structure, min(features, model.max_features))
     course = Course(train, layout, Batches(train, structure), model, recipe, rounds, seed)
     networks = len(course.grid) * max(model.starts, 2)
     if networks * layout.size > MAX_PARAMETERS:

@@ -26,7 +26,7 @@ def padded(width: int) -> int:
 
 
 @dataclass(frozen=True)
-class Layout:
+class ParameterLayout:
     structure: Structure
     features: int
 

@@ -151,10 +151,10 @@ class NNGBN:
                     points = normal_points(x.shape[1], self.draws, generator).to(rows)
                 yield self._completed(block, *complete(self.mixture, x[block], points), y[block], gaps)
 
-    def _completed(self, rows: Tensor, x: Tensor, log_shares: Tensor, y: Tensor, gaps: int) -> Completions:
+    def _completed(self, rows: Tensor, x: Tensor, log_weights: Tensor, y: Tensor, gaps: int) -> Completions:
         gaussians, copies = self._gaussians(x.flatten(0, 1)), y.repeat_interleave(x.shape[1], dim=0)
         conditional, filled = gaussians.condition(copies, gaps)
-        terms = _overflow_as_impossible(log_shares + conditional.view_as(log_shares))
+        terms = _overflow_as_impossible(log_weights + conditional.view_as(log_weights))
         return Completions(
             rows, gaps, terms, x, filled.view(*terms.shape, -1), gaussians, copies, conditional
         )

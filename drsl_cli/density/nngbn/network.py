@@ -111,19 +111,19 @@ def _triangulate(matrix: Tensor, target: Tensor) -> tuple[Tensor, Tensor]:
 
 
 def evaluation_outputs(folded: Sequence[Tensor], x: Tensor) -> Tensor:
-    """The outputs (..., n, heads, head stride) of layers that `Layout.folded` gave."""
+    """The outputs (..., n, heads, head stride) of layers that `ParameterLayout.folded` gave."""
     for layer in folded[:-1]:
         x = (x @ layer[..., :-1, :]).add_(layer[..., -1:, :]).relu_()
     return _heads(folded[-1], x)
 
 
 def training_outputs(
-    layers: Sequence[Tensor], norms: Sequence[Tensor], x: Tensor, shares: Tensor, unbias: Tensor
+    layers: Sequence[Tensor], norms: Sequence[Tensor], x: Tensor, norm_weights: Tensor, unbias: Tensor
 ) -> Tensor:
-    """The outputs for one batch, whose rows count by `shares` that sum to 1. Updates the running `norms`."""
+    """The outputs for one batch, whose `norm_weights` sum to 1. Updates the running `norms`."""
     for layer, norm in zip(layers[:-1], norms, strict=True):
         weights, scale, shift = layer.split([layer.shape[-2] - 2, 1, 1], dim=-2)
-        x = _BatchNorm.apply(x @ weights, scale, shift, shares[:, None], norm, unbias).relu()
+        x = _BatchNorm.apply(x @ weights, scale, shift, norm_weights[:, None], norm, unbias).relu()
     return _heads(layers[-1], x)
 
 
@@ -132,23 +132,29 @@ class _BatchNorm(torch.autograd.Function):
 
     @staticmethod
     def forward(
-        ctx: Any, linear: Tensor, scale: Tensor, shift: Tensor, shares: Tensor, norm: Tensor, unbias: Tensor
+        ctx: Any,
+        linear: Tensor,
+        scale: Tensor,
+        shift: Tensor,
+        norm_weights: Tensor,
+        norm: Tensor,
+        unbias: Tensor,
     ) -> Tensor:
-        mean = (shares * linear).sum(-2, keepdim=True)
+        mean = (norm_weights * linear).sum(-2, keepdim=True)
         centred = linear - mean
-        variance = (shares * centred.square()).sum(-2, keepdim=True)
+        variance = (norm_weights * centred.square()).sum(-2, keepdim=True)
         norm.lerp_(torch.cat([mean, variance * unbias], dim=-2), NORM_MOMENTUM)
         inverse_spread = (variance + NORM_EPSILON).rsqrt()
         standard = centred * inverse_spread
-        ctx.save_for_backward(standard, scale * inverse_spread, shares)
+        ctx.save_for_backward(standard, scale * inverse_spread, norm_weights)
         return torch.addcmul(shift, standard, scale)
 
     @staticmethod
     def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor | None, ...]:
-        standard, slope, shares = ctx.saved_tensors
+        standard, slope, norm_weights = ctx.saved_tensors
         by_shift, by_scale = gradient.sum(-2, keepdim=True), (gradient * standard).sum(-2, keepdim=True)
         through_statistics = torch.addcmul(by_shift, standard, by_scale)
-        by_linear = torch.addcmul(gradient, shares, through_statistics, value=-1).mul_(slope)
+        by_linear = torch.addcmul(gradient, norm_weights, through_statistics, value=-1).mul_(slope)
         return by_linear, by_scale, by_shift, None, None, None
 
 

@@ -48,11 +48,11 @@ def test_unit_weights_agree_with_scikit_learn(update, tolerance):
 
 def published_step(mixture, rows, weights, powers):
     log_densities = component_log_densities(mixture, rows)
-    shares = softmax(np.log(mixture.proportions.numpy())[:, None] + powers * log_densities, axis=0)
-    proportions = shares.mean(1) + 1e-4
+    responsibilities = softmax(np.log(mixture.proportions.numpy())[:, None] + powers * log_densities, axis=0)
+    proportions = responsibilities.mean(1) + 1e-4
     proportions /= proportions.sum()
     means, covariances = [], []
-    for mass, proportion in zip(shares * weights, proportions, strict=True):
+    for mass, proportion in zip(responsibilities * weights, proportions, strict=True):
         means.append(mass @ rows / (mass.sum() + 1e-4))
         scatter = (rows - means[-1]).T * mass @ (rows - means[-1])
         covariances.append(scatter / (len(rows) * proportion + 1e-4) + 1e-4 * np.eye(rows.shape[1]))

@@ -41,13 +41,13 @@ def test_matches_the_plain_formulas(passes, count, width):
     mixtures, rows, inputs = problem(count, width)
     weights, powers, counts = (tensor.numpy() for tensor in inputs)
     z = rows.numpy()
-    shares = [
+    responsibilities = [
         counts * softmax(np.log(m.proportions.numpy())[:, None] + p * component_log_densities(m, z), axis=0)
         for m, p in zip(mixtures, powers, strict=True)
     ]
-    masses = np.concatenate([share * weight for share, weight in zip(shares, weights, strict=True)])
+    masses = np.concatenate([own * weight for own, weight in zip(responsibilities, weights, strict=True)])
     expected = (
-        np.concatenate(shares).sum(1),
+        np.concatenate(responsibilities).sum(1),
         masses.sum(1),
         masses @ z,
         np.einsum("cn,ni,nj->cij", masses, z, z),

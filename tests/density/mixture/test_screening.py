@@ -8,8 +8,8 @@ from hypothesis import strategies as st
 
 from drsl_cli.density.mixture.cpu import screening
 from drsl_cli.density.mixture.cpu.compiled import CompiledPasses
+from drsl_cli.density.mixture.cpu.e_step import PACKS
 from drsl_cli.density.mixture.cpu.order import neighbourly_order
-from drsl_cli.density.mixture.cpu.shares import PACKS
 from drsl_cli.density.mixture.lifted import LiftedPasses
 from drsl_cli.density.mixture.stack import Stack
 

@@ -13,8 +13,8 @@ from torch import Tensor
 from drsl_cli.compute.simd import aligned_zeros
 from drsl_cli.compute.threads import available_threads
 from drsl_cli.density.mixture.cpu import kernels, screening
+from drsl_cli.density.mixture.cpu.e_step import BLOCK, PACKS, Components, Workspace
 from drsl_cli.density.mixture.cpu.order import neighbourly_order
-from drsl_cli.density.mixture.cpu.shares import BLOCK, PACKS, Components, Workspace
 from drsl_cli.density.mixture.cpu.tiles import LANES, moments_length, padded
 from drsl_cli.density.mixture.cpu.whitening import whiten
 from drsl_cli.density.mixture.stack import Moments, Stack

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from drsl_cli.compute.simd import cell, fill, if_greater, load, store, total
-from drsl_cli.density.mixture.cpu.shares import BLOCK, Components, Workspace, share_out
+from drsl_cli.density.mixture.cpu.e_step import BLOCK, Components, Workspace, list_terms
 from drsl_cli.density.mixture.cpu.tiles import (
     LANES,
     add_outer_products,
@@ -16,10 +16,10 @@ from drsl_cli.density.mixture.cpu.tiles import (
     unpack_moments,
 )
 
-# The logarithms of a share of a row that is lost in the rounding of the moments, and of the row's density.
+# Below these logarithms, a responsibility is lost in the rounding of the moments, or of the row's density.
 NEGLIGIBLE_IN_MOMENTS, NEGLIGIBLE_IN_DENSITY = math.log(1e-12), -40.0
 # With less of a block's mass than this, moments found by subtraction would be mostly rounding.
-_LEAST_SUBTRACTED_SHARE = 1e-3
+_LEAST_SUBTRACTED_FRACTION = 1e-3
 
 
 class Weighing(NamedTuple):
@@ -40,7 +40,7 @@ def log_likelihood(
         own = rows[block * BLOCK : (block + 1) * BLOCK]
         fill_packs(own, space.packs)
         for mixture in range(len(result)):
-            share_out(space, components, mixture, block, ones[: len(own)], NEGLIGIBLE_IN_DENSITY, np.intp(1))
+            list_terms(space, components, mixture, block, ones[: len(own)], NEGLIGIBLE_IN_DENSITY, np.intp(1))
             taint = _taint(components, mixture)
             for row in range(len(own)):
                 result[mixture, block * BLOCK + row] = space.peaks[row] + math.log(space.totals[row]) + taint
@@ -68,7 +68,7 @@ def add_moments(
         for mixture in range(len(weighing.weights)):
             powers, whole = weighing.powers[mixture, span], weighing.wholes[block, mixture]
             own = sums[components.bounds[mixture] : components.bounds[mixture + 1]]
-            share_out(space, components, mixture, block, powers, NEGLIGIBLE_IN_MOMENTS, np.intp(2))
+            list_terms(space, components, mixture, block, powers, NEGLIGIBLE_IN_MOMENTS, np.intp(2))
             _weigh(space, weighing.counts[span], weighing.weights[mixture, span], own)
             heir = _heir(space.loads, len(own)) if knows_wholes else -1
             if heir >= 0:
@@ -129,15 +129,15 @@ def _weigh(space: Workspace, counts: np.ndarray, weights: np.ndarray, sums: np.n
             if needed[index, pack] == 0:
                 continue
             if needed[-1, pack] == 1:
-                share = load(counts, at, LANES)
+                counted = load(counts, at, LANES)
             else:
                 place -= 1
                 term = load(terms, place * LANES, LANES)
-                share = if_greater(term, 0.0, term * load(factors, at, LANES), 0.0)
-            weighted = share * load(weights, at, LANES)
+                counted = if_greater(term, 0.0, term * load(factors, at, LANES), 0.0)
+            weighted = counted * load(weights, at, LANES)
             store(terms, at, weighted)
             occupancy, mass, rows = (
-                occupancy + share,
+                occupancy + counted,
                 mass + weighted,
                 rows + if_greater(weighted, 0.0, 1.0, 0.0),
             )
@@ -152,7 +152,7 @@ def _heir(loads: np.ndarray, count: int) -> int:
     for index in range(count):
         mass += loads[0, index]
     for index in range(count):
-        if loads[1, index] > most and loads[0, index] >= _LEAST_SUBTRACTED_SHARE * mass:
+        if loads[1, index] > most and loads[0, index] >= _LEAST_SUBTRACTED_FRACTION * mass:
             heir, most = index, loads[1, index]
     return heir
 

@@ -34,8 +34,9 @@ NEAREST, FARTHEST = 0, 1
 def drifts(
     old_whiteners: np.ndarray, old_centres: np.ndarray, means: np.ndarray, covariances: np.ndarray
 ) -> np.ndarray:
-    """(C, 3): a shift, a least and a most, with least * (old - shift) <= distance <= most * (old + shift).
+    """How much each component's update can have changed a row's whitened distance from it, (C, 3).
 
+    The columns are a shift and two factors, with low * (old - shift) <= new <= high * (old + shift).
     A row's old whitened place is B times its new one, plus b. The shift is |b|. BB' is the new covariance in
     the old whitened space, and its eigenvalues are within the fourth root of the trace of (BB' - I)^4 from 1.
     """
@@ -86,7 +87,7 @@ def mark_needed(
     lowest: float,
     needed: np.ndarray,
 ) -> None:
-    """Move one mixture's `radii` (K, 2, packs), and mark with 1 each pack whose share may reach exp(lowest).
+    """Move one mixture's `radii` (K, 2, packs), and mark where a responsibility may reach exp(lowest).
 
     `powers` (2, packs) are each pack's least and greatest. The logarithm of a ratio of two terms is linear in
     the power, so it is tested at both. Every test fails safely on a NaN. `needed[-1]` gets the marks' sum.

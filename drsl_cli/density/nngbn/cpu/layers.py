@@ -19,7 +19,7 @@ ZERO = float32(0)
 @kernel()
 def normalise(
     linear: ndarray,
-    shares: ndarray,
+    norm_weights: ndarray,
     layer: ndarray,
     unbias: float,
     running: ndarray,
@@ -32,19 +32,19 @@ def normalise(
     for unit in range(width):
         mean[unit] = spread[unit] = 0
     # Moments about the first row need one pass, and do not cancel as moments about zero would.
-    for row in range(len(shares)):
-        share = shares[row]
+    for row in range(len(norm_weights)):
+        weight = norm_weights[row]
         for unit in range(width):
             offset = linear[row, unit] - linear[0, unit]
-            mean[unit] += share * offset
-            spread[unit] += share * offset * offset
+            mean[unit] += weight * offset
+            spread[unit] += weight * offset * offset
     for unit in range(width):
         variance = abs(spread[unit] - mean[unit] * mean[unit])
         mean[unit] += linear[0, unit]
         spread[unit] = float32(1) / np.sqrt(variance + float32(NORM_EPSILON))
         running[0, unit] += float32(NORM_MOMENTUM) * (mean[unit] - running[0, unit])
         running[1, unit] += float32(NORM_MOMENTUM) * (variance * float32(unbias) - running[1, unit])
-    for row in range(len(shares)):
+    for row in range(len(norm_weights)):
         for unit in range(width):
             value = (linear[row, unit] - mean[unit]) * spread[unit] * scale[unit] + shift[unit]
             out[row, unit] = ZERO if value < ZERO else value
@@ -53,7 +53,7 @@ def normalise(
 @kernel()
 def normalise_backward(
     linear: ndarray,
-    shares: ndarray,
+    norm_weights: ndarray,
     layer: ndarray,
     moments: ndarray,
     out: ndarray,
@@ -65,7 +65,7 @@ def normalise_backward(
     mean, spread, scale, by_scale, by_shift = moments[0], moments[1], layer[-2], gradient[-2], gradient[-1]
     for unit in range(width):
         by_scale[unit] = by_shift[unit] = 0
-    for row in range(len(shares)):
+    for row in range(len(norm_weights)):
         for unit in range(width):
             slope = slopes[row, unit] * float32(out[row, unit] > ZERO)
             slopes[row, unit] = slope
@@ -73,11 +73,11 @@ def normalise_backward(
             by_scale[unit] += slope * (linear[row, unit] - mean[unit])
     for unit in range(width):
         by_scale[unit] *= spread[unit]
-    for row in range(len(shares)):
-        share = shares[row]
+    for row in range(len(norm_weights)):
+        weight = norm_weights[row]
         for unit in range(width):
             shared = by_shift[unit] + by_scale[unit] * spread[unit] * (linear[row, unit] - mean[unit])
-            slopes[row, unit] = scale[unit] * spread[unit] * (slopes[row, unit] - share * shared)
+            slopes[row, unit] = scale[unit] * spread[unit] * (slopes[row, unit] - weight * shared)
 
 
 @kernel()

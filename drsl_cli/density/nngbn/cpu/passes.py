@@ -19,7 +19,7 @@ from drsl_cli.density.nngbn.cpu.layers import (
 )
 from drsl_cli.density.nngbn.cpu.products import kernel, multiply, transpose
 from drsl_cli.density.nngbn.ensemble import Ensemble
-from drsl_cli.density.nngbn.layout import ALIGNMENT, Layout
+from drsl_cli.density.nngbn.layout import ALIGNMENT, ParameterLayout
 
 EVALUATION_ROWS = 64
 HEADS = 5
@@ -40,7 +40,7 @@ class Scratch(NamedTuple):
     flat_gradient: ndarray
 
     @classmethod
-    def of(cls, layout: Layout, rows: int) -> "Scratch":
+    def of(cls, layout: ParameterLayout, rows: int) -> "Scratch":
         zeros = partial(torch.zeros, dtype=torch.float32)  # torch aligns its memory to whole registers.
         gradient = zeros(layout.size)
         linear, activations, slopes, moments = (
@@ -63,7 +63,7 @@ class Views(NamedTuple):
     weight_decay: float
 
     @classmethod
-    def of(cls, layout: Layout, row: Ensemble) -> "Views":
+    def of(cls, layout: ParameterLayout, row: Ensemble) -> "Views":
         layers, norms = arrays(layout.layers(row.parameters)), arrays(layout.norms(row.statistics))
         parameters, first, second = arrays([row.parameters, row.first_moments, row.second_moments])
         return cls(layers, norms, parameters, first, second, float(row.peak_rates), float(row.weight_decays))
@@ -109,7 +109,7 @@ def _forward(
     layers: Matrices,
     norms: Matrices,
     x: ndarray,
-    shares: ndarray,
+    norm_weights: ndarray,
     unbias: float,
     inputs: ndarray,
     scratch: Scratch,
@@ -118,13 +118,13 @@ def _forward(
     for depth in range(HEADS):
         linear, above = scratch.linear[depth][: len(x)], scratch.activations[depth][: len(x)]
         multiply(below[:, : inputs[depth]], layers[depth], linear)
-        normalise(linear, shares, layers[depth], unbias, norms[depth], scratch.moments[depth], above)
+        normalise(linear, norm_weights, layers[depth], unbias, norms[depth], scratch.moments[depth], above)
         below = above
     _heads(layers[HEADS], below, inputs[HEADS], scratch.activations[HEADS][: len(x)])
 
 
 @kernel(inline="always")
-def _backward(layers: Matrices, x: ndarray, shares: ndarray, inputs: ndarray, scratch: Scratch) -> None:
+def _backward(layers: Matrices, x: ndarray, norm_weights: ndarray, inputs: ndarray, scratch: Scratch) -> None:
     """From the slopes in the outputs, the gradient of every parameter."""
     rows, nodes, stride = len(x), inputs[HEADS], len(layers[HEADS]) - 1
     transpose(layers[HEADS], scratch.transposed[HEADS])
@@ -137,7 +137,7 @@ def _backward(layers: Matrices, x: ndarray, shares: ndarray, inputs: ndarray, sc
         layer, slopes, gradient = layers[depth], scratch.slopes[depth][:rows], scratch.gradients[depth]
         above = scratch.activations[depth]
         normalise_backward(
-            scratch.linear[depth], shares, layer, scratch.moments[depth], above, slopes, gradient
+            scratch.linear[depth], norm_weights, layer, scratch.moments[depth], above, slopes, gradient
         )
         below = scratch.activations[depth - 1][:rows] if depth else x
         multiply(below[:, : inputs[depth]].T, slopes, gradient[: inputs[depth]])
@@ -150,13 +150,13 @@ def _backward(layers: Matrices, x: ndarray, shares: ndarray, inputs: ndarray, sc
 @kernel()
 def train_member(member: Views, data: tuple, inputs: ndarray, wiring: ndarray, scratch: Scratch) -> None:
     layers, norms, parameters, first_moments, second_moments, peak_rate, decay = member
-    x, y, shares, unbias, coefficients, steps, bounds = data
+    x, y, norm_weights, unbias, coefficients, steps, bounds = data
     outputs, slopes, by_bias = scratch.activations[HEADS], scratch.slopes[HEADS], scratch.gradients[HEADS][-1]
     for batch in range(len(steps)):
         rows = slice(bounds[batch], bounds[batch + 1])
-        _forward(layers, norms, x[rows], shares[rows], unbias[batch], inputs, scratch)
+        _forward(layers, norms, x[rows], norm_weights[rows], unbias[batch], inputs, scratch)
         gaussian_backward(
             outputs, y[rows], wiring, len(layers[HEADS]) - 1, coefficients[rows], slopes, by_bias
         )
-        _backward(layers, x[rows], shares[rows], inputs, scratch)
+        _backward(layers, x[rows], norm_weights[rows], inputs, scratch)
         adam(parameters, scratch.flat_gradient, first_moments, second_moments, peak_rate, decay, steps[batch])

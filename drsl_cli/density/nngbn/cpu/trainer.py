@@ -18,14 +18,14 @@ from drsl_cli.density.nngbn.cpu.passes import (
     train_member,
 )
 from drsl_cli.density.nngbn.ensemble import MAX_ACTIVATIONS, Ensemble
-from drsl_cli.density.nngbn.layout import Layout
+from drsl_cli.density.nngbn.layout import ParameterLayout
 from drsl_cli.density.nngbn.network import Wiring
 
 
 class CompiledTrainer:
     """A `Trainer` for the CPU. Threads share out the members, so results do not depend on their number."""
 
-    def __init__(self, ensemble: Ensemble, layout: Layout, batches: Batches) -> None:
+    def __init__(self, ensemble: Ensemble, layout: ParameterLayout, batches: Batches) -> None:
         self.ensemble = ensemble
         self._layout = layout
         self._inputs = np.array(layout.inputs)

@@ -1,4 +1,8 @@
-"""The CPU's E-step for one mixture and one block of rows. Each component lists the packs it shares."""
+"""The CPU's E-step for one mixture and one block of rows.
+
+A pack is as many rows as one vector register holds. Each component lists the packs in which it may have some
+responsibility, and computes its densities only there.
+"""
 
 import math
 from typing import NamedTuple
@@ -75,7 +79,7 @@ class Workspace(NamedTuple):
 
 
 @step
-def share_out(
+def list_terms(
     space: Workspace,
     components: Components,
     mixture: int,
@@ -86,7 +90,8 @@ def share_out(
 ) -> None:
     """List the terms proportion * N ** power / exp(peak), with 0 below exp(lowest), and total each row's.
 
-    A pack that fewer than `fewest` components may share is not listed, and stays marked in `space.needed`.
+    A term over its row's total is a responsibility. A pack that needs fewer than `fewest` components is not
+    listed, and stays marked in `space.needed`.
     """
     own = slice(components.bounds[mixture], components.bounds[mixture + 1])
     log_proportions, log_scales = components.log_proportions[own], components.log_scales[own]
