@@ -5,9 +5,11 @@ import pandas as pd
 import pytest
 import torch
 
+from drsl_cli.api.parameters import ambiguity_values
 from drsl_cli.checkpoints import FolderCheckpoints
 from drsl_cli.density.mixture.fit import fit_mixmg
-from drsl_cli.density.settings import MixMGSettings
+from drsl_cli.density.settings import MixMGRecipe, MixMGSettings
+from drsl_cli.dro.ambiguity.wasserstein import Wasserstein
 from drsl_cli.dro.game import play
 from drsl_cli.dro.protocols import Member, Sample
 from drsl_cli.dro.settings import GameRules, GameSettings
@@ -110,6 +112,25 @@ def test_a_method_with_no_finite_member_is_an_error():
 @RECIPES
 @pytest.mark.parametrize("device", ["cpu", pytest.param("cuda", marks=pytest.mark.cuda)])
 def test_an_interrupted_game_continues_to_the_same_result(tmp_path, recipe, device):
+    assert_resumes(tmp_path, recipe, device)
+
+
+class AscentAlone:
+    """The Wasserstein ball without its closed form, so that the game itself holds the moved rows."""
+
+    moves_rows = True
+    worst_case = Wasserstein(steps=1).worst_case
+
+
+@pytest.mark.parametrize(
+    ("ambiguity", "device"), [(AscentAlone(), "cpu"), pytest.param("both", "cuda", marks=pytest.mark.cuda)]
+)
+def test_so_does_one_that_moves_and_trims_rows(tmp_path, ambiguity, device):
+    recipe = MixMGRecipe(iterations=1, last_iterations=1)
+    assert_resumes(tmp_path, recipe, device, ambiguity=ambiguity_values(ambiguity), trim=0.02)
+
+
+def assert_resumes(tmp_path, recipe, device, **adversary):
     samples, played = [Sample(sample.rows.to(device)) for sample in clustered()], []
 
     def fit(folder, stop_at=None):
@@ -119,7 +140,7 @@ def test_an_interrupted_game_continues_to_the_same_result(tmp_path, recipe, devi
                 raise KeyboardInterrupt
 
         monitor = Monitor(progress, FolderCheckpoints(tmp_path / folder, "same", 0))
-        game = GameSettings(rounds=7, rules=recipe.game)
+        game = GameSettings(rounds=7, rules=recipe.game, **adversary)
         return fit_mixmg(*samples, MixMGSettings(components=(2, 3)), recipe, game, 0, monitor)
 
     whole = fit("whole")
