@@ -123,9 +123,10 @@ class AscentAlone:
 
 
 @pytest.mark.parametrize(
-    ("ambiguity", "device"), [(AscentAlone(), "cpu"), pytest.param("both", "cuda", marks=pytest.mark.cuda)]
+    ("ambiguity", "device"),
+    [(AscentAlone(), "cpu"), ("both", "cpu"), pytest.param("cvar", "cuda", marks=pytest.mark.cuda)],
 )
-def test_so_does_one_that_moves_and_trims_rows(tmp_path, ambiguity, device):
+def test_so_does_one_that_trims_or_moves_rows(tmp_path, ambiguity, device):
     recipe = MixMGRecipe(iterations=1, last_iterations=1)
     assert_resumes(tmp_path, recipe, device, ambiguity=ambiguity_values(ambiguity), trim=0.02)
 
