@@ -58,18 +58,10 @@ def main() -> None:
 def table_of(part: str, arguments: argparse.Namespace) -> str:
     if part == "scaling":
         return scaling_table(arguments.out)
-    if part in (
-        "adversaries",
-        "networks",
-        "damage",
-        "blend",
-        "questions",
-        "outliers",
-        "imputation",
-        "release",
-    ):
-        return importlib.import_module(f"bench_{part}").table(arguments.data_dir)
-    ratios = importlib.import_module(f"bench_{part}").measure(arguments.data_dir, arguments.turns)
+    module = importlib.import_module(f"bench_{part}")
+    if hasattr(module, "table"):
+        return module.table(arguments.data_dir)
+    ratios = module.measure(arguments.data_dir, arguments.turns)
     return tabulate(map(line, ratios), HEADER, "github", disable_numparse=True)
 
 
