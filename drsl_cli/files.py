@@ -7,7 +7,7 @@ import json
 import os
 import stat
 import tempfile
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
@@ -81,6 +81,10 @@ def csv_text(header: Sequence[str], rows: Iterable[Sequence[object]]) -> str:
 
 def write_csv(target: Path, header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
     write_text(target, csv_text(header, rows))
+
+
+def write_columns(target: Path, columns: Mapping[str, Iterable[object]]) -> None:
+    write_csv(target, list(columns), zip(*columns.values(), strict=True))
 
 
 def sha256(path: Path) -> str:

@@ -49,7 +49,15 @@ def write_results(
     write_csv(path, (*CELL_COLUMNS, *settings), rows)
 
 
-_NOT_COLUMNS = ("device", "tested", "model.name", "model.job", "dataset.name", "dataset.kind", "dataset.source")
+_NOT_COLUMNS = (
+    "device",
+    "tested",
+    "model.name",
+    "model.job",
+    "dataset.name",
+    "dataset.kind",
+    "dataset.source",
+)
 """These have a column already, or do not tell results apart."""
 
 

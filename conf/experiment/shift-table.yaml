@@ -1,5 +1,8 @@
 # @package _global_
 # Seven real shifts, five seeds. `make shift-table` runs this once for each kind of contender.
+defaults:
+  - override /recipe: minimax
+
 skip_unavailable: true
 tests:
   neighbours: 0

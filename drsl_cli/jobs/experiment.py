@@ -30,10 +30,10 @@ def run(settings: DensitySettings, context: JobContext) -> list[Cell]:
 
 def parts_text(data: ExperimentData) -> str:
     """The rows that trained or validated, counted from 1, as CSV."""
-    split, origin = data.split, data.table.origin
+    split = data.split
     rows = np.flatnonzero(split.places >= 0)
     parts = np.where(np.isin(split.places[rows], split.train), "train", "validation")
-    return csv_text(("row", "part"), zip(origin.rows[rows] if origin else rows + 1, parts, strict=True))
+    return csv_text(("row", "part"), zip(data.table.places(rows)["row"], parts, strict=True))
 
 
 def test(

@@ -5,15 +5,11 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any, NamedTuple
 
-import numpy as np
-import torch
-
 from drsl_cli.density.fits import custom
 from drsl_cli.density.methods import Records
-from drsl_cli.evaluation.density.scoring import summarise, validation_cells
-from drsl_cli.evaluation.density.shifted_rows import corrupted
+from drsl_cli.evaluation.density.scoring import robust_validation_score, validation_cells
 from drsl_cli.family import Fit, Run
-from drsl_cli.files import write_csv
+from drsl_cli.files import write_columns, write_csv
 from drsl_cli.jobs.context import JobContext
 from drsl_cli.jobs.delivery import deliver
 from drsl_cli.jobs.density_data import read
@@ -72,7 +68,12 @@ def fit(table: Table, settings: DensitySettings, context: JobContext, split: Spl
     with context.timed("fit"):
         if settings.delta == "auto":
             (own, account, records), scores = choose_radius(
-                settings.auto_delta.radii, fit_at, lambda tried: _validation_score(tried[2], settings), run
+                settings.auto_delta.radii,
+                fit_at,
+                lambda tried: robust_validation_score(
+                    tried[2], settings.tests, settings.auto_delta.test, settings.seed
+                ),
+                run,
             )
             write_csv(context.folder / "radii.csv", ("delta", "validation"), scores.items())
             log.info("The validation rows pick %s.", note := f"delta={own.delta:g}")
@@ -82,28 +83,11 @@ def fit(table: Table, settings: DensitySettings, context: JobContext, split: Spl
     return Fitted(model, records, note)
 
 
-def _validation_score(records: Records, settings: DensitySettings) -> float:
-    """Of the robust method, with its guard if it has one. Every radius meets the same corrupted rows."""
-    sample, test, methods = records.validation, settings.auto_delta.test, records.methods()
-    rows, counts = sample.rows, torch.ones(len(sample.rows)) if sample.counts is None else sample.counts.cpu()
-    if test:
-        each = np.repeat(rows.cpu().numpy(), counts.round().clamp(min=1).long().numpy(), axis=0)
-        rng = np.random.RandomState([settings.seed, 1])
-        shifted = corrupted(
-            each, np.ones(rows.shape[1], bool), {test: settings.tests.all_built()[test]}, rng
-        )[test]
-        rows = torch.from_numpy(shifted.rows).to(rows)
-        counts = torch.ones(len(rows)) if shifted.counts is None else torch.from_numpy(shifted.counts)
-    scores = methods.get("DRSL+guard", methods["DRSL"]).validated.log_prob(rows)
-    mean = summarise("", "", scores, counts).mean
-    return -np.inf if mean is None else mean
-
-
 def save(fitted: Fitted, settings: DensitySettings, context: JobContext) -> None:
     folder = context.folder
     with context.timed("save"):
         for name, columns in fitted.records.tables().items():
-            write_csv(folder / f"{name}.csv", list(columns), zip(*columns.values(), strict=True))
+            write_columns(folder / f"{name}.csv", columns)
         if (folder / "history.csv").exists():
             plot_history(folder / "history.csv", folder / "history.png")
         deliver(fitted.records.table, fitted.model, settings.dataset.name, context)

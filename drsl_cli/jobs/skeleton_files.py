@@ -1,14 +1,14 @@
 """The files that a skeleton job leaves in its folder."""
 
 import logging
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
 
 from drsl_cli.evaluation.skeleton.comparison import Comparison
-from drsl_cli.files import write_csv
+from drsl_cli.files import write_columns, write_csv
 from drsl_cli.network.bif.writing import write_bif
 from drsl_cli.network.fit import NetworkRecords
 from drsl_cli.network.graphs import write_graph
@@ -41,7 +41,10 @@ class SkeletonFiles:
         if self.comparison.truth is not None:
             data = self.comparison.learner.data
             columns = zip(data.names, data.states, data.codes.T, strict=True)
-            self._write("sample.csv", {name: np.array(own, object)[codes] for name, own, codes in columns})
+            write_columns(
+                self.folder / "sample.csv",
+                {name: np.array(own, object)[codes] for name, own, codes in columns},
+            )
         for method, learned in graphs.items():
             self._write_edges(self.folder / "graphs", method, learned)
         self._write_first_graph(graphs)
@@ -50,11 +53,13 @@ class SkeletonFiles:
     def write_network(self, method: str, records: NetworkRecords, graphs: Mapping[str, Learned]) -> None:
         network, arcs, suspects = records.network, records.arcs, records.suspects
         write_bif(self.folder / "network.bif", network)
-        self._write("arcs.csv", arcs.columns(network.names))
+        write_columns(self.folder / "arcs.csv", arcs.columns(network.names))
         if (first := self.comparison.settings.methods[0]) in graphs:
             _note_differences(first, graphs[first].graph, arcs.dag)
         if suspects.rate:
-            self._write("suspect_cells.csv", self._places(suspects.rows) | suspects.details)
+            write_columns(
+                self.folder / "suspect_cells.csv", self.table.places(suspects.rows) | suspects.details
+            )
         draw_network(
             self.folder / "network.png",
             network.names,
@@ -63,15 +68,6 @@ class SkeletonFiles:
             confidence=arcs.confidence,
             title=f"{method} on {self.dataset}",
         )
-
-    def _write(self, name: str, columns: Mapping[str, Sequence | np.ndarray]) -> None:
-        write_csv(self.folder / name, list(columns), zip(*columns.values(), strict=True))
-
-    def _places(self, rows: np.ndarray) -> dict[str, list]:
-        """Where a user finds these rows of the table."""
-        if origin := self.table.origin:
-            return {"row": origin.rows[rows].tolist(), "line": origin.lines[rows].tolist()}
-        return {"row": (rows + 1).tolist()}
 
     def _write_edges(self, folder: Path, stem: str, learned: Learned) -> None:
         attributes = {"score": learned.scores.round(6)}
@@ -106,8 +102,9 @@ class SkeletonFiles:
         for learned in graphs.values():
             if (probability := learned.outlier_probability) is not None:
                 rows, name = learned.screened_out, "screened_rows.csv"
-                self._write(
-                    name, self._places(rows) | {"outlier_probability": probability[rows].round(6).tolist()}
+                write_columns(
+                    self.folder / name,
+                    self.table.places(rows) | {"outlier_probability": probability[rows].round(6).tolist()},
                 )
                 if len(rows):
                     log.info(

@@ -100,6 +100,12 @@ class Table:
         """A row as its user would look for it."""
         return f"line {self.origin.lines[row]}" if self.origin else f"row {row} (counted from 0)"
 
+    def places(self, rows: np.ndarray) -> dict[str, list[int]]:
+        """The same for several rows, as the first columns of a CSV file. Both count from 1."""
+        if self.origin:
+            return {"row": self.origin.rows[rows].tolist(), "line": self.origin.lines[rows].tolist()}
+        return {"row": (rows + 1).tolist()}
+
     def selection(self) -> dict[str, Any]:
         """The content of selection.json."""
         return {

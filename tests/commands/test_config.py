@@ -25,10 +25,11 @@ def published(name):
 @pytest.mark.parametrize("recipe", options("recipe"))
 @pytest.mark.parametrize("model", options("model"))
 def test_every_model_composes_with_every_recipe(model, recipe):
-    values = compose_values([f"model={model}", f"recipe={recipe}"])
+    own = ["model._target_=tests.jobs.parts.Normal"] * (model == "custom")
+    values = compose_values([f"model={model}", f"recipe={recipe}", *own])
     job = plan_job(values)
 
-    assert (job.model, job.settings.recipe.name) == (model, recipe)
+    assert (job.model, job.columns["recipe"]) == (model, "" if model == "blend" else recipe)
     assert job.dataset == ("asia" if model == "skeleton" else "wdbc")
     assert (len(values["recipe"]) > 1) == (model != "blend")
 
@@ -42,7 +43,15 @@ def test_every_dataset_composes(name):
 
 
 def test_every_experiment_has_a_test_here():
-    assert options("experiment") == ["first", "quick", "skeleton-table", "table2", "table3"]
+    assert options("experiment") == [
+        "adversaries",
+        "first",
+        "quick",
+        "shift-table",
+        "skeleton-table",
+        "table2",
+        "table3",
+    ]
 
 
 @pytest.mark.parametrize(("experiment", "model"), [("table2", "mixmg"), ("table3", "nngbn")])
@@ -50,11 +59,19 @@ def test_the_density_tables_have_the_published_rows(capsys, experiment, model):
     jobs = jobs_of(capsys, "-m", f"experiment={experiment}", "experiment.vae_epochs=3")
 
     assert sorted(job.dataset for job in jobs) == sorted({row["dataset"] for row in published("density.csv")})
-    assert {(job.model, job.settings.recipe.name, job.settings.reduced) for job in jobs} == {
+    assert {(job.model, job.columns["recipe"], job.settings.reduced) for job in jobs} == {
         (model, "paper", False)
     }
     assert all(job.settings.skip_unavailable for job in jobs)
     assert [job.settings.dataset.vae.epochs for job in jobs if job.dataset == "mnist"] == [3]
+
+
+def test_the_shift_table_has_seven_shifts_and_the_papers_tests_face_an_attack(capsys):
+    jobs = jobs_of(capsys, "experiment=shift-table", "seed=1", "ambiguity=wasserstein", "delta=auto")
+    assert sorted(job.columns["shift"] for job in jobs) == options("shift")
+    assert len(jobs) == 7
+    assert len(jobs_of(capsys, "experiment=shift-table", "shift=ames", "model=blend")) == 5
+    assert [job.settings.tests.moved for job in jobs_of(capsys, "experiment=adversaries")] == [0.1] * 3
 
 
 def test_the_skeleton_table_has_the_published_rows(capsys):
@@ -68,9 +85,9 @@ def test_the_first_run_compares_over_seeds_offline_unless_one_is_given(capsys):
     jobs = jobs_of(capsys, "experiment=first")
 
     assert [(job.dataset, job.settings.seed) for job in jobs] == [("wdbc", seed) for seed in range(1, 6)]
-    assert {job.settings.recipe.name for job in jobs} == {"minimax"}
+    assert {job.columns["recipe"] for job in jobs} == {"minimax"}
     (job,) = jobs_of(capsys, "experiment=first", "seed=9", "recipe=paper")
-    assert (job.settings.seed, job.settings.recipe.name) == (9, "paper")
+    assert (job.settings.seed, job.columns["recipe"]) == (9, "paper")
 
 
 def test_quick_covers_the_papers_models_offline_and_is_marked_as_reduced(capsys):

@@ -36,21 +36,21 @@ def test_a_density_gets_the_robust_preset_which_overrides_can_change(table, caps
     preset = settings_of(capsys, table, f"model={model}")
     changed = settings_of(capsys, table, "recipe=paper", f"model={model}", "guard=null")
 
-    assert (preset.recipe.name, preset.guard, preset.test_fraction) == ("minimax", 0.05, 0)
-    assert (changed.recipe.name, changed.guard, changed.test_fraction) == ("paper", None, 0)
+    assert (preset.recipe["name"], preset.guard, preset.test_fraction) == ("minimax", 0.05, 0)
+    assert (changed.recipe["name"], changed.guard, changed.test_fraction) == ("paper", None, 0)
     assert preset.dataset.path == table
 
 
 def test_the_default_is_blend_on_every_row(table, capsys):
     settings = settings_of(capsys, table)
-    assert (settings.model.name, settings.test_fraction) == ("blend", 0)
+    assert (settings.model["name"], settings.test_fraction) == ("blend", 0)
 
 
 @pytest.mark.parametrize(
     ("words", "owners"),
     [
-        ("fit guard=0.05", "model=mixmg and model=nngbn"),
-        ("fit recipe=paper", "model=mixmg and model=nngbn and model=skeleton"),
+        ("fit guard=0.05", "model=custom and model=mixmg and model=nngbn"),
+        ("fit recipe=paper", "model=custom and model=mixmg and model=nngbn and model=skeleton"),
         ("fit +prior.tiers=[a,b]", "model=skeleton"),
         ("fit model=skeleton model.iterations=3", "model=blend"),
         ("run recipe.steps=5", "model=skeleton"),

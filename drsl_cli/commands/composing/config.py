@@ -138,8 +138,8 @@ def refuse_foreign_settings(config: DictConfig, overrides: Sequence[str]) -> Non
     added = [key_of(line) for line in overrides if line.startswith("+") and "hydra" not in key_of(line)]
     # A part checks its own arguments, so the model need only have the block that holds it.
     keys = [key if _target_over(key, values) is None else key.partition(".")[0] for key in added]
-    if list(config.get("recipe") or ()) == ["name"]:  # The model has no file in that recipe's folder.
-        keys.append("recipe")
+    if "recipe" in map(key_of, overrides) and list(config.get("recipe") or ()) == ["name"]:
+        keys.append("recipe")  # The model has no file in that recipe's folder.
     for key in keys:
         if foreign := _of_other_models(key, config.hydra.runtime.choices.model, overrides):
             raise foreign

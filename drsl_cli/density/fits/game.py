@@ -71,15 +71,13 @@ class DensityRecords:
 
     def tables(self) -> dict[str, Columns]:
         """The game's history, and the adversary's weight for each training row, in the table's order."""
-        split, origin = self.split, self.table.origin
+        split = self.split
         weights = np.zeros(len(split.rows))
         weights[split.train] = self.adversary_weights(split.train)
         rows = np.flatnonzero(np.isin(split.places, split.train))
-        columns = {"row": origin.rows[rows], "line": origin.lines[rows]} if origin else {"row": rows + 1}
-        columns["weight"] = split.spread(weights)[rows]
         return {
             "history": dict(zip(Round._fields, zip(*self.outcome.history, strict=True), strict=True)),
-            "weights": {name: column.tolist() for name, column in columns.items()},
+            "weights": {**self.table.places(rows), "weight": split.spread(weights)[rows].tolist()},
         }
 
     def choice(self, method: str) -> dict[str, Any]:

@@ -13,7 +13,7 @@ from drsl_cli.dro.moving import attack, certificate
 from drsl_cli.dro.protocols import LogDensity
 from drsl_cli.dro.settings import AdversarySettings
 from drsl_cli.evaluation.density.settings import NEIGHBOUR_METRICS, DensityTests
-from drsl_cli.evaluation.density.shifted_rows import Shifted
+from drsl_cli.evaluation.density.shifted_rows import Shifted, corrupted
 from drsl_cli.monitor import Progress, no_progress
 from drsl_cli.results import FAILED, NOT_APPLICABLE, Cell
 
@@ -77,6 +77,19 @@ def validation_cells(records: Records, settings: DensityTests) -> list[Cell]:
         cells.append(summarise(name, "validation", scores, sample.counts))
         cells.append(summarise(name, "validation_worst_case", scores, sample.counts, adversary))
     return cells
+
+
+def robust_validation_score(records: Records, settings: DensityTests, test: str | None, seed: int) -> float:
+    """The mean of DRSL, with its guard if it has one. A `test` corrupts the rows, alike for every fit."""
+    methods, rows, counts = records.methods(), records.validation.rows, records.validation.counts
+    if test:
+        copies = 1 if counts is None else counts.round().clamp(min=1).long()
+        each, rng = rows.repeat_interleave(copies, dim=0).cpu().numpy(), np.random.RandomState([seed, 1])
+        shifted = corrupted(each, np.ones(each.shape[1], bool), {test: settings.all_built()[test]}, rng)[test]
+        rows = torch.from_numpy(shifted.rows).to(rows)
+        counts = None if shifted.counts is None else torch.from_numpy(shifted.counts)
+    mean = summarise("", "", methods.get("DRSL+guard", methods["DRSL"]).validated.log_prob(rows), counts).mean
+    return -np.inf if mean is None else mean
 
 
 def _adversary(settings: DensityTests) -> Adversary:

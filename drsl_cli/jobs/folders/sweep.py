@@ -69,7 +69,7 @@ class Sweep:
         header = list(dict.fromkeys(column for row in rows for column in row))
         results = self.root.start_staging() / RESULTS
         write_csv(results, header, ([row.get(column) for column in header] for row in rows))
-        write_tables(results)
+        write_tables(results, [entry.folder.path for entry, _ in ended])
         failed = any(_is_error(entry.job, record) for entry, record in ended)
         self.root.publish(
             Record(

@@ -57,7 +57,12 @@ def fit_page(
     rows, columns = int(np.count_nonzero(table.row_weights)), len(table.schema.fields)
     size = f"{counted(rows, 'row')} and {counted(columns, 'column')} of {file}"
     if model is None:
-        return FitPage(file, f"Learned graphs from {size}. No method gave a model.", notes, _left_out(table))
+        return FitPage(
+            file,
+            f"Learned from {size}. No method gave a model that can be asked questions.",
+            notes,
+            _left_out(table),
+        )
     draws, used = model.sample(min(_SAMPLES, _MOST_CELLS // columns)), table.row_weights > 0
     comparisons = [
         _compare(field, cells[used], own)

@@ -80,6 +80,8 @@ def fit(table: Table, settings: BlendFit, run: Run, split: Split | None = None) 
     train, validation = split.train[:_TRAINING_ROWS], split.validation[:_VALIDATION_ROWS]
     adversary = settings.adversary(epsilon=1e-8)  # The optimiser of the weights needs smooth values.
     adversary.require_fixed_rows(METHOD)
+    adversary.require_groups(split.groups)
+    groups = None if split.groups is None else split.groups[validation]
     log.info("%s", split.describe())
 
     with side_by_side() as each, side_by_side() as each_view:
@@ -108,7 +110,7 @@ def fit(table: Table, settings: BlendFit, run: Run, split: Split | None = None) 
         run.monitor.progress("Weighing the members", 0, 0)
         held, held_counts = rows[validation], counts[validation]
         scores = trained.member_scores(held)
-        trained = replace(trained, weights=robust_weights(scores, held_counts, adversary))
+        trained = replace(trained, weights=robust_weights(scores, held_counts, adversary, groups))
         possible = [possible_values(marginals[position], names[position]) for position in layout.numeric]
         fill_weights, possible = stack_members(trained, held, held_counts, marginals, possible)
 
@@ -121,7 +123,10 @@ def fit(table: Table, settings: BlendFit, run: Run, split: Split | None = None) 
 
     scores = scores.T
     model, validated = (BlendModel(own, fill_weights, tuple(possible)) for own in (final, trained))
-    nominal, worst = held_counts / held_counts.sum(), worst_case_weights(scores, held_counts, adversary)
+    nominal, worst = (
+        held_counts / held_counts.sum(),
+        worst_case_weights(scores, held_counts, adversary, groups),
+    )
     records = BlendRecords(
         table,
         _member_records(trained, names, members * len(views), scores @ nominal, (scores * worst).sum(axis=1)),
