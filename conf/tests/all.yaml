@@ -1,7 +1,8 @@
-# The paper's tests, and three further shifts.
+# The paper's tests, three further shifts, and an attack.
 defaults:
   - paper
   - _self_
 
 name: all
 shifted: true
+moved: 0.1

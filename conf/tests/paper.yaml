@@ -5,7 +5,7 @@ noise: 0.2             # the largest change to a cell in the Gaussian test
 jitter_fraction: 0.25
 neighbour_width: 0.2
 neighbours: 500        # 0 leaves out the two tests of neighbours
-moved: 0               # the radius of an attack that moves the test rows, such as 0.1
+moved: null            # the radius of an attack that moves the test rows, such as 0.1
 unshifted: 0           # the fraction of the training rows that is kept back as one more test
 shifted: false         # whether to take the shifts below, as a run with a guard always does
 extra: {}              # tests of your own, as in +tests.extra.blur._target_=my.Blur

@@ -62,9 +62,11 @@ def load_rows(dataset: RowsDataset, store: DataStore) -> Rows:
 
 def load_column(dataset: RowsDataset, store: DataStore, role: str, column: str | None) -> np.ndarray:
     """Each row's group or time, for the `role` "groups" or "times". `column` replaces the dataset's own."""
-    remedy = "Use another split, or a dataset that has them"
     if not isinstance(dataset, TableDataset):
-        raise UserError(f"dataset={dataset.name} has no {role}", remedy)
+        raise UserError(
+            f"dataset={dataset.name} has no {role}",
+            "Choose a dataset that has them, such as energy, or a file",
+        )
     table = _read_table(dataset, store)
     own = dataset.time if role == "times" else dataset.group and (dataset.group,)
     if role == "groups" and not (column or own) and dataset.time_format:

@@ -14,7 +14,7 @@ from drsl_cli.dro.game import Outcome, play
 from drsl_cli.dro.moving import LogProb
 from drsl_cli.dro.protocols import Member, Sample
 from drsl_cli.dro.settings import GameSettings
-from drsl_cli.dro.trimming import central_weights
+from drsl_cli.dro.trimming import central_weights, weighted_counts
 from drsl_cli.errors import UserError
 from drsl_cli.monitor import UNMONITORED, Monitor, NoCheckpoints
 
@@ -69,14 +69,25 @@ def play_own(
     game: GameSettings,
     monitor: Monitor = UNMONITORED,
     robust: Sequence[bool] = (True, False),
+    *,
+    fit_first: bool = False,
 ) -> Outcome[OwnModel[ModelT]]:
-    """Copies of the model play side by side, as DRSL and as MLE. They cannot be checkpointed."""
+    """Copies of the model play side by side, as DRSL and as MLE. They cannot be checkpointed.
+
+    With `fit_first` they start from a plain fit, so that every round of DRSL has met the adversary.
+    """
     start = OwnModel(model)
     if start.differentiable_log_prob is None:
         game.referee.require_fixed_rows(type(model).__name__)
     game.referee.require_groups(train.groups)
     first = central_weights(train, game.trim) if game.trim else None
     monitor = replace(monitor, checkpoints=NoCheckpoints())
+    fit_first &= (
+        first is None
+    )  # Under trim the first round is on the central rows, and no fit may precede it.
+    if fit_first:
+        start, plain = start.clone(), train.rows.new_ones(len(train.rows))
+        start.model.fit(_array(train.rows), sample_weight=_array(weighted_counts(train, plain)))
     return play(
         _Learner(start, train, robust),
         train,
@@ -84,6 +95,7 @@ def play_own(
         game,
         monitor,
         stage="DRSL and MLE",
+        adversary_first=fit_first,
         first_weights=first,
     )
 

@@ -5,7 +5,7 @@ from numbers import Real
 
 import numpy as np
 
-from drsl_cli.contracts.structure import StructureLearner, StructureProblem
+from drsl_cli.contracts import StructureLearner, StructureProblem
 from drsl_cli.errors import UserError
 from drsl_cli.network.model import cycle_in, parents_of
 from drsl_cli.tables.spelling import quoted

@@ -17,7 +17,7 @@ from typing import Any
 import numpy as np
 
 from drsl_cli import parts
-from drsl_cli.contracts.structure import StructureLearner
+from drsl_cli.contracts import StructureLearner
 from drsl_cli.errors import UserError
 from drsl_cli.network.checks import checked_dag, checked_scores, checked_threshold
 from drsl_cli.network.learned import Learned

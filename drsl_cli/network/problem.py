@@ -9,7 +9,7 @@ from typing import Any, Self
 import numpy as np
 import torch
 
-from drsl_cli.contracts.structure import StructureProblem
+from drsl_cli.contracts import StructureProblem
 from drsl_cli.monitor import Progress, no_progress
 from drsl_cli.network.data import DiscreteData
 from drsl_cli.network.learned import Learned

@@ -30,7 +30,7 @@ def retest(folder, out, *words):
     ids=["custom", "mixmg", "blend"],
 )
 def test_the_figures_are_those_of_a_run_with_the_same_tests(tmp_path, monkeypatch, model):
-    tests = "tests=all", "tests.noise=0.5", "tests.delta=0.1"
+    tests = "tests=all", "tests.moved=null", "tests.noise=0.5", "tests.delta=0.1"
     expected = run(tmp_path / "whole", *model, *tests)["mean"]
     run(tmp_path / "run", *model)
     monkeypatch.setattr(fit, "fit", pytest.fail)

@@ -52,7 +52,7 @@ def test_a_users_density_gets_the_papers_split_scaling_and_worst_case(tmp_path):
         )
         assert results["MLE", metric] == pytest.approx(scores.mean())
         assert results["MLE", worst] == pytest.approx(-dual.fun, rel=1e-4)
-    assert results["DRSL", "worst_case"] >= results["MLE", "worst_case"]
+    assert results["DRSL", "worst_case"] > results["MLE", "worst_case"]
 
 
 @pytest.mark.parametrize("words", [["validation.group=subject"], ["split=group", "split.column=subject"]])

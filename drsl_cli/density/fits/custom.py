@@ -40,7 +40,9 @@ def fit(table: Table, settings: CustomFit, run: Run, split: Split | None = None)
     game = settings.game(settings.recipe.game)
 
     def play(train: Sample, validation: Sample) -> Outcome:
-        return play_own(_new_model(settings.model, run.seed), train, validation, game, run.monitor)
+        return play_own(
+            _new_model(settings.model, run.seed), train, validation, game, run.monitor, fit_first=True
+        )
 
     return play_methods(KIND, play, table, game, settings.guard, run, split)
 

@@ -33,8 +33,8 @@ class DensityTests:
     neighbour_width: Positive = 0.2
     """Half the side of the cube around each test row."""
     neighbours: Natural = 500
-    moved: NonNegative = 0.0
-    """The radius of the attack on the test rows, in standard deviations. 0 leaves it out."""
+    moved: NonNegative | None = None
+    """The radius of the attack on the test rows, in standard deviations. None leaves it out."""
     unshifted: Share = 0.0
     """The fraction of the training rows that is kept back, to show a method's cost where nothing shifts."""
     shifted: bool = False
