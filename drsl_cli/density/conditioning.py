@@ -35,38 +35,37 @@ class Conditional(NamedTuple):
         return np.square(self.roots).sum(axis=3)
 
     def without_each(self, precisions: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """The `distances` and `log_pivots` (K, r, d) with one more cell hidden. Ignore a gap's entries."""
+        """What hiding each cell takes off `distances` (K, r, d), and adds to `log_pivots` (K, 1 or r, d).
+
+        Ignore a gap's entries.
+        """
         pivots = np.diagonal(precisions, axis1=1, axis2=2)[:, None]
         if self.columns.size:  # A cell's precision given the others falls once the gaps are integrated out.
             explained = self.roots.swapaxes(2, 3) @ precisions[:, self.columns[0]]
             pivots = pivots - np.einsum("krgd,krgd->krd", explained, explained)
             np.put_along_axis(pivots, self.columns, 1.0, axis=2)
-        distances = self.distances[..., None] - np.square(self.gradients) / pivots
-        return distances.clip(min=0), self.log_pivots[..., None] + np.log(pivots)
+        return np.square(self.gradients) / pivots, np.log(pivots)
 
 
 def condition(
     means: np.ndarray, precisions: np.ndarray, rows: np.ndarray, columns: np.ndarray
 ) -> Conditional:
     """`rows` (1 or K, r, d) have their gaps in `columns`: the same rows for all components, or each's own."""
-    residuals, each = rows - means[:, None], np.arange(len(means))[:, None, None]
-    places = each, np.arange(rows.shape[1])[:, None], columns
-    # Neighbouring rows with the same gaps share one factorisation.
-    is_new = np.r_[True, (columns[:, 1:] != columns[:, :-1]).any(axis=(0, 2))]
-    patterns, pattern_of_row = columns[:, is_new], is_new.cumsum() - 1
-    factors = np.linalg.cholesky(precisions[each[..., None], patterns[..., None], patterns[:, :, None]])
-    log_pivots = 2 * np.log(np.diagonal(factors, axis1=2, axis2=3)).sum(axis=2)[:, pattern_of_row]
-    roots = _inverse(factors).swapaxes(2, 3)[:, pattern_of_row]
+    residuals, (size, width), count = rows - means[:, None], means.shape, rows.shape[1]
+    shifts, roots = np.empty((size, count, 0)), np.empty((size, count, 0, 0))
+    log_pivots = np.broadcast_to(0.0, (size, count))
     if columns.size:
-        residuals[places] = 0.0
-        whitened = np.einsum("krgh,krg->krh", roots, (residuals @ precisions)[places])
-        residuals[places] = -np.einsum("krgh,krh->krg", roots, whitened)
+        roots, log_pivots = _factorise(precisions, columns)
+        places = np.arange(size * count).reshape(size, count, 1) * width + columns  # In the flat array.
+        residuals.put(places, 0.0)
+        whitened = np.einsum("krgh,krg->krh", roots, (residuals @ precisions).take(places))
+        shifts = -np.einsum("krgh,krh->krg", roots, whitened)
+        residuals.put(places, shifts)
     gradients = residuals @ precisions
     distances = np.einsum("krd,krd->kr", residuals, gradients)
-    # An overflow can give either sign.
-    return Conditional(
-        columns, means[each, columns] + residuals[places], roots, abs(distances), log_pivots, gradients
-    )
+    np.abs(distances, out=distances)  # An overflow can give either sign.
+    centres = means.take(np.arange(size)[:, None, None] * width + columns)
+    return Conditional(columns, centres + shifts, roots, distances, log_pivots, gradients)
 
 
 def conditionals(
@@ -90,6 +89,16 @@ def by_gap_count(gaps: np.ndarray, cost: Callable[[int], int]) -> Iterator[tuple
         for start in range(0, len(rows), step):
             batch = rows[start : start + step]
             yield batch, np.nonzero(gaps[batch])[1].reshape(len(batch), count)
+
+
+def _factorise(precisions: np.ndarray, columns: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The `roots` and the `log_pivots`. Neighbouring rows with the same gaps share the work."""
+    is_new = np.r_[True, (columns[:, 1:] != columns[:, :-1]).any(axis=(0, 2))]
+    patterns, pattern_of_row = columns[:, is_new], is_new.cumsum() - 1
+    each = np.arange(len(precisions))[:, None, None, None]
+    factors = np.linalg.cholesky(precisions[each, patterns[..., None], patterns[:, :, None]])
+    log_pivots = 2 * np.log(np.diagonal(factors, axis1=2, axis2=3)).sum(axis=2)
+    return _inverse(factors).swapaxes(2, 3).take(pattern_of_row, 1), log_pivots.take(pattern_of_row, 1)
 
 
 def _inverse(lower: np.ndarray) -> np.ndarray:

@@ -20,7 +20,8 @@ def test_conditioning_agrees_with_the_formulas_in_the_covariance(width):
     answered = []
     for batch, given in conditionals(means, precisions, rows):
         answered += batch.tolist()
-        distances, log_pivots = given.without_each(precisions)
+        falls, rises = given.without_each(precisions)
+        distances, log_pivots = given.distances[..., None] - falls, given.log_pivots[..., None] + rises
         for k, at in np.ndindex(given.distances.shape):
             row, covariance, roots = rows[batch[at]], covariances[k], given.roots[k, at]
             seen = ~np.isnan(row)

@@ -67,9 +67,11 @@ class MixtureAnswers:
     def without_each(self, rows: np.ndarray, seed: int) -> np.ndarray:
         scores = np.empty(rows.shape)
         for batch, given, terms in self.conditionals(rows.clip(-_FAR, _FAR)):
-            distances, log_pivots = given.without_each(self._precisions)
-            whole = terms + (given.distances + given.log_pivots) / 2 + _HALF_LOG_2PI
-            scores[batch] = _log_sum(whole[..., None] - (distances + log_pivots) / 2)
+            without, log_pivots = given.without_each(self._precisions)
+            without /= 2
+            without += _HALF_LOG_2PI - log_pivots / 2
+            without += terms[..., None]
+            scores[batch] = _log_sum(without)
         return scores
 
     def draw(self, rows: np.ndarray, rng: np.random.Generator) -> np.ndarray:
@@ -99,12 +101,13 @@ class MixtureAnswers:
 
     def conditionals(self, rows: np.ndarray) -> Iterator[tuple[np.ndarray, Conditional, np.ndarray]]:
         """Each batch of rows, with the log (K, r) of proportion times the density of its observed cells."""
-        heights = np.log(self.proportions) + np.log(np.diagonal(self._whiteners, axis1=1, axis2=2)).sum(
-            axis=1
-        )
+        log_scales = np.log(np.diagonal(self._whiteners, axis1=1, axis2=2)).sum(axis=1)
+        heights = (np.log(self.proportions) + log_scales)[:, None]
         for batch, given in conditionals(self.means, self._precisions, rows):
-            normaliser = (rows.shape[1] - given.columns.shape[2]) * _HALF_LOG_2PI
-            yield batch, given, heights[:, None] - normaliser - (given.distances + given.log_pivots) / 2
+            terms = given.distances + given.log_pivots
+            terms *= -0.5
+            terms += heights - (rows.shape[1] - given.columns.shape[2]) * _HALF_LOG_2PI
+            yield batch, given, terms
 
 
 def _log_sum(terms: np.ndarray) -> np.ndarray:

@@ -68,6 +68,7 @@ def _numeric_terms(members: Members, coordinates: np.ndarray) -> tuple[np.ndarra
     for rows, given in conditionals(members.centres, members.precisions, coordinates):
         observed = np.array(coordinates.shape[1] - given.columns.shape[2])
         whole[rows] = members.log_terms(observed, given.distances.T, given.log_pivots.T)
-        distances, log_pivots = (part.transpose(1, 2, 0) for part in given.without_each(members.precisions))
-        without[rows] = members.log_terms(np.maximum(observed - 1, 0), distances, log_pivots)
+        falls, rises = (part.transpose(1, 2, 0) for part in given.without_each(members.precisions))
+        distances, log_pivots = given.distances.T[:, None] - falls, given.log_pivots.T[:, None] + rises
+        without[rows] = members.log_terms(np.maximum(observed - 1, 0), distances.clip(min=0), log_pivots)
     return whole, without
