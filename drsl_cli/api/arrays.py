@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from typing import Any, TypeAlias
 
+import narwhals.stable.v2 as nw
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
@@ -30,6 +31,20 @@ def unmasked(values: Any) -> Any:
     return np.ma.filled(values.astype(dtype), np.nan)
 
 
+def as_pandas(X: Any) -> Any:
+    """A polars or Arrow frame as a pandas one, so that its columns keep their types. Any other X stays."""
+    if isinstance(X, pd.DataFrame) or not nw.dependencies.is_into_dataframe(X):
+        return X
+    # polars' own conversion needs pyarrow, and Arrow's to_numpy fills the gaps of a column of categories.
+    columns = nw.from_native(X).iter_columns()
+    return pd.DataFrame({c.name: c.to_numpy() if c.dtype.is_numeric() else c.to_list() for c in columns})
+
+
+def like(X: Any, table: pd.DataFrame) -> Any:
+    """The table as a frame of the same library as the polars or Arrow frame `X`."""
+    return nw.from_dict(table.to_dict("list"), backend=nw.get_native_namespace(X)).to_native()
+
+
 class Arrays:
     _model: FittedModel
     _seen: Mapping[str, pd.Series]
@@ -38,7 +53,7 @@ class Arrays:
         """The rows under the model's column names, with no index."""
         if not reset:
             check_is_fitted(self)
-        frame = pd.DataFrame(self._validated(unmasked(X), reset))
+        frame = pd.DataFrame(self._validated(as_pandas(unmasked(X)), reset))
         names = getattr(self, "feature_names_in_", numbered(frame.shape[1]))
         return frame.set_axis(list(names), axis="columns").reset_index(drop=True)
 

@@ -10,7 +10,7 @@ import pandas as pd
 from numpy.typing import ArrayLike
 from sklearn.utils.validation import check_is_fitted
 
-from drsl_cli.api.arrays import Arrays, Rows, unmasked
+from drsl_cli.api.arrays import Arrays, Rows, as_pandas, like, unmasked
 from drsl_cli.api.parameters import RandomState, seed_from
 from drsl_cli.api.rows import checked_weights
 from drsl_cli.errors import UserError
@@ -66,9 +66,12 @@ class Questions(Arrays):
         Returns
         -------
         ndarray or DataFrame of shape (n_samples, n_features)
-            A DataFrame, with the same index and names, if `X` is one. With `draws`, the DataFrames are
-            stacked under a first column `draw`, and an array has the shape (draws, n_samples, n_features).
+            A DataFrame, with the same index and names, if `X` is one; a polars or Arrow frame gives one of
+            its own kind. With `draws`, frames are stacked under a first column `draw`, and an array has the
+            shape (draws, n_samples, n_features).
         """
+        if (frame := as_pandas(X)) is not X:
+            return like(X, self.impute(frame, draws, random_state))
         matched = self._matched(X)
         rows, schema = matched.values(self._unknown), matched.schema
         numeric = with_numbers(Table(schema, rows, unbinned=matched.unbinned()))
@@ -216,7 +219,7 @@ class Questions(Arrays):
 
     def _with_column(self, X: ArrayLike, column: int) -> ArrayLike:
         """`X`, with an empty column put in if it lacks that one."""
-        X = unmasked(X)
+        X = as_pandas(unmasked(X))
         names, is_frame = self._model.schema.names, isinstance(X, pd.DataFrame)
         rows = pd.DataFrame(X if is_frame else np.array(X, dtype=object if isinstance(X, list) else None))
         if rows.shape[1] != len(names) - 1 or names[column] in rows:

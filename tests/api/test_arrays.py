@@ -4,9 +4,10 @@ from dataclasses import replace
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 import pytest
 
-from drsl_cli.api import MixMG, worst_case
+from drsl_cli.api import Blend, MixMG, worst_case
 from drsl_cli.api.arrays import unmasked
 from drsl_cli.errors import UserError
 from drsl_cli.tables.frames import MatchedFrame, from_frame
@@ -73,3 +74,24 @@ def test_long_codes_in_a_frame_are_labels(dtype):
     codes = [2**62 + row % 20 for row in range(60)]
     table = from_frame(pd.DataFrame({"till": pd.Series(codes, dtype=dtype)}), {})
     assert [int(table.schema.fields[0].states[int(code)]) for code in table.values[:, 0]] == codes
+
+
+def test_an_arrow_table_is_read_as_a_pandas_frame_and_filled_as_an_arrow_table():
+    frame = pd.DataFrame(
+        {
+            "dose": GAPS[:, 0].astype(np.float32),
+            "town": pd.Series(["Oslo", "Rome", None] * 20, dtype="category"),
+            "member": [True, False, True, None] * 15,
+            "pay": [f"${100 + row}" if row % 7 else None for row in range(60)],
+        }
+    )
+    table = pa.Table.from_pandas(frame)
+    model, expected = (Blend(max_components=1, random_state=0).fit(rows) for rows in (table, frame))
+    assert model._model.schema == expected._model.schema
+    np.testing.assert_array_equal(model.score_samples(table), expected.score_samples(frame))
+    for draws in (None, 2):
+        filled = model.impute(table, draws)
+        assert type(filled) is type(table)
+        assert filled.to_pandas().to_dict("list") == expected.impute(frame, draws).to_dict("list")
+    without = table.drop(["dose"])
+    pd.testing.assert_frame_equal(model.predict(without, "dose"), expected.predict(frame, "dose"))
