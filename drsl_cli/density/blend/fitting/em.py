@@ -10,10 +10,10 @@ from drsl_cli.density.blend.ensemble import ColumnLayout
 from drsl_cli.density.blend.fitting.member_settings import MemberSettings
 from drsl_cli.density.blend.fitting.neighbours import filled_from_nearest, label_priors, nearness
 from drsl_cli.density.blend.fitting.passes import Moments, Passes, Rows
-from drsl_cli.density.blend.fitting.ties import distinct_patterns
 from drsl_cli.density.blend.labels import NO_CODE, LabelGroup
 from drsl_cli.density.blend.members import Members, starts_of
 from drsl_cli.density.blend.views import View
+from drsl_cli.tables.split import distinct_rows
 
 _FAR = 1e4
 """Coordinates are clipped here, so that the moments keep their digits. A t ignores such cells anyway."""
@@ -49,7 +49,8 @@ class EM:
         self._patterns, self._marginals = [], []
         places, start = np.empty((len(rows), len(layout.groups)), np.intp), 0
         for number, group in enumerate(layout.groups):
-            patterns, own = distinct_patterns(group.codes(rows))
+            firsts, own = distinct_rows(group.codes(rows))
+            patterns = group.codes(rows[firsts])
             self._patterns.append(patterns)
             self._marginals.append(_marginal(group, patterns, np.bincount(own, counts)))
             places[:, number], start = own + start, start + len(patterns)

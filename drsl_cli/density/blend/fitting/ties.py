@@ -15,6 +15,7 @@ from drsl_cli.density.blend.labels import NO_CODE, LabelColumn, LabelGroup
 from drsl_cli.density.marginal import Marginal
 from drsl_cli.tables.pairs import contingency_table
 from drsl_cli.tables.schema import Schema
+from drsl_cli.tables.split import distinct_rows
 
 _LABEL_TIE, _NUMBER_TIE = 0.3, 0.9
 """The share of one column's entropy that another must explain. A number has more to lose: its slopes."""
@@ -114,7 +115,8 @@ def _explained(table: np.ndarray) -> float:
 
 def _joined(columns: tuple[LabelColumn, ...], codes: np.ndarray, counts: np.ndarray) -> LabelGroup:
     """Its states are the combinations seen whole, and a completion of each pattern that fits none."""
-    patterns, places = distinct_patterns(codes)
+    firsts, places = distinct_rows(codes)
+    patterns = codes[firsts]
     masses, known = np.bincount(places, counts), patterns != NO_CODE
     whole = known.all(axis=1)
     commonest = np.array([np.bincount(cells + 1, masses, 2)[1:].argmax() for cells in patterns.T])
@@ -128,13 +130,3 @@ def _joined(columns: tuple[LabelColumn, ...], codes: np.ndarray, counts: np.ndar
             states = np.vstack([states, np.where(known[index], patterns[index], nearest)])
     noise = (_seen_once(masses[whole]) + 0.5) / (masses[whole].sum() + 1) / len(columns)
     return LabelGroup(columns, states, float(noise))
-
-
-def distinct_patterns(codes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """The distinct rows of codes, and each row's place among them."""
-    places = np.zeros(len(codes), np.intp)
-    for cells in codes.T:
-        _, firsts, places = np.unique(
-            places * (cells.max() + 2) + cells + 1, return_index=True, return_inverse=True
-        )
-    return codes[firsts], places
