@@ -7,21 +7,25 @@ import sys
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
-from typing import TYPE_CHECKING, TextIO
+from typing import TextIO
+
+import numpy as np
 
 from drsl_cli.commands.composing.config import compose_values
 from drsl_cli.commands.composing.overrides import key_of, quote
-from drsl_cli.compute.devices import DeviceName
 from drsl_cli.datasets.settings import FileDataset
 from drsl_cli.errors import UserError
 from drsl_cli.files import atomic_path, spreadsheet_text
 from drsl_cli.jobs.settings import RunSettings
+from drsl_cli.models.fitted import FittedModel
+from drsl_cli.models.folder import load_model, model_files
+from drsl_cli.models.questions.evidence import column_of, columns_given
 from drsl_cli.settings import parse
+from drsl_cli.tables.files.formats.names import TEXT, by_suffix
 from drsl_cli.tables.files.options import ReadOptions
-
-if TYPE_CHECKING:
-    from drsl_cli.models.fitted import FittedModel
-    from drsl_cli.tables.matching import Matched
+from drsl_cli.tables.files.writing import inert
+from drsl_cli.tables.matching import Matched, read_like
+from drsl_cli.tables.spelling import counted
 
 log = logging.getLogger(__name__)
 
@@ -47,7 +51,7 @@ def add_model_arguments(parser: argparse.ArgumentParser, *, with_table: bool) ->
     )
 
 
-def read_settings(arguments: argparse.Namespace) -> RunSettings:
+def _read_settings(arguments: argparse.Namespace) -> RunSettings:
     """The overrides, in the grammar and with the defaults of `drsl fit`."""
     keys = _TABLE_KEYS if "file" in arguments else _MODEL_KEYS
     for override in arguments.overrides:
@@ -60,10 +64,9 @@ def read_settings(arguments: argparse.Namespace) -> RunSettings:
     return parse(RunSettings, {key: values[key] for key in ("dataset", *_MODEL_KEYS)})
 
 
-def open_model(arguments: argparse.Namespace, device: DeviceName) -> "FittedModel":
+def open_model(arguments: argparse.Namespace) -> tuple[FittedModel, RunSettings]:
     """Load the model, once it is sure that `--out` can be written and destroys no input."""
-    from drsl_cli.models.folder import load_model, model_files  # Late, so that --help is quick.
-    from drsl_cli.tables.files.formats.names import TEXT, by_suffix
+    settings = _read_settings(arguments)
 
     if (out := arguments.out) is not None:
         inputs = model_files(arguments.model) + ([arguments.file] if "file" in arguments else [])
@@ -76,24 +79,18 @@ def open_model(arguments: argparse.Namespace, device: DeviceName) -> "FittedMode
             raise UserError(
                 f"The output is CSV, but --out '{out}' names another format", "End its name in .csv"
             )
-    return load_model(arguments.model, device)
+    return load_model(arguments.model, settings.device), settings
 
 
 def open_inputs(
     arguments: argparse.Namespace, *, unseen_labels: bool = False
-) -> tuple["FittedModel", "Matched", int]:
+) -> tuple[FittedModel, Matched, int]:
     """The model, every row of the file in the model's columns, and the seed. A `--target` may be absent.
 
     With `unseen_labels`, a label that is no state is kept even for a model that cannot score it.
     """
-    import numpy as np
-
-    from drsl_cli.models.questions.evidence import column_of
-    from drsl_cli.tables.matching import read_like
-    from drsl_cli.tables.spelling import counted
-
-    settings = read_settings(arguments)
-    model, file = open_model(arguments, settings.device), settings.dataset
+    model, settings = open_model(arguments)
+    file = settings.dataset
     assert isinstance(file, FileDataset)
     schema, unseen_labels = model.schema, unseen_labels or model.family.takes_unseen_labels
     optional = [schema.names[column_of(schema, arguments.target)]] if "target" in arguments else []
@@ -124,8 +121,6 @@ def output(target: Path | None) -> Iterator[TextIO]:
 
 def write_rows(target: Path | None, header: Sequence[str], rows: Iterable[Iterable[object]]) -> None:
     """CSV in which no text is a formula."""
-    from drsl_cli.tables.files.writing import inert  # Late, so that --help waits for no numpy.
-
     with output(target) as stream:
         writer = csv.writer(stream, lineterminator="\n")
         writer.writerow(map(spreadsheet_text, header))
@@ -138,9 +133,7 @@ def add_evidence_argument(parser: argparse.ArgumentParser) -> None:
     )
 
 
-def read_evidence(arguments: argparse.Namespace, model: "FittedModel") -> dict[int, object]:
-    from drsl_cli.models.questions.evidence import columns_given
-
+def read_evidence(arguments: argparse.Namespace, model: FittedModel) -> dict[int, object]:
     pairs = []
     for text in arguments.given:
         # A name, like a state, may hold an equals sign.

@@ -2,9 +2,13 @@
 
 import argparse
 
+import numpy as np
+
 from drsl_cli.commands.applying import add_model_arguments, open_inputs, output
+from drsl_cli.commands.digits import rounded
 from drsl_cli.commands.terminal import progress_bars
 from drsl_cli.errors import UserError
+from drsl_cli.models.questions.imputation import completions, impute
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -18,12 +22,6 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> int:
-    # Late, so that --help waits for no numpy.
-    import numpy as np
-
-    from drsl_cli.commands.digits import rounded
-    from drsl_cli.models.questions.imputation import completions, impute
-
     model, matched, seed = open_inputs(arguments)
     rows, numeric = matched.table.values, matched.with_numbers()
     with progress_bars() as progress:

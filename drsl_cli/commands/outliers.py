@@ -2,15 +2,18 @@
 
 import argparse
 import logging
-from typing import TYPE_CHECKING
+
+import numpy as np
+from tabulate import tabulate
 
 from drsl_cli.commands.applying import add_model_arguments, open_inputs, write_rows
+from drsl_cli.commands.digits import figure_texts, rounded
 from drsl_cli.commands.terminal import printable, progress_bars
-
-if TYPE_CHECKING:
-    from drsl_cli.models.fitted import FittedModel
-    from drsl_cli.models.questions.outliers import Outliers
-    from drsl_cli.tables.matching import Matched
+from drsl_cli.models.fitted import FittedModel
+from drsl_cli.models.questions.outliers import COLUMNS, Outliers, find_outliers
+from drsl_cli.tables.matching import Matched
+from drsl_cli.tables.spelling import cell_texts, rough_text, state_texts
+from drsl_cli.tables.table import UNSEEN
 
 log = logging.getLogger(__name__)
 
@@ -23,13 +26,6 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> int:
-    # Late, so that --help waits for no numpy.
-    from tabulate import tabulate
-
-    from drsl_cli.commands.digits import figure_texts
-    from drsl_cli.models.questions.outliers import COLUMNS, find_outliers
-    from drsl_cli.tables.spelling import rough_text
-
     model, matched, seed = open_inputs(arguments, unseen_labels=True)
     ids = {}
     if arguments.id is not None:
@@ -55,14 +51,8 @@ def run(arguments: argparse.Namespace) -> int:
     return 0
 
 
-def _reasons(model: "FittedModel", found: "Outliers", matched: "Matched") -> list[list[str]]:
+def _reasons(model: FittedModel, found: Outliers, matched: Matched) -> list[list[str]]:
     """The columns `column`, `value` and `expected`."""
-    import numpy as np
-
-    from drsl_cli.commands.digits import rounded
-    from drsl_cli.tables.spelling import cell_texts, state_texts
-    from drsl_cli.tables.table import UNSEEN
-
     texts = np.full((3, len(found.columns)), "", dtype=object)
     for position, field in enumerate(matched.table.schema.fields):
         rows = np.flatnonzero(found.columns == position)

@@ -4,7 +4,11 @@ import argparse
 import logging
 
 from drsl_cli.commands.applying import add_model_arguments, open_inputs, write_rows
+from drsl_cli.commands.digits import figure_texts, probability_digits, rounded
 from drsl_cli.commands.terminal import progress_bars
+from drsl_cli.models.questions.evidence import column_of
+from drsl_cli.models.questions.predictions import assessment, check_level, predict, spread_of
+from drsl_cli.tables.spelling import cell_texts, state_texts
 
 log = logging.getLogger(__name__)
 
@@ -20,12 +24,6 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> int:
-    # Late, so that --help waits for no numpy.
-    from drsl_cli.commands.digits import figure_texts, probability_digits, rounded
-    from drsl_cli.models.questions.evidence import column_of
-    from drsl_cli.models.questions.predictions import assessment, check_level, predict, spread_of
-    from drsl_cli.tables.spelling import cell_texts, state_texts
-
     check_level(arguments.level)
     model, matched, seed = open_inputs(arguments)
     rows, column = matched.table.values, column_of(model.schema, arguments.target)

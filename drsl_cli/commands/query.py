@@ -2,15 +2,19 @@
 
 import argparse
 
+from tabulate import tabulate
+
 from drsl_cli.commands.applying import (
     add_evidence_argument,
     add_model_arguments,
     open_model,
     read_evidence,
-    read_settings,
     write_rows,
 )
 from drsl_cli.commands.terminal import printable
+from drsl_cli.models.questions.evidence import column_of
+from drsl_cli.models.questions.predictions import query
+from drsl_cli.tables.spelling import number_text
 
 _BAR_WIDTH = 30
 
@@ -22,15 +26,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> int:
-    # Late, so that --help waits for no numpy.
-    from tabulate import tabulate
-
-    from drsl_cli.models.questions.evidence import column_of
-    from drsl_cli.models.questions.predictions import query
-    from drsl_cli.tables.spelling import number_text
-
-    settings = read_settings(arguments)
-    model = open_model(arguments, settings.device)
+    model, settings = open_model(arguments)
     column, given = column_of(model.schema, arguments.target), read_evidence(arguments, model)
     field, answer = model.schema.fields[column], query(model, column, given, settings.seed)
     header = ("state", "probability") if field.has_states else ("statistic", "value")

@@ -8,10 +8,11 @@ from drsl_cli.commands.applying import (
     open_model,
     output,
     read_evidence,
-    read_settings,
 )
 from drsl_cli.commands.terminal import progress_bars
 from drsl_cli.errors import UserError
+from drsl_cli.models.questions.evidence import sample_given
+from drsl_cli.tables.files.writing import write_values
 from drsl_cli.tables.limits import MAX_CELLS
 
 
@@ -22,14 +23,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> int:
-    # Late, so that --help waits for no numpy.
-    from drsl_cli.models.questions.evidence import sample_given
-    from drsl_cli.tables.files.writing import write_values
-
     if arguments.rows < 1:
         raise UserError(f"-n {arguments.rows} asks for no rows", "Give a number from 1")
-    settings = read_settings(arguments)
-    model = open_model(arguments, settings.device)
+    model, settings = open_model(arguments)
     if arguments.rows > (most := MAX_CELLS // len(model.schema.names)):
         raise UserError(
             f"-n {arguments.rows} is past the limit of {MAX_CELLS:,} cells",
