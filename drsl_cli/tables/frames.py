@@ -3,21 +3,34 @@
 import contextlib
 from collections.abc import Mapping, Sequence
 from functools import cached_property, partial
-from typing import Literal
+from typing import Any, Literal
 
 import numpy as np
 import pandas as pd
 
 from drsl_cli.errors import UserError
 from drsl_cli.tables.bins import is_far
+from drsl_cli.tables.files.amounts import amounts_like, without_slips
 from drsl_cli.tables.files.columns import Column
-from drsl_cli.tables.files.texts import numbers_in, numbers_like
+from drsl_cli.tables.files.gathering import read_columns
+from drsl_cli.tables.files.kinds import is_measured, with_amounts
+from drsl_cli.tables.files.options import ReadOptions
+from drsl_cli.tables.files.source import Request, Source
 from drsl_cli.tables.limits import LARGEST, MAX_LABELS
 from drsl_cli.tables.markers import point_out_markers
 from drsl_cli.tables.notes import Notes
 from drsl_cli.tables.precision import are_exact, are_long_codes, is_narrow, widened
 from drsl_cli.tables.schema import MISSING_STATE, Field, Kind, Notation, Schema
-from drsl_cli.tables.spelling import fold, listing, number, number_text, plain_numbers, quoted, written
+from drsl_cli.tables.spelling import (
+    fold,
+    is_padded_code,
+    listing,
+    number,
+    number_text,
+    plain_numbers,
+    quoted,
+    written,
+)
 from drsl_cli.tables.states import state_finder, state_order
 from drsl_cli.tables.table import UNSEEN, Table
 
@@ -55,7 +68,7 @@ def _typed(name: str, column: pd.Series, kind: Kind | None) -> tuple[Field, np.n
     if kind is None and content in _TIMES:
         raise _no_numbers(name, "dates")
     notation = None
-    if kind != "label" and content == "string" and (read := numbers_in(name, _texts(column), kind)):
+    if kind != "label" and content == "string" and (read := _numbers_in(name, _texts(column), kind)):
         column, content, notation = pd.Series(read.numbers, column.index), "floating", read.notation
     if kind == "label" or (kind is None and (content not in _NUMBERS or _holds_long_codes(column, content))):
         codes, states = _factorise(column)
@@ -87,6 +100,23 @@ def _wide(column: pd.Series) -> pd.Series:
 
 def _texts(column: pd.Series) -> list[str]:
     return list(map(str, column.to_numpy(object, na_value="")))
+
+
+def _read(name: str, cells: Sequence[str], customary: Any = None) -> Column:
+    """As the same column of a file would be read. The `customary` decimal mark settles a doubt."""
+    block = range(1, len(cells) + 1), [cells]
+    source = Source("the table", "text", (name,), (customary or ".",), lambda skipped: iter([block]))
+    request = Request(ReadOptions(keep_summaries=True), Notes(), Schema((), decimal=customary))
+    return read_columns(source, [0], request)[0][0]
+
+
+def _numbers_in(name: str, cells: Sequence[str], kind: Kind | None) -> Column | None:
+    """The cells as numbers, if they are amounts or measurements. Text such as 007, or 1 to 5, is labels."""
+    column = without_slips(with_amounts(_read(name, cells), kind, (), Notes()))
+    if len(column.text_rows):
+        return None
+    is_measurement = is_measured(column) and not any(map(is_padded_code, cells))
+    return column if kind or column.notation or is_measurement else None
 
 
 def require_numbers(frame: pd.DataFrame) -> None:
@@ -121,9 +151,8 @@ def _factorise(column: pd.Series) -> tuple[np.ndarray, tuple[str, ...]]:
     # Values that print alike, such as 1 and "1", are one state.
     merged, states = pd.factorize(np.array(list(map(_label, values)), dtype=object))
     # Categories have an order of their own. Other states go as a file's do, so that both give one schema.
-    ordered = (
-        list(states) if isinstance(column.dtype, pd.CategoricalDtype) else sorted(states, key=state_order)
-    )
+    is_categorical = isinstance(column.dtype, pd.CategoricalDtype)
+    ordered = list(states) if is_categorical else sorted(states, key=state_order)
     return np.append(pd.Index(ordered).get_indexer(states)[merged], -1)[codes], tuple(ordered)
 
 
@@ -189,7 +218,8 @@ def _parsed(column: pd.Series, field: Field, schema: Schema) -> tuple[pd.Series,
     column, read = without_markers(column, schema.missing), None
     takes_numbers = field.kind != "label" or field.notation is not None
     if takes_numbers and pd.api.types.infer_dtype(column) in ("string", "mixed", "mixed-integer"):
-        read = numbers_like(field, _texts(column))
+        customary = field.notation.decimal if field.notation else None
+        read = amounts_like(_read(field.name, _texts(column), customary), field, Notes())
         numbers = pd.Series(read.numbers, column.index)
         numbers_or_words = numbers.astype(object)
         numbers_or_words.iloc[read.text_rows] = column.iloc[read.text_rows].to_numpy(object)
@@ -236,12 +266,8 @@ def values_seen(frame: pd.DataFrame, table: Table) -> dict[str, pd.Series]:
 
 def to_frame(values: np.ndarray, schema: Schema, seen: Mapping[str, pd.Series]) -> pd.DataFrame:
     """Values as a user would hold them. `seen` gives labels their own types, as `values_seen` does."""
-    return pd.DataFrame(
-        {
-            field.name: to_series(column, field, seen)
-            for field, column in zip(schema.fields, values.T, strict=True)
-        }
-    )
+    columns = zip(schema.fields, values.T, strict=True)
+    return pd.DataFrame({field.name: to_series(column, field, seen) for field, column in columns})
 
 
 def to_series(values: np.ndarray, field: Field, seen: Mapping[str, pd.Series]) -> pd.Series:

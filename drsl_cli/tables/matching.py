@@ -67,7 +67,7 @@ class Matched:
         """
         stacked, gaps = filled.ndim == 3, np.isnan(self.table.values) & ~self.table.misspelt
         writer = csv_writer(stream)
-        writer.writerow(header_of(self.source, stacked=stacked))
+        writer.writerow(["draw"] * stacked + list(map(inert, header_of(self.source))))
         for draw, values in enumerate(filled if stacked else [filled], start=1):
             start = 0
             for lines, block in self.source.blocks({}):

@@ -70,21 +70,10 @@ class Table:
 
     def take(self, rows: np.ndarray) -> Self:
         """The rows that indices or a mask choose."""
-
-        def part(array: np.ndarray | None) -> np.ndarray | None:
-            return None if array is None else array[rows]
-
-        origin = self.origin
-        return replace(
-            self,
-            values=self.values[rows],
-            weights=part(self.weights),
-            groups=part(self.groups),
-            times=part(self.times),
-            strata=part(self.strata),
-            unbinned=part(self.unbinned),
-            origin=origin and replace(origin, rows=origin.rows[rows], lines=origin.lines[rows]),
-        )
+        parts: Any = {name: own[rows] for name, own in vars(self).items() if isinstance(own, np.ndarray)}
+        if origin := self.origin:
+            parts["origin"] = replace(origin, rows=origin.rows[rows], lines=origin.lines[rows])
+        return replace(self, **parts)
 
     def leaving_out(self, rows: np.ndarray, reason: str) -> Self:
         """The table with no weight on the rows of a mask, and with the reason on record."""

@@ -113,11 +113,8 @@ class Column:
         return Labels(codes, texts + words, written + words)
 
     def take(self, rows: np.ndarray) -> Self:
-        cell_codes = None if self.cell_codes is None else self.cell_codes[rows]
-        numbers, word_codes = self.numbers[rows], self.word_codes[rows]
-        return replace(
-            self, lines=self.lines[rows], numbers=numbers, word_codes=word_codes, cell_codes=cell_codes
-        )
+        parts = {name: getattr(self, name) for name in ("lines", "numbers", "word_codes", "cell_codes")}
+        return replace(self, **{name: part[rows] for name, part in parts.items() if part is not None})
 
 
 def _renumbered(codes: np.ndarray) -> tuple[list[int], np.ndarray]:

@@ -10,7 +10,7 @@ import numpy as np
 from drsl_cli.errors import UserError
 from drsl_cli.tables.files.layout.header import FileLayout
 from drsl_cli.tables.files.layout.profile import Record
-from drsl_cli.tables.files.source import Cells, Source
+from drsl_cli.tables.files.source import Cells, Request, Source
 from drsl_cli.tables.notation import amount
 from drsl_cli.tables.spelling import OTHER_MARK, quoted
 
@@ -70,20 +70,16 @@ class Watch:
 
 
 def find_decimals(
-    head: Sequence[Record],
-    layout: FileLayout,
-    declared: str | None,
-    customary: str | None,
-    separator: str = "",
+    head: Sequence[Record], layout: FileLayout, request: Request, separator: str = ""
 ) -> tuple[str, ...]:
     """A guess from the first rows."""
-    if declared:
+    if declared := request.options.decimal:
         return (declared,) * len(layout.header)
     rows = [record for record in head if record.line >= layout.first_line]
     evidence = [Evidence() for _ in layout.header]
     for j, own in enumerate(evidence):
         own.add([line for line, _ in rows], [cells[j] if j < len(cells) else "" for _, cells in rows])
-    return _marks(evidence, customary, separator)
+    return _marks(evidence, request.fitted.decimal, separator)
 
 
 def settle_decimals(source: Source, used: Collection[int], customary: str | None) -> tuple[str, ...]:

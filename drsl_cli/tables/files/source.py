@@ -3,7 +3,6 @@
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
-from functools import partial
 from itertools import compress, islice
 from typing import NamedTuple, Self
 
@@ -54,7 +53,12 @@ class Source:
         decimals: tuple[str, ...],
         separator: str = "",
     ) -> Self:
-        blocks = partial(_record_blocks, records, layout, file)
+        def blocks(skipped: Skipped) -> Iterator[Block]:
+            rows = data_rows(records(), layout, file, skipped)
+            while block := list(islice(rows, BLOCK_ROWS)):
+                lines, cells = zip(*block, strict=True)
+                yield lines, list(zip(*cells, strict=True))
+
         header = f"header on line {layout.header_line}" if layout.header_line else "no header"
         return cls(file, f"{form}, {header}", layout.header, decimals, blocks, layout, separator)
 
@@ -137,15 +141,6 @@ class Request(NamedTuple):
         except UnicodeError:
             return cell.hex()
         return text if "".join(text.split()).isprintable() else cell.hex()
-
-
-def _record_blocks(
-    records: Callable[[], Iterator[Record]], layout: FileLayout, file: str, skipped: Skipped
-) -> Iterator[Block]:
-    rows = data_rows(records(), layout, file, skipped)
-    while block := list(islice(rows, BLOCK_ROWS)):
-        lines, cells = zip(*block, strict=True)
-        yield lines, list(zip(*cells, strict=True))
 
 
 @contextmanager

@@ -53,15 +53,12 @@ def as_written(cells: Cells) -> list[str]:
     return list(cells)
 
 
-def header_of(source: Source, *, stacked: bool) -> list[object]:
-    """The file's header as it was written. `stacked` tables get a first column for their number."""
-    names, first = list(source.names), "draw"
-    if any(source.header):
-        cells = dict(enumerate(source.layout.written if source.layout else ()))
-        names = [cells[j] if tidy(cells.get(j, "\0")) == own else own for j, own in enumerate(source.header)]
-    while first in source.names:
-        first = f"_{first}"
-    return list(map(inert, [first] * stacked + names))
+def header_of(source: Source) -> list[str]:
+    """The file's header as it was written."""
+    if not any(source.header):
+        return list(source.names)
+    cells = dict(enumerate(source.layout.written if source.layout else ()))
+    return [cells[j] if tidy(cells.get(j, "\0")) == own else own for j, own in enumerate(source.header)]
 
 
 def inert(cell: object) -> object:

@@ -30,7 +30,7 @@ def open_delimited(file: Input, request: Request) -> Source:
     head = read_head(records(text, separator), text.name, options.header)
     layout = find_layout(head, text.name, options, request.required, request.notes)
     text.check_length(layout.first_line - 1, len(layout.header))
-    decimals = find_decimals(head, layout, options.decimal, request.fitted.decimal, separator)
+    decimals = find_decimals(head, layout, request, separator)
     marks = " and ".join(sorted({"point" if mark == "." else "comma" for mark in decimals}))
     form = text.described(f"separated by {SEPARATORS.get(separator, quoted(separator))}, decimal {marks}")
     return Source.of_records(text.name, form, lambda: records(text, separator), layout, decimals, separator)

@@ -47,7 +47,7 @@ def open_workbook(file: Input, request: Request) -> Source:
     head = _head(records(()), file.name, options.header)
     layout = find_layout(head, file.name, options, request.required, request.notes)
     others = f" of {listing(titles)} (dataset.sheet picks another)" if len(titles) > 1 else ""
-    decimals = find_decimals(head, layout, options.decimal, request.fitted.decimal)
+    decimals = find_decimals(head, layout, request)
     return Source.of_records(
         file.name, f"sheet {quoted(title)}{others}", lambda: records(decimals), layout, decimals
     )
