@@ -57,9 +57,8 @@ def run(arguments: argparse.Namespace) -> int:
     if arguments.action == "list":
         _list(names or dataset_names(), overrides)
     elif names:
-        _work_through(
-            _settings_of_each(names, overrides), _fetch if arguments.action == "fetch" else _prepare
-        )
+        work = _fetch if arguments.action == "fetch" else _prepare
+        _work_through(_settings_of_each(names, overrides), work)
     else:
         raise UserError(
             f"'drsl data {arguments.action}' needs a dataset", "Name some from 'drsl data list', or 'all'"

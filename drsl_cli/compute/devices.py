@@ -93,9 +93,7 @@ def _fault_of(index: int) -> str | None:
         with warnings.catch_warnings(action="ignore"):
             ones = torch.ones(2, 2, dtype=torch.float64, device=torch.device("cuda", index))
             (ones @ ones).sum().item()
-    except (
-        Exception
-    ) as error:  # By the cause, torch raises RuntimeError, AssertionError or a class of its own.
+    except Exception as error:  # torch raises RuntimeError, AssertionError or a class of its own.
         return _first_sentence(error)
     return None
 

@@ -56,7 +56,7 @@ def run_single(config: DictConfig) -> int:
         endings.append(record)
         return objective(job, folder, record)
 
-    with _resumable(_how_to_return(config, "run", folder)), folder.locked():
+    with _resumable(config, "run", folder), folder.locked():
         context.callbacks.on_run_start(config=config, config_name=config.hydra.job.config_name)
         outcome = run_job(task, config, "hydra.run.dir", None, context)
         context.callbacks.on_run_end(
@@ -128,11 +128,11 @@ def _sweeping(
         for job in jobs:
             select_device(job.settings.device)
     root = _output_folder(_output_path(config, "sweep"), jobs, COMMON_OUTPUTS)
-    context, addition = _context(config), _how_to_return(config, "sweep", root)
-    config.hydra.mode = RunMode.MULTIRUN
-    config.hydra.sweep.dir = literal(str(root.path))
+    context = _context(config)
     arguments = {"config": config, "config_name": config.hydra.job.config_name}
-    with _resumable(addition), root.locked(), TemporaryDirectory(prefix="drsl-") as scratch:
+    with _resumable(config, "sweep", root), root.locked(), TemporaryDirectory(prefix="drsl-") as scratch:
+        config.hydra.mode = RunMode.MULTIRUN
+        config.hydra.sweep.dir = literal(str(root.path))
         context.callbacks.on_multirun_start(**arguments)
         yield Batches(Sweep(root), Dispatcher(launch, context, Path(scratch)), fixed)
         context.callbacks.on_multirun_end(**arguments)
@@ -166,15 +166,12 @@ def _output_folder(path: Path, jobs: Sequence[Job], outputs: Sequence[str]) -> R
     return folder
 
 
-def _how_to_return(config: DictConfig, mode: str, folder: RunFolder) -> str:
-    """What the same command needs to continue in this folder."""
+@contextmanager
+def _resumable(config: DictConfig, mode: str, folder: RunFolder) -> Iterator[None]:
+    """After Ctrl-C, say what the same command needs to continue in this folder."""
     is_new_each_time = all(OmegaConf.is_interpolation(config.hydra[name], "dir") for name in ("run", mode))
     addition = f" with {shlex.quote(f'hydra.{mode}.dir={folder.path}')}" if is_new_each_time else ""
-    return addition + (", but without force=true" if config.get("force") else "")
-
-
-@contextmanager
-def _resumable(addition: str) -> Iterator[None]:
+    addition += ", but without force=true" if config.get("force") else ""
     try:
         yield
     except KeyboardInterrupt:

@@ -151,9 +151,8 @@ class Dispatcher:
                     cause = attempt([entry])
                 with entry.folder.locked():
                     if entry.folder.record() is None:
-                        record_failure(
-                            entry.job, entry.folder, cause or RuntimeError("The job left no result")
-                        )
+                        cause = cause or RuntimeError("The job left no result")
+                        record_failure(entry.job, entry.folder, cause)
             batch = [entry for entry in left if entry not in suspects]
 
     def _plugin(self, entries: Sequence[SweepJob]) -> Launcher:
