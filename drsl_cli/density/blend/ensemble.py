@@ -155,11 +155,9 @@ class Ensemble:
         """Factors (n, M) on the members' weights in a fill, which are lower where a member's score is."""
         return np.exp((self.tempering * (scores - scores.max(axis=1, keepdims=True))).clip(min=-_LEAST_TRUST))
 
-    def member_scores(
-        self, rows: np.ndarray, progress: Progress = no_progress, stage: str = ""
-    ) -> np.ndarray:
+    def member_scores(self, rows: np.ndarray) -> np.ndarray:
         """(n, M)."""
-        return self.answer(lambda reading: self.within_members(reading.terms)[0], rows, progress, stage)
+        return self.answer(lambda reading: self.within_members(reading.terms)[0], rows)
 
 
 def in_blocks(

@@ -48,12 +48,8 @@ def slopes_in_lanes(members: Members) -> np.ndarray:
 def workspace(gaps: np.ndarray, bundles: int) -> Workspace:
     side = int(gaps.sum(axis=1).max(initial=0)) + 1
     swept = aligned_zeros(bundles, side * (side + 1) // 2 * LANES)
-    return (
-        np.empty(gaps.shape[1] + 1, np.intp),
-        swept,
-        aligned_zeros(side * LANES),
-        aligned_zeros(2, bundles * LANES),
-    )
+    columns = np.empty(gaps.shape[1] + 1, np.intp)
+    return columns, swept, aligned_zeros(side * LANES), aligned_zeros(2, bundles * LANES)
 
 
 @kernel
@@ -175,24 +171,18 @@ def _sweep(
         product = fill(1.0, LANES)
         for step in range(count):
             for other in range(count + 1):
-                store(
-                    scratch,
-                    other * LANES,
-                    load(swept, at + _entry(max(step, other), min(step, other)), LANES),
-                )
+                entry = load(swept, at + _entry(max(step, other), min(step, other)), LANES)
+                store(scratch, other * LANES, entry)
             pivot = load(scratch, step * LANES, LANES)
             product, factor = product * pivot, -1.0 / pivot
             for one in range(count + 1):
-                scaled = multiply_add(load(scratch, one * LANES, LANES), factor, -0.0)
+                scaled = load(scratch, one * LANES, LANES) * factor
                 first = at + _entry(one, 0)
                 for two in range(one + 1 if one != step else 0):
                     entry = load(swept, first + two * LANES, LANES)
-                    store(
-                        swept,
-                        first + two * LANES,
-                        multiply_add(scaled, load(scratch, two * LANES, LANES), entry),
-                    )
-                store(swept, at + _entry(max(step, one), min(step, one)), multiply_add(-1.0, scaled, -0.0))
+                    entry = multiply_add(scaled, load(scratch, two * LANES, LANES), entry)
+                    store(swept, first + two * LANES, entry)
+                store(swept, at + _entry(max(step, one), min(step, one)), -1.0 * scaled)
             store(swept, at + _entry(step, step), factor)
             if step == count - 1 or step % _PIVOTS_AT_ONCE == _PIVOTS_AT_ONCE - 1:
                 store(scratch, 0, product)
@@ -210,11 +200,7 @@ def _add_logs(values: np.ndarray, sums: np.ndarray) -> None:
 @njit(inline="always")
 def _add_line(source: np.ndarray, start: int, target: np.ndarray, at: int, size: int) -> None:
     for lane in range(0, size, LANES):
-        store(
-            target,
-            at + lane,
-            multiply_add(1.0, load(source, start + lane, LANES), load(target, at + lane, LANES)),
-        )
+        store(target, at + lane, load(source, start + lane, LANES) + load(target, at + lane, LANES))
 
 
 @kernel
@@ -250,21 +236,19 @@ def _add_gap_moments(
     count, side = len(columns), len(row)
     for bundle in range(len(swept) if count else 0):
         at = bundle * swept.shape[1]
-        weight = multiply_add(-1.0, load(weights, bundle * LANES, LANES), -0.0)
+        weight = -1.0 * load(weights, bundle * LANES, LANES)
         own = load(resp, bundle * LANES, LANES)
         for gap in range(count):
             first = (bundle * (side - 1) + columns[gap]) * side * LANES
-            weighted = multiply_add(weight, load(swept, at + _entry(count, gap), LANES), -0.0)
+            weighted = weight * load(swept, at + _entry(count, gap), LANES)
             for column in range(side):
                 place = first + column * LANES
                 store(sums, place, multiply_add(row[column], weighted, load(sums, place, LANES)))
             for other in range(gap + 1):
-                spread = multiply_add(own, load(swept, at + _entry(gap, other), LANES), -0.0)
+                spread = own * load(swept, at + _entry(gap, other), LANES)
                 pair = multiply_add(weighted, load(swept, at + _entry(count, other), LANES), spread)
-                place = first + columns[other] * LANES
-                store(
-                    sums, place, multiply_add(-0.5 if other == gap else -1.0, pair, load(sums, place, LANES))
-                )
+                place, factor = first + columns[other] * LANES, -0.5 if other == gap else -1.0
+                store(sums, place, multiply_add(factor, pair, load(sums, place, LANES)))
 
 
 @njit(inline="always")

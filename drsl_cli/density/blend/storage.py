@@ -72,8 +72,9 @@ def member_arrays(members: Members) -> dict[str, np.ndarray]:
 
 def members_from(arrays: Arrays, warped: bool, groups: int) -> Members:
     prefix = "warped" if warped else "scaled"
+    parameters = arrays[f"{prefix}.view"]
     return Members(
-        view=View(warped, arrays[f"{prefix}.view"], arrays.get(f"{prefix}.curved")),
+        view=View(warped, parameters, arrays.get(f"{prefix}.curved", np.full(parameters.shape[-1], warped))),
         tables=tuple(arrays[f"{prefix}.table{number}"] for number in range(groups)),
         **{name: arrays[f"{prefix}.{_KEYS.get(name, name)}"] for name in _PARAMETERS},
     )

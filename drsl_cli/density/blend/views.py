@@ -1,7 +1,6 @@
 """The coordinates in which a member sees the numeric columns: scaled, or warped and scaled."""
 
 from dataclasses import dataclass
-from functools import cached_property
 
 import numpy as np
 
@@ -24,14 +23,8 @@ class View:
     warped: bool
     parameters: np.ndarray
     """(4, d): origin, unit, centre and spread."""
-    logarithmic: np.ndarray | None = None
-    """(d,): the columns that span so many decades that they are curved even if the view is not `warped`."""
-
-    @cached_property
-    def curved(self) -> np.ndarray:
-        """(d,): the columns whose f is asinh."""
-        everywhere = np.full(self.parameters.shape[1], self.warped)
-        return everywhere if self.logarithmic is None else everywhere | self.logarithmic
+    curved: np.ndarray
+    """(d,): every column if the view is `warped`, and otherwise those that span many decades."""
 
     def forward(self, numbers: np.ndarray) -> np.ndarray:
         (_, _, centre, spread), scaled = self.parameters, self._scaled(numbers)

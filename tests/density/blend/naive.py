@@ -12,7 +12,7 @@ def random_members(sizes, width, rng):
     count = sum(sizes)
     factors = rng.normal(size=(count, width, width + 2))
     return Members(
-        View(False, np.array([[0.0], [1.0], [0.0], [1.0]]).repeat(width, axis=1)),
+        View(False, np.array([[0.0], [1.0], [0.0], [1.0]]).repeat(width, axis=1), np.zeros(width, bool)),
         np.array(sizes),
         rng.integers(3, 12, len(sizes)).repeat(sizes).astype(float),
         np.concatenate([rng.dirichlet(np.full(size, 3)) for size in sizes]),

@@ -26,7 +26,7 @@ def views_of(marginals: list[Marginal]) -> list[View]:
     warps = list(map(_warp, marginals, wide))
     scales = [(*marginal.tame.moments(), 0.0, 1.0) for marginal in marginals]
     warped, scaled = (np.array(parameters).reshape(-1, 4).T.copy() for parameters in (warps, scales))
-    return [View(False, np.where(wide, warped, scaled), wide), View(True, warped)]
+    return [View(False, np.where(wide, warped, scaled), wide), View(True, warped, np.ones_like(wide))]
 
 
 def _anonymous(marginal: Marginal) -> Marginal:

@@ -23,9 +23,6 @@ class TensorPasses:
             self._batches.append([self._tensor(part) for part in parts])
 
     def moments(self, members: Members, log_labels: np.ndarray) -> Moments:
-        return Moments(*(total.cpu().numpy() for total in self.sums(members, log_labels)))
-
-    def sums(self, members: Members, log_labels: np.ndarray) -> tuple[Tensor, Tensor, Tensor]:
         components, width = members.centres.shape
         arrays = (members.centres, members.precisions, members.dof, members.log_heights, log_labels)
         centres, precisions, dof, log_heights, labels = map(self._tensor, arrays)
@@ -50,7 +47,7 @@ class TensorPasses:
                 spreads.index_put_(pairs, inverses * resp[:, None, None], accumulate=True)
                 label_masses.index_put_((patterns,), resp[:, None], accumulate=True)
         products[:, :width, :width] += spreads.permute(2, 0, 1)
-        return occupancy, products, label_masses
+        return Moments(*(total.cpu().numpy() for total in (occupancy, products, label_masses)))
 
     def _tensor(self, array: np.ndarray) -> Tensor:
         return torch.as_tensor(np.ascontiguousarray(array), device=self._device)

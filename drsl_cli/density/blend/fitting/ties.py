@@ -5,7 +5,6 @@ Independent tables would need a component for every combination of such columns,
 
 import itertools
 from collections.abc import Mapping
-from typing import NamedTuple
 
 import numpy as np
 from scipy.special import xlogy
@@ -26,12 +25,6 @@ _ROOMY_STATES, _MOST_STATES = 64, 1000
 _SEARCHED_CELLS = 20_000_000
 _LEAST_SEARCHED_ROWS = 500
 _LEAST_NOVEL_ROWS = 0.001
-
-
-class _Tie(NamedTuple):
-    strength: float
-    one: int
-    two: int
 
 
 def find_layout(
@@ -85,8 +78,8 @@ def _seen_once(masses: np.ndarray) -> float:
 
 def _ties(
     columns: Mapping[int, LabelColumn], codes: Mapping[int, np.ndarray], counts: np.ndarray
-) -> list[_Tie]:
-    """Strongest first."""
+) -> list[tuple[float, int, int]]:
+    """The strength of each tie and its two columns, strongest first."""
     ties = []
     for one, two in itertools.combinations(columns.values(), 2):
         numbers = [column.numbers is not None for column in (one, two)]
@@ -98,7 +91,7 @@ def _ties(
         explained = [_explained(table.T), _explained(table)]
         strength = explained[numbers.index(True)] if any(numbers) else max(explained)
         if strength >= (_NUMBER_TIE if any(numbers) else _LABEL_TIE):
-            ties.append(_Tie(strength, one.position, two.position))
+            ties.append((strength, one.position, two.position))
     return sorted(ties, reverse=True)
 
 
