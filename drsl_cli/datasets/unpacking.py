@@ -37,9 +37,8 @@ def cells_sha256(path: Path, columns: Sequence[str]) -> str:
         cells = pd.read_csv(path, usecols=list(columns))[list(columns)]
     except ValueError:
         return ""
-    return hashlib.sha256(
-        cells.to_csv(index=False, float_format="%.15g", lineterminator="\n").encode()
-    ).hexdigest()
+    text = cells.to_csv(index=False, float_format="%.15g", lineterminator="\n")
+    return hashlib.sha256(text.encode()).hexdigest()
 
 
 def download_name(url: str) -> str:
@@ -64,10 +63,8 @@ def _open_member(download: Path, member: str) -> Iterator[IO[bytes] | gzip.GzipF
         elif download.name.endswith(ARCHIVE_SUFFIXES):
             with tarfile.open(fileobj=content, mode="r:") as tar:
                 # Looking a member up by name would decompress the whole archive first.
-                entry = next(
-                    (each for each in tar if each.isfile() and Path(each.name) == Path(member)), None
-                )
-                if entry is None or (extracted := tar.extractfile(entry)) is None:
+                entries = (each for each in tar if each.isfile() and Path(each.name) == Path(member))
+                if (extracted := next(map(tar.extractfile, entries), None)) is None:
                     raise KeyError(member)
                 yield extracted
         else:

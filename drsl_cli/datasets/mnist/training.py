@@ -32,11 +32,8 @@ def train_vae(pixels: np.ndarray, settings: VaeSettings, device: torch.device, m
     while training.epochs_done < settings.epochs:
         with repeatable_convolutions(tf32=True):
             training.run_epoch()
-        if (
-            not torch.cat([tensor.flatten() for tensor in training.vae.state_dict().values()])
-            .isfinite()
-            .all()
-        ):
+        weights = torch.cat([tensor.flatten() for tensor in training.vae.state_dict().values()])
+        if not weights.isfinite().all():
             raise UserError("The VAE's training diverged", "Lower dataset.vae.learning_rate")
         monitor.checkpoints.save(CHECKPOINT, training.snapshot)
     return training.vae.eval()

@@ -57,9 +57,8 @@ class RowNull(NamedTuple):
 
     def log_p(self, gaps: np.ndarray, surprises: np.ndarray) -> np.ndarray:
         adjusted, fractions = self.adjusted(gaps, surprises), gaps.mean(axis=1)
-        weights = np.array(
-            [np.interp(fractions, self.gap_fractions, one) for one in np.eye(len(self.gap_fractions))]
-        )
+        strata = np.eye(len(self.gap_fractions))
+        weights = np.array([np.interp(fractions, self.gap_fractions, one) for one in strata])
         logs = [np.interp(adjusted, knots, logs, 0) for knots, logs in self.curves]
         return (weights * logs).sum(axis=0) * (fractions < 1)
 

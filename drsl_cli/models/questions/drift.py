@@ -64,16 +64,12 @@ def find_drift(
             )
     found = _by_tarone(events)
     changed = {name for name, p in shapes.items() if p * len(shapes) < _SHAPES_LEVEL}
-    columns = [
-        name for name in sorted(sizes, key=lambda n: -sizes[n]) if name in changed | {n for n, _ in found}
-    ]
-
+    changed |= {name for name, _ in found}
+    columns = [name for name in sorted(sizes, key=lambda name: -sizes[name]) if name in changed]
     # Mann and Whitney's test, for which the mean p-value is the statistic.
     excess = calibration.mean_p - p_values[filled].mean() if filled.any() else 0.0
-    error = np.sqrt(
-        (1 / max(sample.counts.sum(), 1) + 1 / calibration.size) / 12 * summary.design_effects.max()
-    )
-    surprising = excess > _LEAST_EXCESS and ndtr(-excess / error) < _RELATIONS_LEVEL
+    variance = (1 / max(sample.counts.sum(), 1) + 1 / calibration.size) / 12 * summary.design_effects.max()
+    surprising = excess > _LEAST_EXCESS and ndtr(-excess / np.sqrt(variance)) < _RELATIONS_LEVEL
     kinds = (tuple(name for name in columns if (name, kind) in found) for kind in ("gaps", "new"))
     return Drift(tuple(columns), bool(surprising), *kinds)
 

@@ -27,12 +27,9 @@ def point_out_odd_states(table: Table, notes: Notes) -> None:
         markers |= own
         numerals = [code for code, state in enumerate(field.states) if is_number(state)]
         words = [code for code, state in enumerate(field.states) if not (is_number(state) or state in own)]
-        if (
-            numerals
-            and (len(numerals) <= FEW_VALUES or len(words) <= 3)  # Many are misspelt codes.
-            and words
-            and 0 < (strays := np.isin(values, words)).sum() <= np.isin(values, numerals).sum()
-        ):
+        if len(numerals) > FEW_VALUES and len(words) > 3:  # So many are misspelt codes.
+            continue
+        if numerals and 0 < (strays := np.isin(values, words)).sum() <= np.isin(values, numerals).sum():
             row = int(np.argmax(strays))
             word = field.states[int(values[row])]
             notes.warning(

@@ -150,11 +150,8 @@ def with_amounts(column: Column, kind: Kind | None, file_columns: Sequence[str],
         return column
     read, readings = amounts.read(unit)
     is_whole_column = not len(read.text_rows) and not amounts.may_be_labels()
-    if not (
-        kind
-        or is_whole_column
-        or (read.is_numeric() and len(amounts.plain) + len(unit) and is_measured(read))
-    ):
+    is_mostly_numbers = read.is_numeric() and len(amounts.plain) + len(unit)
+    if not (kind or is_whole_column or (is_mostly_numbers and is_measured(read))):
         return column
     for note in readings:
         notes.info(note)

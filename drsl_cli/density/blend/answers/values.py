@@ -92,12 +92,8 @@ class PossibleValues:
     def sources(self, values: np.ndarray) -> np.ndarray:
         """(2, n): the least and the greatest number whose `quantile` is each value."""
         least, greatest = np.where(values == self.point_mass, self._on_mass[:, None], values)
-        return np.array(
-            [
-                np.where(values <= self.floor, -np.inf, least),
-                np.where(values >= self.ceiling, np.inf, greatest),
-            ]
-        )
+        least[values <= self.floor], greatest[values >= self.ceiling] = -np.inf, np.inf
+        return np.array([least, greatest])
 
     @property
     def _on_mass(self) -> np.ndarray:

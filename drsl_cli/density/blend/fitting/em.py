@@ -92,12 +92,9 @@ class EM:
         occupancy, tables = moments.occupancy + _TINY, []
         centres, scatters = self._shapes(moments)
         near = cache(partial(nearness, centres, self._sizes))
-        for (group, patterns, table), start, marginal in zip(
-            groups, self._starts, self._marginals, strict=True
-        ):
-            counts = group.expected_counts(
-                patterns, table, moments.label_masses[start : start + len(patterns)]
-            )
+        by_group = np.split(moments.label_masses, self._starts)[1:]
+        for (group, patterns, table), masses, marginal in zip(groups, by_group, self._marginals, strict=True):
+            counts = group.expected_counts(patterns, table, masses)
             has_gaps = (patterns[0] == NO_CODE).all()  # The patterns are sorted.
             prior = label_priors(counts, occupancy, marginal, near()) if has_gaps else marginal
             counts += prior * (self._label_rows + _TINY)

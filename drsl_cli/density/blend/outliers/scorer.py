@@ -30,9 +30,8 @@ class BlendScorer:
 
     def cell_odds(self, rows: np.ndarray, seed: int = 0, progress: Progress = no_progress) -> np.ndarray:
         cost = self._blunt.sizes.sum() * self._blunt.layout.width // 2 + 1
-        return np.vstack(
-            list(in_blocks(partial(cell_odds, self._blunt), rows, cost, progress, "Checking cells"))
-        )
+        blocks = in_blocks(partial(cell_odds, self._blunt), rows, cost, progress, "Checking cells")
+        return np.vstack(list(blocks))
 
     def predict(
         self, rows: np.ndarray, column: int, levels: Sequence[float] = (), seed: int = 0

@@ -87,11 +87,8 @@ class Profile:
         like, unlike = 0, []
         for position, cell in self.given(record).items():
             kind, usual = self.kind(cell), self.kinds[position]
-            if (
-                kind == "number"
-                or kind == usual == "amount"
-                or (usual != "number" and self.counts[position][cell] > 1)
-            ):
+            recurs = usual != "number" and self.counts[position][cell] > 1
+            if kind == "number" or kind == usual == "amount" or recurs:
                 like += 1
             elif kind != usual or self.repetitive[position]:
                 unlike.append(position)
