@@ -1,6 +1,7 @@
 """The estimator of discrete Bayesian networks."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import KW_ONLY, dataclass
 from os import PathLike
 from pathlib import Path
 from typing import ClassVar, Literal, Self, cast
@@ -31,6 +32,7 @@ from drsl_cli.tables.spelling import quoted
 from drsl_cli.tables.table import Table
 
 
+@dataclass(eq=False, repr=False)
 class BayesianNetwork(Estimator):
     """A discrete Bayesian network: a skeleton, its arrows by a search over orders, and smoothed tables.
 
@@ -110,6 +112,32 @@ class BayesianNetwork(Estimator):
     [['rain', 'wet']]
     """
 
+    method: str = "Auto+Order"
+    _: KW_ONLY
+    forbid: Sequence[Sequence[Column] | str] | None = None
+    require: Sequence[Sequence[Column] | str] | None = None
+    tiers: Sequence[Sequence[Column] | Column] | None = None
+    bins: Bins = None
+    blanks: Literal["gap", "state", "drop"] = "gap"
+    alpha: float = AutoSettings.alpha
+    max_conditioning: int = AutoSettings.max_conditioning
+    false_discovery_rate: float = AutoSettings.false_discovery_rate
+    screen: bool = AutoSettings.screen
+    cell_noise: bool = AutoSettings.cell_noise
+    bootstrap: int = AutoSettings.bootstrap
+    order_score: Score = OrderSettings.score
+    shakes: int = OrderSettings.shakes
+    widen: bool = OrderSettings.widen
+    reinstate: bool = OrderSettings.reinstate
+    epsilon: float = MethodSettings.epsilon
+    penalty: float = MethodSettings.lambda_
+    threshold: float = MethodSettings.threshold
+    recipe: Recipe = DEFAULT_RECIPE
+    smoothing: float = 1.0
+    handle_unknown: Literal["error", "ignore"] = "error"
+    device: DeviceName = "auto"
+    random_state: RandomState = None
+
     _family, _recipes = "network", "skeleton"
     _parameters: ClassVar[Mapping[str, str]] = {
         **{name: name for name in ("method", "epsilon", "threshold", "smoothing", "bins", "blanks")},
@@ -120,59 +148,6 @@ class BayesianNetwork(Estimator):
         "order.score": "order_score",
         **{f"order.{name}": name for name in ("shakes", "widen", "reinstate")},
     }
-
-    def __init__(
-        self,
-        method: str = "Auto+Order",
-        *,
-        forbid: Sequence[Sequence[Column] | str] | None = None,
-        require: Sequence[Sequence[Column] | str] | None = None,
-        tiers: Sequence[Sequence[Column] | Column] | None = None,
-        bins: Bins = None,
-        blanks: Literal["gap", "state", "drop"] = "gap",
-        alpha: float = AutoSettings.alpha,
-        max_conditioning: int = AutoSettings.max_conditioning,
-        false_discovery_rate: float = AutoSettings.false_discovery_rate,
-        screen: bool = AutoSettings.screen,
-        cell_noise: bool = AutoSettings.cell_noise,
-        bootstrap: int = AutoSettings.bootstrap,
-        order_score: Score = OrderSettings.score,
-        shakes: int = OrderSettings.shakes,
-        widen: bool = OrderSettings.widen,
-        reinstate: bool = OrderSettings.reinstate,
-        epsilon: float = MethodSettings.epsilon,
-        penalty: float = MethodSettings.lambda_,
-        threshold: float = MethodSettings.threshold,
-        recipe: Recipe = DEFAULT_RECIPE,
-        smoothing: float = 1.0,
-        handle_unknown: Literal["error", "ignore"] = "error",
-        device: DeviceName = "auto",
-        random_state: RandomState = None,
-    ) -> None:
-        self.method = method
-        self.forbid = forbid
-        self.require = require
-        self.tiers = tiers
-        self.bins = bins
-        self.blanks = blanks
-        self.alpha = alpha
-        self.max_conditioning = max_conditioning
-        self.false_discovery_rate = false_discovery_rate
-        self.screen = screen
-        self.cell_noise = cell_noise
-        self.bootstrap = bootstrap
-        self.order_score = order_score
-        self.shakes = shakes
-        self.widen = widen
-        self.reinstate = reinstate
-        self.epsilon = epsilon
-        self.penalty = penalty
-        self.threshold = threshold
-        self.recipe = recipe
-        self.smoothing = smoothing
-        self.handle_unknown = handle_unknown
-        self.device = device
-        self.random_state = random_state
 
     def export(self, folder: str | PathLike[str]) -> None:
         """Write the arrows as edges.csv, edges.dot and edges.graphml, and the network as network.bif.
