@@ -121,9 +121,9 @@ class MethodSettings:
     def targets(self) -> dict[str, Target]:
         """Each learner's class and arguments."""
         built_in: dict[str, tuple[str, Target]] = {
-            "Wass": ("regression.learners", {"epsilon": self.epsilon, "recipe": asdict(self.recipe)}),
-            "KL": ("regression.learners", {"epsilon": self.epsilon}),
-            "Reg": ("regression.learners", {"penalty": self.lambda_}),
+            "Wass": ("regression.wass.fit", {"epsilon": self.epsilon, "recipe": asdict(self.recipe)}),
+            "KL": ("regression.kl", {"epsilon": self.epsilon}),
+            "Reg": ("regression.reg", {"penalty": self.lambda_}),
             "MMPC": ("search.mmpc", asdict(self.mmpc) | {"dof": self.recipe.mmpc_freedom}),
             "GRaSP": ("search.grasp", {}),
             "Auto": ("search.auto", asdict(self.auto) | {"order": asdict(self.order)}),

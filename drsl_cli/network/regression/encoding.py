@@ -5,7 +5,9 @@ Every regression returns `coefficients`, a (width, width) matrix whose columns f
 zeros in r's own rows. The residuals of all nodes are then `encoded rows @ (I - coefficients)`.
 """
 
-from collections.abc import Callable, Iterator
+from abc import ABC, abstractmethod
+from collections.abc import Iterator
+from itertools import pairwise
 
 import numpy as np
 import torch
@@ -13,14 +15,13 @@ import torch
 from drsl_cli.compute.devices import upload
 from drsl_cli.errors import UserError
 from drsl_cli.network.data import DiscreteData
+from drsl_cli.network.problem import SearchProblem
 from drsl_cli.network.search.scores.counting import Counts
 
 MAX_WIDTH = 8000
 BLOCK_CELLS = 2**22
 """The size of a temporary matrix. Rows and nodes are taken in blocks that keep to it."""
 BLOCK_COLUMNS = 320
-
-Warn = Callable[[str], None]
 
 
 class Encoding:
@@ -67,6 +68,14 @@ class Encoding:
         for rows, encoded in self.encoded_rows():
             gram.addmm_(encoded.T, encoded * self.weights[rows, None])
         return gram
+
+    def node_blocks(self, ridge: float, columns: int = BLOCK_COLUMNS) -> Iterator["NodeBlock"]:
+        """All the nodes, in blocks of about so many columns, or of `BLOCK_COLUMNS` if that is fewer."""
+        inverse = torch.cholesky_inverse(torch.linalg.cholesky(self.gram(ridge)))
+        last_columns = (self.sizes - 1).cumsum() - 1
+        _, firsts = np.unique(last_columns // min(columns, BLOCK_COLUMNS), return_index=True)
+        for first, end in pairwise([*firsts.tolist(), len(self.sizes)]):
+            yield NodeBlock(self, inverse, slice(first, end))
 
     def edge_scores(self, coefficients: torch.Tensor) -> np.ndarray:
         """For each pair of the table's variables, the larger Frobenius norm of their two blocks."""
@@ -116,9 +125,19 @@ class NodeBlock:
         return matrix
 
 
-def node_blocks(encoding: Encoding, ridge: float, columns: int = BLOCK_COLUMNS) -> Iterator[NodeBlock]:
-    """All the nodes, in blocks of about so many columns."""
-    inverse = torch.cholesky_inverse(torch.linalg.cholesky(encoding.gram(ridge)))
-    _, firsts = np.unique(((encoding.sizes - 1).cumsum() - 1) // columns, return_index=True)
-    for first, end in zip(firsts.tolist(), [*firsts[1:].tolist(), len(encoding.sizes)], strict=True):
-        yield NodeBlock(encoding, inverse, slice(first, end))
+class Regression(ABC):
+    """A structure learner whose score of an edge is the norm of its coefficients."""
+
+    gives = "scores"
+
+    def learn(self, problem: SearchProblem) -> np.ndarray:
+        encoding = Encoding(problem.data, problem.weights, problem.device)
+        if len(encoding.sizes) < 2:
+            return np.zeros(problem.allowed.shape)
+        scores = encoding.edge_scores(self.coefficients(encoding, problem))
+        if not np.isfinite(scores).all():
+            raise FloatingPointError("the coefficients are not finite")
+        return scores
+
+    @abstractmethod
+    def coefficients(self, encoding: Encoding, problem: SearchProblem) -> torch.Tensor: ...

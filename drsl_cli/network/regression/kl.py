@@ -5,28 +5,19 @@
 which is the largest mean loss under a reweighting of the rows whose KL divergence is at most epsilon / m.
 """
 
-import logging
 from functools import partial
 
 from torch import Tensor
 
 from drsl_cli.compute.replay import Replay
 from drsl_cli.dro.adversary import Adversary
-from drsl_cli.dro.ambiguity.kl import KL
+from drsl_cli.dro.ambiguity import kl
 from drsl_cli.errors import UserError
-from drsl_cli.monitor import Progress, no_progress
-from drsl_cli.network.regression.encoding import (
-    BLOCK_CELLS,
-    BLOCK_COLUMNS,
-    Encoding,
-    NodeBlock,
-    Warn,
-    node_blocks,
-    node_sums,
-)
+from drsl_cli.network.problem import SearchProblem
+from drsl_cli.network.regression.encoding import BLOCK_CELLS, Encoding, NodeBlock, Regression, node_sums
 from drsl_cli.network.regression.lbfgs import minimise
-
-log = logging.getLogger(__name__)
+from drsl_cli.network.settings import Strength
+from drsl_cli.settings import settings
 
 MAX_CELLS = 200_000_000
 RIDGE = 1e-7
@@ -34,20 +25,22 @@ RIDGE = 1e-7
 GAMMA_TOLERANCE = 1e-9
 
 
-def fit_kl(
-    encoding: Encoding, epsilon: float, progress: Progress = no_progress, warn: Warn = log.warning
-) -> Tensor:
-    """The coefficients, by L-BFGS from least squares, with the best gamma found anew at each point."""
-    encoded = _encode(encoding)
-    coefficients, converged = encoding.zeros(encoding.width, encoding.width), True
-    for block in node_blocks(encoding, RIDGE, columns=min(BLOCK_COLUMNS, BLOCK_CELLS // len(encoded) + 1)):
-        risk = partial(Replay(), partial(_risk, encoded, encoding.weights, epsilon / encoding.total, block))
-        coefficients[:, block.columns], reached = minimise(risk, block.ridge_solution(), block)
-        converged &= reached
-        progress("KL", block.nodes.stop, len(encoding.sizes))
-    if not converged:
-        warn(f"KL has not converged with epsilon={epsilon:g}; its scores are approximate.")
-    return coefficients
+@settings
+class KL(Regression):
+    epsilon: Strength
+
+    def coefficients(self, encoding: Encoding, problem: SearchProblem) -> Tensor:
+        """By L-BFGS from least squares, with the best gamma found anew at each point."""
+        encoded, radius = _encode(encoding), self.epsilon / encoding.total
+        coefficients, converged = encoding.zeros(encoding.width, encoding.width), True
+        for block in encoding.node_blocks(RIDGE, columns=BLOCK_CELLS // len(encoded) + 1):
+            risk = partial(Replay(), partial(_risk, encoded, encoding.weights, radius, block))
+            coefficients[:, block.columns], reached = minimise(risk, block.ridge_solution(), block)
+            converged &= reached
+            problem.progress("KL", block.nodes.stop, len(encoding.sizes))
+        if not converged:
+            problem.warn(f"KL has not converged with epsilon={self.epsilon:g}; its scores are approximate.")
+        return coefficients
 
 
 def _encode(encoding: Encoding) -> Tensor:
@@ -69,6 +62,6 @@ def _risk(
     """Each node's worst-case loss, and its gradient, which is that of the loss under the worst weights."""
     errors = coefficients.T @ encoded.T - encoded[:, block.columns].T
     losses = node_sums(errors.square(), block.widths, 0) / 2
-    worst = Adversary(KL(GAMMA_TOLERANCE), radius).respond(-losses, weights)
+    worst = Adversary(kl.KL(GAMMA_TOLERANCE), radius).respond(-losses, weights)
     gradient = block.without_own(encoded.T @ (errors * (worst.weights * weights)[block.owners]).T)
     return RIDGE / 2 * block.dot(coefficients, coefficients) - worst.value, gradient + RIDGE * coefficients

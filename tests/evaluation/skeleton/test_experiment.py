@@ -14,7 +14,8 @@ from drsl_cli.monitor import UNMONITORED, Monitor
 from drsl_cli.network.bif.reading import read_bif
 from drsl_cli.network.learner import TableLearner
 from drsl_cli.network.model import Network
-from drsl_cli.network.regression import learners
+from drsl_cli.network.regression.kl import KL
+from drsl_cli.network.regression.reg import Reg
 from drsl_cli.network.search import grasp
 from drsl_cli.network.settings import SkeletonRecipe
 from tests.network.regression.regressions import chain
@@ -90,7 +91,7 @@ def test_a_table_is_scored_on_halves_and_its_graph_is_learned_from_all_its_rows(
 
 
 def test_a_failing_method_is_reported_and_the_others_go_on(monkeypatch):
-    monkeypatch.setattr(learners, "fit_kl", lambda *arguments: 1 / 0)
+    monkeypatch.setattr(KL, "coefficients", lambda *arguments: 1 / 0)
     monkeypatch.setattr(grasp, "find_spec", lambda name: None)
     trial = experiment(methods=["KL", "KL+HC", "GRaSP", "GRaSP+HC", "HC"])
     trial.run_repeats(2)
@@ -125,7 +126,7 @@ def test_an_interrupted_experiment_continues_from_its_finished_repeats(tmp_path,
     undisturbed = experiment(**chosen).run_repeats()
     with pytest.raises(KeyboardInterrupt):
         experiment(monitor=Monitor(interrupt, checkpoints), **chosen).run_repeats()
-    fits, fit_reg = [], learners.fit_reg
-    monkeypatch.setattr(learners, "fit_reg", lambda *arguments: fits.append(1) or fit_reg(*arguments))
+    fits, fit_reg = [], Reg.coefficients
+    monkeypatch.setattr(Reg, "coefficients", lambda *arguments: fits.append(1) or fit_reg(*arguments))
     assert experiment(monitor=Monitor(checkpoints=checkpoints), **chosen).run_repeats() == undisturbed
     assert len(fits) == 1

@@ -3,6 +3,12 @@
 import numpy as np
 
 from drsl_cli.network.data import DiscreteData
+from drsl_cli.network.problem import SearchProblem
+from drsl_cli.network.regression.encoding import Encoding
+
+
+def coefficients_of(learner, data, device="cpu", **problem):
+    return learner.coefficients(Encoding(data, device=device), SearchProblem.of(data, **problem))
 
 
 def table(codes):

@@ -4,7 +4,7 @@ import torch
 
 from drsl_cli.errors import UserError
 from drsl_cli.network.regression import encoding as module
-from drsl_cli.network.regression.encoding import Encoding, node_blocks
+from drsl_cli.network.regression.encoding import Encoding
 from tests.network.regression.regressions import chain, encode, node_problems, table
 
 
@@ -26,7 +26,7 @@ def test_unobserved_states_and_constant_variables_take_no_column():
 @pytest.mark.parametrize("columns", [1, 4, 100])
 def test_one_inverse_solves_every_nodes_ridge_regression(columns):
     data = chain([2, 4, 3, 2, 5], 100)
-    blocks = list(node_blocks(Encoding(data), 0.3, columns))
+    blocks = list(Encoding(data).node_blocks(0.3, columns))
     coefficients = torch.hstack([block.ridge_solution() for block in blocks]).numpy()
     for inputs, outputs, _, found in node_problems(data, coefficients):
         system = inputs.T @ inputs / 100 + 0.3 * np.eye(inputs.shape[1])

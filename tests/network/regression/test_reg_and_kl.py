@@ -8,11 +8,8 @@ from scipy.optimize import minimize_scalar
 from scipy.special import logsumexp
 
 from drsl_cli.errors import UserError
-from drsl_cli.network.regression import kl, lbfgs, reg
-from drsl_cli.network.regression.encoding import Encoding
-from drsl_cli.network.regression.kl import fit_kl
-from drsl_cli.network.regression.reg import fit_reg
-from tests.network.regression.regressions import chain, node_problems, table
+from drsl_cli.network.regression import encoding, kl, lbfgs, reg
+from tests.network.regression.regressions import chain, coefficients_of, node_problems, table
 from tests.network.samples import compact
 
 CHAIN = chain([2, 3, 4, 2], 60)
@@ -28,7 +25,9 @@ TABLES = {
 @pytest.mark.parametrize("name", TABLES)
 def test_reg_reaches_the_optimum(name, lambda_):
     data = TABLES[name]
-    for inputs, outputs, owner, found in node_problems(data, fit_reg(Encoding(data), lambda_).numpy()):
+    for inputs, outputs, owner, found in node_problems(
+        data, coefficients_of(reg.Reg(penalty=lambda_), data).numpy()
+    ):
         w = cp.Variable(found.shape)
         penalty = sum(cp.norm(w[owner == variable], "fro") for variable in set(owner))
         objective = cp.sum_squares(outputs - inputs @ w) / (2 * len(inputs)) + lambda_ * penalty
@@ -51,7 +50,9 @@ def kl_objective(losses, radius):
 def test_kl_reaches_the_optimum(name, epsilon):
     data = TABLES[name]
     rows = len(data.codes)
-    for inputs, outputs, _, found in node_problems(data, fit_kl(Encoding(data), epsilon).numpy()):
+    for inputs, outputs, _, found in node_problems(
+        data, coefficients_of(kl.KL(epsilon=epsilon), data).numpy()
+    ):
         w, gamma, level = cp.Variable(found.shape), cp.Variable(nonneg=True), cp.Variable()
         losses, tilted = cp.Variable(rows), cp.Variable(rows)
         constraints = [
@@ -65,34 +66,35 @@ def test_kl_reaches_the_optimum(name, epsilon):
 
 
 def test_kl_with_no_budget_is_least_squares():
-    for inputs, outputs, _, found in node_problems(CHAIN, fit_kl(Encoding(CHAIN), 0).numpy()):
+    for inputs, outputs, _, found in node_problems(CHAIN, coefficients_of(kl.KL(epsilon=0), CHAIN).numpy()):
         np.testing.assert_allclose(found, np.linalg.lstsq(inputs, outputs)[0], atol=1e-5)
 
 
 def test_kl_does_not_depend_on_which_nodes_share_a_block(monkeypatch):
-    together = fit_kl(Encoding(CHAIN), 1)
-    monkeypatch.setattr(kl, "BLOCK_COLUMNS", 2)
-    torch.testing.assert_close(fit_kl(Encoding(CHAIN), 1), together, atol=1e-3, rtol=0)
+    together = coefficients_of(kl.KL(epsilon=1), CHAIN)
+    monkeypatch.setattr(encoding, "BLOCK_COLUMNS", 2)
+    torch.testing.assert_close(coefficients_of(kl.KL(epsilon=1), CHAIN), together, atol=1e-3, rtol=0)
 
 
 def test_kl_refuses_too_many_cells(monkeypatch):
     monkeypatch.setattr(kl, "MAX_CELLS", 100)
     with pytest.raises(UserError, match="at most 100 cells"):
-        fit_kl(Encoding(CHAIN), 1)
+        coefficients_of(kl.KL(epsilon=1), CHAIN)
 
 
 @pytest.mark.parametrize(
-    ("fit", "module", "limit"), [(fit_kl, lbfgs, "MAX_EVALUATIONS"), (fit_reg, reg, "MAX_ITERATIONS")]
+    ("learner", "module", "limit"),
+    [(kl.KL(epsilon=5), lbfgs, "MAX_EVALUATIONS"), (reg.Reg(penalty=5), reg, "MAX_ITERATIONS")],
 )
-def test_a_solver_that_stops_early_says_so(fit, module, limit, monkeypatch, caplog):
+def test_a_solver_that_stops_early_says_so(learner, module, limit, monkeypatch, caplog):
     monkeypatch.setattr(module, limit, 1)
-    fit(Encoding(CHAIN), 5)
+    coefficients_of(learner, CHAIN)
     assert "has not converged" in caplog.text
 
 
 @pytest.mark.cuda
-@pytest.mark.parametrize(("fit", "strength"), [(fit_kl, 1), (fit_reg, 0.01)])
-def test_cuda_agrees_with_the_cpu(fit, strength):
-    on_gpu = fit(Encoding(CHAIN, device="cuda"), strength)
+@pytest.mark.parametrize("learner", [kl.KL(epsilon=1), reg.Reg(penalty=0.01)])
+def test_cuda_agrees_with_the_cpu(learner):
+    on_gpu = coefficients_of(learner, CHAIN, device="cuda")
     assert on_gpu.is_cuda
-    torch.testing.assert_close(on_gpu.cpu(), fit(Encoding(CHAIN), strength), atol=1e-4, rtol=0)
+    torch.testing.assert_close(on_gpu.cpu(), coefficients_of(learner, CHAIN), atol=1e-4, rtol=0)

@@ -11,46 +11,47 @@ import numpy as np
 import torch
 
 from drsl_cli.errors import UserError
-from drsl_cli.monitor import Progress, no_progress
-from drsl_cli.network.regression.encoding import Encoding, node_sums
+from drsl_cli.network.problem import SearchProblem
+from drsl_cli.network.regression.encoding import Encoding, Regression, node_sums
 from drsl_cli.network.regression.wass import compiled
 from drsl_cli.network.regression.wass.problem import Problem, WorstCase, draw_starts
 from drsl_cli.network.regression.wass.tensors import TensorSearches
-from drsl_cli.network.settings import SkeletonRecipe
+from drsl_cli.network.settings import SkeletonRecipe, Strength
+from drsl_cli.settings import settings
 
 MAX_JOINT_STATES = 200_000
 """The limit of exact enumeration."""
 
 
-def fit_wass(
-    encoding: Encoding,
-    epsilon: float,
-    recipe: SkeletonRecipe,
-    rng: np.random.Generator,
-    progress: Progress = no_progress,
-) -> torch.Tensor:
-    """The coefficients after the recipe's last step."""
-    if recipe.search == "exact" and math.prod(encoding.sizes.tolist()) > MAX_JOINT_STATES:
-        raise UserError(
-            f"recipe.search=exact takes at most {MAX_JOINT_STATES:,} joint states, and the data has more",
-            "Use recipe.search=greedy or recipe.search=ascent",
-        )
-    coder, searches = _StateCoder(encoding), TensorSearches(encoding.sizes, encoding.device)
-    is_free = encoding.owners[:, None] != encoding.owners
-    coefficients, gamma = _start(encoding, recipe, rng)
-    coefficients *= is_free
-    batch = min(recipe.batch or math.inf, encoding.total)
-    coefficient_adam, gamma_adam = _Adam(coefficients), _Adam(gamma)
-    for step in range(recipe.steps):
-        rows, weights = _draw_batch(encoding, batch, rng)
-        problem = Problem(coder.vectors(coefficients), gamma, rows, weights, encoding.sizes)
-        worst = _search(problem, searches, recipe, rng)
-        rate = recipe.rate * (1 - step / recipe.steps if recipe.decay else 1)
-        coefficient_adam.step(coder.gradient(worst.gradient) * is_free, rate)
-        gamma_adam.step(epsilon / batch - worst.distance, rate)
-        gamma.clamp_(min=0)
-        progress("Wass", step + 1, recipe.steps)
-    return coefficients.double()
+@settings
+class Wass(Regression):
+    epsilon: Strength
+    recipe: SkeletonRecipe
+
+    def coefficients(self, encoding: Encoding, problem: SearchProblem) -> torch.Tensor:
+        """Those after the recipe's last step."""
+        recipe, rng = self.recipe, np.random.default_rng(problem.seed)
+        if recipe.search == "exact" and math.prod(encoding.sizes.tolist()) > MAX_JOINT_STATES:
+            raise UserError(
+                f"recipe.search=exact takes at most {MAX_JOINT_STATES:,} joint states, and the data has more",
+                "Use recipe.search=greedy or recipe.search=ascent",
+            )
+        coder, searches = _StateCoder(encoding), TensorSearches(encoding.sizes, encoding.device)
+        is_free = encoding.owners[:, None] != encoding.owners
+        coefficients, gamma = _start(encoding, recipe, rng)
+        coefficients *= is_free
+        batch = min(recipe.batch or math.inf, encoding.total)
+        coefficient_adam, gamma_adam = _Adam(coefficients), _Adam(gamma)
+        for step in range(recipe.steps):
+            rows, weights = _draw_batch(encoding, batch, rng)
+            inner = Problem(coder.vectors(coefficients), gamma, rows, weights, encoding.sizes)
+            worst = _search(inner, searches, recipe, rng)
+            rate = recipe.rate * (1 - step / recipe.steps if recipe.decay else 1)
+            coefficient_adam.step(coder.gradient(worst.gradient) * is_free, rate)
+            gamma_adam.step(self.epsilon / batch - worst.distance, rate)
+            gamma.clamp_(min=0)
+            problem.progress("Wass", step + 1, recipe.steps)
+        return coefficients.double()
 
 
 def _start(encoding: Encoding, recipe: SkeletonRecipe, rng: np.random.Generator) -> list[torch.Tensor]:

@@ -7,20 +7,17 @@ import pytest
 import torch
 
 from drsl_cli.errors import UserError
-from drsl_cli.network.regression.encoding import Encoding
-from drsl_cli.network.regression.wass.fit import fit_wass
+from drsl_cli.network.regression.wass.fit import Wass
 from drsl_cli.network.settings import SkeletonRecipe
 from tests.cuda.waiting import no_waiting
-from tests.network.regression.regressions import chain, encode, node_problems, owners
+from tests.network.regression.regressions import chain, coefficients_of, encode, node_problems, owners
 
 DATA = chain([2, 3, 2], 80)
 AUTHORS = {"start": "uniform", "steps": 200, "batch": 500, "rate": 1, "decay": False, "search": "greedy"}
 
 
 def fit(data=DATA, epsilon=1, seed=0, device="cpu", **recipe):
-    return fit_wass(
-        Encoding(data, device=device), epsilon, SkeletonRecipe(**recipe), np.random.default_rng(seed)
-    )
+    return coefficients_of(Wass(epsilon=epsilon, recipe=SkeletonRecipe(**recipe)), data, device, seed=seed)
 
 
 def joint_states_and_distances():
@@ -100,6 +97,5 @@ def test_the_steps_never_wait_for_the_gpu(search):
             if done == 2:
                 stack.enter_context(no_waiting())
 
-        encoding = Encoding(DATA, device="cuda")
-        fit_wass(encoding, 1, recipe, np.random.default_rng(0), forbid_waiting_once_captured)
+        coefficients_of(Wass(epsilon=1, recipe=recipe), DATA, "cuda", progress=forbid_waiting_once_captured)
     assert steps == [1, 2, 3, 4, 5, 6]
