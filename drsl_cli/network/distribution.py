@@ -9,7 +9,7 @@ from drsl_cli.compute.devices import DeviceName
 from drsl_cli.family import AS_EXPECTED, Prediction, Stored
 from drsl_cli.monitor import Progress, no_progress
 from drsl_cli.network.data import as_codes
-from drsl_cli.network.inference import draw, each_given_the_rest, log_marginal, most_probable, posteriors
+from drsl_cli.network.inference import draw, each_given_the_rest, log_marginal, most_probable, posterior
 from drsl_cli.network.model import Network
 from drsl_cli.tables.bins import AT_MOST, FEW_VALUES
 from drsl_cli.tables.schema import MISSING_STATE, Schema
@@ -48,7 +48,7 @@ class NetworkDistribution:
         seed: int = 0,
         progress: Progress = no_progress,
     ) -> Prediction:
-        probabilities = np.exp(next(posteriors(self.network, as_codes(rows), [column])))
+        probabilities = np.exp(posterior(self.network, as_codes(rows), column))
         return Prediction(
             self._likeliest(column, probabilities).astype(np.float64), probabilities=probabilities
         )

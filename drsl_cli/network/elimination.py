@@ -32,7 +32,7 @@ def ancestors(network: Network, marked: np.ndarray) -> np.ndarray:
     return marked
 
 
-def moral_neighbours(parents: Sequence[Sequence[int]], kept: np.ndarray) -> list[set[int]]:
+def _moral_neighbours(parents: Sequence[Sequence[int]], kept: np.ndarray) -> list[set[int]]:
     """For each variable, those that share with it the table of a `kept` variable."""
     neighbours: list[set[int]] = [set() for _ in kept]
     for child in np.flatnonzero(kept).tolist():
@@ -44,7 +44,7 @@ def moral_neighbours(parents: Sequence[Sequence[int]], kept: np.ndarray) -> list
 
 def inference_cells(dag: np.ndarray, sizes: np.ndarray) -> int:
     """The work of summing out every variable of one row: the cells of all the products."""
-    neighbours = moral_neighbours(parents_of(dag), np.ones(len(dag), bool))
+    neighbours = _moral_neighbours(parents_of(dag), np.ones(len(dag), bool))
     return sum(_elimination_order(dict(enumerate(neighbours)), sizes.tolist(), None)[1])
 
 
@@ -52,18 +52,18 @@ def gap_batches(
     network: Network, gaps: np.ndarray, progress: Progress, kept: np.ndarray
 ) -> Iterator[GapBatch]:
     """Every group of gaps among the `kept` variables."""
-    neighbours, step = moral_neighbours(network.parents, kept), max(_BLOCK_CELLS // len(kept), 1)
+    neighbours, step = _moral_neighbours(network.parents, kept), max(_BLOCK_CELLS // len(kept), 1)
     for start in range(0, len(gaps), step):
         # All are planned first, so that a row past the limit is refused before any work is done.
         groups = _groups(gaps[start : start + step] & kept, neighbours)
         yield from [
-            part for group, rows in groups for part in in_batches(network, neighbours, group, start + rows)
+            part for group, rows in groups for part in _in_batches(network, neighbours, group, start + rows)
         ]
         if len(gaps) > step:
             progress("Rows", min(start + step, len(gaps)), len(gaps))
 
 
-def in_batches(
+def _in_batches(
     network: Network,
     neighbours: Sequence[set[int]],
     group: set[int],
@@ -82,10 +82,9 @@ def in_batches(
         yield GapBatch(order, rows[first : first + batch], batch)
 
 
-def groups_around(
-    target: int, gaps: np.ndarray, neighbours: Sequence[set[int]]
-) -> Iterator[tuple[set[int], np.ndarray]]:
-    """Each set of the target and the gaps that are linked to it in some row, and those rows."""
+def batches_around(network: Network, gaps: np.ndarray, target: int, kept: np.ndarray) -> Iterator[GapBatch]:
+    """Each row's group of the target and the gaps that are linked to it. The target is eliminated last."""
+    neighbours = _moral_neighbours(network.parents, kept)
     reached, waiting = {target: np.ones(len(gaps), bool)}, {target}
     while waiting:
         node = waiting.pop()
@@ -96,7 +95,7 @@ def groups_around(
                 waiting.add(other)
     nodes, members = np.array(list(reached)), np.column_stack(list(reached.values()))
     for rows in _equal_rows(np.packbits(members, axis=1)):
-        yield set(nodes[members[rows[0]]].tolist()), rows
+        yield from _in_batches(network, neighbours, set(nodes[members[rows[0]]].tolist()), rows, last=target)
 
 
 def _equal_rows(keys: np.ndarray) -> list[np.ndarray]:

@@ -96,7 +96,7 @@ def eliminate(
         bucket.clear()
         yield variable, scope, joint
         axis = scope.index(variable)
-        put((without(scope, variable), joint.max(axis=axis) if maximise else _log_sum(joint, axis)))
+        put((scope[:axis] + scope[axis + 1 :], joint.max(axis=axis) if maximise else _log_sum(joint, axis)))
 
 
 def log_total(factors: list[Factor], order: Sequence[int]) -> np.ndarray:
@@ -104,10 +104,6 @@ def log_total(factors: list[Factor], order: Sequence[int]) -> np.ndarray:
     for _ in eliminate(factors, order):
         pass
     return _product(factors)[1]
-
-
-def without(scope: tuple[int, ...], variable: int) -> tuple[int, ...]:
-    return tuple(node for node in scope if node != variable)
 
 
 def _product(factors: Sequence[Factor]) -> Factor:

@@ -5,21 +5,12 @@ graph. Each group is eliminated on its own, for all the rows that have it at onc
 the gaps hang together, and not on the width of the whole network.
 """
 
-from collections.abc import Iterator, Sequence
-
 import numpy as np
 
 from drsl_cli.monitor import Progress, no_progress
 from drsl_cli.network.data import GAP
-from drsl_cli.network.elimination import (
-    GapBatch,
-    ancestors,
-    gap_batches,
-    groups_around,
-    in_batches,
-    moral_neighbours,
-)
-from drsl_cli.network.factors import LogTables, eliminate, log_total, without
+from drsl_cli.network.elimination import GapBatch, ancestors, batches_around, gap_batches
+from drsl_cli.network.factors import LogTables, eliminate, log_total
 from drsl_cli.network.model import Network, topological_order
 from drsl_cli.tables.schema import MISSING_STATE
 
@@ -46,15 +37,7 @@ def most_probable(network: Network, codes: np.ndarray, progress: Progress = no_p
     """The rows with their gaps set to the jointly most probable states, other than `MISSING_STATE`."""
     tables, codes = LogTables.of(network), _fill_constants(network, codes)
     _rule_out_blanks(network, tables)
-    filled = codes.copy()
-    for order, rows, _ in gap_batches(network, codes == GAP, progress, np.ones(len(network.names), bool)):
-        choices = [
-            (variable, without(scope, variable), joint.argmax(axis=scope.index(variable)))
-            for variable, scope, joint in eliminate(tables.at(codes, rows, order), order, maximise=True)
-        ]
-        for variable, rest, best in reversed(choices):
-            filled[rows, variable] = best[_places(filled, rows, rest, best.shape[-1])]
-    return filled
+    return _filled(network, tables, codes, np.ones(len(network.names), bool), progress, None)
 
 
 def draw(
@@ -67,16 +50,12 @@ def draw(
 ) -> np.ndarray:
     """The rows with their gaps drawn exactly and jointly. Unless `blanks`, given that none is blank."""
     tables, codes = LogTables.of(network), _fill_constants(network, codes)
-    drawn, known = codes.copy(), (codes != GAP).any(axis=0)
+    known = (codes != GAP).any(axis=0)
     if not blanks:
         known |= _rule_out_blanks(network, tables)
     # Only the observed variables' ancestors are informed by them. The others follow their own tables.
     informed = ancestors(network, known)
-    tables = tables.within(informed)
-    for order, rows, _ in gap_batches(network, codes == GAP, progress, informed):
-        for variable, scope, joint in reversed(list(eliminate(tables.at(codes, rows, order), order))):
-            places = _places(drawn, rows, without(scope, variable), joint.shape[-1])
-            drawn[rows, variable] = _choose(np.moveaxis(joint, scope.index(variable), -1)[places], rng)
+    drawn = _filled(network, tables.within(informed), codes, informed, progress, rng)
     for variable in topological_order(network.parents):
         if not informed[variable]:
             lines = tables.values[variable][tuple(drawn[:, tables.families[variable][:-1]].T)]
@@ -84,27 +63,44 @@ def draw(
     return drawn
 
 
-def posteriors(network: Network, codes: np.ndarray, targets: Sequence[int]) -> Iterator[np.ndarray]:
-    """For each target, the log-probabilities (n, states) of its states given the rest of each row.
+def _filled(
+    network: Network,
+    tables: LogTables,
+    codes: np.ndarray,
+    kept: np.ndarray,
+    progress: Progress,
+    rng: np.random.Generator | None,
+) -> np.ndarray:
+    """The rows with their gaps among the `kept` variables drawn or, with no `rng`, at their most probable."""
+    filled = codes.copy()
+    for order, rows, _ in gap_batches(network, codes == GAP, progress, kept):
+        steps = list(eliminate(tables.at(codes, rows, order), order, maximise=rng is None))
+        for variable, scope, joint in reversed(steps):
+            own = np.arange(len(rows)) % joint.shape[-1]  # A factor that all rows share is held only once.
+            places = [own if node == variable else filled[rows, node] for node in scope]
+            lines = joint.swapaxes(scope.index(variable), -1)[*places]  # (rows, states)
+            filled[rows, variable] = _choose(lines, rng) if rng else lines.argmax(axis=-1)
+    return filled
+
+
+def posterior(network: Network, codes: np.ndarray, target: int) -> np.ndarray:
+    """The log-probabilities (n, states) of the target's states given the rest of each row.
 
     Only the group of gaps that touches the target is eliminated.
     """
-    all_tables, codes = LogTables.of(network), _fill_constants(network, codes)
+    codes = _fill_constants(network, codes)
     gaps = np.asfortranarray(codes == GAP)
-    for target in targets:
-        informed = ancestors(network, ~gaps.all(axis=0) | (np.arange(gaps.shape[1]) == target))
-        neighbours = moral_neighbours(network.parents, informed)
-        tables, result = all_tables.within(informed), np.empty((len(codes), network.sizes[target]))
-        for group, rows in groups_around(target, gaps, neighbours):
-            for order, batch, _ in in_batches(network, neighbours, group, rows, last=target):
-                for variable, _, joint in eliminate(tables.at(codes, batch, order), order):
-                    if variable == target:
-                        result[batch] = joint.T
-        yield _normalised(result)
+    informed = ancestors(network, ~gaps.all(axis=0) | (np.arange(gaps.shape[1]) == target))
+    tables, logs = LogTables.of(network).within(informed), np.empty((len(codes), network.sizes[target]))
+    for order, rows, _ in batches_around(network, gaps, target, informed):
+        for variable, _, joint in eliminate(tables.at(codes, rows, order), order):
+            if variable == target:
+                logs[rows] = joint.T
+    return _normalised(logs)
 
 
 def each_given_the_rest(network: Network, codes: np.ndarray) -> list[np.ndarray]:
-    """As `posteriors` of every variable, but only for the observed cells: a gap's line means nothing.
+    """As the `posterior` of every variable, but only for the observed cells: a gap's line means nothing.
 
     Changing an observed cell moves no gap. So each group is eliminated once, for all the changes around it.
     """
@@ -148,11 +144,6 @@ def _rule_out_blanks(network: Network, tables: LogTables) -> np.ndarray:
         if MISSING_STATE in states:
             table[..., states.index(MISSING_STATE)] += _LAST_RESORT
     return np.array([MISSING_STATE in states for states in network.states])
-
-
-def _places(codes: np.ndarray, rows: np.ndarray, scope: Sequence[int], length: int) -> tuple[np.ndarray, ...]:
-    """An index of each row's own cell in a factor, whose last axis has that length."""
-    return (*(codes[rows, variable] for variable in scope), np.arange(len(rows)) % length)
 
 
 def _normalised(logs: np.ndarray) -> np.ndarray:

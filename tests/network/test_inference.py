@@ -10,7 +10,7 @@ from drsl_cli.datasets.loaders import ASIA
 from drsl_cli.errors import UserError
 from drsl_cli.network import elimination
 from drsl_cli.network.bif.reading import read_bif
-from drsl_cli.network.inference import draw, each_given_the_rest, log_marginal, most_probable, posteriors
+from drsl_cli.network.inference import draw, each_given_the_rest, log_marginal, most_probable, posterior
 from drsl_cli.network.model import Network
 from drsl_cli.tables.schema import MISSING_STATE
 from tests.network.samples import log_likelihood
@@ -58,7 +58,8 @@ def test_posteriors_agree_with_enumeration(seed, variables, share):
     rng = np.random.default_rng(seed)
     network = random_network(rng, variables)
     codes = np.where(rng.random((4, variables)) < share, -1, network.sample(4, rng).codes)
-    for target, found in enumerate(posteriors(network, codes, range(variables))):
+    for target in range(variables):
+        found = posterior(network, codes, target)
         for row, logs in zip(codes, found, strict=True):
             every = completions(network, np.where(np.arange(variables) == target, -1, row))
             masses = np.bincount(every[:, target], np.exp(log_likelihood(network, every)))
@@ -146,7 +147,8 @@ def test_posteriors_agree_with_pgmpys_variable_elimination(seed):
     network, rng = read_bif(ASIA), np.random.default_rng(seed)
     oracle = VariableElimination(BIFReader(str(ASIA)).get_model())
     codes = np.where(rng.random((4, 8)) < 0.6, -1, network.sample(4, rng).codes)
-    for target, found in enumerate(posteriors(network, codes, range(8))):
+    for target in range(8):
+        found = posterior(network, codes, target)
         for row, logs in zip(codes, found, strict=True):
             given = {
                 network.names[j]: network.states[j][row[j]] for j in np.flatnonzero(row >= 0) if j != target
