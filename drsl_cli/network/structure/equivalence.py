@@ -7,36 +7,26 @@ from drsl_cli.network.search.constraints import Constraints
 
 
 def cpdag(dag: np.ndarray) -> np.ndarray:
-    """The DAG's equivalence class: an arrow that some equivalent DAG reverses has both entries set.
-
-    Chickering's labelling (UAI 1995), which settles all the arrows into a node from its last parent.
-    """
-    parents = [set(nodes) for nodes in parents_of(dag)]
-    position = {node: rank for rank, node in enumerate(topological_order(parents_of(dag)))}
-    compelled: list[set[int]] = [set() for _ in parents]
-    pattern = dag.copy()
-    for node in position:
-        if not parents[node]:
-            continue
-        last = max(parents[node], key=position.__getitem__)
-        shielded = compelled[last] <= parents[node] and parents[node] - {last} <= parents[last]
-        compelled[node] = compelled[last] if shielded else parents[node]
-        pattern[node, list(parents[node] - compelled[node])] = True
-    return pattern
+    """The DAG's equivalence class: an arrow that some equivalent DAG reverses has both entries set."""
+    return dag | reversible_arrows(dag, Constraints.none(len(dag))).T
 
 
 def reversible_arrows(dag: np.ndarray, constraints: Constraints) -> np.ndarray:
     """The arrows that some equivalent DAG reverses while it keeps to the constraints, as `dag` does."""
-    pattern = cpdag(dag)
-    reversible = dag & pattern.T & constraints.allowed.T & ~constraints.required
-    joined = dag | dag.T
-    changed = (reversible != dag & pattern.T).any()
+    joined, fixed = dag | dag.T, dag & (~constraints.allowed.T | constraints.required)
+    parents = parents_of(dag)
+    # In this order, one pass settles a whole chain.
+    arrows = [(tail, head) for head in topological_order(parents) for tail in parents[head]]
+    for tail, head in arrows:  # A collider has another parent that is not joined to the tail.
+        fixed[tail, head] |= (dag[:, head] & ~joined[tail]).sum() > 1
+    free, changed = joined & ~fixed & ~fixed.T, True
     while changed:
-        changed, fixed, free = False, dag & ~reversible, reversible | reversible.T
-        for tail, head in np.argwhere(reversible):
-            if _follows(tail, head, fixed, free, joined):
-                reversible[tail, head], changed = False, True
-    return reversible
+        changed = False
+        for tail, head in arrows:
+            if free[tail, head] and _follows(tail, head, fixed, free, joined):
+                fixed[tail, head] = changed = True
+                free[tail, head] = free[head, tail] = False
+    return dag & free
 
 
 def _follows(tail: int, head: int, fixed: np.ndarray, free: np.ndarray, joined: np.ndarray) -> bool:
