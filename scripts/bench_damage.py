@@ -17,14 +17,13 @@ from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
-from bench_skeleton import load_network
-from compare_auto import miic
+from bench_skeleton import learn, load_network
+from compare_auto import miic, undirected_f1
 
 from drsl_cli.errors import UserError
-from drsl_cli.evaluation.skeleton.accuracy import undirected_f1
 from drsl_cli.evaluation.skeleton.noise import contaminate
 from drsl_cli.network.data import GAP, DiscreteData
-from drsl_cli.network.learner import TableLearner, learn
+from drsl_cli.network.learner import TableLearner
 from drsl_cli.network.search.settings import AutoSettings
 from drsl_cli.network.settings import MethodSettings
 

@@ -10,12 +10,11 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
-from bench_skeleton import labels, load_network, pyagrum_learner
+from bench_skeleton import labels, learn, load_network, pyagrum_learner
 
 from drsl_cli.errors import UserError
 from drsl_cli.evaluation.skeleton.accuracy import shd
 from drsl_cli.network.data import DiscreteData
-from drsl_cli.network.learner import learn
 
 NETWORKS, ROWS, REPEATS, SEED = ("asia", "sachs", "alarm", "water", "barley"), (1000, 5000), 3, 7
 MARGIN, ALARM_TARGETS = 0.12, {1000: 17, 5000: 10}

@@ -10,6 +10,7 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 from bench_data import clustered_rows
+from bench_skeleton import learn
 from matplotlib.figure import Figure
 from timing import in_turns
 
@@ -23,7 +24,6 @@ from drsl_cli.dro.protocols import Sample
 from drsl_cli.dro.settings import GameSettings
 from drsl_cli.family import Run
 from drsl_cli.network.data import DiscreteData
-from drsl_cli.network.learner import learn
 from drsl_cli.tables.frames import from_frame
 from drsl_cli.tables.schema import numbered
 from drsl_cli.tables.table import Table

@@ -17,8 +17,10 @@ from drsl_cli.datasets.loaders import network_path
 from drsl_cli.jobs.skeleton import Settings
 from drsl_cli.network.bif.reading import read_bif
 from drsl_cli.network.data import DiscreteData
-from drsl_cli.network.learner import learn
+from drsl_cli.network.learned import Learned
+from drsl_cli.network.learner import TableLearner
 from drsl_cli.network.model import Network
+from drsl_cli.network.settings import MethodSettings, method_name
 from drsl_cli.settings import parse
 
 PGMPY_HC, PYAGRUM_HC, MIIC = "pgmpy's hill climbing", "pyAgrum's hill climbing", "pyAgrum's MIIC"
@@ -52,6 +54,11 @@ def measure(data_dir: Path | None, turns: int) -> Iterator[Ratio]:
     times = dict(zip(works, in_turns(turns, *works.values()), strict=True))
     for (method, peer), target in TARGETS.items():
         yield Ratio(f"{method} on alarm", peer, times[method], times[peer], target)
+
+
+def learn(method: str, data: DiscreteData, settings: MethodSettings | None = None) -> Learned:
+    """With a new learner, which remembers no graph."""
+    return TableLearner(data, settings or MethodSettings()).learn(method_name(method))
 
 
 def load_network(name: str, data_dir: Path | None) -> Network:

@@ -11,7 +11,7 @@ import pandas as pd
 from bench_skeleton import load_network, pyagrum_learner
 
 from drsl_cli.errors import UserError
-from drsl_cli.evaluation.skeleton.accuracy import undirected_f1
+from drsl_cli.evaluation.skeleton.accuracy import directed_f1
 from drsl_cli.evaluation.skeleton.experiment import Experiment
 from drsl_cli.evaluation.skeleton.settings import ExperimentSettings
 from drsl_cli.network.data import DiscreteData
@@ -89,6 +89,10 @@ def compare(case: Case, arguments: argparse.Namespace) -> pd.Series:
     means = pd.DataFrame(repeats).mean()
     print(label(case), means.round(3).to_dict(), file=sys.stderr)
     return means
+
+
+def undirected_f1(found: np.ndarray, truth: np.ndarray) -> float:
+    return directed_f1(found | found.T, truth | truth.T)
 
 
 def miic(data: DiscreteData) -> np.ndarray:

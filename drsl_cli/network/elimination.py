@@ -1,7 +1,8 @@
-"""Planning exact inference: which gaps hang together, and in what order to eliminate them."""
+"""Planning exact inference: which gaps hang together, their order of elimination, and what that costs."""
 
 import heapq
 import math
+from bisect import bisect_left
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
@@ -46,6 +47,28 @@ def inference_cells(dag: np.ndarray, sizes: np.ndarray) -> int:
     """The work of summing out every variable of one row: the cells of all the products."""
     neighbours = _moral_neighbours(parents_of(dag), np.ones(len(dag), bool))
     return sum(_elimination_order(dict(enumerate(neighbours)), sizes.tolist(), None)[1])
+
+
+def thinned(
+    dag: np.ndarray, scores: np.ndarray, sizes: np.ndarray, most_cells: float, steps: int | None = None
+) -> np.ndarray:
+    """The DAG less as few of its weakest arrows as brings `inference_cells` down to `most_cells`.
+
+    An arrow with an infinite score stays. The others go one at a time, or in so many equal `steps`.
+    """
+    optional = np.argwhere(dag & (scores < np.inf))
+    weakest = optional[np.argsort(scores[tuple(optional.T)], kind="stable")]
+    dropped = np.cumsum([0, *map(len, np.array_split(weakest, steps or len(weakest) or 1))])
+
+    def without(count: int) -> np.ndarray:
+        fewer = dag.copy()
+        fewer[tuple(weakest[:count].T)] = False
+        return fewer
+
+    def is_small(count: int) -> bool:
+        return inference_cells(without(count), sizes) <= most_cells
+
+    return dag if is_small(0) else without(dropped[bisect_left(dropped[:-1], True, key=is_small)])
 
 
 def gap_batches(

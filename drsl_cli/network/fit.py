@@ -7,14 +7,13 @@ import numpy as np
 
 from drsl_cli.family import Fit, Run
 from drsl_cli.network.distribution import NetworkDistribution
-from drsl_cli.network.elimination import MAX_FACTOR_CELLS
+from drsl_cli.network.elimination import MAX_FACTOR_CELLS, thinned
 from drsl_cli.network.hidden.suspects import Suspects
 from drsl_cli.network.learned import Learned
 from drsl_cli.network.learner import TableLearner
 from drsl_cli.network.model import Network, fit_network
 from drsl_cli.network.settings import NetworkFit
 from drsl_cli.network.structure.arcs import Arcs, arcs_of
-from drsl_cli.network.structure.thinning import thinned
 from drsl_cli.tables.spelling import counted, quoted
 from drsl_cli.tables.table import Table
 

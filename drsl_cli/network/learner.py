@@ -22,7 +22,7 @@ from drsl_cli.network.search.constraints import Constraints
 from drsl_cli.network.search.scores.available import counts_of
 from drsl_cli.network.search.scores.counting import Counts, resample, row_weights
 from drsl_cli.network.search.scores.measured import Measured
-from drsl_cli.network.settings import MethodSettings, method_name
+from drsl_cli.network.settings import MethodSettings
 from drsl_cli.network.structure.canonical import canonical_order
 from drsl_cli.network.structure.copies import find_copies
 from drsl_cli.network.structure.prior import constraints_from
@@ -31,13 +31,6 @@ from drsl_cli.tables.spelling import quoted
 from drsl_cli.tables.table import Table
 
 _SMALL_WEIGHTS = "Weights count as numbers of rows. These are small, so few edges will be significant."
-
-
-def learn(
-    method: str, data: DiscreteData, settings: MethodSettings | None = None, weights: np.ndarray | None = None
-) -> Learned:
-    """One method's graph. Integer `weights` act as repeated rows."""
-    return TableLearner(data, settings or MethodSettings(), weights).learn(method_name(method))
 
 
 class TableLearner:

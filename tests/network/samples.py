@@ -4,8 +4,11 @@ import numpy as np
 import pandas as pd
 from hypothesis import strategies as st
 
+from drsl_cli.evaluation.skeleton.accuracy import directed_f1
 from drsl_cli.network.data import GAP, DiscreteData
+from drsl_cli.network.learner import TableLearner
 from drsl_cli.network.model import Network
+from drsl_cli.network.settings import MethodSettings, method_name
 from drsl_cli.tables.frames import from_frame
 
 
@@ -54,6 +57,14 @@ def chain(length, states=3, fidelity=0.85):
         ((), *((index,) for index in range(length - 1))),
         (np.full((1, states), 1 / states), *[copy] * (length - 1)),
     )
+
+
+def learn(method, data, settings=None, weights=None):
+    return TableLearner(data, settings or MethodSettings(), weights).learn(method_name(method))
+
+
+def undirected_f1(found, truth):
+    return directed_f1(found | found.T, truth | truth.T)
 
 
 def skeleton_of(network):

@@ -5,13 +5,13 @@ import pytest
 
 from drsl_cli.datasets.loaders import ASIA
 from drsl_cli.network.bif.reading import read_bif
-from drsl_cli.network.learner import TableLearner, learn
+from drsl_cli.network.learner import TableLearner
 from drsl_cli.network.model import parents_of, topological_order
 from drsl_cli.network.settings import METHODS, MethodSettings
 from drsl_cli.network.structure.arcs import arcs_of
 from drsl_cli.settings import parse
 from drsl_cli.tables.schema import numbered
-from tests.network.samples import chain, skeleton_of, table
+from tests.network.samples import chain, learn, skeleton_of, table
 
 ROWS = read_bif(ASIA).sample(600, np.random.default_rng(0))
 CHAIN = chain(4)

@@ -10,8 +10,7 @@ import safetensors.numpy
 
 from drsl_cli.api import BayesianNetwork, load
 from drsl_cli.commands.main import main
-from drsl_cli.network.elimination import MAX_FACTOR_CELLS, inference_cells
-from drsl_cli.network.structure.thinning import thinned
+from drsl_cli.network.elimination import MAX_FACTOR_CELLS, inference_cells, thinned
 
 COLLIDER = {("rain", "river"), ("snow", "river"), ("river", "gauge"), ("river", "mill")}
 

@@ -6,11 +6,11 @@ import pytest
 
 from drsl_cli.errors import UserError
 from drsl_cli.evaluation.skeleton.settings import ExperimentSettings
-from drsl_cli.network.learner import learn
 from drsl_cli.network.search.scores.bic import bic
 from drsl_cli.network.settings import METHODS, PUBLISHED_METHODS, MethodSettings, SkeletonRecipe
 from drsl_cli.settings import parse
 from tests.network.regression.regressions import chain, table
+from tests.network.samples import learn
 
 DATA = chain([3, 3, 3, 3], 2000)
 TRUTH = np.eye(4, k=1, dtype=bool) | np.eye(4, k=-1, dtype=bool)

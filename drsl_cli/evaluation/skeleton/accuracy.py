@@ -20,10 +20,6 @@ def recall(found: np.ndarray, truth: np.ndarray) -> float:
     return precision(truth, found)
 
 
-def undirected_f1(found: np.ndarray, truth: np.ndarray) -> float:
-    return directed_f1(found | found.T, truth | truth.T)
-
-
 def best_threshold(scores: np.ndarray, truth: np.ndarray) -> tuple[float, float]:
     """The oracle's threshold and its undirected F1. An edge exists if either direction's score exceeds it.
 

@@ -7,7 +7,7 @@ import numpy as np
 
 from drsl_cli.errors import UserError
 from drsl_cli.network.data import GAP
-from drsl_cli.network.elimination import inference_cells
+from drsl_cli.network.elimination import inference_cells, thinned
 from drsl_cli.network.hidden.chains import Chains
 from drsl_cli.network.inference import log_marginal
 from drsl_cli.network.model import Network, parents_of
@@ -15,7 +15,6 @@ from drsl_cli.network.search.cell_noise import channel
 from drsl_cli.network.search.common_factors import fit_factors
 from drsl_cli.network.search.scores.counting import Counts
 from drsl_cli.network.search.scores.independence import calibrated_test
-from drsl_cli.network.structure.thinning import thinned
 
 _MOST_WORK = 100_000_000
 """Cells of the factors of variable elimination, over all the rows."""

@@ -17,10 +17,8 @@ class Constraints:
     def none(cls, variables: int) -> Self:
         return cls(~np.eye(variables, dtype=bool), np.zeros((variables, variables), dtype=bool))
 
-    def within(self, skeleton: np.ndarray | None) -> Self:
+    def within(self, skeleton: np.ndarray) -> Self:
         """Allow only the skeleton's edges. A required arrow stays, inside the skeleton or not."""
-        if skeleton is None:
-            return self
         return type(self)(self.allowed & np.asarray(skeleton, dtype=bool) | self.required, self.required)
 
     def imposed_on(self, skeleton: np.ndarray) -> np.ndarray:

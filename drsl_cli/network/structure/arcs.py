@@ -1,6 +1,6 @@
 """A network's arrows, with their scores and how sure they are."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -25,29 +25,26 @@ class Arcs:
     def columns(self, names: Sequence[str]) -> dict[str, list]:
         """The table of arcs.csv."""
         parents, children = np.argwhere(self.dag).T.tolist()
-        numbers = {"confidence": self.confidence, "direction_confidence": self.direction_confidence}
+        numbers = {"score": self.scores}
+        if self.confidence is not None and self.direction_confidence is not None:
+            numbers |= {"confidence": self.confidence, "direction_confidence": self.direction_confidence}
         return {
             "source": [names[parent] for parent in parents],
             "target": [names[child] for child in children],
             "direction": np.where(self.reversible[self.dag], "reversible", "compelled").tolist(),
-            "score": self.scores[self.dag].round(6).tolist(),
-            **{
-                name: values[self.dag].round(6).tolist()
-                for name, values in numbers.items()
-                if values is not None
-            },
+            **{name: values[self.dag].round(6).tolist() for name, values in numbers.items()},
         }
 
 
-def arcs_of(learned: Learned, constraints: Constraints, resampled: Iterable[np.ndarray] = ()) -> Arcs:
+def arcs_of(learned: Learned, constraints: Constraints, resampled: Sequence[np.ndarray]) -> Arcs:
     """`resampled` has the DAG of each bootstrap resample."""
-    dag, votes, count = learned.graph, np.zeros(learned.graph.shape), 0
+    dag, reversible = learned.graph, reversible_arrows(learned.graph, constraints)
+    if not resampled:
+        return Arcs(dag, learned.scores, reversible)
+    votes = np.zeros(dag.shape)
     for other in resampled:
         either_way = reversible_arrows(other, constraints) / 2
         votes += other - either_way + either_way.T
-        count += 1
-    reversible, joined = reversible_arrows(dag, constraints), votes + votes.T
-    if not count:
-        return Arcs(dag, learned.scores, reversible)
+    joined = votes + votes.T
     direction = np.divide(votes, joined, out=np.full(dag.shape, 0.5), where=joined > 0)
-    return Arcs(dag, learned.scores, reversible, joined / count, direction)
+    return Arcs(dag, learned.scores, reversible, joined / len(resampled), direction)

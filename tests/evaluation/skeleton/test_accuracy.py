@@ -13,8 +13,8 @@ from drsl_cli.evaluation.skeleton.accuracy import (
     precision,
     recall,
     shd,
-    undirected_f1,
 )
+from tests.network.samples import undirected_f1
 
 seeds = st.integers(0, 2**32 - 1)
 

@@ -7,7 +7,6 @@ import torch
 from drsl_cli.checkpoints import FolderCheckpoints
 from drsl_cli.datasets.loaders import ASIA
 from drsl_cli.errors import UserError
-from drsl_cli.evaluation.skeleton.accuracy import undirected_f1
 from drsl_cli.evaluation.skeleton.experiment import Experiment
 from drsl_cli.evaluation.skeleton.settings import ExperimentSettings
 from drsl_cli.monitor import UNMONITORED, Monitor
@@ -19,6 +18,7 @@ from drsl_cli.network.regression.reg import Reg
 from drsl_cli.network.search import grasp
 from drsl_cli.network.settings import SkeletonRecipe
 from tests.network.regression.regressions import chain
+from tests.network.samples import undirected_f1
 
 NETWORK = read_bif(ASIA)
 RECIPE = SkeletonRecipe(start="uniform", steps=10, batch=50, search="greedy")

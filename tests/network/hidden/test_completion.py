@@ -3,12 +3,11 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from drsl_cli.evaluation.skeleton.accuracy import undirected_f1
 from drsl_cli.network.bif.reading import read_bif
 from drsl_cli.network.data import GAP
 from drsl_cli.network.hidden import completion
 from drsl_cli.network.search.settings import AutoSettings
-from tests.network.samples import chain, damaged, ratings, skeleton_of, table
+from tests.network.samples import chain, damaged, ratings, skeleton_of, table, undirected_f1
 from tests.network.search.calls import auto
 
 CHAIN = chain(8, fidelity=0.9)

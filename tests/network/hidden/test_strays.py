@@ -3,9 +3,8 @@ import pytest
 
 from drsl_cli.api import BayesianNetwork
 from drsl_cli.network.hidden.strays import with_room_for_strays, without_stray_states
-from drsl_cli.network.learner import learn
 from drsl_cli.network.search.constraints import Constraints
-from tests.network.samples import chain, discrete, frame, skeleton_of
+from tests.network.samples import chain, discrete, frame, learn, skeleton_of
 
 CHAIN = chain(6, fidelity=0.45)
 

@@ -4,11 +4,10 @@ from hypothesis import given
 from scipy.stats import false_discovery_control
 
 from drsl_cli.datasets.loaders import ASIA
-from drsl_cli.evaluation.skeleton.accuracy import undirected_f1
 from drsl_cli.evaluation.skeleton.noise import contaminate, shuffle_columns
 from drsl_cli.network.bif.reading import read_bif
 from drsl_cli.network.search.settings import AutoSettings
-from tests.network.samples import chain, skeleton_of, small_tables, table
+from tests.network.samples import chain, skeleton_of, small_tables, table, undirected_f1
 from tests.network.search.calls import auto, mmpc
 
 

@@ -164,13 +164,12 @@ class Measured:
         """Without the powers that no column needs. Their penalty would remove a weak linear arrow."""
         everyone = np.arange(len(self.terms))
         degrees = np.where(self.is_number & ~blank_states.any(axis=0), 1, [len(own) for own in self.terms])
-        straight = self._with_degrees(degrees)
         needed, doubt = degrees.copy(), math.log(len(everyone)) * self.rows / bins.total
         for number in np.flatnonzero(degrees < [len(own) for own in self.terms]).tolist():
             others = np.delete(everyone, number)
             scores = []
             for degree in range(1, len(self.terms[number]) + 1):
-                model = straight._with_degrees(degrees, {number: self.terms[number][:degree]})
+                model = self._with_degrees(np.where(everyone == number, degree, degrees))
                 score = model._information(number, (), others) - model._penalties(number, others)
                 scores.append(score - doubt * (degree > 1))
             needed[number] = np.argmax(scores, axis=0).max(initial=0) + 1
@@ -180,9 +179,10 @@ class Measured:
                 needed[number] = _DEGREE
         return self._with_degrees(needed)
 
-    def _with_degrees(self, degrees: np.ndarray, but: dict[int, np.ndarray] | None = None) -> Self:
-        terms = (own[:degree] for own, degree in zip(self.terms, degrees, strict=True))
-        return replace(self, terms=tuple((but or {}).get(j, own) for j, own in enumerate(terms)))
+    def _with_degrees(self, degrees: np.ndarray) -> Self:
+        return replace(
+            self, terms=tuple(own[:degree] for own, degree in zip(self.terms, degrees, strict=True))
+        )
 
 
 def _subsample(data: DiscreteData, numbers: np.ndarray, weights: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
