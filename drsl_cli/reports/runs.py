@@ -73,6 +73,11 @@ def is_number(value: str) -> bool:
     return _NUMBER.fullmatch(value) is not None
 
 
+def is_close(first: float, second: float) -> bool:
+    """Equal to six digits. Rounding errors must not pass for the effect of a setting."""
+    return math.isclose(first, second, rel_tol=1e-6, abs_tol=1e-9)
+
+
 def canonical(value: str) -> str:
     """One spelling for the values that a spreadsheet rewrites: 1.0 and 1, 1E-05 and 1e-05, TRUE and true."""
     if value.lower() in ("true", "false"):
@@ -126,10 +131,7 @@ def _better_copy(older: Run, newer: Run) -> Run:
     """Of two runs with the same settings and seed, the one with more figures, and then the newer."""
     kept, other = sorted((newer, older), key=lambda run: -len(_means(run)))
     ours, theirs = _means(kept), _means(other)
-    if all(
-        math.isclose(ours.get(key, math.nan), mean, rel_tol=1e-6, abs_tol=1e-9)
-        for key, mean in theirs.items()
-    ):
+    if all(is_close(ours.get(key, math.nan), mean) for key, mean in theirs.items()):
         kept.files += other.files if theirs else []
     else:
         message = "%s and %s hold different figures for %s with the same settings and seed; using the first."

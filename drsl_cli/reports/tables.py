@@ -1,7 +1,7 @@
 """A table as every format renders it, and the rows, marks and notes that all models' tables share."""
 
 import string
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
 
 from drsl_cli.reports.sections.estimates import Estimate, difference
@@ -73,16 +73,14 @@ class Table:
         cycle, letter = divmod(len(self.footnotes), len(string.ascii_lowercase))
         return self.footnotes.setdefault(note, string.ascii_lowercase[letter] + str(cycle or ""))
 
+    def departures_mark(self, settings: Sequence[str]) -> str:
+        return self.footnote(f"Unlike the paper's runs, these have {' '.join(settings)}.")
+
     def marks(self, notes: Iterable[str]) -> str:
         return ",".join(map(self.footnote, notes))
 
     def entry(
-        self,
-        estimate: Estimate | None,
-        spec: str,
-        spread: str = "",
-        signs: str = "",
-        best: bool = False,
+        self, estimate: Estimate | None, spec: str, spread: str = "", signs: str = "", best: bool = False
     ) -> Entry:
         """Several seeds show their interval, in brackets, in place of the `spread` within one run."""
         if estimate is None:
@@ -95,9 +93,7 @@ class Table:
             self.notes.append("[±] is Student's 95% interval for the mean over seeds.")
         return Entry(number(estimate.mean, spec), spread, signs + self.marks(estimate.notes), best)
 
-    def comparison(
-        self, ours: Estimates, theirs: Estimates, spec: str, show: Callable[[Estimate | None], Entry]
-    ) -> list[Row]:
+    def comparison(self, ours: Estimates, theirs: Estimates, spec: str) -> list[Row]:
         """The paper's row and ours minus it, to follow our row. No rows if the paper has none."""
         if not any(theirs):
             return []
@@ -105,8 +101,15 @@ class Table:
             difference(mine, paper) if mine and mine.status == OK and paper else None
             for mine, paper in zip(ours, theirs, strict=True)
         ]
+        # As the papers print them: a density's figure has a spread, and a skeleton's may have a dagger.
+        printed = [
+            self.entry(paper, spec, plus_minus(paper.std, ".1f"), "†" * paper.significant)
+            if paper
+            else Entry()
+            for paper in theirs
+        ]
         return [
-            Row(PAPER, [show(estimate) for estimate in theirs], is_comparison=True),
+            Row(PAPER, printed, is_comparison=True),
             Row("difference", [self.entry(gap, f"+{spec}") for gap in gaps], is_comparison=True),
         ]
 
@@ -115,7 +118,7 @@ class Table:
     ) -> None:
         """Where the paper's figures are among the rows, the heading says if our runs were unlike its."""
         if departures and any(row.label == PAPER for row in rows):
-            heading += f", not the paper's settings ({self.footnote(departures_note(departures))})"
+            heading += f", not the paper's settings ({self.departures_mark(departures)})"
         if rows:
             self.sections.append(Section(heading + end, rows))
 
@@ -150,10 +153,6 @@ def number(value: float, spec: str) -> str:
 
 def plus_minus(spread: float | None, spec: str) -> str:
     return "" if spread is None else f"±{number(spread, spec)}"
-
-
-def departures_note(settings: Sequence[str]) -> str:
-    return f"Unlike the paper's runs, these have {' '.join(settings)}."
 
 
 def best_of(estimates: Iterable[Estimate | None]) -> float | None:

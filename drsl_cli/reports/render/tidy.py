@@ -15,7 +15,6 @@ from drsl_cli.reports.sections import skeleton
 from drsl_cli.reports.sections.estimates import is_same, paired_p_value
 from drsl_cli.reports.sections.experiments import Case, Experiment, Figures, by_dataset, unique
 from drsl_cli.reports.sections.summary import summary_of
-from drsl_cli.reports.sections.sweep_rows import values_of
 from drsl_cli.reports.sections.sweeps import Sweep, find_sweeps
 from drsl_cli.results import OK
 
@@ -71,7 +70,7 @@ def _paired(
                 columns[own, key] = {"picked": "true" * (own in comparison.picked)}
                 if own is not reference:
                     p_value = paired_p_value(figures[own][key], figures[reference][key])
-                    columns[own, key] |= {"against": values_of(sweep, reference), "p_value": p_value}
+                    columns[own, key] |= {"against": sweep.values_of(reference), "p_value": p_value}
     return columns
 
 

@@ -25,23 +25,12 @@ from drsl_cli.reports.sections.sweep_rows import (
     Scores,
     is_constant,
     new_table,
-    scores_of,
     sweep_rows,
-    values_of,
     verdict,
     with_paper_once,
 )
 from drsl_cli.reports.sections.sweeps import VALIDATION, Sweep
-from drsl_cli.reports.tables import (
-    PAPER,
-    Entry,
-    Row,
-    Table,
-    best_of,
-    case_heading,
-    is_best,
-    plus_minus,
-)
+from drsl_cli.reports.tables import PAPER, Entry, Row, Table, best_of, case_heading, is_best, plus_minus
 from drsl_cli.results import OK
 
 METHODS = ("DRSL", "MLE", "DRSL+guard", "MLE+guard", "MLE+floor")
@@ -119,7 +108,7 @@ class _DensityTable:
                 self.table.notes.append(
                     f"Where {GAIN} is smaller than its [±], these seeds do not settle who leads."
                 )
-            scores[experiment] = scores_of(experiment, case)._replace(ours=ours)
+            scores[experiment] = Scores.of(experiment, case)._replace(ours=ours)
         if len({frozenset(run.seed for run in case.runs) for case in cases.values()}) > 1:
             shared.append("unequal seeds")
             self.table.notes.append(_UNEQUAL_SEEDS)
@@ -130,7 +119,7 @@ class _DensityTable:
             )
         for sweep in self.sweeps:
             for case in (case for case in all_cases if case in sweep.cases and WHOLE_JOB in case.estimates):
-                name = f"{self._name(self.cases[case], '')} {values_of(sweep, self.cases[case])}".strip()
+                name = f"{self._name(self.cases[case], '')} {sweep.values_of(self.cases[case])}".strip()
                 self.table.add_absence(
                     f"{case.label}, {name}" if name else case.label, case.estimates[WHOLE_JOB]
                 )
@@ -226,8 +215,7 @@ class _DensityTable:
             self._entry(own and own.without_notes(shared), spec, method != GAIN and is_best(own, best))
             for own, best in zip(ours, bests, strict=True)
         ]
-        comparison = self.table.comparison(ours, paper, spec, lambda estimate: self._entry(estimate, spec))
-        return Line(ours, [Row(label, entries), *comparison])
+        return Line(ours, [Row(label, entries), *self.table.comparison(ours, paper, spec)])
 
     def _published_rows(self, cases_of: summary.CasesOf) -> list[Row]:
         """Beside a model that is in neither paper, the papers' models that were not run here."""

@@ -8,6 +8,7 @@ from typing import Self
 
 from scipy.special import stdtr, stdtrit
 
+from drsl_cli.reports.runs import is_close
 from drsl_cli.results import OK, Cell
 
 SIGNIFICANCE = 0.05
@@ -82,11 +83,6 @@ def _weighted_sum(terms: Sequence[tuple[float, Estimate]]) -> Estimate:
     by_seed = paired([term.by_seed for _, term in terms])
     unpaired = {"": sum(weight * term.mean for weight, term in terms)}
     return Estimate(by_seed or unpaired, by_repeat=paired([term.by_repeat for _, term in terms]))
-
-
-def is_close(first: float, second: float) -> bool:
-    """Equal to six digits. Rounding errors must not pass for the effect of a setting."""
-    return math.isclose(first, second, rel_tol=1e-6, abs_tol=1e-9)
 
 
 def is_same(first: Estimate | None, second: Estimate | None) -> bool:

@@ -16,27 +16,9 @@ from drsl_cli.reports.sections.experiments import (
     metrics_of,
     unique,
 )
-from drsl_cli.reports.sections.sweep_rows import (
-    Line,
-    Scores,
-    new_table,
-    scores_of,
-    sweep_rows,
-    values_of,
-    with_paper_once,
-)
+from drsl_cli.reports.sections.sweep_rows import Line, Scores, new_table, sweep_rows, with_paper_once
 from drsl_cli.reports.sections.sweeps import Sweep
-from drsl_cli.reports.tables import (
-    PAPER,
-    Entry,
-    Row,
-    Table,
-    best_of,
-    case_heading,
-    departures_note,
-    is_best,
-    plus_minus,
-)
+from drsl_cli.reports.tables import PAPER, Entry, Row, Table, best_of, case_heading, is_best, plus_minus
 from drsl_cli.results import OK
 
 METHODS = unique(method for method, _ in published.skeleton_cells())
@@ -121,10 +103,8 @@ def _table(sweep: Sweep, subject: str, methods: Sequence[str], metrics: Sequence
     table, experiments = new_table([sweep], subject, methods), sweep.cases
     for cases in by_dataset(experiments):
         shown = [metric for metric in metrics if cases[0].noise or metric != "bic_contaminated"]
-        scores, before = (
-            {experiments[case]: scores_of(experiments[case], case) for case in cases},
-            len(table.rows),
-        )
+        scores = {experiments[case]: Scores.of(experiments[case], case) for case in cases}
+        before = len(table.rows)
         _add_part(table, sweep, case_heading(cases), shown, scores)
         if cases[0].dataset == "backache" and any(row.label == PAPER for row in table.rows[before:]):
             table.notes.append("The paper's bins for backache are unknown, so its BIC is not comparable.")
@@ -165,7 +145,9 @@ def _line(table: Table, label: str, metric: str, scores: Scores) -> Line:
         spec = ".0f"
     best = best_of(ours) if metric.removesuffix("_fixed") in _HIGHER_IS_BETTER else None
     entries = [_entry(table, estimate, spec, is_best(estimate, best)) for estimate in ours]
-    return Line(ours, [Row(label, entries), *_comparison(table, ours, paper, spec)])
+    if any(paper):
+        table.notes.append(f"Paper: {published.SKELETON_PAPER}, with its own † marks.")
+    return Line(ours, [Row(label, entries), *table.comparison(ours, paper, spec)])
 
 
 def _entry(table: Table, estimate: Estimate | None, spec: str, best: bool) -> Entry:
@@ -187,19 +169,6 @@ def _entry(table: Table, estimate: Estimate | None, spec: str, best: bool) -> En
         )
     signs = "*" * oracle + "†" * estimate.significant
     return table.entry(estimate, spec, plus_minus(estimate.stderr, spec), signs, best)
-
-
-def _comparison(
-    table: Table, ours: Sequence[Estimate | None], theirs: Sequence[Estimate | None], spec: str
-) -> list[Row]:
-    if any(theirs):
-        table.notes.append(f"Paper: {published.SKELETON_PAPER}, with its own † marks.")
-    return table.comparison(
-        ours,
-        theirs,
-        spec,
-        lambda paper: table.entry(paper, spec, signs="†" if paper and paper.significant else ""),
-    )
 
 
 def _add_averages(table: Table, sweep: Sweep, metrics: Sequence[str]) -> None:
@@ -251,7 +220,7 @@ def _absences(sweep: Sweep) -> Table:
     for case, experiment in sweep.cases.items():
         if WHOLE_JOB in case.estimates:
             table.add_absence(
-                f"{case.label} {values_of(sweep, experiment)}".strip(), case.estimates[WHOLE_JOB]
+                f"{case.label} {sweep.values_of(experiment)}".strip(), case.estimates[WHOLE_JOB]
             )
     return table
 
@@ -264,9 +233,9 @@ def _errors(sweep: Sweep) -> Table:
             if errors := [error for case in cases for error in _absolute_errors(case, methods)]:
                 values = (str(len(errors)), f"{statistics.fmean(errors):.3f}", f"{max(errors):.3f}")
                 rows.append(Row(name, [Entry(value) for value in values]))
-        heading = f"Against the paper, {values_of(sweep, experiment)}" if sweep.keys else "Against the paper"
+        heading = f"Against the paper, {sweep.values_of(experiment)}" if sweep.keys else "Against the paper"
         settings = sorted({setting for case in cases for setting in published.departures(experiment, case)})
-        mark = f" ({table.footnote(departures_note(settings))})" if settings and rows else ""
+        mark = f" ({table.departures_mark(settings)})" if settings and rows else ""
         table.add_section(heading + mark, rows)
     return table
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 from drsl_cli.reports import published
 from drsl_cli.reports.runs import is_number
@@ -23,17 +23,17 @@ class Scores(NamedTuple):
     paper: Figures
     departures: Sequence[str] = ()
 
+    @classmethod
+    def of(cls, experiment: Experiment, case: Case) -> Self:
+        paper = published.figures(experiment.model, case)
+        return cls(case.estimates, paper, published.departures(experiment, case))
+
 
 class Line(NamedTuple):
     """One row's figures, and that row followed by its comparison with the paper."""
 
     estimates: Estimates
     rows: Sequence[Row]
-
-
-def scores_of(experiment: Experiment, case: Case) -> Scores:
-    paper = published.figures(experiment.model, case)
-    return Scores(case.estimates, paper, published.departures(experiment, case))
 
 
 def new_table(sweeps: Sequence[Sweep], subject: str, columns: Sequence[str]) -> Table:
@@ -48,10 +48,6 @@ def new_table(sweeps: Sequence[Sweep], subject: str, columns: Sequence[str]) -> 
             "An earlier release of drsl made these runs. They are kept apart from the later ones."
         )
     return table
-
-
-def values_of(sweep: Sweep, experiment: Experiment) -> str:
-    return " ".join(as_typed(experiment.settings, sweep.keys))
 
 
 def with_paper_once(scores: Mapping[Experiment, Scores]) -> dict[Experiment, Scores]:
@@ -163,7 +159,7 @@ def _labels(table: Table, sweep: Sweep) -> dict[Experiment, str]:
         """A sweeper that searches gives values of many digits."""
         return f"{float(value):.4g}" if is_number(value) else value
 
-    typed = {own: values_of(sweep, own) for own in sweep.experiments}
+    typed = {own: sweep.values_of(own) for own in sweep.experiments}
     values = {own: [own.settings.get(key) or "null" for key in sweep.keys] for own in typed}
     bare = {own: ", ".join(values[own]) for own in typed}
     brief = {own: ", ".join(map(rounded, values[own])) for own in typed}

@@ -6,13 +6,13 @@ from functools import cached_property
 from itertools import chain
 from statistics import fmean
 
-from drsl_cli.reports.runs import identity
-from drsl_cli.reports.sections.estimates import is_close
+from drsl_cli.reports.runs import identity, is_close
 from drsl_cli.reports.sections.experiments import (
     Case,
     Experiment,
     Figures,
     V,
+    as_typed,
     grouped,
     is_condition,
     typed_keys,
@@ -67,6 +67,9 @@ class Sweep:
     def has_one_test_radius(self) -> bool:
         """Before `tests.delta` existed, each run's worst cases had the radius of its own game."""
         return "delta" not in self.keys or "tests.delta" in self.experiments[0].settings
+
+    def values_of(self, experiment: Experiment) -> str:
+        return " ".join(as_typed(experiment.settings, self.keys))
 
     def compare(self, figures: Mapping[Experiment, Figures], method: str = "") -> Comparison:
         """Experiments under the same conditions meet the one that the validation rows pick, or their first.
