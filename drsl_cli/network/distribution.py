@@ -66,9 +66,8 @@ class NetworkDistribution:
         is_open = [len(own) > FEW_VALUES and not own[0].startswith(AT_MOST) for own in self.network.states]
         unknown = rows == UNSEEN
         some = unknown.any(axis=0)
-        return unknown[:, some] @ np.where(is_open, dearest, dearest.sum())[some] - self.score(
-            rows, seed, progress
-        )
+        charges = unknown[:, some] @ np.where(is_open, dearest, dearest.sum())[some]
+        return charges - self.score(rows, seed, progress)
 
     def cell_odds(self, rows: np.ndarray, seed: int = 0, progress: Progress = no_progress) -> np.ndarray:
         """An unknown label is surely wrong."""

@@ -89,12 +89,10 @@ class TableLearner:
         table = table.take(table.row_weights > 0)
         for column in np.flatnonzero(np.isnan(table.values).all(axis=0))[:1]:
             raise UserError(f"Column {quoted(table.schema.names[column])} has only gaps", "Leave it out")
-        data, device, progress = (
-            DiscreteData.from_table(table),
-            select_device(run.device),
-            run.monitor.progress,
+        data, device = DiscreteData.from_table(table), select_device(run.device)
+        learner = cls(
+            data, settings, table.weights, run.seed, device, run.monitor.progress, numbers=table.unbinned
         )
-        learner = cls(data, settings, table.weights, run.seed, device, progress, numbers=table.unbinned)
         if table.row_weights.mean() < 0.5:
             learner.notes.warning(_SMALL_WEIGHTS)
         return learner

@@ -10,11 +10,7 @@ import torch
 
 from drsl_cli.errors import UserError
 from drsl_cli.evaluation.skeleton.comparison import Comparison
-from drsl_cli.evaluation.skeleton.metrics import (
-    Figures,
-    Trial,
-    measure,
-)
+from drsl_cli.evaluation.skeleton.metrics import Figures, Trial, measure
 from drsl_cli.evaluation.skeleton.noise import contaminate, shuffle_columns
 from drsl_cli.evaluation.skeleton.settings import ExperimentSettings
 from drsl_cli.monitor import UNMONITORED, Monitor

@@ -198,12 +198,11 @@ class _Parser:
         return row
 
     def _check_rows(self, child: str, parents: list[str], table: np.ndarray, given: np.ndarray) -> None:
+        is_probability = (table >= 0) & (table <= 1 + SUM_TOLERANCE)
         problems = {
             "is missing": given == 0,
             "is given twice": given > 1,
-            "has a value that is not a probability": ~((table >= 0) & (table <= 1 + SUM_TOLERANCE)).all(
-                axis=1
-            ),
+            "has a value that is not a probability": ~is_probability.all(axis=1),
             "does not sum to 1": np.abs(table.clip(0, 2).sum(axis=1) - 1) > SUM_TOLERANCE,
         }
         for problem, rows in problems.items():

@@ -104,12 +104,8 @@ class StructuralEM:
             given = [parent for parent in np.flatnonzero(dag[:, late]).tolist() if parent != early]
             log_p = calibrated_test(guesses, late, [early], given)[0]
             sparse = guesses.sizes[[early, late, *given]].prod(dtype=float) * _ROWS_PER_CELL > guesses.total
-            if (
-                dag[early, late]
-                or log_p < level
-                or (sparse and not self.chains.rate)
-                or not self._open[early, late]
-            ):
+            untested = (sparse and not self.chains.rate) or not self._open[early, late]
+            if dag[early, late] or log_p < level or untested:
                 scores[early, late] = scores[late, early] = -min(log_p, _LOG_LEVEL) / np.log(10)
         return scores
 

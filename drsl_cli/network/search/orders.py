@@ -169,11 +169,8 @@ def _reinstated(
     for child in order:
         while len(others := np.flatnonzero(inside[:, child] & ~dag[:, child] & (places < places[child]))):
             parents = np.flatnonzero(dag[:, child]).tolist()
-            free = (
-                (counts.sizes[child] - 1)
-                * counts.sizes[parents].prod(dtype=float)
-                * (counts.sizes[others] - 1)
-            )
+            strata = counts.sizes[parents].prod(dtype=float)
+            free = (counts.sizes[child] - 1) * strata * (counts.sizes[others] - 1)
             log_p = calibrated_test(counts, child, others, parents)
             log_p[likelihood_gains(counts, child, parents, others) <= free] = 0
             if measured:

@@ -187,7 +187,6 @@ def _stragglers(counts: Counts, kept: np.ndarray) -> np.ndarray:
     found = np.zeros_like(kept)
     for column, size in zip(counts.columns, counts.sizes, strict=True):
         left = np.bincount(column, counts.weights * kept)
-        found |= ((left <= _FEW_ROWS) & (left < np.bincount(column, counts.weights) / 4))[column] & (
-            column < size
-        )
+        is_straggler = (left <= _FEW_ROWS) & (left < np.bincount(column, counts.weights) / 4)
+        found |= is_straggler[column] & (column < size)
     return found & kept

@@ -22,9 +22,8 @@ def _wrapped(name: str) -> str:
     """A long name breaks after an underscore too, rather than inside a word."""
     if len(name) <= _LABEL_WIDTH:
         return name
-    return textwrap.fill(name.replace("_", "_ "), _LABEL_WIDTH, max_lines=3, placeholder="…").replace(
-        "_ ", "_"
-    )
+    lines = textwrap.fill(name.replace("_", "_ "), _LABEL_WIDTH, max_lines=3, placeholder="…")
+    return lines.replace("_ ", "_")
 
 
 def node_labels(names: Sequence[str], picture: str) -> list[str]:

@@ -62,17 +62,12 @@ def draw_network(
     styles = list(_STYLES.values())
     for pair, points in _courses(layout, boxes).items():
         width = scale * (1.3 if confidence is None else _weight(confidence[pair]))
-        head: dict[str, Any] = {
-            "arrowstyle": "-|>",
-            "mutation_scale": 11 * scale,
-            "linewidth": width,
-            "shrinkA": 0,
-        }
         style = styles[int(reversible[pair])]
         axes.plot(*np.vstack([points[:-1], _short_of(points, 3)]).T, linewidth=width, zorder=1, **style)
         # The head is drawn apart from the line, whose dashes would break its outline.
         tip = Outline([_short_of(points, 6), points[-1]])
-        axes.add_artist(FancyArrowPatch(path=tip, color=style["color"], zorder=3, **head))
+        head = FancyArrowPatch(path=tip, arrowstyle="-|>", mutation_scale=11 * scale, shrinkA=0, zorder=3)
+        axes.add_artist(head).set(color=style["color"], linewidth=width)
     figure.legend(handles=_legend(dag, reversible, confidence is not None), loc="lower center", ncols=2)
     save_figure(figure, target_png)
 

@@ -156,7 +156,9 @@ def _curve(curve: Curve, index: int) -> Drawing:
         )
         axes.set(xlabel=curve.key, ylabel="" if is_skeleton else "log-likelihood, nats")
         if values[0] > 0 and values[-1] >= 50 * values[0]:
-            _log_scale(axes, values)
+            axes.set_xscale("log")
+            axes.set_xticks(values, [f"{value:g}" for value in values])
+            axes.minorticks_off()
     figure.suptitle(textwrap.fill(curve.title, 90))
     caption = "These runs have one seed, and so no whiskers."
     if any(axes.collections for axes in all_axes):
@@ -167,12 +169,6 @@ def _curve(curve: Curve, index: int) -> Drawing:
     name = f"report-sweep-{index}-{re.sub('[^A-Za-z0-9]+', '-', curve.key)[:60]}.png"
     kind = "Severity" if curve.key.startswith("tests.") else "Sweep"
     return Drawing(name, f"{kind} of {curve.key}: {curve.title}", caption, figure)
-
-
-def _log_scale(axes: Axes, values: Sequence[float]) -> None:
-    axes.set_xscale("log")
-    axes.set_xticks(values, [f"{value:g}" for value in values])
-    axes.minorticks_off()
 
 
 def _game_value(experiments: Sequence[Experiment]) -> Iterator[Drawing]:
@@ -220,13 +216,6 @@ def _draw_plays(axes: Axes, plays: Sequence[tuple[Experiment, str, History]]) ->
             if (method, candidate) in history:
                 words = [method, experiment.label(without=["delta"]), f"seed={seed}"]
                 label = textwrap.fill(" ".join(filter(None, words)), 48)
-                colour = COLOURS[index % len(COLOURS)]
-                draw_rounds(
-                    axes,
-                    history[method, candidate],
-                    "train_worst_case",
-                    color=colour,
-                    linestyle=dashes,
-                    label=label,
-                )
+                style = {"color": COLOURS[index % len(COLOURS)], "linestyle": dashes, "label": label}
+                draw_rounds(axes, history[method, candidate], "train_worst_case", **style)
     return candidate

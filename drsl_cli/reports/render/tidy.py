@@ -37,14 +37,10 @@ def _sweep_rows(sweep: Sweep) -> Iterator[dict[str, object]]:
         for case in cases:
             experiment = experiments[case]
             departures = " ".join(published.departures(experiment, case))
-            context = {
-                **experiment.settings,
-                **case.settings,
-                "dataset": case.dataset,
-                "model": experiment.model,
-            }
+            context = {**experiment.settings, **case.settings, "dataset": case.dataset}
+            context |= {"model": experiment.model, "departures": departures}
             paper = published.figures(experiment.model, case)
-            rows = _rows(context | {"departures": departures}, case.estimates, paper)
+            rows = _rows(context, case.estimates, paper)
             for key, row in zip(case.estimates, rows, strict=True):
                 yield row | paired.get((experiment, key), {})
     for experiment in sweep.experiments:

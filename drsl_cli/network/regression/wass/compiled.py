@@ -34,19 +34,8 @@ def _search(problem: Problem, orders: Array, first_states: Array) -> WorstCase:
     rows = np.ascontiguousarray(rows.reshape(tiles, LANES, nodes).transpose(0, 2, 1))
     values, distance = np.empty((nodes, tiles, LANES), np.float32), np.zeros(nodes, np.float32)
     vectors, bounds = problem.vectors.numpy(), np.append(0, problem.sizes.cumsum())
-    gradient = np.zeros_like(vectors)
-    _search_nodes(
-        vectors,
-        bounds,
-        problem.gamma.numpy(),
-        rows,
-        weights,
-        orders,
-        first_states,
-        values,
-        distance,
-        gradient,
-    )
+    gammas, gradient = problem.gamma.numpy(), np.zeros_like(vectors)
+    _search_nodes(vectors, bounds, gammas, rows, weights, orders, first_states, values, distance, gradient)
     return WorstCase(*map(torch.from_numpy, (values.reshape(nodes, -1)[:, :count], distance, gradient)))
 
 

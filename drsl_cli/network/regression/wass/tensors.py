@@ -179,13 +179,8 @@ def _ascend(block: _Block, rows: Tensor, order: Tensor) -> Tensor:
     padding = block.padding
     chosen = rows.T[order, None, :, None].to(padding.state_type).repeat(1, len(block.flat), 1, 1)
     residual = padding.indicators(rows) @ block.flat
-    visits = list(
-        zip(
-            chosen,
-            *(part[order] for part in (block.vectors, block.halves, padding.distances(rows))),
-            strict=True,
-        )
-    )
+    in_order = (part[order] for part in (block.vectors, block.halves, padding.distances(rows)))
+    visits = list(zip(chosen, *in_order, strict=True))
     for _ in range(MAX_SWEEPS):
         for own, vectors, halves, distances in visits:
             residual -= vectors.gather(1, own.long().expand_as(residual))

@@ -142,9 +142,8 @@ class Measured:
         whiten = np.linalg.inv(np.linalg.cholesky(lines[:, family] + _RIDGE * np.eye(len(family))))
         widths, information = np.array([len(self.terms[other]) for other in others]), np.zeros(len(others))
         for width in set(widths.tolist()) - {0}:
-            explained = whiten @ lines[:, [self.terms[other] for other in others[widths == width]]].swapaxes(
-                0, 1
-            )
+            own = [self.terms[other] for other in others[widths == width]]
+            explained = whiten @ lines[:, own].swapaxes(0, 1)
             before, after = (
                 np.linalg.slogdet((1 + _RIDGE) * np.eye(width) - part.swapaxes(1, 2) @ part).logabsdet
                 for part in (explained[:, :given], explained)
