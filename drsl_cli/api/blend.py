@@ -1,6 +1,7 @@
 """The estimator of a whole table: Blend."""
 
 from collections.abc import Mapping
+from dataclasses import KW_ONLY, dataclass
 from typing import ClassVar
 
 import numpy as np
@@ -20,6 +21,7 @@ from drsl_cli.tables.table import Table
 _KINDS = ("number", "count", "label")
 
 
+@dataclass(eq=False, repr=False)
 class Blend(ValidatingEstimator):
     """A robust density over numbers, counts, booleans and labels, which learns from rows with gaps too.
 
@@ -67,32 +69,21 @@ class Blend(ValidatingEstimator):
     'setosa'
     """
 
+    delta: float = BlendFit.delta
+    _: KW_ONLY
+    ambiguity: Ambiguity = DEFAULT_AMBIGUITY
+    trim: float = BlendFit.trim
+    kinds: Mapping[str, Kind] | None = None
+    max_components: int | None = None
+    iterations: int = BlendSettings.iterations
+    device: DeviceName = "auto"
+    random_state: RandomState = None
+
     _family = "blend"
     _parameters: ClassVar[Mapping[str, str]] = ADVERSARY | {
         "model.max_components": "max_components",
         "model.iterations": "iterations",
     }
-
-    def __init__(
-        self,
-        delta: float = BlendFit.delta,
-        *,
-        ambiguity: Ambiguity = DEFAULT_AMBIGUITY,
-        trim: float = BlendFit.trim,
-        kinds: Mapping[str, Kind] | None = None,
-        max_components: int | None = None,
-        iterations: int = BlendSettings.iterations,
-        device: DeviceName = "auto",
-        random_state: RandomState = None,
-    ) -> None:
-        self.delta = delta
-        self.ambiguity = ambiguity
-        self.trim = trim
-        self.kinds = kinds
-        self.max_components = max_components
-        self.iterations = iterations
-        self.device = device
-        self.random_state = random_state
 
     @property
     def kinds_(self) -> dict[str, Kind]:

@@ -1,7 +1,7 @@
 """The estimators of Gaussian densities: MixMG and NN-GBN."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import fields, replace
+from dataclasses import KW_ONLY, dataclass, fields, replace
 from typing import ClassVar
 
 import numpy as np
@@ -71,6 +71,7 @@ class _GaussianEstimator(ValidatingEstimator):
         self.method_, self.candidate_, self.round_ = records.method, choice["candidate"], choice["round"]
 
 
+@dataclass(eq=False, repr=False)
 class MixMG(_GaussianEstimator):
     """A distributionally robust mixture of full-covariance Gaussians (Dong et al., UAI 2024).
 
@@ -123,40 +124,27 @@ class MixMG(_GaussianEstimator):
     (150,)
     """
 
+    n_components: int | Sequence[int] = MixMGSettings.components
+    _: KW_ONLY
+    delta: float = DEFAULT_DELTA
+    ambiguity: Ambiguity = DEFAULT_AMBIGUITY
+    trim: float = GameSettings.trim
+    guard: float | None = DEFAULT_GUARD
+    recipe: Recipe = DEFAULT_RECIPE
+    rounds: int = GameSettings.rounds
+    epsilon: float = GameSettings.epsilon
+    mle_iterations: int = MixMGSettings.mle_iterations
+    device: DeviceName = "auto"
+    random_state: RandomState = None
+
     _family = _recipes = "mixmg"
     _parameters: ClassVar[Mapping[str, str]] = _GAME | {
         "model.components": "n_components",
         "model.mle_iterations": "mle_iterations",
     }
 
-    def __init__(
-        self,
-        n_components: int | Sequence[int] = MixMGSettings.components,
-        *,
-        delta: float = DEFAULT_DELTA,
-        ambiguity: Ambiguity = DEFAULT_AMBIGUITY,
-        trim: float = GameSettings.trim,
-        guard: float | None = DEFAULT_GUARD,
-        recipe: Recipe = DEFAULT_RECIPE,
-        rounds: int = GameSettings.rounds,
-        epsilon: float = GameSettings.epsilon,
-        mle_iterations: int = MixMGSettings.mle_iterations,
-        device: DeviceName = "auto",
-        random_state: RandomState = None,
-    ) -> None:
-        self.n_components = n_components
-        self.delta = delta
-        self.ambiguity = ambiguity
-        self.trim = trim
-        self.guard = guard
-        self.recipe = recipe
-        self.rounds = rounds
-        self.epsilon = epsilon
-        self.mle_iterations = mle_iterations
-        self.device = device
-        self.random_state = random_state
 
-
+@dataclass(eq=False, repr=False)
 class NNGBN(_GaussianEstimator):
     """A mixture over a few columns x, times a Gaussian network over the rest whose parameters depend on x.
 
@@ -202,48 +190,28 @@ class NNGBN(_GaussianEstimator):
     (3, 4)
     """
 
+    n_components: int = NNGBNSettings.components
+    _: KW_ONLY
+    delta: float = DEFAULT_DELTA
+    ambiguity: Ambiguity = DEFAULT_AMBIGUITY
+    trim: float = GameSettings.trim
+    guard: float | None = DEFAULT_GUARD
+    recipe: Recipe = DEFAULT_RECIPE
+    rounds: int = GameSettings.rounds
+    epsilon: float = GameSettings.epsilon
+    peak_rates: float | Sequence[float] = NNGBNSettings.peak_rates
+    weight_decays: float | Sequence[float] = NNGBNSettings.weight_decays
+    starts: int = NNGBNSettings.starts
+    start_epochs: int = NNGBNSettings.start_epochs
+    warm_up_epochs: int = NNGBNSettings.warm_up_epochs
+    mixture_iterations: int = NNGBNSettings.mixture_iterations
+    max_features: int = NNGBNSettings.max_features
+    device: DeviceName = "auto"
+    random_state: RandomState = None
+
     _family = _recipes = "nngbn"
     _min_columns = 2
     _parameters: ClassVar[Mapping[str, str]] = _GAME | {
         f"model.{field.name}": "n_components" if field.name == "components" else field.name
         for field in fields(NNGBNSettings)
     }
-
-    def __init__(
-        self,
-        n_components: int = NNGBNSettings.components,
-        *,
-        delta: float = DEFAULT_DELTA,
-        ambiguity: Ambiguity = DEFAULT_AMBIGUITY,
-        trim: float = GameSettings.trim,
-        guard: float | None = DEFAULT_GUARD,
-        recipe: Recipe = DEFAULT_RECIPE,
-        rounds: int = GameSettings.rounds,
-        epsilon: float = GameSettings.epsilon,
-        peak_rates: float | Sequence[float] = NNGBNSettings.peak_rates,
-        weight_decays: float | Sequence[float] = NNGBNSettings.weight_decays,
-        starts: int = NNGBNSettings.starts,
-        start_epochs: int = NNGBNSettings.start_epochs,
-        warm_up_epochs: int = NNGBNSettings.warm_up_epochs,
-        mixture_iterations: int = NNGBNSettings.mixture_iterations,
-        max_features: int = NNGBNSettings.max_features,
-        device: DeviceName = "auto",
-        random_state: RandomState = None,
-    ) -> None:
-        self.n_components = n_components
-        self.delta = delta
-        self.ambiguity = ambiguity
-        self.trim = trim
-        self.guard = guard
-        self.recipe = recipe
-        self.rounds = rounds
-        self.epsilon = epsilon
-        self.peak_rates = peak_rates
-        self.weight_decays = weight_decays
-        self.starts = starts
-        self.start_epochs = start_epochs
-        self.warm_up_epochs = warm_up_epochs
-        self.mixture_iterations = mixture_iterations
-        self.max_features = max_features
-        self.device = device
-        self.random_state = random_state
