@@ -32,7 +32,7 @@ class Conditional(NamedTuple):
 
     @property
     def variances(self) -> np.ndarray:
-        return np.square(self.roots).sum(axis=3)
+        return np.einsum("krgh,krgh->krg", self.roots, self.roots)
 
     def without_each(self, precisions: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """What hiding each cell takes off `distances` (K, r, d), and adds to `log_pivots` (K, 1 or r, d).
@@ -41,10 +41,12 @@ class Conditional(NamedTuple):
         """
         pivots = np.diagonal(precisions, axis1=1, axis2=2)[:, None]
         if self.columns.size:  # A cell's precision given the others falls once the gaps are integrated out.
-            explained = self.roots.swapaxes(2, 3) @ precisions[:, self.columns[0]]
+            explained = self.roots.swapaxes(2, 3) @ precisions.take(self.columns[0], 1)
             pivots = pivots - np.einsum("krgd,krgd->krd", explained, explained)
             np.put_along_axis(pivots, self.columns, 1.0, axis=2)
-        return np.square(self.gradients) / pivots, np.log(pivots)
+        falls = np.square(self.gradients)
+        falls /= pivots
+        return falls, np.log(pivots)
 
 
 def condition(
@@ -93,11 +95,11 @@ def by_gap_count(gaps: np.ndarray, cost: Callable[[int], int]) -> Iterator[tuple
 
 def _factorise(precisions: np.ndarray, columns: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """The `roots` and the `log_pivots`. Neighbouring rows with the same gaps share the work."""
-    is_new = np.r_[True, (columns[:, 1:] != columns[:, :-1]).any(axis=(0, 2))]
+    is_new = np.append(True, (columns[:, 1:] != columns[:, :-1]).any(axis=(0, 2)))
     patterns, pattern_of_row = columns[:, is_new], is_new.cumsum() - 1
     each = np.arange(len(precisions))[:, None, None, None]
     factors = np.linalg.cholesky(precisions[each, patterns[..., None], patterns[:, :, None]])
-    log_pivots = 2 * np.log(np.diagonal(factors, axis1=2, axis2=3)).sum(axis=2)
+    log_pivots = 2 * np.einsum("kpg->kp", np.log(np.diagonal(factors, axis1=2, axis2=3)))
     return _inverse(factors).swapaxes(2, 3).take(pattern_of_row, 1), log_pivots.take(pattern_of_row, 1)
 
 
@@ -105,9 +107,7 @@ def _inverse(lower: np.ndarray) -> np.ndarray:
     """Of triangular matrices, by forward substitution. For many tiny ones, numpy's is slower."""
     inverse = np.zeros_like(lower)
     for row in range(lower.shape[-1]):
-        inverse[..., row, :row] = -np.einsum(
-            "...j,...jk->...k", lower[..., row, :row], inverse[..., :row, :row]
-        )
-        inverse[..., row, row] = 1.0
-        inverse[..., row, : row + 1] /= lower[..., row, row, None]
+        inverse[..., row, row] = reciprocal = 1 / lower[..., row, row]
+        known = np.einsum("...j,...jk->...k", lower[..., row, :row], inverse[..., :row, :row])
+        inverse[..., row, :row] = known * -reciprocal[..., None]
     return inverse

@@ -70,5 +70,6 @@ def _numeric_terms(members: Members, coordinates: np.ndarray) -> tuple[np.ndarra
         whole[rows] = members.log_terms(observed, given.distances.T, given.log_pivots.T)
         falls, rises = (part.transpose(1, 2, 0) for part in given.without_each(members.precisions))
         distances, log_pivots = given.distances.T[:, None] - falls, given.log_pivots.T[:, None] + rises
-        without[rows] = members.log_terms(np.maximum(observed - 1, 0), distances.clip(min=0), log_pivots)
+        np.maximum(distances, 0.0, out=distances)
+        without[rows] = members.log_terms(np.maximum(observed - 1, 0), distances, log_pivots)
     return whole, without
