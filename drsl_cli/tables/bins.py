@@ -44,7 +44,7 @@ def binned(table: Table, bins: Bins, *, spare: Collection[str] = ()) -> Table:
     table
         Labels whose states are all numbers count as numbers, unless their column is in `spare`.
     bins
-        A number of bins with equal shares of the rows, "auto" or None for `auto_count` of them, or a list of
+        A number of bins with equal parts of the rows, "auto" or None for `auto_count` of them, or a list of
         cuts. It holds for each column with over 20 different numbers, or with numbers that hardly repeat.
         A mapping gives such a rule to the columns that it names, whatever their numbers, and "auto" to the
         other continuous ones.

@@ -47,7 +47,7 @@ def divergence(weights: Tensor, probabilities: Tensor) -> Tensor:
 def _strongest_tilt(
     gaps: Tensor, probabilities: Tensor, delta: float, epsilon: float, max_weight: float
 ) -> Tensor:
-    """1 / alpha (..., 1) for gaps in [0, 1]: the last feasible rung of a ladder whose steps are `epsilon`."""
+    """1 / alpha (..., 1) for gaps in [0, 1]: the last feasible point of a grid whose steps are `epsilon`."""
     # For a tilt t the divergence is at most t^2 / 8 (Hoeffding's lemma), and no weight exceeds exp(t).
     lowest = min(math.sqrt(8 * delta), math.log(max_weight), 1.0)
     halvings = math.ceil(math.log2(_SEARCH_RANGE / math.log1p(epsilon)))
@@ -80,13 +80,13 @@ def _by_bisection(
 def _by_newton(
     gaps: Tensor, probabilities: Tensor, delta: float, max_weight: float, lowest: float, strides: list[float]
 ) -> Tensor:
-    """The rung that bisection finds, in about a third of its steps. Newton's method only picks the trials."""
+    """The point that bisection finds, in about a third of its steps. Newton's method only picks the trials."""
     lines, top = gaps.reshape(-1, gaps.shape[-1]), 2 ** len(strides)
     probabilities = probabilities if probabilities.ndim == 1 else probabilities.reshape(lines.shape)
     factors, bits = np.array([lowest, *strides]), top >> np.arange(len(strides) + 1)
 
-    def tilts(rungs: np.ndarray) -> Tensor:
-        return torch.from_numpy(np.where((rungs[:, None] | top) & bits, factors, 1.0).cumprod(1)[:, -1:])
+    def tilts(points: np.ndarray) -> Tensor:
+        return torch.from_numpy(np.where((points[:, None] | top) & bits, factors, 1.0).cumprod(1)[:, -1:])
 
     feasible, infeasible = np.zeros(len(lines), np.int64), np.full(len(lines), top)
     trial = feasible + 1
