@@ -2,7 +2,9 @@
 
 from collections.abc import Mapping
 from functools import partial
-from typing import Any
+from importlib import resources
+from importlib.resources.abc import Traversable
+from typing import Any, cast
 
 import pydantic
 
@@ -41,6 +43,33 @@ def build(key: str, values: Mapping[str, Any], contract: Any = None) -> Any:
     return part
 
 
+def is_outside(values: Mapping[str, Any]) -> bool:
+    return not str(values.get("_target_")).startswith("drsl_cli.")
+
+
+def truly_named(group: str, values: Target) -> Target:
+    """A user's class is called custom, where it has replaced that of one of drsl's own choices."""
+    return (
+        values | {"name": "custom"}
+        if is_outside(values) and _packaged(f"{group}/{values.get('name')}").is_file()
+        else values
+    )
+
+
+def over_packaged(name: str, values: Mapping[str, Any]) -> dict[str, Any]:
+    """The values, laid over those of a file in conf/, if there is one."""
+    from omegaconf import OmegaConf
+
+    if not (file := _packaged(name)).is_file():
+        return dict(values)
+    merged = OmegaConf.merge(OmegaConf.create(file.read_text(encoding="utf-8")), values)
+    return cast(dict[str, Any], OmegaConf.to_container(merged))
+
+
+def _packaged(name: str) -> Traversable:
+    return resources.files("drsl_cli.conf") / f"{name}.yaml"
+
+
 def target_of(cls: type, **arguments: Any) -> Target:
     return {"_target_": f"{cls.__module__}.{cls.__qualname__}", **arguments}
 
@@ -53,7 +82,7 @@ def _unbuilt(key: str, arguments: Mapping[str, Any], error: BaseException) -> Us
         return cause
     if isinstance(cause, pydantic.ValidationError):
         return refusal(cause, arguments, f"{key}.")
-    remedy = f"Check the arguments under {key}"
+    remedy = f"Check the arguments under {key}; a plain function also needs +{key}._partial_=true"
     if isinstance(cause, ImportError):
         cause, remedy = cause.__cause__ or cause, "Check the name, and put its module's folder on PYTHONPATH"
     reason = f"{type(cause).__name__}: {cause}".strip().partition("\n")[0]

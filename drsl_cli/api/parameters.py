@@ -13,13 +13,12 @@ from typing import Any, TypeVar
 import numpy as np
 import pandas as pd
 import yaml
-from omegaconf import OmegaConf
 from sklearn.utils import check_random_state
 
 from drsl_cli.contracts import AmbiguitySet
 from drsl_cli.dro.settings import block_of
 from drsl_cli.errors import UserError
-from drsl_cli.parts import Target
+from drsl_cli.parts import Target, over_packaged
 from drsl_cli.results import flatten
 from drsl_cli.settings import parse
 
@@ -111,8 +110,7 @@ def recipe_values(model: str, recipe: Recipe) -> dict[str, Any]:
     name, folders = changes.get("name", DEFAULT_RECIPE), _recipe_folders()
     if name not in list(folders):
         raise UserError(f"There is no recipe '{name}'", f"Choose one of {', '.join(sorted(folders))}")
-    stored = OmegaConf.create((folders[name] / f"{model}.yaml").read_text(encoding="utf-8"))
-    return plain(OmegaConf.merge(stored, changes))
+    return over_packaged(f"recipe/{name}/{model}", changes)
 
 
 def _recipe_folders() -> dict[str, Traversable]:

@@ -68,8 +68,11 @@ def run(arguments: argparse.Namespace) -> int:
         if "model" not in map(key_of, overrides):
             overrides.insert(0, f"model={DEFAULT_MODEL}")
         model = compose([line for line in overrides if key_of(line) in ("model", "hydra.searchpath")])
-        if (name := model.hydra.runtime.choices.model) in loader.get_group_options("fit"):
-            overrides.insert(0, f"fit={name}")
+        names = (
+            model.hydra.runtime.choices.model,
+            model.model.get("name"),
+        )  # A user's file may extend a model.
+        overrides[:0] = [f"fit={name}" for name in names if name in loader.get_group_options("fit")][:1]
         config = compose(overrides)
         refuse_foreign_settings(config, overrides)
         if arguments.cfg:

@@ -1,7 +1,9 @@
 """`drsl test`: a finished run's models on other tests, with no fit."""
 
 import argparse
-from collections.abc import Iterator, Mapping, Sequence
+import re
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -14,6 +16,7 @@ from drsl_cli.jobs.folders.folder import RunFolder
 from drsl_cli.jobs.folders.inputs import holds
 from drsl_cli.jobs.settings import OPERATIONAL
 from drsl_cli.models.families import FAMILIES
+from drsl_cli.results import OK
 
 EXAMPLES = """\
 examples:
@@ -40,16 +43,21 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(arguments: argparse.Namespace) -> int:
     for key in map(key_of, arguments.overrides):
-        if key.partition(".")[0] not in _OPEN_KEYS:
-            raise UserError(
-                f"drsl test fits nothing, so it cannot change {key}", "Give only settings of tests"
-            )
+        if key.partition(".")[0] not in _OPEN_KEYS or key == "tests.unshifted":
+            raise UserError(f"drsl test fits nothing, so it cannot change {key}", "Give it to drsl run")
     root, out = arguments.folder.expanduser(), arguments.out.expanduser()
-    runs = list(_finished_runs(root))
+    runs = _finished_runs(root)
     if not runs:
         raise UserError(f"{root} holds no finished run of a density", "Give the output folder of one")
-    if any(holds(out, folder) for folder, _ in runs):
+    if any(
+        holds(out, folder) or holds(folder / "model", out) or holds(folder / "models", out)
+        for folder, _ in runs
+    ):
         raise UserError(f"--out {out} would replace the run that is tested", "Choose another folder")
+    if any(
+        "tested" not in (RunFolder(folder).config() or {"tested": None}) for folder in (out, *out.glob("*/"))
+    ):
+        raise UserError(f"--out {out} holds another run, which would be replaced", "Choose another folder")
     with hydra_session():
         typed = typed_overrides(arguments, sweep=True)
         shared = set.intersection(*map(set, typed))
@@ -61,21 +69,23 @@ def run(arguments: argparse.Namespace) -> int:
     return run_values(jobs, out)
 
 
-def _finished_runs(root: Path) -> Iterator[tuple[Path, Mapping[str, Any]]]:
-    """The run itself, or the jobs of the sweep that last ran there."""
-    record = RunFolder(root).record() if root.is_dir() else None
-    for folder in [root / name for name in record.jobs] or [root] if record else []:
-        stored = RunFolder(folder).config()
-        if stored and "tests" in stored and "tested" not in stored and RunFolder(folder).has_succeeded():
-            yield folder, stored
+def _finished_runs(root: Path) -> list[tuple[Path, Mapping[str, Any]]]:
+    """Those under the folder. Where a sweep was computed again, only the latest release's count."""
+    releases = defaultdict(list)
+    for path in sorted(root.rglob("run.json")):
+        folder = RunFolder(path.parent)
+        record, stored = folder.record(), folder.config() or {}
+        if record and record.status == OK and "tests" in stored and "tested" not in stored:
+            releases[record.results_version].append((folder.path, stored))
+    return releases[max(releases, default=0)]
 
 
 def _label(folder: Path, root: Path, overrides: Sequence[str]) -> str:
-    return " ".join([folder.name.rpartition("-")[0]] * (folder != root) + list(overrides))
+    return " ".join([re.sub("-[0-9a-f]{12}$", "", folder.name)] * (folder != root) + list(overrides))
 
 
 def _values(folder: Path, stored: Mapping[str, Any], overrides: Sequence[str]) -> dict[str, Any]:
-    """The run's settings, over today's defaults. Its tests keep their numbers, unless new ones are given."""
+    """The run's settings, over today's defaults. It keeps its tests' numbers and its own tests,."""
     name = stored["model"]["name"]
     numbers = [
         f"++tests.{key}={value}" for key, value in stored["tests"].items() if type(value) in (int, float)
@@ -86,4 +96,6 @@ def _values(folder: Path, stored: Mapping[str, Any], overrides: Sequence[str]) -
     if "data_dir" not in given:
         values["data_dir"] = asked["data_dir"] or stored.get("data_dir")
     values["model"] = asked["model"] | stored["model"] | {"job": "drsl_cli.jobs.retest"}
+    for metric, part in stored["tests"].get("extra", {}).items():
+        values["tests"]["extra"][metric] = part | asked["tests"]["extra"].get(metric, {})
     return values | {"tested": {"path": str(folder / "run.json")}}

@@ -1,6 +1,7 @@
 """The game for any model that meets the `Density` contract."""
 
 import copy
+import random
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, Generic, Self, TypeVar
@@ -19,6 +20,8 @@ from drsl_cli.errors import UserError
 from drsl_cli.monitor import UNMONITORED, Monitor, NoCheckpoints
 
 ModelT = TypeVar("ModelT", bound=Density)
+
+_ARRAY = "array:"
 
 
 @dataclass(frozen=True, eq=False)
@@ -54,9 +57,21 @@ class OwnModel(Generic[ModelT]):
         return scores.to(rows)
 
     def tensors(self) -> dict[str, Tensor]:
-        """Its `state_dict`, or nothing if it has none."""
-        state: Mapping[str, Any] = getattr(self.model, "state_dict", dict)()
-        return {name: torch.as_tensor(value).detach() for name, value in state.items()}
+        """Its `state_dict`, with a mark on the name of each entry that is no tensor."""
+        model: Any = self.model
+        return {
+            name if isinstance(value, Tensor) else _ARRAY + name: torch.as_tensor(value).detach()
+            for name, value in model.state_dict().items()
+        }
+
+    def load(self, tensors: Mapping[str, Tensor]) -> None:
+        model: Any = self.model
+        model.load_state_dict(
+            {
+                name.removeprefix(_ARRAY): _array(value) if name.startswith(_ARRAY) else value
+                for name, value in tensors.items()
+            }
+        )
 
     def clone(self) -> Self:
         return copy.deepcopy(self)
@@ -123,7 +138,12 @@ class _Learner(Generic[ModelT]):
     def learn(self, weights: Tensor, round_number: int, rounds: int, rows: Tensor | None = None) -> None:
         rows = self._train.rows.expand(len(weights), -1, -1) if rows is None else rows
         counts = 1 if self._train.counts is None else self._train.counts
+        # Each copy gets the same random numbers. MLE comes last, so that its stream owes nothing to DRSL.
+        states = random.getstate(), np.random.get_state(), torch.get_rng_state()
         for own, own_rows, row_weights in zip(self._models, rows, weights * counts, strict=True):
+            random.setstate(states[0])
+            np.random.set_state(states[1])
+            torch.set_rng_state(states[2])
             own.model.fit(_array(own_rows), sample_weight=_array(row_weights))
 
     def state(self) -> dict[str, Any]:

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Annotated, Literal
 from pydantic import Field, PlainSerializer
 
 from drsl_cli.contracts import AmbiguitySet
+from drsl_cli.errors import UserError
 from drsl_cli.parts import Target, build, target_of
 from drsl_cli.settings import Count, NonNegative, Number, Positive, settings
 
@@ -58,6 +59,11 @@ class AdversarySettings:
         if not isinstance(ambiguity := self.ambiguity.get(_OBJECT), AmbiguitySet):
             ambiguity = build("ambiguity", self.ambiguity, AmbiguitySet)
         if isinstance(ambiguity, KL):
+            if overruled := self.ambiguity.keys() & {"epsilon", "max_weight"}:
+                raise UserError(
+                    f"There is no setting 'ambiguity.{min(overruled)}'",
+                    "Use epsilon or recipe.game.max_weight",
+                )
             ambiguity = replace(ambiguity, epsilon=epsilon, max_weight=max_weight)
         return Adversary(ambiguity, self.delta, self.trim)
 

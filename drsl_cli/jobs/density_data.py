@@ -77,16 +77,15 @@ def prepare(settings: DensitySettings, context: JobContext) -> ExperimentData:
     if isinstance(dataset, MnistDataset):
         return _encode_images(dataset, settings, rng, context)
     table, needs_whole_rows = read(settings, context), _wants(settings) == "numbers"
-    if table.origin and needs_whole_rows:
-        table = usable_rows(table)
+    screen = usable_rows if table.origin and needs_whole_rows else None
     is_test = (
         load_rows(dataset, context.store).is_test
         if isinstance(dataset, TableDataset) and dataset.test_rows
         else None
     )
     learnable = table if is_test is None else table.leaving_out(is_test, "test rows")
-    split, rows, unshifted = split_by(
-        settings.splitter(), learnable, settings.test_fraction, rng, settings.tests.unshifted
+    split, rows, unshifted, learnable = split_by(
+        settings.splitter(), learnable, settings.test_fraction, rng, settings.tests.unshifted, screen
     )
     rows = rows if is_test is None else table.values[is_test]
     if needs_whole_rows and (incomplete := np.isnan(rows).any(axis=1)).any():
@@ -101,7 +100,7 @@ def prepare(settings: DensitySettings, context: JobContext) -> ExperimentData:
         )
         tests |= further_tests(rows, numeric, settings.tests, settings.seed, rng)
         tests |= {"unshifted": Shifted(split.scaling.apply(unshifted))} if len(unshifted) else {}
-    return ExperimentData(table, split, tests, bool(numeric.all()), STANDARDISED if table.origin else "")
+    return ExperimentData(learnable, split, tests, bool(numeric.all()), STANDARDISED if table.origin else "")
 
 
 def _wants(settings: DensitySettings) -> Wants:

@@ -7,7 +7,7 @@ from pydantic import Field
 
 from drsl_cli.contracts import Density, Splitter
 from drsl_cli.datasets.settings import FileDataset, MnistDataset, require_continuous
-from drsl_cli.density.fits.custom import CustomFit
+from drsl_cli.density.fits.custom import KIND, CustomFit
 from drsl_cli.density.settings import Share
 from drsl_cli.dro.settings import AdversarySettings
 from drsl_cli.errors import UserError
@@ -16,7 +16,7 @@ from drsl_cli.evaluation.density.splits import FileSplit, GroupSplit, RandomSpli
 from drsl_cli.family import FamilyModel
 from drsl_cli.jobs.settings import RunSettings
 from drsl_cli.models.families import FAMILIES
-from drsl_cli.parts import Target, build, target_of
+from drsl_cli.parts import Target, build, is_outside, over_packaged, target_of, truly_named
 from drsl_cli.settings import NonNegative, OneOrMore, parse, plain_values, settings
 from drsl_cli.tables.split import ValidationSettings
 
@@ -58,20 +58,31 @@ class DensitySettings(RunSettings):
         played["model"] = self.model | played["model"]
         played["delta"] = self.delta
         played["test_fraction"] = 0.0 if getattr(self.dataset, "test_rows", None) else self.test_fraction
-        played["split"] = self._split_as_validated()
+        played["ambiguity"] = truly_named("ambiguity", played["ambiguity"])
+        played["split"] = truly_named("split", self._split_as_validated())
         played["tests"] = replace(self.tests, shifted=self.tests.shifted or bool(self.guard))
         for key, value in played.items():
             object.__setattr__(self, key, value)
         if not isinstance(self.splitter(), RandomSplit) and isinstance(self.dataset, MnistDataset):
             raise UserError("mnist keeps its own test images", "Remove the choice of split")
+        if isinstance(self.splitter(), FileSplit) and getattr(self.dataset, "test_rows", None):
+            raise UserError("split=file and dataset.test_rows both name the test rows", "Keep one of them")
         if self.delta == "auto":
             self._check_auto_delta(family)
 
     def splitter(self) -> Splitter:
-        return build("split", self.split, Splitter)
+        splitter = build("split", self.split, Splitter)
+        if isinstance(splitter, FileSplit) and isinstance(self.dataset, FileDataset):
+            return replace(splitter, options=replace(self.dataset, columns=None, exclude=None))
+        return splitter
 
     def family(self) -> tuple[str | None, Any]:
         """The model's family, which a user's own model lacks, and the settings of its fit."""
+        if self.model.get("name") in FAMILIES and is_outside(self.model):
+            raise UserError(
+                f"model={self.model['name']} has settings of its own, which your class does not take",
+                "Add model=custom",
+            )
         model = build("model", self.model)
         if isinstance(model, FamilyModel):
             name, cls = model.family, FAMILIES[model.family].part("settings")
@@ -80,6 +91,9 @@ class DensitySettings(RunSettings):
             name, cls, model = None, CustomFit, self.model
         values = {field.name: getattr(self, field.name) for field in fields(cls)} | {"model": model}
         values["delta"] = max(self.auto_delta.radii) if self.delta == "auto" else self.delta
+        if recipe := values.get("recipe"):
+            # Hydra finds a recipe by the model's file, which may be a user's that extends one of drsl's.
+            values["recipe"] = over_packaged(f"recipe/{recipe.get('name')}/{name or KIND}", recipe)
         return name, parse(cls, {key: value for key, value in values.items() if value is not None})
 
     def _check_auto_delta(self, family: str | None) -> None:

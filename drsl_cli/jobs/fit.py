@@ -100,7 +100,11 @@ def _save_every_method(fitted: Fitted, folder: Path) -> None:
         if method.stored is None:
             continue
         if model is None:
-            write_state(method.stored(), folder / name)
+            try:
+                write_state(method.stored(), folder / name)
+            except (AttributeError, TypeError, ValueError, RuntimeError) as error:  # Its figures still stand.
+                log.info("The model is not saved, since it has no state_dict of numbers (%s).", error)
+                return
             continue
         shared = {key: value for key, value in model.provenance.items() if key not in ("candidate", "round")}
         own = replace(

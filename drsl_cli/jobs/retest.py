@@ -1,5 +1,7 @@
 """The job of `drsl test`: a finished run's models take other tests, and nothing is fitted."""
 
+import logging
+import math
 from pathlib import Path
 
 import torch
@@ -18,8 +20,11 @@ from drsl_cli.jobs.experiment import PARTS, parts_text, test
 from drsl_cli.jobs.folders.record import read_record
 from drsl_cli.models.folder import load_model
 from drsl_cli.models.state import STATE, read_state
+from drsl_cli.reports.runs import RESULTS, find_runs
 from drsl_cli.results import Cell
 from drsl_cli.settings import settings
+
+log = logging.getLogger(__name__)
 
 _RUN_AGAIN = "Run its job again, and test that"
 
@@ -51,7 +56,27 @@ def run(settings: Settings, context: JobContext) -> list[Cell]:
     if not is_same_split:
         raise UserError(f"The rows that {folder} held out cannot be found again", _RUN_AGAIN)
     methods = sorted({Path(name).parts[1] for name in record.files if name.startswith("models/")})
-    return test(_densities(folder, methods, data, settings, context.device), data, settings, context, [])
+    cells = test(_densities(folder, methods, data, settings, context.device), data, settings, context, [])
+    _compare_with_run(folder, cells)
+    return cells
+
+
+def _compare_with_run(folder: Path, cells: list[Cell]) -> None:
+    """The clean rows are the run's own, so another score there means another model."""
+    stored = find_runs([folder / RESULTS])[0].cells
+    for cell in cells:
+        then = stored.get((cell.method, cell.metric), cell).mean
+        if (
+            cell.metric == "original"
+            and cell.mean
+            and then
+            and not math.isclose(cell.mean, then, abs_tol=1e-3)
+        ):
+            log.warning(
+                "%s now scores %.3f on the original rows, where the run had %.3f. Its code has changed, or "
+                "its saved form lacks something.",
+                *(cell.method, cell.mean, then),
+            )
 
 
 def _densities(
@@ -60,7 +85,7 @@ def _densities(
     """A run with only one method has no models/ beside its model/."""
     if settings.family()[0] is None and not methods:
         raise UserError(
-            f"{folder} holds no model, since {settings.model['_target_']} had no state_dict",
+            f"{folder} holds no model, since {settings.model['_target_']} had no state_dict of numbers",
             "Give it state_dict and load_state_dict, and run it again",
         )
     densities: dict[str, LogDensity] = {}

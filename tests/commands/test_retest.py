@@ -9,6 +9,7 @@ import pytest
 
 from drsl_cli.commands.main import main
 from drsl_cli.jobs import fit
+from tests.jobs.parts import SavedNormal
 from tests.jobs.test_mixmg import run
 
 SAVED = ("model=custom", "model._target_=tests.jobs.parts.SavedNormal", "rounds=2", "tests.neighbours=3")
@@ -42,7 +43,8 @@ def test_the_figures_are_those_of_a_run_with_the_same_tests(tmp_path, monkeypatc
 
 
 def test_a_sweeps_jobs_each_meet_every_severity(tmp_path):
-    assert main(["run", "-m", *SAVED, "seed=1,2", f"hydra.sweep.dir={tmp_path / 'run'}"]) == 0
+    for seed in (1, 2):
+        assert main(["run", "-m", *SAVED, f"seed={seed}", f"hydra.sweep.dir={tmp_path / 'run'}"]) == 0
 
     found = (
         retest(tmp_path / "run", tmp_path / "out", "tests.noise=0.1,1").sort_index().loc["MLE", "gaussian"]
@@ -71,6 +73,20 @@ def test_a_saved_state_of_version_1_gives_its_stored_figures_again(tmp_path):
     np.testing.assert_allclose(found, stored[found.index], rtol=1e-9)
 
 
+def test_a_runs_own_tests_are_kept_and_a_changed_model_is_named(tmp_path, monkeypatch, capsys):
+    run(
+        tmp_path / "run",
+        *SAVED,
+        "+tests.extra.blur._target_=drsl_cli.evaluation.density.corruptions.GaussianNoise",
+    )
+    monkeypatch.setattr(SavedNormal, "score_samples", lambda self, X: -(X**2).sum(1))
+
+    found = retest(tmp_path / "run", tmp_path / "out", "+tests.extra.blur.amplitude=0")["mean"]["MLE"]
+
+    assert found["blur"] == found["original"]
+    assert "Its code has changed" in capsys.readouterr().err
+
+
 def test_what_cannot_be_tested_is_refused(tmp_path, capsys):
     def refusal(folder, *words, out=tmp_path / "out"):
         assert main(["test", str(folder), *words, "--out", str(out)]) == 2
@@ -87,6 +103,8 @@ def test_what_cannot_be_tested_is_refused(tmp_path, capsys):
     run(folder, *SAVED, *file)
     assert "cannot change seed" in refusal(folder, "seed=1")
     assert "would replace the run" in refusal(folder, out=folder)
+    assert "would replace the run" in refusal(folder, out=folder / "models")
+    assert "holds another run" in refusal(folder, out=shutil.copytree(folder, tmp_path / "other"))
     (folder / "split.csv").write_text("row,part\n1,train\n")
     assert "cannot be found again" in refusal(folder)
     table.write_text(table.read_text() + "1,2\n")

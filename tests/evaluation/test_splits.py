@@ -17,7 +17,7 @@ def numbered_rows(count, **columns):
 
 
 def parts(splitter, table, fraction, seed=0):
-    split, test, _ = split_by(splitter, table, fraction, np.random.RandomState(seed))
+    split, test, *_ = split_by(splitter, table, fraction, np.random.RandomState(seed))
     return [rows[:, 0].astype(int) for rows in (split.rows[split.train], split.rows[split.validation], test)]
 
 

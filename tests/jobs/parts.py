@@ -20,7 +20,20 @@ class SavedNormal(Normal):
         return vars(self)
 
     def load_state_dict(self, state):
-        vars(self).update({name: np.asarray(value) for name, value in state.items()})
+        assert all(isinstance(value, np.ndarray) for value in state.values())
+        vars(self).update(state)
+
+
+class NoisyNormal(Normal):
+    def fit(self, X, sample_weight):
+        super().fit(X + np.random.normal(size=X.shape), sample_weight)
+
+    def state_dict(self):
+        return {"kind": "text"}
+
+
+def first_rows(table, fraction, rng):
+    return np.split(np.arange(len(table)), [100, 150])
 
 
 class Flatten:

@@ -9,6 +9,7 @@ from scipy.stats import norm
 from sklearn.datasets import load_breast_cancer
 
 from drsl_cli.commands.main import main
+from tests.commands.test_config import jobs_of
 from tests.density.blend.samples import shop
 from tests.jobs.test_mixmg import run
 
@@ -113,6 +114,57 @@ def test_the_papers_datasets_know_their_subjects_and_times(
         assert parts[parts != parts.shift()].tolist() == ["train", "validation", "test"]
 
 
+def test_a_test_row_that_has_shifted_far_is_tested_and_a_wild_training_row_is_left_out(tmp_path, visits):
+    frame, table = visits
+    frame.loc[(frame.day >= 295) | (frame.day == 0), "a"] += 1e4
+    frame.to_csv(tmp_path / "visits.csv", index=False)
+    results = run(tmp_path / "out", *NORMAL, *table, "split=time", "split.column=day")
+
+    assert results["count"]["MLE", "original"] == 45
+    assert results["mean"]["MLE", "original"] < -1e5
+    assert len(pd.read_csv(tmp_path / "out/split.csv")) == 254
+
+
+def test_the_test_file_is_read_with_the_datasets_settings(tmp_path, visits, capsys):
+    frame, table = visits
+    lines = frame.to_csv(index=False).splitlines()
+    for name, rows in {"visits": lines[1:], "test": lines[1:6]}.items():
+        (tmp_path / f"{name}.csv").write_text("\n".join([lines[0], "1,1,10,100", *rows]))
+    words = "dataset.units=true", "split=file", f"split.path={tmp_path / 'test.csv'}"
+
+    assert run(tmp_path / "out", *NORMAL, *table, *words)["count"]["MLE", "original"] == 5
+    assert "copies of 5 test rows" in capsys.readouterr().err
+
+
+def test_both_methods_get_the_same_random_numbers_and_a_state_of_text_costs_no_figure(tmp_path):
+    results = run(tmp_path, *NORMAL, "model._target_=tests.jobs.parts.NoisyNormal", "delta=0")["mean"]
+
+    assert results["DRSL"].equals(results["MLE"])
+
+
+def test_results_name_what_really_played(tmp_path):
+    (tmp_path / "model").mkdir()
+    (tmp_path / "model/mine.yaml").write_text(
+        "# @package _global_\ndefaults: [custom, _self_]\nmodel: {_target_: tests.jobs.parts.Normal}\n"
+    )
+    words = "model=mine", "rounds=1", "tests.neighbours=0", "split._target_=tests.jobs.parts.first_rows"
+    results = run(tmp_path / "out", "--config-dir", str(tmp_path), *words, "+split._partial_=true").iloc[0]
+
+    assert results[["recipe", "recipe.game.selection", "split"]].tolist() == ["paper", "mean", "custom"]
+
+
+def test_in_a_sweep_a_users_class_and_its_arguments_go_only_to_the_custom_choice(capsys):
+    words = "model=mixmg,custom", "model._target_=sklearn.neighbors.KernelDensity", "+model.bandwidth=2,3"
+
+    models = [job.settings.model for job in jobs_of(capsys, "-m", *words)]
+
+    assert [(own["name"], own.get("bandwidth")) for own in models] == [
+        ("mixmg", None),
+        ("custom", 2),
+        ("custom", 3),
+    ]
+
+
 def test_further_tests_change_no_other_figure_and_noise_sets_the_severity(tmp_path):
     extra = "+tests.extra.blur._target_=drsl_cli.evaluation.density.corruptions.GaussianNoise"
     plain = run(tmp_path / "a", *NORMAL)["mean"]
@@ -143,6 +195,8 @@ def test_a_table_with_labels_and_gaps_takes_every_shift(tmp_path):
         (["+model.widht=3"], "Normal() takes no arguments"),
         (["+tests.extra.jitter._target_=builtins.dict"], "cannot be the name of a metric"),
         (["+tests.extra.flat._target_=tests.jobs.parts.Flatten"], "The test 'flat' gave the shape (2580,)"),
+        (["model=mixmg"], "Add model=custom"),
+        (["+ambiguity.max_weight=2"], "recipe.game.max_weight"),
         (["split=time"], "dataset=wdbc has no times"),
         (["split=file"], "split.path=FILE"),
         (["split=group", "dataset=mnist"], "its own test images"),

@@ -64,7 +64,14 @@ def combinations(overrides: Sequence[str], parser: OverridesParser) -> list[tupl
     choices = {
         override.get_key_element(): _choices(override) for override in parser.parse_overrides(list(overrides))
     }
-    return list(itertools.product(*choices.values()))
+    found = list(itertools.product(*choices.values()))
+    for group, lines in choices.items():
+        if (custom := f"{group}=custom") in lines:  # A user's class and its arguments suit no other choice.
+            own = (f"{group}._target_=", f"+{group}.")
+            found = [
+                tuple(line for line in each if custom in each or not line.startswith(own)) for each in found
+            ]
+    return list(dict.fromkeys(found))
 
 
 def one_combination(overrides: Sequence[str], parser: OverridesParser) -> tuple[str, ...]:

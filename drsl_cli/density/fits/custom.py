@@ -2,7 +2,6 @@
 
 import random
 from collections.abc import Mapping
-from typing import Any
 
 import numpy as np
 import torch
@@ -51,9 +50,9 @@ def load(stored: Stored, model: Target, seed: int, device: torch.device) -> Torc
     """A method's density over standardised rows. The run's settings name the class, and the file does not."""
 
     def from_tensors(tensors: Mapping[str, torch.Tensor]) -> TorchDensity:
-        own: Any = _new_model(model, seed)
-        own.load_state_dict(tensors)
-        return OwnModel(own)
+        own = OwnModel(_new_model(model, seed))
+        own.load(tensors)
+        return own
 
     return restored(stored, from_tensors, device)
 

@@ -60,12 +60,8 @@ class DensityRecords:
     units: str = STANDARDISED
 
     def methods(self) -> dict[str, Method]:
-        """A user's model that has no state to give is not saved."""
-        can_save = bool(self.densities["DRSL"].tensors())
         return {
-            name: Method(
-                density, density, partial(self.stored, name) if can_save else None, self.choice(name)
-            )
+            name: Method(density, density, partial(self.stored, name), self.choice(name))
             for name, density in self.densities.items()
         }
 

@@ -80,7 +80,7 @@ def _by_bisection(
 def _by_newton(
     gaps: Tensor, probabilities: Tensor, delta: float, max_weight: float, lowest: float, strides: list[float]
 ) -> Tensor:
-    """The point that bisection finds, in about a third of its steps. Newton's method only picks the trials."""
+    """The point that bisection finds, in a third of its steps. Newton's method only picks the trials."""
     lines, top = gaps.reshape(-1, gaps.shape[-1]), 2 ** len(strides)
     probabilities = probabilities if probabilities.ndim == 1 else probabilities.reshape(lines.shape)
     factors, bits = np.array([lowest, *strides]), top >> np.arange(len(strides) + 1)

@@ -1,8 +1,10 @@
 """The built-in splits, and the step from any split's partition to the rows that a model learns from."""
 
-from dataclasses import dataclass
+import logging
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import ClassVar
+from typing import ClassVar, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -11,6 +13,7 @@ from drsl_cli.contracts import Partition, Splitter
 from drsl_cli.errors import UserError
 from drsl_cli.tables.files.options import ReadOptions
 from drsl_cli.tables.matching import read_like
+from drsl_cli.tables.spelling import counted
 from drsl_cli.tables.split import (
     VALIDATION_FRACTION,
     Split,
@@ -21,6 +24,8 @@ from drsl_cli.tables.split import (
     whole_groups,
 )
 from drsl_cli.tables.table import Table
+
+log = logging.getLogger(__name__)
 
 
 class RandomSplit:
@@ -87,28 +92,55 @@ class FileSplit:
     """The test rows are those of another file, which has the table's columns."""
 
     path: str | None = None
+    options: ReadOptions = field(default_factory=ReadOptions)
+    """Those of the table's own file."""
 
     def __post_init__(self) -> None:
         if not self.path:
             raise UserError("split=file needs the file of the test rows", "Give it with split.path=FILE")
 
     def __call__(self, table: Table, test_fraction: float, rng: np.random.RandomState) -> Partition:
-        rows = read_like(Path(str(self.path)), ReadOptions(), table.schema, unseen_labels=True).table.values
+        rows = read_like(Path(str(self.path)), self.options, table.schema, unseen_labels=True).table.values
+        ranks = distinct_rows(np.vstack([rows, table.values]))[1]
+        if copies := int(np.isin(ranks[: len(rows)], ranks[len(rows) :]).sum()):
+            log.warning("The dataset has copies of %s in %s.", counted(copies, "test row"), self.path)
         return RandomSplit()(table, 0, rng)._replace(test=rows)
 
 
-def split_by(
-    splitter: Splitter, table: Table, test_fraction: float, rng: np.random.RandomState, unshifted: float = 0.0
-) -> tuple[Split, np.ndarray, np.ndarray]:
-    """The rows to learn from, the test rows, and the `unshifted` fraction of the training rows, kept back.
+class Parts(NamedTuple):
+    split: Split
+    test: np.ndarray
+    """Rows in the table's own units, as are the `unshifted` ones, which were kept back from training."""
+    unshifted: np.ndarray
+    table: Table
+    """As any screen left it."""
 
-    Rows with no weight are in none of them.
-    """
+
+def split_by(
+    splitter: Splitter,
+    table: Table,
+    test_fraction: float,
+    rng: np.random.RandomState,
+    unshifted: float = 0.0,
+    screen: Callable[[Table], Table] | None = None,
+) -> Parts:
+    """Rows with no weight are in no part. A `screen` takes the weight off rows that would spoil a fit."""
+    if screen and isinstance(splitter, RandomSplit):
+        table, screen = screen(table), None
     used = np.flatnonzero(table.row_weights > 0)
     usable = table.take(used)
     train, validation, test, learning = _checked(splitter(usable, test_fraction, rng), usable)
+    if screen:  # Test rows that have shifted may well lie far out, so it must not see them.
+        table = screen(replace(table, weights=np.isin(np.arange(len(table)), used[learning]).astype(float)))
+        kept = table.row_weights[used] > 0
+        train, validation, learning = (part[kept[part]] for part in (train, validation, learning))
     kept_back = train[RandomSplit()(usable.take(train), unshifted, rng).test] if unshifted else train[:0]
     train, learning = (part[~np.isin(part, kept_back)] for part in (train, learning))
+    if len(train) < 2 or not len(validation):
+        raise UserError(
+            f"The split leaves {len(train)} rows to train on and {len(validation)} to validate",
+            "Give more rows, or hold out fewer: a fit needs at least 2 and 1",
+        )
     keys = np.arange(len(learning))
     if table.origin:  # A user's equal rows are merged within each part.
         parts = [usable.values[learning], np.isin(learning, validation)]
@@ -119,7 +151,7 @@ def split_by(
     firsts = used[learning[np.unique(keys, return_index=True)[1]]]
     train, validation = (pd.unique(places[used[part]]) for part in (train, validation))
     split = Split.of(table, firsts, np.bincount(keys).astype(float), train, validation, places)
-    return split, test if test.ndim == 2 else usable.values[test], usable.values[kept_back]
+    return Parts(split, test if test.ndim == 2 else usable.values[test], usable.values[kept_back], table)
 
 
 def _by_first_place(keys: np.ndarray) -> np.ndarray:
@@ -144,9 +176,4 @@ def _checked(partition: Partition, table: Table) -> tuple[np.ndarray, ...]:
     taken = np.concatenate([train, validation, test if test.ndim == 1 else train[:0]])
     if repeated := len(taken) - len(np.unique(taken)):
         raise UserError(f"The split uses {repeated:,} of the rows twice", "Give each row to one part at most")
-    if len(train) < 2 or not len(validation):
-        raise UserError(
-            f"The split leaves {len(train)} rows to train on and {len(validation)} to validate",
-            "Give more rows, or hold out fewer: a fit needs at least 2 and 1",
-        )
     return train, validation, test, np.concatenate([train, validation]) if order is None else order
