@@ -79,7 +79,7 @@ def run(arguments: argparse.Namespace) -> int:
                 raise UserError(
                     "A setting has several values", "Add -m to sweep over them, or write a list as [a,b]"
                 )
-            configs = _sweep_configs(typed, first) if is_sweep else [first]
+            configs = _sweep_configs(typed, chosen, first) if is_sweep else [first]
         # A sweep over several models may give a recipe to those that have one.
         if len({config.hydra.runtime.choices.model for config in configs}) == 1:
             refuse_foreign_settings(first, chosen)
@@ -123,10 +123,12 @@ def _protected(arguments: argparse.Namespace, *, sweep: bool) -> list[str]:
     return overrides
 
 
-def _sweep_configs(typed: Sequence[tuple[str, ...]], first: DictConfig) -> list[DictConfig]:
+def _sweep_configs(
+    typed: Sequence[tuple[str, ...]], chosen: tuple[str, ...], first: DictConfig
+) -> list[DictConfig]:
     configs = []
     for overrides in typed:
-        config = first if overrides is typed[0] else compose(overrides)
+        config = first if overrides == chosen else compose(overrides)
         for extra in combinations(_preset(config, overrides), _parser()):
             configs.append(compose((*extra, *overrides)) if extra else config)
     return configs
