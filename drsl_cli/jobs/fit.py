@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 from drsl_cli.density.fits import custom
 from drsl_cli.density.methods import Records
-from drsl_cli.evaluation.density.scoring import robust_validation_score, validation_cells
+from drsl_cli.evaluation.density.scoring import robust_validation_scores, validation_cells
 from drsl_cli.family import Fit, Run
 from drsl_cli.files import write_columns, write_csv
 from drsl_cli.jobs.context import JobContext
@@ -70,12 +70,12 @@ def fit(table: Table, settings: DensitySettings, context: JobContext, split: Spl
             (own, account, records), scores = choose_radius(
                 settings.auto_delta.radii,
                 fit_at,
-                lambda tried: robust_validation_score(
+                lambda tried: robust_validation_scores(
                     tried[2], settings.tests, settings.auto_delta.test, settings.seed
                 ),
                 run,
             )
-            write_csv(context.folder / "radii.csv", ("delta", "validation"), scores.items())
+            write_csv(context.folder / "radii.csv", ("delta", "validation", "stderr"), scores)
             log.info("The validation rows pick %s.", note := f"delta={own.delta:g}")
         else:
             own, account, records = fit_at(settings.delta, run)

@@ -14,6 +14,7 @@ from drsl_cli.dro.protocols import LogDensity
 from drsl_cli.dro.settings import AdversarySettings
 from drsl_cli.evaluation.density.settings import NEIGHBOUR_METRICS, DensityTests
 from drsl_cli.evaluation.density.shifted_rows import Shifted, corrupted
+from drsl_cli.models.radius import Validated
 from drsl_cli.monitor import Progress, no_progress
 from drsl_cli.results import FAILED, NOT_APPLICABLE, Cell
 
@@ -79,17 +80,28 @@ def validation_cells(records: Records, settings: DensityTests) -> list[Cell]:
     return cells
 
 
-def robust_validation_score(records: Records, settings: DensityTests, test: str | None, seed: int) -> float:
-    """The mean of DRSL, with its guard if it has one. A `test` corrupts the rows, alike for every fit."""
-    methods, rows, counts = records.methods(), records.validation.rows, records.validation.counts
+def robust_validation_scores(
+    records: Records, settings: DensityTests, test: str | None, seed: int
+) -> Validated:
+    """Those of DRSL, with its guard if it has one. A `test` corrupts the rows, alike for every fit."""
+    methods, sample = records.methods(), records.validation
+    rows, counts, groups = (
+        None if own is None else own.cpu().numpy() for own in (sample.rows, sample.counts, sample.groups)
+    )
+    assert rows is not None
     if test:
-        copies = 1 if counts is None else counts.round().clamp(min=1).long()
-        each, rng = rows.repeat_interleave(copies, dim=0).cpu().numpy(), np.random.RandomState([seed, 1])
-        shifted = corrupted(each, np.ones(each.shape[1], bool), {test: settings.all_built()[test]}, rng)[test]
-        rows = torch.from_numpy(shifted.rows).to(rows)
-        counts = None if shifted.counts is None else torch.from_numpy(shifted.counts)
-    mean = summarise("", "", methods.get("DRSL+guard", methods["DRSL"]).validated.log_prob(rows), counts).mean
-    return -np.inf if mean is None else mean
+        each = rows if counts is None else rows.repeat(counts.round().clip(min=1).astype(int), axis=0)
+        rng, corruption = np.random.RandomState([seed, 1]), {test: settings.all_built()[test]}
+        (rows, counts), groups = corrupted(each, np.ones(each.shape[1], bool), corruption, rng)[test], None
+    density = methods.get("DRSL+guard", methods["DRSL"]).validated
+    scores = density.log_prob(torch.from_numpy(rows).to(sample.rows)).cpu().numpy()
+    counts = np.ones(len(rows)) if counts is None else counts
+    if groups is None:
+        return Validated(scores, counts)
+    units = np.unique(groups, return_inverse=True)[1]
+    return Validated(
+        np.bincount(units, scores * counts) / np.bincount(units, counts), np.bincount(units, counts)
+    )
 
 
 def _adversary(settings: DensityTests) -> Adversary:
