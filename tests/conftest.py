@@ -35,6 +35,14 @@ def gpu(request, monkeypatch):
         yield
 
 
+@pytest.fixture(autouse=True)
+def pictures(request, monkeypatch):
+    """A job's own pictures take longer than a small fit, so only tests marked `pictures` have them drawn."""
+    if not request.node.get_closest_marker("pictures"):
+        for name in ("fit.plot_history", "skeleton_files.draw_graph", "skeleton_files.draw_network"):
+            monkeypatch.setattr(f"drsl_cli.jobs.{name}", lambda *_, **__: None)
+
+
 @pytest.fixture(scope="session")
 def real_data():
     """The folder of the papers' data files."""

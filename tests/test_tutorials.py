@@ -19,6 +19,7 @@ PAGES = ["docs/tutorial-paper.md", "docs/tutorial-table.md", "README.md"]
 PICTURES = {"gain.png": "outputs/row/report-gain.png", "network.png": "network/network.png"}
 
 
+@pytest.mark.pictures
 def test_the_commands_print_what_the_pages_show(real_data, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     monkeypatch.setenv("DRSL_DATA", str(real_data))

@@ -12,6 +12,8 @@ from drsl_cli.commands.main import main
 from drsl_cli.reports.render.canvas import distinct_colours
 from tests.models.samples import measurements, survey
 
+pytestmark = pytest.mark.pictures
+
 HOSTILE = ["<script>document.title='ran'</script>", '"><img src=x onerror=alert(1)>', "</svg></table>&amp;"]
 QUICK = {"mixmg": ["rounds=2", "model.components=[2]"], "blend": [], "skeleton": []}
 

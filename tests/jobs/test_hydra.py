@@ -124,7 +124,10 @@ def test_optuna_maximises_and_the_same_command_repeats_no_trial(tmp_path, journa
     assert best(tmp_path)["best_value"] == rates(tmp_path)[0]
 
 
-def test_optuna_searches_a_presets_params_and_goes_on_after_failed_trials(tmp_path):
+@pytest.mark.parametrize("last", ["crash", "none"])
+def test_optuna_searches_a_presets_params_and_goes_on_after_failed_trials(tmp_path, monkeypatch, last):
+    # Optuna walks its grid in a random order, and ends otherwise if the last trial fails.
+    monkeypatch.setattr("random.choice", max if last == "crash" else min)
     (tmp_path / "conf/experiment").mkdir(parents=True)
     (tmp_path / "conf/experiment/tune.yaml").write_text(
         "# @package _global_\ndefaults:\n  - override /hydra/sweeper: optuna\n"
@@ -136,7 +139,9 @@ def test_optuna_searches_a_presets_params_and_goes_on_after_failed_trials(tmp_pa
 
     assert main(["run", "--config-dir", str(tmp_path / "conf"), *words]) == 1
     assert sorted(record(tmp_path / "out")["jobs"].values()) == ["failed", "failed", "ok", "ok"]
-    assert best(tmp_path / "out")["best_params"] == {"fault": "none", "rate": 2}
+    assert (tmp_path / "out/optimization_results.yaml").exists() == (last == "none")
+    if last == "none":
+        assert best(tmp_path / "out")["best_params"] == {"fault": "none", "rate": 2}
 
 
 @pytest.mark.parametrize(

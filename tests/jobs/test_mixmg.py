@@ -35,6 +35,7 @@ def run(folder, *overrides):
     return results
 
 
+@pytest.mark.pictures
 def test_a_run_leaves_its_history_weights_and_models(tmp_path):
     results = run(tmp_path, *SMALL)
 
@@ -42,6 +43,7 @@ def test_a_run_leaves_its_history_weights_and_models(tmp_path):
     history = pd.read_csv(tmp_path / "history.csv").query("method == 'DRSL'")
     assert history.groupby("candidate")["round"].agg(list).to_dict() == {"K=2": [1, 2, 3], "K=3": [1, 2, 3]}
     assert history.kl.between(0.01, 0.5).all()
+    assert (tmp_path / "history.png").read_bytes().startswith(b"\x89PNG")
 
     values = load_breast_cancer().data
     learning, test = split_off_test(len(values), 0.15, np.random.RandomState(7))

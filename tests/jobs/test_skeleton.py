@@ -29,6 +29,7 @@ def settings_of(*overrides):
     return parse(Settings, compose_values(["model=skeleton", *overrides]))
 
 
+@pytest.mark.pictures
 def test_the_default_job_gives_asias_row_and_its_files(tmp_path):
     results = run(tmp_path, "repeats=2", "noise=huber", "recipe.steps=20")
     assert results.index.is_unique
@@ -127,6 +128,7 @@ def test_a_noise_level_without_a_noise_is_pointed_out(caplog):
     assert "no effect" in caplog.text
 
 
+@pytest.mark.pictures
 def test_fit_saves_the_order_search_and_marks_its_arrows_by_the_prior(tmp_path, capsys):
     names, out = ["my age", "b", "c", "d"], tmp_path / "out"
     frame = pd.DataFrame(chain([3] * 4, 1000).codes, columns=names).assign(code=lambda rows: rows.d + 5)

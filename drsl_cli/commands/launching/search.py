@@ -1,6 +1,7 @@
 """Letting a sweeper plug-in, such as Optuna, choose the jobs."""
 
 import copy
+import logging
 import sys
 from collections.abc import Callable, Sequence
 from typing import Any
@@ -15,6 +16,8 @@ from drsl_cli.commands.composing.overrides import key_of
 from drsl_cli.commands.launching.launch import replace_defaults
 from drsl_cli.errors import UserError
 from drsl_cli.jobs.runner import one_line
+
+log = logging.getLogger(__name__)
 
 RunBatch = Callable[[Sequence[Sequence[str]], int], Sequence[JobReturn]]
 
@@ -60,6 +63,10 @@ def search(config: DictConfig, context: HydraContext, run_batch: Any) -> None:
     except (UserError, OSError):
         raise
     except Exception as error:
+        # Optuna ends a grid with this error. Its plug-in expects that only after a trial that has succeeded.
+        if "`Study.stop`" in str(error):
+            log.warning("The grid's last trial failed, so Optuna wrote no optimization_results.yaml.")
+            return
         raise UserError(
             f"The sweeper stopped ({one_line(error)})", "Check hydra.sweeper, and the logs of any failed jobs"
         ) from error
