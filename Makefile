@@ -49,8 +49,9 @@ part = $(BIN)/drsl run -m $(2) $(ARGS) hydra.sweep.dir="$(OUT)/shift-table/$(1)"
 shifts = $(call part,$(1),experiment=shift-table $(2))
 # The papers' tests have no shift and one seed, so a choice of shifts in ARGS leaves them out.
 papers = $(if $(findstring shift=,$(ARGS)),,$(call part,paper-$(1),experiment=adversaries $(2)))
-, := ,
 REWEIGHTING := ambiguity=kl,chi2,cvar,groups delta=0.5
+MOVING := ambiguity=wasserstein delta=0.05,0.1,0.2,0.4,0.8,auto
+BOTH_KINDS := ambiguity=wasserstein,both delta=0.1,0.2
 TRIMMED := ambiguity=tv delta=0.05 trim=0.01
 BOTH := ambiguity=both delta=0.1,0.2
 FLOORS := model.baseline_floor=[0.001,0.003,0.01,0.03,0.1,0.3]
@@ -59,13 +60,13 @@ shift-table: .venv/installed-all ## Every adversary on seven real shifts, and on
 	@status=0; \
 	$(call shifts,reweighting,$(REWEIGHTING)) \
 	$(call shifts,tv,$(TRIMMED)) \
-	$(call shifts,wasserstein,ambiguity=wasserstein delta=0.05$(,)0.1$(,)0.2$(,)0.4$(,)0.8$(,)auto) \
+	$(call shifts,wasserstein,$(MOVING)) \
 	$(call shifts,both,$(BOTH)) \
 	$(call shifts,guard,delta=0 guard=0.05 '$(FLOORS)') \
 	$(call shifts,blend,model=blend) \
 	$(call papers,reweighting,$(REWEIGHTING)) \
 	$(call papers,tv,$(TRIMMED)) \
-	$(call papers,moving,ambiguity=wasserstein$(,)both delta=0.1$(,)0.2) \
+	$(call papers,moving,$(BOTH_KINDS)) \
 	$(BIN)/drsl report "$(OUT)/shift-table" && exit $$status
 
 reproduce: .venv/installed-all ## All three tables, and one report in outputs/reproduce

@@ -7,7 +7,7 @@ from matplotlib.figure import Figure
 
 from drsl_cli.reports.render.canvas import GREY, add_legend, distinct_colours, panels
 from drsl_cli.reports.sections.experiments import unique
-from drsl_cli.reports.sections.shifts import SHIFTED, UNSHIFTED, Contender
+from drsl_cli.reports.sections.shifts import MEAN, SHIFTED, UNSHIFTED, Contender
 
 SHIFTS_CAPTION = (
     "Up and to the left is better, and MLE is at the origin. A line joins the radii of one ambiguity set, "
@@ -19,6 +19,7 @@ _MARKERS = "osD^vP<>X"
 def draw_shifts(contenders: Sequence[Contender]) -> Figure | None:
     """None if no run kept unshifted rows."""
     shifts = unique(shift for contender in contenders for shift in contender.gains[UNSHIFTED])
+    shifts.sort(key=lambda shift: (shift == MEAN, shift))
     if not shifts:
         return None
     kinds = unique(contender.kind for contender in contenders)

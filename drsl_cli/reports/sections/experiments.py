@@ -91,6 +91,10 @@ class Experiment:
         return MODEL_NAMES.get(self.model) or target.rpartition(".")[2] or self.model
 
     @property
+    def shift(self) -> str:
+        return self.settings.get("shift", "")
+
+    @property
     def release(self) -> str:
         return self.settings.get("results_version", "")
 
@@ -199,10 +203,11 @@ def group(runs: Iterable[Run]) -> list[Experiment]:
             experiment.cases.append(case)
         if all(run.seed != other.seed for other in case.runs):
             case.runs.append(run)
-    for alike in grouped(experiments.values(), lambda experiment: experiment.kind):
+    # The presets of real shifts have a table of their own, so no other title has to tell itself from them.
+    for alike in grouped(experiments.values(), lambda own: (own.kind, own.shift != "")):
         _label_cases([case for experiment in alike for case in experiment.cases])
     latest = max((experiment.release for experiment in experiments.values()), key=natural, default="")
-    for rivals in grouped(experiments.values(), lambda experiment: (experiment.name, experiment.release)):
+    for rivals in grouped(experiments.values(), lambda own: (own.name, own.release, own.shift != "")):
         keys = [key for key in typed_keys([rival.settings for rival in rivals]) if key != "reduced"]
         for experiment in rivals:
             experiment.keys = unique(["recipe"] * ("recipe" in experiment.settings) + keys)

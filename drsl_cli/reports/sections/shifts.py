@@ -38,20 +38,20 @@ class Contender:
 
 def of_real_shifts(experiments: Sequence[Experiment]) -> list[Experiment]:
     """Those that make a shift table, which needs several presets and their MLE."""
-    presets = [experiment for experiment in experiments if experiment.settings.get("shift")]
+    presets = [experiment for experiment in experiments if experiment.shift]
     return presets if len(baselines(presets)) > 1 else []
 
 
 def baselines(experiments: Sequence[Experiment]) -> dict[str, Case]:
     """For each shift, a case that has MLE's figures."""
-    found = [(own.settings["shift"], case) for own in experiments for case in own.cases]
+    found = [(own.shift, case) for own in experiments for case in own.cases]
     return dict(sorted({name: case for name, case in found if ("MLE", SHIFTED) in case.figures}.items()))
 
 
 def contenders(experiments: Sequence[Experiment]) -> list[Contender]:
     plain, found = baselines(experiments), dict[tuple[str, str], Contender]()
     for experiment in experiments:
-        shift = experiment.settings["shift"]
+        shift = experiment.shift
         for case in experiment.cases if shift in plain else ():
             rival = case if ("MLE", SHIFTED) in case.figures else plain[shift]
             for method, name in _names(experiment, case, experiments):
@@ -75,9 +75,7 @@ def _names(
     """Each method but MLE, with its kind and radius. The kind has what else sets this run apart."""
     settings = experiment.settings
     like = [
-        own.settings
-        for own in experiments
-        if (own.model, own.settings["shift"]) == (experiment.model, settings["shift"])
+        own.settings for own in experiments if (own.model, own.shift) == (experiment.model, experiment.shift)
     ]
     keys = [key for key in varying_keys(like) if not key.startswith(_NAMED_ANYWAY)]
     others = as_typed(settings, [key for key in keys if settings.get(key) not in (None, "", "0")])
