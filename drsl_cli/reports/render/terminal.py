@@ -42,10 +42,10 @@ def _widths(table: Table, form: _Form) -> tuple[int, list[int]]:
     return max(map(len, _labels(table, form)), default=0), widths
 
 
-def _crowding(table: Table, form: _Form, width: int) -> tuple[bool, int, int]:
-    """Whether a column is too wide even alone, the number of blocks, and the columns that leave the first."""
+def _crowding(table: Table, form: _Form, width: int) -> tuple[int, ...]:
+    """Worst first: a column that is too wide even alone, more blocks, folded names, a short first block."""
     (labels, widths), found = _widths(table, form), _blocks(table, form, width)
-    return labels + max(widths, default=0) > width, len(found), len(widths) - len(found[0])
+    return labels + max(widths, default=0) > width, len(found), form.folded, -len(found[0])
 
 
 def _blocks(table: Table, form: _Form, width: int) -> list[list[int]]:
