@@ -1,6 +1,7 @@
 """The Python API, with scikit-learn's conventions. docs/api.md is its manual."""
 
 from drsl_cli.api.blend import Blend
+from drsl_cli.api.circuit import Circuit
 from drsl_cli.api.density import NNGBN, MixMG
 from drsl_cli.api.game import RobustFit, WorstCase, make_robust, worst_case
 from drsl_cli.api.loading import load
@@ -13,6 +14,7 @@ __all__ = [
     "NNGBN",
     "BayesianNetwork",
     "Blend",
+    "Circuit",
     "Drift",
     "MixMG",
     "RobustFit",

@@ -56,6 +56,15 @@ FAMILIES = {
         takes_unseen_labels=True,
         fits_validation_rows=True,
     ),
+    "circuit": Family(
+        "density.circuit.settings:CircuitFit",
+        "density.circuit.fit:fit",
+        "density.circuit.model:load",
+        "Circuit",
+        wants="mixed",
+        takes_unseen_labels=True,
+        scorers="density.circuit.scorers:fit_scorers",
+    ),
     "network": Family(
         "network.settings:NetworkFit",
         "network.fit:fit",

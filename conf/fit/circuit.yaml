@@ -1,0 +1,4 @@
+# @package _global_
+# What `drsl fit` changes for this model.
+delta: 0.1
+test_fraction: 0 # no row is held back for the tests
