@@ -91,7 +91,7 @@ def test_a_saved_circuit_gives_the_same_scores_and_a_damaged_one_is_refused():
         "leaves": stored.arrays["circuit.leaves"][:, :-1],
         "cuts": stored.arrays["circuit.cuts"][:-1],
     }.items():
-        with pytest.raises(ValueError, match="its (arrays|columns)"):
+        with pytest.raises(ValueError, match=r"its (arrays|columns)"):
             load(stored._replace(arrays={**stored.arrays, f"circuit.{name}": array}), schema, "cpu")
 
 
