@@ -17,7 +17,6 @@ from drsl_cli.errors import UserError
 from drsl_cli.tables.ranges import outer_range
 from drsl_cli.tables.schema import Field
 from drsl_cli.tables.spelling import quoted
-from drsl_cli.tables.table import UNSEEN
 
 GAP = 0
 """The code of a gap in any column. The columns' own codes follow it, one column after another."""
@@ -39,7 +38,9 @@ class Labels:
     is_discrete = True
 
     def codes(self, cells: np.ndarray) -> np.ndarray:
-        return np.where(cells == UNSEEN, len(self.junk) - 1, np.nan_to_num(cells)).astype(np.int32)
+        """The kernels check no bounds, so any number that is no state's code is the unknown label."""
+        unknown = len(self.junk) - 1
+        return np.where((cells >= 0) & (cells < unknown), cells, unknown).astype(np.int32)
 
     def log_within(self, cells: np.ndarray, codes: np.ndarray) -> np.ndarray:
         return np.zeros(len(cells))
