@@ -4,25 +4,18 @@ from collections.abc import Mapping
 from dataclasses import KW_ONLY, dataclass
 from typing import ClassVar
 
-import numpy as np
 import pandas as pd
-from sklearn.utils import Tags
 
-from drsl_cli.api.base import ValidatingEstimator
+from drsl_cli.api.mixed import MixedEstimator
 from drsl_cli.api.parameters import ADVERSARY, DEFAULT_AMBIGUITY, Ambiguity, RandomState
 from drsl_cli.compute.devices import DeviceName
 from drsl_cli.density.blend.fitting.fit import BlendRecords
 from drsl_cli.density.blend.settings import BlendFit, BlendSettings
-from drsl_cli.errors import UserError
-from drsl_cli.tables.frames import from_frame
 from drsl_cli.tables.schema import Kind
-from drsl_cli.tables.table import Table
-
-_KINDS = ("number", "count", "label")
 
 
 @dataclass(eq=False, repr=False)
-class Blend(ValidatingEstimator):
+class Blend(MixedEstimator):
     """A robust density over numbers, counts, booleans and labels, which learns from rows with gaps too.
 
     It is a weighted average of Student t mixtures, from blunt to sharp. The weights are those with the best
@@ -85,22 +78,5 @@ class Blend(ValidatingEstimator):
         "model.iterations": "iterations",
     }
 
-    @property
-    def kinds_(self) -> dict[str, Kind]:
-        return {field.name: field.kind for field in self._model.schema.fields}
-
-    def _table(self, frame: pd.DataFrame, weights: np.ndarray) -> Table:
-        kinds = {} if self.kinds is None else self.kinds
-        if not isinstance(kinds, Mapping) or any(kind not in _KINDS for kind in kinds.values()):
-            raise UserError(
-                f"Bad setting kinds={kinds}", "Give a dict from names to 'number', 'count' or 'label'"
-            )
-        return from_frame(frame, kinds, weights)
-
     def _describe(self, records: BlendRecords) -> None:
         self.members_, self.tied_ = pd.DataFrame(records.members), records.tied
-
-    def __sklearn_tags__(self) -> Tags:
-        tags = super().__sklearn_tags__()
-        tags.input_tags.string = True
-        return tags

@@ -14,12 +14,10 @@ def game_tables(
     table: Table, split: Split, history: Sequence[Round], train_weights: np.ndarray
 ) -> dict[str, Columns]:
     """The game's history, and the adversary's weight for each training row, in the table's order."""
-    origin, weights = table.origin, np.zeros(len(split.rows))
+    weights = np.zeros(len(split.rows))
     weights[split.train] = train_weights
     rows = np.flatnonzero(np.isin(split.places, split.train))
-    columns = {"row": origin.rows[rows], "line": origin.lines[rows]} if origin else {"row": rows + 1}
-    columns["weight"] = split.spread(weights)[rows]
     return {
         "history": dict(zip(Round._fields, zip(*history, strict=True), strict=True)),
-        "weights": {name: column.tolist() for name, column in columns.items()},
+        "weights": {**table.places(rows), "weight": split.spread(weights)[rows].tolist()},
     }

@@ -13,6 +13,7 @@ from drsl_cli.compute.devices import DeviceName, select_device
 from drsl_cli.compute.threads import serial_libraries
 from drsl_cli.density.blend.fitting.columns import log_unit
 from drsl_cli.density.distribution import guard_share
+from drsl_cli.density.game_tables import game_tables
 from drsl_cli.density.guard import Guarded, add_guards, most_robust
 from drsl_cli.density.logarithms import LogScaling, logarithms
 from drsl_cli.density.marginal import Marginal
@@ -20,7 +21,7 @@ from drsl_cli.density.methods import STANDARDISED, Columns, Method
 from drsl_cli.density.mixture.model import Mixture
 from drsl_cli.density.privacy import copies
 from drsl_cli.density.scrubbing import without_lone_rows
-from drsl_cli.dro.game import Outcome, Round
+from drsl_cli.dro.game import Outcome
 from drsl_cli.dro.protocols import Sample, TorchDensity, samples
 from drsl_cli.dro.settings import GameSettings
 from drsl_cli.family import Distribution, Fit, HeldOut, Run, Stored
@@ -66,15 +67,9 @@ class DensityRecords:
         }
 
     def tables(self) -> dict[str, Columns]:
-        """The game's history, and the adversary's weight for each training row, in the table's order."""
-        split = self.split
-        weights = np.zeros(len(split.rows))
-        weights[split.train] = self.adversary_weights(split.train)
-        rows = np.flatnonzero(np.isin(split.places, split.train))
-        return {
-            "history": dict(zip(Round._fields, zip(*self.outcome.history, strict=True), strict=True)),
-            "weights": {**self.table.places(rows), "weight": split.spread(weights)[rows].tolist()},
-        }
+        return game_tables(
+            self.table, self.split, self.outcome.history, self.adversary_weights(self.split.train)
+        )
 
     def choice(self, method: str) -> dict[str, Any]:
         """What the validation rows picked for a method."""
