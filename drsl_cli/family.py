@@ -14,7 +14,7 @@ Rows are as in `Table.values`: float64 (n, d) in the data's own units, with code
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any, ClassVar, Generic, NamedTuple, Protocol, TypeVar
+from typing import Any, ClassVar, Generic, NamedTuple, Protocol, TypeVar, runtime_checkable
 
 import numpy as np
 
@@ -104,6 +104,14 @@ class Distribution(Protocol):
         """(n, 2): the levels at which `predict`'s quantile reaches each row's own number, and passes it."""
 
     def stored(self) -> Stored: ...
+
+
+@runtime_checkable
+class RanksAtOnce(Protocol):
+    """A distribution for which the ranks of all columns cost no more than those of one."""
+
+    def ranks_at_once(self, rows: np.ndarray, columns: Sequence[int], seed: int = 0) -> np.ndarray:
+        """(n, columns, 2), as `ranks` gives them. A gap's entries mean nothing."""
 
 
 class Scorer(Protocol):

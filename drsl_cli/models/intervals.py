@@ -3,12 +3,13 @@
 A robust model is wider than its data on purpose, so its own intervals can cover too much.
 """
 
+from collections.abc import Iterable
 from statistics import NormalDist
 from typing import NamedTuple, Self
 
 import numpy as np
 
-from drsl_cli.family import Distribution
+from drsl_cli.family import Distribution, RanksAtOnce
 from drsl_cli.tables.schema import Schema
 
 _LEVELS = np.array([0.1, 0.3, 0.5, 0.7, 0.8, 0.9, 0.95])
@@ -31,14 +32,12 @@ class Coverage(NamedTuple):
     def of(cls, distribution: Distribution, schema: Schema, rows: np.ndarray, size: float, seed: int) -> Self:
         """`distribution` never saw these rows, whose effective sample size is `size`."""
         covered, sizes = np.tile(_LEVELS, (rows.shape[1], 1)), np.zeros(rows.shape[1])
-        for column, field in enumerate(schema.fields):
-            if field.has_states or not len(known := rows[~np.isnan(rows[:, column])]):
-                continue
-            first, last = distribution.ranks(known, column, seed).T[:, :, None] - 0.5
+        for column, ranks in _ranks(distribution, schema, rows, seed):
+            first, last = ranks.T[:, :, None] - 0.5
             # An interval that ends on a common value, such as zero, must cover more than its level.
             least = (np.maximum(-first, last) < _LEVELS / 2).mean(axis=0)
             most = (np.maximum(first, -last) <= _LEVELS / 2).mean(axis=0)
-            sizes[column] = size * len(known) / len(rows)
+            sizes[column] = size * len(ranks) / len(rows)
             covered[column] += (_LEVELS.clip(least, most) - _LEVELS) * sizes[column] / (sizes[column] + 1)
         return cls(covered, sizes, float(np.isnan(rows).sum() / max(len(rows), 1)))
 
@@ -58,6 +57,18 @@ class Coverage(NamedTuple):
             return level
         wanted = _reach(level + variance / excess)
         return _level(_through(wanted, _reaches(self.covered[column]), _reaches(_LEVELS)))
+
+
+def _ranks(
+    distribution: Distribution, schema: Schema, rows: np.ndarray, seed: int
+) -> Iterable[tuple[int, np.ndarray]]:
+    """Each numeric column, with the ranks of its observed cells."""
+    known = ~np.isnan(rows.T)
+    columns = [at for at, field in enumerate(schema.fields) if not field.has_states and known[at].any()]
+    if columns and isinstance(distribution, RanksAtOnce):
+        found = distribution.ranks_at_once(rows, columns, seed)
+        return ((at, found[known[at], place]) for place, at in enumerate(columns))
+    return ((at, distribution.ranks(rows[known[at]], at, seed)) for at in columns)
 
 
 def _reach(level: float) -> float:
