@@ -46,6 +46,7 @@ _MAIN_OUTPUTS = {
     "edges.csv": "the edges of the learned graph",
     "arcs.csv": "the model's arrows, each compelled or reversible",
     "network.png": "a picture of the model",
+    "tree.png": "a picture of the columns' strongest links",
     "suspect_cells.csv": "the cells that are more likely wrong than right",
 }
 

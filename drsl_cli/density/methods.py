@@ -48,7 +48,7 @@ class Records(Protocol):
     def methods(self) -> Mapping[str, Method]: ...
 
     def tables(self) -> Mapping[str, Columns]:
-        """By name. A job writes each as a CSV file."""
+        """By name. A job writes each as a CSV file, and draws a `history` or a `tree`."""
 
 
 @dataclass(frozen=True, eq=False)

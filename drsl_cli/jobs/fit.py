@@ -20,6 +20,7 @@ from drsl_cli.models.fitting import calibrated
 from drsl_cli.models.folder import write_model
 from drsl_cli.models.radius import choose_radius
 from drsl_cli.models.state import write_state
+from drsl_cli.reports.render.graph_picture import draw_tree
 from drsl_cli.reports.render.history import plot_history
 from drsl_cli.results import Cell
 from drsl_cli.tables.split import Split
@@ -86,10 +87,13 @@ def fit(table: Table, settings: DensitySettings, context: JobContext, split: Spl
 def save(fitted: Fitted, settings: DensitySettings, context: JobContext) -> None:
     folder = context.folder
     with context.timed("save"):
-        for name, columns in fitted.records.tables().items():
+        tables = fitted.records.tables()
+        for name, columns in tables.items():
             write_columns(folder / f"{name}.csv", columns)
         if (folder / "history.csv").exists():
             plot_history(folder / "history.csv", folder / "history.png")
+        if tree := tables.get("tree"):
+            draw_tree(folder / "tree.png", fitted.records.table.schema.names, tree["parent"], tree["child"])
         deliver(fitted.records.table, fitted.model, settings.dataset.name, context)
         _save_every_method(fitted, folder / "models")
 

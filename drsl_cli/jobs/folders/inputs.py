@@ -9,6 +9,7 @@ from drsl_cli.jobs.job import Job
 
 COMMON_OUTPUTS = ("results.csv", "table.md", "table.tex", "config.yaml", "run.json", "run.log")
 _DENSITY_OUTPUTS = ("history.csv", "history.png", "weights.csv", "split.csv", "radii.csv")
+_CIRCUIT_OUTPUTS = ("tree.csv", "tree.png", "sizes.csv")
 _SKELETON_OUTPUTS = (
     *("edges.csv", "edges.dot", "edges.graphml", "graph.png"),
     *("network.bif", "network.png", "arcs.csv", "repeats.csv", "screened_rows.csv", "suspect_cells.csv"),
@@ -23,7 +24,7 @@ def outputs_of(job: Job) -> tuple[str, ...]:
         own = _SKELETON_OUTPUTS + ("sample.csv",) * (isinstance(dataset, FileDataset) and dataset.is_network)
         own += tuple(f"graphs/{method}.csv" for method in job.values["methods"])
     elif "test_fraction" in job.values:
-        own = _DENSITY_OUTPUTS
+        own = _DENSITY_OUTPUTS + _CIRCUIT_OUTPUTS * (job.model == "circuit")
     own += tuple(name.replace(".png", ".pdf") for name in own if name.endswith(".png"))
     return (*COMMON_OUTPUTS, "model", "models", "selection.json", "report.html", *own)
 

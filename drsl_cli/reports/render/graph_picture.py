@@ -67,6 +67,15 @@ def draw_graph(
     save_figure(figure, target_png)
 
 
+def draw_tree(
+    target_png: Path, names: Sequence[str], parents: Sequence[str], children: Sequence[str]
+) -> None:
+    places, graph = {name: place for place, name in enumerate(names)}, np.zeros((len(names),) * 2, bool)
+    for parent, child in zip(parents, children, strict=True):
+        graph[places[parent], places[child]] = True
+    draw_graph(target_png, names, graph | graph.T, directed=False)
+
+
 def classify_edges(
     graph: np.ndarray, truth: np.ndarray | None, directed: bool
 ) -> dict[str, list[tuple[int, int]]]:

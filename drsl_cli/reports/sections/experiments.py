@@ -21,7 +21,13 @@ Figures = dict[tuple[str, str], Estimate]
 WHOLE_JOB = ("", "")
 """The method and metric of the one row that a job leaves when it fails or finds no data."""
 
-MODEL_NAMES = {"mixmg": "MixMG", "nngbn": "NN-GBN", "blend": "Blend", "skeleton": "Skeletons"}
+MODEL_NAMES = {
+    "mixmg": "MixMG",
+    "nngbn": "NN-GBN",
+    "blend": "Blend",
+    "circuit": "Circuit",
+    "skeleton": "Skeletons",
+}
 _NOISE_KEYS = ("noise", "noise_level", "noise_states")
 _CONDITIONS = ("tests", "split", "test_fraction", "validation", "samples")
 
