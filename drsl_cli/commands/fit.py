@@ -16,6 +16,7 @@ from drsl_cli.commands.run import add_config_arguments, print_configs, typed_ove
 from drsl_cli.datasets.settings import FileDataset
 from drsl_cli.errors import UserError
 from drsl_cli.jobs.imports import lasting_imports
+from drsl_cli.settings import parse
 from drsl_cli.tables.files.options import FITTING_ONLY, ReadOptions
 
 log = logging.getLogger(__name__)
@@ -25,6 +26,7 @@ examples:
   drsl fit table.csv --out fitted                    Blend, for numbers, labels and gaps, in fitted/model
   drsl fit table.xlsx --out fitted model=mixmg       a robust Gaussian mixture of the measurements
   drsl fit table.csv --out fitted model=nngbn        a neural density of the measurements
+  drsl fit table.csv --out fitted model=circuit      a probabilistic circuit, as a wide table gets anyway
   drsl fit survey.csv --out graph model=skeleton     a network, in graph/edges.csv
   drsl fit table.csv --out fitted dataset.missing=[-200] 'dataset.exclude=[id,date]'
   drsl fit table.csv --out fitted --cfg job          every setting
@@ -37,6 +39,7 @@ how the file is read (found from the file unless set):
 
 DEFAULT_MODEL = "blend"
 """It takes every kind of column and every row. The default of `drsl run` is the paper's MixMG."""
+WIDE_MODEL = "circuit"
 
 _FIXED_KEYS = ("dataset", "dataset.path", "hydra.run.dir", "hydra.sweep.dir", "experiment")
 _MAIN_OUTPUTS = {
@@ -67,7 +70,7 @@ def run(arguments: argparse.Namespace) -> int:
         overrides = ["dataset=file", f"dataset.path={quote(str(file))}", f"hydra.run.dir={quote(str(out))}"]
         overrides += _own_overrides(arguments)
         if "model" not in map(key_of, overrides):
-            overrides.insert(0, f"model={DEFAULT_MODEL}")
+            overrides.insert(0, f"model={_default_model(overrides)}")
         model = compose([line for line in overrides if key_of(line) in ("model", "hydra.searchpath")])
         names = (
             model.hydra.runtime.choices.model,
@@ -87,6 +90,24 @@ def run(arguments: argparse.Namespace) -> int:
         if status == 0:
             _say_what_is_next(file, out, job_values(config)["dataset"])
     return status
+
+
+def _default_model(overrides: list[str]) -> str:
+    from drsl_cli.tables.reading import is_too_wide  # Late, so that --help is quick.
+
+    own = [line for line in overrides if key_of(line).partition(".")[0] == "dataset"]
+    # The job reads the file again, and it is the job that says what it finds, or what is wrong.
+    logging.disable(logging.WARNING)
+    try:
+        dataset = parse(FileDataset, job_values(compose(own))["dataset"])
+        is_wide = is_too_wide(dataset.path, dataset)
+    except (UserError, OSError):
+        is_wide = False
+    finally:
+        logging.disable(logging.NOTSET)
+    if is_wide:
+        log.warning("The table has too many columns for Blend, so it gets model=%s.", WIDE_MODEL)
+    return WIDE_MODEL if is_wide else DEFAULT_MODEL
 
 
 def _own_overrides(arguments: argparse.Namespace) -> tuple[str, ...]:

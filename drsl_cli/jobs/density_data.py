@@ -55,7 +55,11 @@ def read(settings: DensitySettings, context: JobContext) -> Table:
             "split.column and ambiguity.column name different groups", "Give both the same column"
         )
     time = column if role == "times" else None
-    table = read_table(dataset.path, dataset, _wants(settings), group=strata_column, time=time)
+    family, _ = settings.family()
+    any_width = family is not None and FAMILIES[family].takes_any_width
+    table = read_table(
+        dataset.path, dataset, _wants(settings), group=strata_column, time=time, any_width=any_width
+    )
     return replace(
         table,
         groups=table.groups if role == "groups" else None,

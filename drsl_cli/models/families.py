@@ -20,6 +20,7 @@ class Family(NamedTuple):
     variants: tuple[str, ...] = ()
     wants: Wants = "numbers"
     """The columns of a file that it takes."""
+    takes_any_width: bool = False
     takes_unseen_labels: bool = False
     fits_validation_rows: bool = False
     from_tensors: str = ""
@@ -62,6 +63,7 @@ FAMILIES = {
         "density.circuit.model:load",
         "Circuit",
         wants="mixed",
+        takes_any_width=True,
         takes_unseen_labels=True,
         scorers="density.circuit.scorers:fit_scorers",
     ),

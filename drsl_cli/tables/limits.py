@@ -19,6 +19,10 @@ LARGEST = 1e150
 """Beyond this a square overflows, so a number counts as infinite."""
 
 
+class TooWide(UserError):
+    """A table has more columns than this model takes, though another would."""
+
+
 def check_size(file: str, rows: int, columns: int) -> None:
     if columns > MAX_COLUMNS:
         raise UserError(

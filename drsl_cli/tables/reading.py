@@ -19,7 +19,7 @@ from drsl_cli.tables.files.kinds import Typing, with_amounts
 from drsl_cli.tables.files.options import ReadOptions
 from drsl_cli.tables.files.roles import groups_of, times_of
 from drsl_cli.tables.files.source import Cells, Request, Source
-from drsl_cli.tables.limits import MAX_CONTINUOUS, MAX_VARIABLES
+from drsl_cli.tables.limits import MAX_CONTINUOUS, MAX_VARIABLES, TooWide
 from drsl_cli.tables.markers import blank_markers, find_markers
 from drsl_cli.tables.notes import Notes
 from drsl_cli.tables.schema import MISSING_STATE, Kind, Schema
@@ -30,7 +30,13 @@ T = TypeVar("T")
 
 
 def read_table(
-    path: Path, options: ReadOptions, wants: Wants, *, group: str | None = None, time: str | None = None
+    path: Path,
+    options: ReadOptions,
+    wants: Wants,
+    *,
+    group: str | None = None,
+    time: str | None = None,
+    any_width: bool = False,
 ) -> Table:
     """Read a file, choose the columns and rows that a model takes, and say what was done in `Table.notes`.
 
@@ -41,6 +47,8 @@ def read_table(
         continuous ones cut into bins. "mixed" gives numbers, counts and labels. The last two keep their gaps.
     group, time
         The columns that fill `Table.groups` and `Table.times`, and are not modelled.
+    any_width
+        Whether the model takes as many columns as a file may have.
     """
     if wants != "labels" and (options.bins is not None or options.blanks != "gap"):
         setting = "dataset.blanks" if options.bins is None else "dataset.bins"
@@ -52,8 +60,10 @@ def read_table(
     bins: Bins = _by_name(options.bins, source) if isinstance(options.bins, Mapping) else options.bins
     if isinstance(bins, Mapping):
         kinds = {name: kinds.get(name, "number") for name in (*bins, *kinds)}
-    table = _whole_table(source, request, wants, kinds, {"group": group, "time": time})
-    table = choose(table, wants, options, table.schema.names if options.columns else kinds, notes)
+    table = _whole_table(source, request, wants, kinds, {"group": group, "time": time}, any_width)
+    table = choose(
+        table, wants, options, table.schema.names if options.columns else kinds, notes, any_width=any_width
+    )
     if wants == "numbers":
         point_out_ties(table, notes)
     else:
@@ -65,6 +75,16 @@ def read_table(
     return with_blank_states(table) if options.blanks == "state" else table
 
 
+def is_too_wide(path: Path, options: ReadOptions) -> bool:
+    """Whether only a model of any width takes its numbers and labels. A narrow file's rows are not read."""
+    try:
+        if len(open_source(path, Request(options, Notes())).names) > MAX_CONTINUOUS:
+            read_table(path, options, "mixed")
+    except TooWide:
+        return True
+    return False
+
+
 def _by_name(settings: Mapping[str, T], source: Source) -> dict[str, T]:
     """With each column under the name that the file gives it."""
     names = [source.names[position] for position in source.positions(list(settings))]
@@ -72,7 +92,12 @@ def _by_name(settings: Mapping[str, T], source: Source) -> dict[str, T]:
 
 
 def _whole_table(
-    source: Source, request: Request, wants: Wants, kinds: Mapping[str, Kind], roles: Mapping[str, str | None]
+    source: Source,
+    request: Request,
+    wants: Wants,
+    kinds: Mapping[str, Kind],
+    roles: Mapping[str, str | None],
+    any_width: bool,
 ) -> Table:
     """Every data row, in each column that the settings leave."""
     names, options, notes = source.names, request.options, request.notes
@@ -80,7 +105,9 @@ def _whole_table(
     chosen = set(source.positions(options.columns) if options.columns else range(len(names)))
     chosen -= {*source.positions(options.exclude or ()), *places.values()}
     positions = [j for j in sorted(chosen) if not (wants == "numbers" and kinds.get(names[j]) == "label")]
-    _check_chosen(source, positions, wants)
+    _check_chosen(source, positions)
+    if not any_width:
+        _check_width(source, positions, wants)
     left_out = dict.fromkeys(set(names) - {names[j] for j in positions}, "by your settings")
     left_out |= {names[j]: f"used for validation.{role}" for role, j in places.items()}
 
@@ -115,13 +142,16 @@ def _telling_mark(source: Source, columns: list[Column]) -> Literal[".", ","] | 
     return None
 
 
-def _check_chosen(source: Source, positions: list[int], wants: Wants) -> None:
+def _check_chosen(source: Source, positions: list[int]) -> None:
     """Refuse what can be refused before the rows are read."""
     if not positions:
         raise UserError(f"No column of {source.file} is left to model", "Check the file and dataset.exclude")
     source.locate([source.names[position] for position in positions])  # Refuses a repeated name.
+
+
+def _check_width(source: Source, positions: list[int], wants: Wants) -> None:
     if wants != "numbers" and len(positions) > MAX_VARIABLES:
-        raise UserError(
+        raise TooWide(
             f"{source.file} has {len(positions):,} columns, and the limit is {MAX_VARIABLES:,} variables",
             "Choose some with dataset.columns or dataset.exclude",
         )

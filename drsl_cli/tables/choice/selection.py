@@ -9,7 +9,7 @@ from drsl_cli.errors import UserError
 from drsl_cli.tables.choice.redundancy import redundant_columns
 from drsl_cli.tables.choice.rules import Wants, reason_to_leave_out
 from drsl_cli.tables.files.options import ReadOptions
-from drsl_cli.tables.limits import LARGEST, MAX_CONTINUOUS, MAX_LABELS, MAX_STATES, MIN_ROWS
+from drsl_cli.tables.limits import LARGEST, MAX_CONTINUOUS, MAX_LABELS, MAX_STATES, MIN_ROWS, TooWide
 from drsl_cli.tables.notes import Notes
 from drsl_cli.tables.schema import Field
 from drsl_cli.tables.spelling import (
@@ -25,7 +25,15 @@ from drsl_cli.tables.states import settle_states
 from drsl_cli.tables.table import Origin, Table
 
 
-def choose(table: Table, wants: Wants, options: ReadOptions, named: Collection[str], notes: Notes) -> Table:
+def choose(
+    table: Table,
+    wants: Wants,
+    options: ReadOptions,
+    named: Collection[str],
+    notes: Notes,
+    *,
+    any_width: bool = False,
+) -> Table:
     """The part of a file's table that a model takes. No rule of thumb leaves out a `named` column.
 
     The given table's values are changed, to save a copy.
@@ -37,6 +45,10 @@ def choose(table: Table, wants: Wants, options: ReadOptions, named: Collection[s
     selection.settle_labels(keep_case=bool(options.keep_case))
     selection.check_constants(wanted=not complete, blank_is_state=blank_is_state)
     selection.require_columns()
+    if wants != "labels" and not any_width:
+        check_width(
+            sum(not selection.fields[name].has_states for name in selection.columns()), selection.origin.file
+        )
     if complete:
         selection.keep_complete_rows()
     elif wants == "mixed":
@@ -49,9 +61,9 @@ def choose(table: Table, wants: Wants, options: ReadOptions, named: Collection[s
 
 def check_width(width: int, file: str) -> None:
     if width > MAX_CONTINUOUS:
-        raise UserError(
+        raise TooWide(
             f"{file} has {width:,} continuous columns, and the limit is {MAX_CONTINUOUS}",
-            "Choose some with dataset.columns or dataset.exclude",
+            "Choose some with dataset.columns or dataset.exclude, or use model=circuit",
         )
 
 
@@ -136,9 +148,6 @@ class _Selection:
                 f"{file} has no column to model but the constant {listing(columns, 3)}{reasons}",
                 "Check the file, or name some with dataset.columns",
             )
-        check_width(
-            sum(not self.fields[name].has_states for name in columns) * (self.wants != "labels"), file
-        )
 
     def keep_complete_rows(self) -> None:
         columns = self.columns()

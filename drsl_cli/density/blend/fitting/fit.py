@@ -150,7 +150,8 @@ def _check(table: Table, marginals: list[Marginal]) -> None:
             raise UserError(f"Column {quoted(name)} is empty in every row that has a weight", "Leave it out")
     if (width := sum(not field.has_states for field in table.schema.fields)) > MAX_CONTINUOUS:
         raise UserError(
-            f"There are {width} numeric columns, and Blend's limit is {MAX_CONTINUOUS}", "Choose fewer"
+            f"There are {width} numeric columns, and Blend's limit is {MAX_CONTINUOUS}",
+            "Choose fewer, or use the circuit",
         )
 
 
