@@ -9,7 +9,7 @@ VAE := $(if $(VAE_EPOCHS),experiment.vae_epochs=$(VAE_EPOCHS))
 FIRST := $(if $(strip $(foreach key,model dataset experiment,$(findstring $(key)=,$(ARGS)))),,experiment=first)
 TABLES := table2 table3 skeleton-table
 
-.PHONY: help run quick $(TABLES) shift-table reproduce test test-cuda bench
+.PHONY: help run quick $(TABLES) shift-table circuit-table circuit-ablation reproduce test test-cuda bench
 .NOTPARALLEL:
 
 help: ## List the targets
@@ -68,6 +68,13 @@ shift-table: .venv/installed-all ## Every adversary on seven real shifts, and on
 	$(call papers,tv,$(TRIMMED)) \
 	$(call papers,moving,$(BOTH_KINDS)) \
 	$(BIN)/drsl report "$(OUT)/shift-table" && exit $$status
+
+circuit-table: .venv/installed-all ## The circuit on four binary sets, and on the papers' tests
+	$(call sweep,circuit-binary)
+	$(call sweep,circuit-paper)
+
+circuit-ablation: .venv/installed-all ## What the adversary, the new trees and the channel add to the circuit
+	$(call sweep,$@)
 
 reproduce: .venv/installed-all ## All three tables, and one report in outputs/reproduce
 	status=0; $(MAKE) --keep-going $(TABLES) || status=$$?; mkdir -p "$(OUT)/reproduce"; \

@@ -78,7 +78,7 @@ class Density(Protocol):
 
 @runtime_checkable
 class Corruption(Protocol):
-    """A shift of the test rows."""
+    """A shift of the test rows' numbers. One with the attribute `changes = "labels"` gets labels' codes."""
 
     def __call__(
         self, rows: np.ndarray, rng: np.random.RandomState, /

@@ -14,6 +14,7 @@ PARTS = (
     "mixmg",
     "nngbn",
     "adversaries",
+    "circuit",
     "skeleton",
     "networks",
     "damage",

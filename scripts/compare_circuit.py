@@ -25,7 +25,7 @@ HIDDEN = 0.2
 
 
 def measures(frame: pd.DataFrame, known: int, rng: np.random.Generator) -> Iterator[tuple[str, list[float]]]:
-    """Fitted to the first `known` rows and tried on the rest. The circuit's weight is set as a member's is."""
+    """Fitted to the first `known` rows and tried on the rest. The circuit is weighed as a member is."""
     table, run = from_frame(frame, {}, np.ones(len(frame))), Run(0, "cpu")
     train, test = table.take(np.arange(known)), table.values[known:]
     fits = blend.fit(train, BlendFit(), run), circuit.fit(train, CircuitFit(delta=0.1), run)

@@ -1,6 +1,7 @@
 """The estimator of wide tables: the circuit."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import KW_ONLY, dataclass
 from typing import ClassVar, cast
 
 import numpy as np
@@ -9,7 +10,14 @@ from numpy.typing import ArrayLike
 
 from drsl_cli.api.density import DEFAULT_DELTA
 from drsl_cli.api.mixed import MixedEstimator
-from drsl_cli.api.parameters import DEFAULT_RECIPE, RandomState, Recipe
+from drsl_cli.api.parameters import (
+    ADVERSARY,
+    DEFAULT_AMBIGUITY,
+    DEFAULT_RECIPE,
+    Ambiguity,
+    RandomState,
+    Recipe,
+)
 from drsl_cli.compute.devices import DeviceName
 from drsl_cli.density.circuit.fit import CircuitRecords
 from drsl_cli.density.circuit.model import CircuitModel
@@ -17,6 +25,7 @@ from drsl_cli.density.circuit.settings import CircuitFit, CircuitSettings
 from drsl_cli.tables.schema import Kind
 
 
+@dataclass(eq=False, repr=False)
 class Circuit(MixedEstimator):
     """A robust probabilistic circuit over numbers, counts, booleans and labels, with gaps.
 
@@ -29,6 +38,10 @@ class Circuit(MixedEstimator):
         The states of each column's hidden variable, or the sizes to choose from.
     delta : float, default=0.1
         The radius of the adversary's ambiguity set. 0 is maximum likelihood.
+    ambiguity : str, dict or AmbiguitySet, default="kl"
+        The adversary, as for `Blend`. It may not move rows.
+    trim : float, default=0
+        The fraction of the rows, the worst, that the adversary sets aside as wild.
     n_trees : int, optional
         So many trees are averaged. By default 2, 4 or 8, by what each costs.
     channel : float, default=0.01
@@ -73,45 +86,30 @@ class Circuit(MixedEstimator):
     'petal width (cm)'
     """
 
+    n_states: int | Sequence[int] = CircuitSettings.states
+    _: KW_ONLY
+    delta: float = DEFAULT_DELTA
+    ambiguity: Ambiguity = DEFAULT_AMBIGUITY
+    trim: float = CircuitFit.trim
+    n_trees: int | None = None
+    channel: float = CircuitSettings.channel
+    label_channel: float = CircuitSettings.label_channel
+    kinds: Mapping[str, Kind] | None = None
+    bins: int | None = None
+    smoothing: int = CircuitSettings.smoothing
+    prior: float = CircuitSettings.prior
+    recipe: Recipe = DEFAULT_RECIPE
+    rounds: int = CircuitFit.rounds
+    device: DeviceName = "auto"
+    random_state: RandomState = None
+
     _family = _recipes = "circuit"
-    _parameters: ClassVar[Mapping[str, str]] = {
-        "delta": "delta",
+    _parameters: ClassVar[Mapping[str, str]] = ADVERSARY | {
         "rounds": "rounds",
         "model.states": "n_states",
         "model.trees": "n_trees",
         **{f"model.{name}": name for name in ("channel", "label_channel", "bins", "smoothing", "prior")},
     }
-
-    def __init__(
-        self,
-        n_states: int | Sequence[int] = CircuitSettings.states,
-        *,
-        delta: float = DEFAULT_DELTA,
-        n_trees: int | None = None,
-        channel: float = CircuitSettings.channel,
-        label_channel: float = CircuitSettings.label_channel,
-        kinds: Mapping[str, Kind] | None = None,
-        bins: int | None = None,
-        smoothing: int = CircuitSettings.smoothing,
-        prior: float = CircuitSettings.prior,
-        recipe: Recipe = DEFAULT_RECIPE,
-        rounds: int = CircuitFit.rounds,
-        device: DeviceName = "auto",
-        random_state: RandomState = None,
-    ) -> None:
-        self.n_states = n_states
-        self.delta = delta
-        self.n_trees = n_trees
-        self.channel = channel
-        self.label_channel = label_channel
-        self.kinds = kinds
-        self.bins = bins
-        self.smoothing = smoothing
-        self.prior = prior
-        self.recipe = recipe
-        self.rounds = rounds
-        self.device = device
-        self.random_state = random_state
 
     def wrong_cell_probabilities(self, X: ArrayLike) -> np.ndarray | pd.DataFrame:
         """The exact probability that each cell is junk, given its whole row.

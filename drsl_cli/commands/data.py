@@ -28,7 +28,7 @@ from drsl_cli.settings import parse
 
 log = logging.getLogger(__name__)
 
-_CONTENTS = {"network": "discrete network", "labels": "discrete table", "mnist": "images"}
+_CONTENTS = {"network": "discrete network", "labels": "discrete table", "binary": "bits", "mnist": "images"}
 
 
 class _Outcome(NamedTuple):

@@ -13,6 +13,7 @@ from drsl_cli.datasets.hepmass import prepare_hepmass
 from drsl_cli.datasets.mnist import VAE_VERSION
 from drsl_cli.datasets.settings import (
     ArrayDataset,
+    BinaryDataset,
     DatasetSettings,
     FileDataset,
     HepmassDataset,
@@ -41,6 +42,8 @@ class Rows:
     values: np.ndarray  # float64 (rows, columns), in the file's order
     columns: tuple[str, ...]
     is_test: np.ndarray | None = None  # a mask, if the dataset has its own test rows
+    is_validation: np.ndarray | None = None
+    states: tuple[str, ...] = ()  # if the values are codes of labels
 
 
 def load_rows(dataset: RowsDataset, store: DataStore) -> Rows:
@@ -52,6 +55,8 @@ def load_rows(dataset: RowsDataset, store: DataStore) -> Rows:
         case TableDataset():
             whole = _read_table(dataset, store)
             table, is_test = _numbers(whole, dataset.columns, dataset.name), _test_rows(whole, dataset)
+        case BinaryDataset():
+            return _read_bits(dataset, store)
         case ArrayDataset():
             table = pd.concat(map(_read_array, store.fetch(dataset.source)))
         case HepmassDataset():
@@ -139,6 +144,14 @@ def _wdbc() -> pd.DataFrame:
 def _read_array(path: Path) -> pd.DataFrame:
     with open_plain_or_gzip(path) as stream:
         return _numbered(pd.DataFrame(np.load(stream, allow_pickle=False)))
+
+
+def _read_bits(dataset: BinaryDataset, store: DataStore) -> Rows:
+    table = _read_text(dataset.source, store)
+    if not table.isin([0, 1]).all(axis=None):
+        raise UserError(f"dataset={dataset.name} has cells other than 0 and 1", "Give it another kind")
+    _, validates, tests = (table.index.get_level_values(0) == file.name for file in dataset.source.files)
+    return Rows(np.array(table, np.float64, order="C"), tuple(table.columns), tests, validates, ("0", "1"))
 
 
 def _read_table(dataset: TableDataset, store: DataStore) -> pd.DataFrame:

@@ -8,7 +8,7 @@ from typing import Annotated, Literal
 from pydantic import BeforeValidator, Field, PlainSerializer
 
 from drsl_cli.errors import UserError
-from drsl_cli.settings import Count, Natural, NonNegative, Number, OneOrMore, Positive, settings
+from drsl_cli.settings import Count, Fraction, Natural, NonNegative, Number, OneOrMore, Positive, settings
 from drsl_cli.tables.files.options import ReadOptions
 
 NoiseStates = Literal["own", "new"]
@@ -80,6 +80,23 @@ class TableDataset:
     time_format: str | None = None
     """For such text, as `strptime` takes it."""
     source: TextSource
+
+
+@settings
+class BinaryDataset:
+    """Labels of 0 and 1. The source's three files hold the rows that train, that validate and that test."""
+
+    name: str
+    kind: Literal["binary"] = "binary"
+    flips: Fraction = 0.05
+    source: TextSource
+
+    def __post_init__(self) -> None:
+        if len(self.source.files) != 3:
+            raise UserError(
+                f"dataset={self.name} has {len(self.source.files)} files",
+                "List its training, validation and test files",
+            )
 
 
 @settings
@@ -187,7 +204,7 @@ class FileDataset(ReadOptions):
         return self.path.name.lower().endswith((".bif", ".bif.gz"))
 
 
-RowsDataset = WdbcDataset | TableDataset | ArrayDataset | HepmassDataset
+RowsDataset = WdbcDataset | TableDataset | BinaryDataset | ArrayDataset | HepmassDataset
 
 DatasetSettings = Annotated[
     RowsDataset | MnistDataset | NetworkDataset | LabelsDataset | FileDataset, Field(discriminator="kind")
@@ -205,6 +222,12 @@ def sources_of(dataset: DatasetSettings) -> list[Source]:
     return [source for source in (source_of(dataset), encoder) if source]
 
 
+def has_test_rows(dataset: DatasetSettings) -> bool:
+    return isinstance(dataset, BinaryDataset) or (
+        isinstance(dataset, TableDataset) and bool(dataset.test_rows)
+    )
+
+
 def require_continuous(dataset: DatasetSettings) -> None:
     remedy = "Use model=skeleton, or a continuous dataset from `drsl data list`"
     if isinstance(dataset, NetworkDataset | LabelsDataset):
@@ -214,6 +237,10 @@ def require_continuous(dataset: DatasetSettings) -> None:
 
 
 def require_discrete(dataset: DatasetSettings) -> None:
+    if isinstance(dataset, BinaryDataset):
+        raise UserError(
+            f"dataset={dataset.name} is a benchmark of densities", "Use model=circuit or model=blend"
+        )
     if isinstance(dataset, RowsDataset | MnistDataset):
         raise UserError(
             f"dataset={dataset.name} is continuous, and this model needs discrete data",

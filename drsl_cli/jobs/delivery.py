@@ -21,7 +21,7 @@ log = logging.getLogger(__name__)
 _GRAPHS = {
     "network.png": "The saved model. An arrow need not be a cause; arcs.csv lists them all.",
     "graph.png": "The first method's graph; edges.csv lists its edges.",
-    "tree.png": "The model's first tree, which links the columns that share the most; tree.csv lists its edges.",
+    "tree.png": "The model's first tree, which links related columns; tree.csv lists its edges.",
 }
 
 

@@ -7,17 +7,25 @@ from typing import Any
 import numpy as np
 
 from drsl_cli.datasets.loaders import load_column, load_rows
-from drsl_cli.datasets.settings import FileDataset, MnistDataset, RowsDataset, TableDataset
+from drsl_cli.datasets.settings import (
+    BinaryDataset,
+    FileDataset,
+    MnistDataset,
+    RowsDataset,
+    has_test_rows,
+)
 from drsl_cli.density.fits.game import usable_rows
 from drsl_cli.density.methods import STANDARDISED
 from drsl_cli.errors import UserError
+from drsl_cli.evaluation.density.corruptions import Flips
 from drsl_cli.evaluation.density.shifted_rows import Shifted, corrupted, further_tests
-from drsl_cli.evaluation.density.splits import split_by
+from drsl_cli.evaluation.density.splits import FixedSplit, RandomSplit, split_by
 from drsl_cli.jobs.context import JobContext
 from drsl_cli.jobs.density_settings import DensitySettings
 from drsl_cli.models.families import FAMILIES
 from drsl_cli.tables.choice.rules import Wants
 from drsl_cli.tables.reading import read_table
+from drsl_cli.tables.schema import Field, Schema, numbered
 from drsl_cli.tables.spelling import counted
 from drsl_cli.tables.split import Split, hold_out
 from drsl_cli.tables.table import Table
@@ -46,7 +54,13 @@ def read(settings: DensitySettings, context: JobContext) -> Table:
         rows, store = load_rows(dataset, context.store), context.store
         known: dict[str, Any] = {role: load_column(dataset, store, role, column)} if role else {}
         strata = load_column(dataset, store, "groups", strata_column) if needs_strata else None
-        return replace(Table.of_numbers(rows.values, rows.columns), strata=strata, **known)
+        if rows.states and _wants(settings) == "numbers":
+            raise UserError(
+                f"dataset={dataset.name} is discrete, and this model needs continuous data",
+                "Use model=circuit or model=blend",
+            )
+        fields = (Field(name, "label" if rows.states else "number", rows.states) for name in rows.columns)
+        return Table(Schema(tuple(fields)), rows.values, strata=strata, **known)
     for key, needs, name in (("split", role, column), ("ambiguity", needs_strata, strata_column)):
         if needs and not name:
             raise UserError(f"The {key} needs the file's {needs}", f"Name their column with {key}.column=COL")
@@ -82,14 +96,15 @@ def prepare(settings: DensitySettings, context: JobContext) -> ExperimentData:
         return _encode_images(dataset, settings, rng, context)
     table, needs_whole_rows = read(settings, context), _wants(settings) == "numbers"
     screen = usable_rows if table.origin and needs_whole_rows else None
-    is_test = (
-        load_rows(dataset, context.store).is_test
-        if isinstance(dataset, TableDataset) and dataset.test_rows
-        else None
-    )
+    splitter, is_test = settings.splitter(), None
+    if isinstance(dataset, RowsDataset) and has_test_rows(dataset):
+        own = load_rows(dataset, context.store)
+        is_test = np.asarray(own.is_test)
+        if own.is_validation is not None and isinstance(splitter, RandomSplit):
+            splitter = FixedSplit(own.is_validation[~is_test])
     learnable = table if is_test is None else table.leaving_out(is_test, "test rows")
     split, rows, unshifted, learnable = split_by(
-        settings.splitter(), learnable, settings.test_fraction, rng, settings.tests.unshifted, screen
+        splitter, learnable, settings.test_fraction, rng, settings.tests.unshifted, screen
     )
     rows = rows if is_test is None else table.values[is_test]
     if needs_whole_rows and (incomplete := np.isnan(rows).any(axis=1)).any():
@@ -97,14 +112,16 @@ def prepare(settings: DensitySettings, context: JobContext) -> ExperimentData:
             raise UserError("Every test row has a missing cell", "Give whole rows, or use model=blend")
         log.warning("Left out %s with missing cells.", counted(int(incomplete.sum()), "test row"))
         rows = rows[~incomplete]
-    tests, numeric = {}, split.numeric
+    tests, corruptions = {}, dict(settings.tests.built("corruptions"))
+    if isinstance(dataset, BinaryDataset):
+        corruptions["flip"] = Flips(dataset.flips)
     if len(rows := split.scaling.apply(rows)):
-        tests = {"original": Shifted(rows)} | corrupted(
-            rows, numeric, settings.tests.built("corruptions"), rng
-        )
-        tests |= further_tests(rows, numeric, settings.tests, settings.seed, rng)
+        tests = {"original": Shifted(rows)} | corrupted(rows, table.schema, corruptions, rng)
+        tests |= further_tests(rows, table.schema, settings.tests, settings.seed, rng)
         tests |= {"unshifted": Shifted(split.scaling.apply(unshifted))} if len(unshifted) else {}
-    return ExperimentData(learnable, split, tests, bool(numeric.all()), STANDARDISED if table.origin else "")
+    return ExperimentData(
+        learnable, split, tests, bool(split.numeric.all()), STANDARDISED if table.origin else ""
+    )
 
 
 def _wants(settings: DensitySettings) -> Wants:
@@ -125,12 +142,12 @@ def _encode_images(
     split = Split.of(table, every, np.ones(len(table)), *hold_out(len(table), rng), every)
     pixels, corruptions = mnist.test_pixels, settings.tests.built("corruptions")
     images = {"original": Shifted(pixels)} | corrupted(
-        pixels, np.ones(pixels.shape[1], bool), corruptions, rng
+        pixels, Table.of_numbers(pixels, numbered(pixels.shape[1])).schema, corruptions, rng
     )
     tests = {
         name: Shifted(mnist.encode(own.rows.astype(np.float32)), own.counts) for name, own in images.items()
     }
-    tests |= further_tests(tests["original"].rows, split.numeric, settings.tests, settings.seed, rng)
+    tests |= further_tests(tests["original"].rows, table.schema, settings.tests, settings.seed, rng)
     return ExperimentData(
         table, replace(split, standardised=True), tests, has_neighbours=False, note=mnist.note
     )

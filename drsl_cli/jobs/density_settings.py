@@ -6,7 +6,7 @@ from typing import Any, Literal
 from pydantic import Field
 
 from drsl_cli.contracts import Density, Splitter
-from drsl_cli.datasets.settings import FileDataset, MnistDataset, require_continuous
+from drsl_cli.datasets.settings import FileDataset, MnistDataset, has_test_rows, require_continuous
 from drsl_cli.density.fits.custom import KIND, CustomFit
 from drsl_cli.density.settings import Share
 from drsl_cli.dro.settings import AdversarySettings
@@ -57,7 +57,7 @@ class DensitySettings(RunSettings):
         played: dict[str, Any] = {"recipe": None} | plain_values(type(own), own)
         played["model"] = self.model | played["model"]
         played["delta"] = self.delta
-        played["test_fraction"] = 0.0 if getattr(self.dataset, "test_rows", None) else self.test_fraction
+        played["test_fraction"] = 0.0 if has_test_rows(self.dataset) else self.test_fraction
         played["ambiguity"] = truly_named("ambiguity", played["ambiguity"])
         played["split"] = truly_named("split", self._split_as_validated())
         played["tests"] = replace(self.tests, shifted=self.tests.shifted or bool(self.guard))

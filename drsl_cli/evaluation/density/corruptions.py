@@ -1,6 +1,7 @@
-"""Corruptions of standardised test rows: the paper's two, and three shifts that no method was shaped for."""
+"""Corruptions of standardised test rows: the paper's two, three further shifts, and one of labels."""
 
 from dataclasses import dataclass
+from typing import ClassVar
 
 import numpy as np
 
@@ -57,3 +58,16 @@ class Drift:
     def __call__(self, rows: np.ndarray, rng: np.random.RandomState) -> np.ndarray:
         count, width = rows.shape
         return rows + 0.5 * np.eye(width)[np.arange(count) % width]
+
+
+@dataclass(frozen=True)
+class Flips:
+    """Each label becomes another with the probability `fraction`, so a bit is turned over."""
+
+    changes: ClassVar[str] = "labels"
+    fraction: float = 0.05
+
+    def __call__(self, rows: np.ndarray, rng: np.random.RandomState) -> np.ndarray:
+        states = np.nan_to_num(rows).max(axis=0).clip(min=1).astype(int) + 1
+        others = (rows + rng.randint(1, states, rows.shape)) % states
+        return np.where(rng.random_sample(rows.shape) < self.fraction, others, rows)

@@ -12,6 +12,7 @@ from drsl_cli.dro.adversary import Adversary
 from drsl_cli.dro.moving import attack, certificate
 from drsl_cli.dro.protocols import LogDensity
 from drsl_cli.dro.settings import AdversarySettings
+from drsl_cli.errors import UserError
 from drsl_cli.evaluation.density.settings import NEIGHBOUR_METRICS, DensityTests
 from drsl_cli.evaluation.density.shifted_rows import Shifted, corrupted
 from drsl_cli.models.radius import Validated
@@ -92,7 +93,9 @@ def robust_validation_scores(
     if test:
         each = rows if counts is None else rows.repeat(counts.round().clip(min=1).astype(int), axis=0)
         rng, corruption = np.random.RandomState([seed, 1]), {test: settings.all_built()[test]}
-        (rows, counts), groups = corrupted(each, np.ones(each.shape[1], bool), corruption, rng)[test], None
+        if not (found := corrupted(each, records.table.schema, corruption, rng)):
+            raise UserError(f"auto_delta.test={test} changes no column of this table", "Choose another test")
+        (rows, counts), groups = found[test], None
     density = methods.get("DRSL+guard", methods["DRSL"]).validated
     scores = density.log_prob(torch.from_numpy(rows).to(sample.rows)).cpu().numpy()
     counts = np.ones(len(rows)) if counts is None else counts

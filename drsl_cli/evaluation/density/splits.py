@@ -46,6 +46,17 @@ class RandomSplit:
         return Partition(*map(rows_of, (learning[train], learning[validation], test, learning)))
 
 
+@dataclass(frozen=True, eq=False)
+class FixedSplit:
+    """For a dataset that has its own test rows, and its own validation rows among the others."""
+
+    validates: np.ndarray
+
+    def __call__(self, table: Table, test_fraction: float, rng: np.random.RandomState) -> Partition:
+        rows = rng.permutation(len(table))
+        return Partition(rows[~self.validates[rows]], rows[self.validates[rows]], rows[:0])
+
+
 @dataclass(frozen=True)
 class ColumnSplit:
     """Holds out the test rows by a column, and then the validation rows in the same way."""

@@ -1,10 +1,11 @@
 """The papers' figures and settings, for comparison only. Each CSV file names its source."""
 
 import csv
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import asdict
 from functools import cache
 from importlib.resources import files
+from statistics import fmean
 from typing import Any
 
 import yaml
@@ -25,6 +26,7 @@ from drsl_cli.reports.sections.experiments import (
 from drsl_cli.results import flatten, setting_columns
 
 DENSITY_PAPER = "Dong, Amato, Gogate and Ruozzi, UAI 2024"
+CIRCUIT_PAPER = "Liu and Van den Broeck, 2021"
 SKELETON_PAPER = "Li and Ziebart, NeurIPS 2023"
 
 DENSITY_TABLES = {"mixmg": "Table 2", "nngbn": "Table 3"}
@@ -42,6 +44,14 @@ def figures(model: str, case: Case) -> Figures:
     if any(run.settings.get("split", "") not in ("", "random") for run in case.runs):
         return {}
     return _all_figures().get((model, case.dataset, case.noise, case.noise_level), {})
+
+
+def circuit_mean(cases: Sequence[Case]) -> float | None:
+    """The hidden Chow-Liu tree's mean test log-likelihood over these datasets, if it has one for each."""
+    known = {row["dataset"]: float(row["original"]) for row in _rows("circuit.csv")}
+    return (
+        fmean(known[case.dataset] for case in cases) if all(case.dataset in known for case in cases) else None
+    )
 
 
 def models_for(experiment: Experiment) -> list[str]:

@@ -35,7 +35,7 @@ from drsl_cli.results import OK
 
 METHODS = ("DRSL", "MLE", "DRSL+guard", "MLE+guard", "MLE+floor")
 METRICS = (
-    *("original", "gaussian", "jitter", "worst_nb", "average_nb", "worst_case"),
+    *("original", "gaussian", "jitter", "flip", "worst_nb", "average_nb", "worst_case"),
     *("drift", "heavy_tails", "subpopulation"),
 )
 
@@ -234,6 +234,14 @@ class _DensityTable:
                 estimates = (figures.get((method, metric)) for metric in self.table.columns)
                 entries = [self._entry(own and replace(own, notes=notes), _NATS) for own in estimates]
                 rows.append(Row(f"{PAPER}, {name} {method}", entries, is_comparison=True))
+        if (mean := published.circuit_mean(next(iter(cases_of.values())))) is not None:
+            estimates = (
+                Estimate({"": mean}) if metric == "original" else None for metric in self.table.columns
+            )
+            rows.append(
+                Row("published HCLT", [self._entry(own, _NATS) for own in estimates], is_comparison=True)
+            )
+            self.table.notes.append(f"HCLT is the hidden Chow-Liu tree of {published.CIRCUIT_PAPER}.")
         return rows
 
 
