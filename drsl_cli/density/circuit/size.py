@@ -11,6 +11,8 @@ from drsl_cli.family import Run
 
 _STAGE = "Choosing the size"
 _FIRST_SIZE, _EPOCHS = 16, 6
+_PRICE = 0.002
+"""Past the first size, twice the states cost four times as much, and must gain this share of the score."""
 _LEAST_ROWS = 4
 """For each state."""
 _MOST_PRODUCTS, _COUNTED_ROWS = 6e9, 10_000
@@ -45,13 +47,16 @@ def choose_states(
         scores = em.passes.log_probabilities(tree, validation.codes) + validation.offsets
         return float(np.average(scores.cpu().numpy(), weights=counts))
 
+    def worth(size: int) -> float:
+        return scores[size] - _PRICE * abs(scores[size]) * np.log2(max(size / _FIRST_SIZE, 1))
+
     def snapshot() -> dict[str, np.ndarray]:
         return {"states": np.array(list(scores)), "scores": np.array(list(scores.values()))}
 
     saved = run.monitor.checkpoints.load("sizes")
     scores = dict(zip(saved["states"].tolist(), saved["scores"].tolist(), strict=True)) if saved else {}
     while True:
-        best = max(sorted(scores), key=scores.__getitem__, default=_FIRST_SIZE)
+        best = max(sorted(scores), key=worth, default=_FIRST_SIZE)
         place = min(int(np.searchsorted(ladder, best)), len(ladder) - 1)
         if not (untried := [size for size in ladder[max(place - 1, 0) : place + 2] if size not in scores]):
             run.monitor.progress(_STAGE, len(scores), len(scores))

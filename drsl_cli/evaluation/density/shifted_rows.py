@@ -21,7 +21,7 @@ class Shifted(NamedTuple):
 def corrupted(
     rows: np.ndarray, schema: Schema, corruptions: Mapping[str, Corruption], rng: np.random.RandomState
 ) -> dict[str, Shifted]:
-    """Each changes only the numbers, or only the labels, and is left out if there are none. Gaps stay gaps."""
+    """Each changes only numbers or only labels, and is left out if there are none. Gaps stay gaps."""
     states, found = np.array([len(field.states) for field in schema.fields]), {}
     for name, corruption in corruptions.items():
         changes_labels = getattr(corruption, "changes", None) == "labels"
