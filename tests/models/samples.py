@@ -60,21 +60,23 @@ def probe(kind):
         rows = np.array([[0, 1, 0, 0], [1, 0, 1, 1], [2, 0, 1, 0], [2, 1, 0, 1]])
         return np.vstack([rows, np.where(np.eye(4, dtype=bool), np.nan, rows)])
     rows = np.array([[960, -0.009, 20.5], [1040, 0.008, 19.0], [1000, 0.0, 21.0], [1100, -0.02, 30.0]])
-    if kind == "blend":
+    if kind in ("blend", "circuit"):
         rows = np.c_[rows, [0, 1, 0, -1]]
         return np.vstack([rows, np.where(np.eye(4, dtype=bool), np.nan, rows)])
     return np.vstack([rows, np.where(np.eye(3, dtype=bool), np.nan, rows[:3])])
 
 
-def write_fixtures():
-    from drsl_cli.api import NNGBN, BayesianNetwork, Blend, MixMG
+def write_fixtures(kinds=(*KINDS, "blend", "circuit")):
+    from drsl_cli.api import NNGBN, BayesianNetwork, Blend, Circuit, MixMG
 
-    for kind in (*KINDS, "blend"):
+    for kind in kinds:
         folder = fixture(kind, FORMAT_VERSION)
         if kind == "network":
             BayesianNetwork(random_state=0).fit(survey(300)).save(folder)
         elif kind == "blend":
             Blend(max_components=2, random_state=0).fit(with_a_label(measurements(200))).save(folder)
+        elif kind == "circuit":
+            Circuit(4, n_trees=2, bins=8, random_state=0).fit(with_a_label(measurements(200))).save(folder)
         else:
             estimator = (
                 MixMG(2) if kind.startswith("mixmg") else NNGBN(2, peak_rates=1e-2, weight_decays=1e-3)
