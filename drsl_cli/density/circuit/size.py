@@ -58,7 +58,11 @@ def choose_states(
     while True:
         best = max(sorted(scores), key=worth, default=_FIRST_SIZE)
         place = min(int(np.searchsorted(ladder, best)), len(ladder) - 1)
-        if not (untried := [size for size in ladder[max(place - 1, 0) : place + 2] if size not in scores]):
+        # Each doubling gains less than the one before, so one that barely paid is the last.
+        rivals = [worth(size) for size in scores if size < best]
+        is_last = best > _FIRST_SIZE and rivals and worth(best) - max(rivals) < _PRICE * abs(scores[best])
+        neighbours = ladder[max(place - 1, 0) : place + (1 if is_last else 2)]
+        if not (untried := [size for size in neighbours if size not in scores]):
             run.monitor.progress(_STAGE, len(scores), len(scores))
             return best, dict(sorted(scores.items()))
         run.monitor.progress(_STAGE, len(scores), len(ladder))
