@@ -50,7 +50,10 @@ def test_the_default_is_blend_on_every_row(table, capsys):
     ("words", "owners"),
     [
         ("fit guard=0.05", "model=custom and model=mixmg and model=nngbn"),
-        ("fit recipe=paper", "model=custom and model=mixmg and model=nngbn and model=skeleton"),
+        (
+            "fit recipe=paper",
+            "model=circuit and model=custom and model=mixmg and model=nngbn and model=skeleton",
+        ),
         ("fit +prior.tiers=[a,b]", "model=skeleton"),
         ("fit model=skeleton model.iterations=3", "model=blend"),
         ("run recipe.steps=5", "model=skeleton"),
