@@ -92,7 +92,7 @@ def fit(table: Table, settings: CircuitFit, run: Run, split: Split | None = None
     tables["tree"] = _edges(robust.model, table.schema.names, shared)
     tables["sizes"] = {"states": list(sizes), "validation": list(sizes.values())}
     held_counts = split.counts[split.validation]
-    sample = Sample(torch.from_numpy(scaling.apply(held)), torch.from_numpy(held_counts))
+    sample = Sample(torch.from_numpy(scaling.apply(held)), torch.from_numpy(held_counts), validation.groups)
     return Fit(
         robust.model,
         CircuitRecords(table, sample, methods, tables),
