@@ -1,5 +1,6 @@
 """Building the part that a block of settings names with `_target_`, whether it is drsl's or a user's."""
 
+import copy
 from collections.abc import Mapping
 from functools import partial
 from importlib import resources
@@ -25,11 +26,11 @@ def build(key: str, values: Mapping[str, Any], contract: Any = None) -> Any:
     if not (target := values.get("_target_")):
         raise UserError(f"{key} names no class", f"Give one with {key}._target_=MODULE.CLASS")
     arguments = {name: value for name, value in values.items() if name not in _LABELS}
-    # Hydra would take a `${` in a name or a path for an interpolation, so text goes in after it has finished.
-    texts = {name: value for name, value in arguments.items() if isinstance(value, str) and name[0] != "_"}
+    # Only nested parts need Hydra, which is slow, and would take a `${` in a name for an interpolation.
+    others = {name: value for name, value in arguments.items() if name[0] == "_" or "_target_" in repr(value)}
+    plain = {name: copy.deepcopy(value) for name, value in arguments.items() if name not in others}
     try:
-        others = {name: value for name, value in arguments.items() if name not in texts}
-        part = partial(instantiate(others, _convert_="all", _partial_=True), **texts)
+        part = partial(instantiate(others, _convert_="all", _partial_=True), **plain)
         part = part if arguments.get("_partial_") else part()
     except Exception as error:
         raise _unbuilt(key, arguments, error) from None

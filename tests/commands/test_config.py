@@ -45,6 +45,9 @@ def test_every_dataset_composes(name):
 def test_every_experiment_has_a_test_here():
     assert options("experiment") == [
         "adversaries",
+        "circuit-ablation",
+        "circuit-binary",
+        "circuit-paper",
         "first",
         "quick",
         "shift-table",
@@ -72,6 +75,17 @@ def test_the_shift_table_has_seven_shifts_and_the_papers_tests_face_an_attack(ca
     assert len(jobs) == 7
     assert len(jobs_of(capsys, "experiment=shift-table", "shift=ames", "model=blend")) == 5
     assert [job.settings.tests.moved for job in jobs_of(capsys, "experiment=adversaries")] == [0.1] * 3
+
+
+def test_the_circuits_tables_have_their_datasets(capsys):
+    def datasets(name):
+        jobs = jobs_of(capsys, f"experiment=circuit-{name}")
+        assert {job.model for job in jobs} == {"circuit"}
+        return {job.dataset for job in jobs}
+
+    assert datasets("binary") == {"nltcs", "plants", "jester", "dna"}
+    assert datasets("paper") >= {"parkinson", "airquality", "energy"}
+    assert datasets("ablation") == {"parkinson", "dna"}
 
 
 def test_the_skeleton_table_has_the_published_rows(capsys):

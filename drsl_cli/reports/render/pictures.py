@@ -13,6 +13,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from drsl_cli.errors import UserError
+from drsl_cli.files import atomic_path
 from drsl_cli.reports import published
 from drsl_cli.reports.render.canvas import BLUE, COLOURS, GREY, add_legend, figure_style, panels, save_figure
 from drsl_cli.reports.render.history import History, draw_rounds, read_history
@@ -47,7 +48,22 @@ def write_pictures(experiments: Sequence[Experiment], folder: Path) -> list[Pict
     for name, title, caption, figure in drawings(experiments):
         save_figure(figure, folder / name)
         pictures.append(Picture(name, title, caption, (folder / name).read_bytes()))
-    return pictures
+    return pictures + list(_trees(experiments, folder))
+
+
+def _trees(experiments: Sequence[Experiment], folder: Path) -> Iterator[Picture]:
+    """A job that learns a tree has drawn it. Each model and dataset shows its first."""
+    found: dict[str, Path] = {}
+    for experiment in experiments:
+        for case in experiment.cases:
+            if path := case.runs[0].beside("tree.png"):
+                found.setdefault(f"The tree of {experiment.name} on {case.label}", path)
+    for index, (title, path) in enumerate(found.items(), start=1):
+        name = f"report-tree-{index}.png"
+        for source in filter(Path.is_file, (path, path.with_suffix(".pdf"))):
+            with atomic_path((folder / name).with_suffix(source.suffix)) as scratch:
+                scratch.write_bytes(source.read_bytes())
+        yield Picture(name, title, "The run's tree.csv lists the edges.", path.read_bytes())
 
 
 def drawings(experiments: Sequence[Experiment]) -> Iterator[Drawing]:

@@ -47,6 +47,9 @@ def test_a_binary_set_keeps_its_own_split_and_takes_the_flip_test(tmp_path, bits
         assert found[method, "flip"] < expected - 0.2
     assert list(pd.read_csv(out / "split.csv").part) == ["train"] * 300 + ["validation"] * 50
     assert (len(pd.read_csv(out / "tree.csv")), (out / "tree.png").is_file()) == (5, True)
+    assert main(["report", str(out)]) == 0
+    assert (out / "report-tree-1.png").read_bytes() == (out / "tree.png").read_bytes()
+    assert "report-tree-1.png" in (out / "report.md").read_text(encoding="utf-8")
 
     assert main(["test", str(out), "--out", str(tmp_path / "again")]) == 0
     again = means(tmp_path / "again").dropna()
