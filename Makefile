@@ -84,8 +84,8 @@ test: .venv/installed ## Lint, check imports and types, and run the tests
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/lint-imports
-	$(BIN)/mypy --num-workers 2
-	$(ONE_THREAD) $(BIN)/pytest --numprocesses 2 --dist worksteal
+	$(BIN)/mypy & types=$$!; $(ONE_THREAD) $(BIN)/pytest --numprocesses 2 --dist worksteal; \
+	tests=$$?; wait $$types && exit $$tests
 
 test-cuda: .venv/installed ## Check that CPU and CUDA agree; needs a GPU
 	@$(BIN)/python -c "import sys, torch; torch.cuda.is_available() or sys.exit('torch finds no GPU. Run this on a machine with one, and a CUDA build of torch.')"
@@ -98,10 +98,10 @@ $(BIN)/pip:
 	@$(PYTHON) -c "import sys; (3, 11) <= sys.version_info < (3, 14) or sys.exit('drsl needs Python 3.11 to 3.13. Name one with PYTHON=python3.12')"
 	$(PYTHON) -m venv .venv
 
-# pip compiles on one core, and the libraries' own tests too. Like pip, skip files that need a newer Python.
+# Most of the libraries' files are never imported, so Python compiles only the others, when it meets them.
+unexport PYTHONDONTWRITEBYTECODE
 define install
 $(BIN)/pip install --quiet --no-compile --constraint constraints.txt --editable '.[$(1)]'
-@$(BIN)/python -m compileall -qq -j0 -x '/tests/' .venv/lib drsl_cli || true
 endef
 
 # Both marks are renewed when the dependencies change. The development install includes the other.
