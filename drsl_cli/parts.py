@@ -23,7 +23,7 @@ def build(key: str, values: Mapping[str, Any], contract: Any = None) -> Any:
     """A new object for the block under the setting `key`, checked against a Protocol if one is given."""
     from hydra.utils import instantiate  # Late: applying a saved model needs no Hydra.
 
-    if not (target := values.get("_target_")):
+    if not values.get("_target_"):
         raise UserError(f"{key} names no class", f"Give one with {key}._target_=MODULE.CLASS")
     arguments = {name: value for name, value in values.items() if name not in _LABELS}
     # Only nested parts need Hydra, which is slow, and would take a `${` in a name for an interpolation.
@@ -34,14 +34,20 @@ def build(key: str, values: Mapping[str, Any], contract: Any = None) -> Any:
         part = part if arguments.get("_partial_") else part()
     except Exception as error:
         raise _unbuilt(key, arguments, error) from None
-    if contract is not None and not isinstance(part, contract):
+    if contract is not None:
+        require(key, values, part, contract)
+    return part
+
+
+def require(key: str, values: Mapping[str, Any], part: object, contract: Any) -> None:
+    """Refuse a part that does not meet its Protocol."""
+    if not isinstance(part, contract):
         methods = [name for name in vars(contract) if name == "__call__" or not name.startswith("_")]
         lacking = " and ".join(name for name in methods if not hasattr(part, name))
         raise UserError(
-            f"{key}._target_={target} gives an object that lacks {lacking}",
+            f"{key}._target_={values['_target_']} gives an object that lacks {lacking}",
             f"Write it as drsl_cli.contracts.{contract.__name__} describes",
         )
-    return part
 
 
 def is_outside(values: Mapping[str, Any]) -> bool:

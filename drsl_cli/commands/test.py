@@ -54,9 +54,8 @@ def run(arguments: argparse.Namespace) -> int:
         for folder, _ in runs
     ):
         raise UserError(f"--out {out} would replace the run that is tested", "Choose another folder")
-    if any(
-        "tested" not in (RunFolder(folder).config() or {"tested": None}) for folder in (out, *out.glob("*/"))
-    ):
+    in_the_way = (RunFolder(folder).config() for folder in (out, *out.glob("*/")))
+    if any(stored and "tested" not in stored for stored in in_the_way):
         raise UserError(f"--out {out} holds another run, which would be replaced", "Choose another folder")
     with hydra_session():
         typed = typed_overrides(arguments, sweep=True)
@@ -85,7 +84,7 @@ def _label(folder: Path, root: Path, overrides: Sequence[str]) -> str:
 
 
 def _values(folder: Path, stored: Mapping[str, Any], overrides: Sequence[str]) -> dict[str, Any]:
-    """The run's settings, over today's defaults. It keeps its tests' numbers and its own tests,."""
+    """The run's settings, over today's defaults. It keeps its tests' numbers and its own tests."""
     name = stored["model"]["name"]
     numbers = [
         f"++tests.{key}={value}" for key, value in stored["tests"].items() if type(value) in (int, float)

@@ -1,6 +1,7 @@
 """The settings of a density's job."""
 
 from dataclasses import fields, replace
+from functools import cached_property
 from typing import Any, Literal
 
 from pydantic import Field
@@ -16,7 +17,7 @@ from drsl_cli.evaluation.density.splits import FileSplit, GroupSplit, RandomSpli
 from drsl_cli.family import FamilyModel
 from drsl_cli.jobs.settings import RunSettings
 from drsl_cli.models.families import FAMILIES
-from drsl_cli.parts import Target, build, is_outside, over_packaged, target_of, truly_named
+from drsl_cli.parts import Target, build, is_outside, over_packaged, require, target_of, truly_named
 from drsl_cli.settings import NonNegative, OneOrMore, parse, plain_values, settings
 from drsl_cli.tables.split import ValidationSettings
 
@@ -65,8 +66,8 @@ class DensitySettings(RunSettings):
             object.__setattr__(self, key, value)
         if not isinstance(self.splitter(), RandomSplit) and isinstance(self.dataset, MnistDataset):
             raise UserError("mnist keeps its own test images", "Remove the choice of split")
-        if isinstance(self.splitter(), FileSplit) and getattr(self.dataset, "test_rows", None):
-            raise UserError("split=file and dataset.test_rows both name the test rows", "Keep one of them")
+        if isinstance(self.splitter(), FileSplit) and has_test_rows(self.dataset):
+            raise UserError("split=file and the dataset both name the test rows", "Choose another split")
         if self.delta == "auto":
             self._check_auto_delta(family)
 
@@ -83,18 +84,26 @@ class DensitySettings(RunSettings):
                 f"model={self.model['name']} has settings of its own, which your class does not take",
                 "Add model=custom",
             )
-        model = build("model", self.model)
-        if isinstance(model, FamilyModel):
+        if model := self._family_model:
             name, cls = model.family, FAMILIES[model.family].part("settings")
         else:
-            build("model", self.model, Density)
-            name, cls, model = None, CustomFit, self.model
-        values = {field.name: getattr(self, field.name) for field in fields(cls)} | {"model": model}
+            name, cls = None, CustomFit
+        values: dict[str, Any] = {field.name: getattr(self, field.name) for field in fields(cls)}
+        values["model"] = model or self.model
         values["delta"] = max(self.auto_delta.radii) if self.delta == "auto" else self.delta
         if recipe := values.get("recipe"):
             # Hydra finds a recipe by the model's file, which may be a user's that extends one of drsl's.
             values["recipe"] = over_packaged(f"recipe/{recipe.get('name')}/{name or KIND}", recipe)
         return name, parse(cls, {key: value for key, value in values.items() if value is not None})
+
+    @cached_property
+    def _family_model(self) -> FamilyModel | None:
+        """A user's own model may be slow to build, so it is built once here, only to be checked."""
+        model = build("model", self.model)
+        if isinstance(model, FamilyModel):
+            return model
+        require("model", self.model, model, Density)
+        return None
 
     def _check_auto_delta(self, family: str | None) -> None:
         if family and FAMILIES[family].fits_validation_rows:

@@ -197,6 +197,7 @@ def test_a_table_with_labels_and_gaps_takes_every_shift(tmp_path):
         (["+tests.extra.flat._target_=tests.jobs.parts.Flatten"], "The test 'flat' gave the shape (2580,)"),
         (["model=mixmg"], "Add model=custom"),
         (["+ambiguity.max_weight=2"], "recipe.game.max_weight"),
+        (["dataset=nltcs", "split=file", "split.path=rows.csv"], "both name the test rows"),
         (["split=time"], "dataset=wdbc has no times"),
         (["split=file"], "split.path=FILE"),
         (["split=group", "dataset=mnist"], "its own test images"),
